@@ -1,0 +1,33 @@
+"""Learn whether an RLVR result can be trusted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlaudit.answers.grading import Grade, Verdict, grade
+    from rlaudit.commands.logs import logs
+    from rlaudit.commands.verifier import verifier
+    from rlaudit.errors import AuditError, InputError
+
+__version__ = "0.1.0"
+__all__ = ["AuditError", "Grade", "InputError", "Verdict", "grade", "logs", "verifier"]
+
+# Loaded on first use, so that a reward worker imports the grader and nothing else.
+_HOMES = {
+    "grade": "answers.grading",
+    "Grade": "answers.grading",
+    "Verdict": "answers.grading",
+    "logs": "commands.logs",
+    "verifier": "commands.verifier",
+    "AuditError": "errors",
+    "InputError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "rewards":
+        return import_module("rlaudit.rewards")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
+    return globals()[name]

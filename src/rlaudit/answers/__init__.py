@@ -1,0 +1,1 @@
+"""The grader: find the final answer in a response and compare it with the gold."""

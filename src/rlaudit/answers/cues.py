@@ -1,0 +1,34 @@
+"""The words with which a response concludes, supposes, doubts and takes back. English and Chinese."""
+
+import re
+
+CONCLUDES = re.compile(
+    r"[-*#>\s]*(?:(?:okay|ok|yes|yeah|yep|alright|well|and)[, ]+)*"
+    r"(?:so|therefore|thus|hence|finally|consequently|overall|altogether|in (?:total|all|summary"
+    r"|conclusion)|to (?:summari[sz]e|conclude)|(?:this|that) (?:means|gives|makes|leaves)"
+    r"|the (?:correct|final|corrected|actual)|we (?:can )?conclude|conclusion|total)\b"
+    r"|[-*#\s]*(?:所以|因此|故|综上|于是|最终|答[:：])",
+    re.I,
+)
+SUPPOSES = re.compile(
+    r"\b(?:if|suppose|supposing|unless|whether|otherwise|in that case|one might|for example|e\.g"
+    r"|for instance|such as|might (?:think|say|expect)|would have been|were to)\b|如果|假设|假如|若",
+    re.I,
+)
+DOUBTS = re.compile(
+    r"\b(?:[Ww]ait|Hmm+|[Hh]old on|However|But|Actually|Alternatively|Oops|[Dd]ouble-check"
+    r"|[Rr]e-?(?:check|consider|calculat|comput|examin|evaluat|think)\w*|[Cc]orrection|mistake"
+    r"|not sure|[Ll]et me (?:check|verify|try|think|make sure))\b"
+    r"|等等|等一下|不对|但是|不过|然而|重新|再检查|有误|错了"
+)
+ADMITS_ERROR = re.compile(
+    r"(?<!no )(?<!any )(?<!n't make a )(?<!not make a )(?<!avoid )(?<!common )"
+    r"\b(?:mistake|(?:an|the|my|calculation) error|[Cc]orrection|Oops|miscalculat\w+|oversight"
+    r"|(?:is|was|'s) (?:incorrect|wrong|flawed|not (?:right|correct))|I apologi[sz]e"
+    r"|correct(?:ed)? (?:total|value|result|calculation))\b"
+    r"|不对|有误|错了|更正"
+)
+CONFIRMS = re.compile(
+    r"\b(?:match(?:es)?|checks? out|consistent|confirm(?:s|ed)?|satisfie[sd]|as (?:required|given"
+    r"|expected|stated)|same as|verif\w+)\b"
+)

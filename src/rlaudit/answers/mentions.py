@@ -1,0 +1,175 @@
+"""Find the values that a sentence mentions, and rank them by how much each reads as its result."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rlaudit.answers.numerals import NUMERAL, SPOKEN_OPERATOR
+from rlaudit.answers.sentences import DISPLAY_MATH, INLINE_MATH
+from rlaudit.answers.units import SCALES, is_unit
+
+_FUNCTION = r"(?:sqrt|cbrt|pi|sin|cos|tan|log|ln|exp|infinity)"
+_PLAIN_RUN = (
+    r"(?:[-\d+/^=.]++"
+    rf"|[(\[](?:[^()\[\]A-Za-z\n]|\\[a-z]++|{_FUNCTION}|[a-z](?![a-z]))*+[)\]]"
+    r"|\\(?:text|mathrm|mbox)\w*\s*\{[^{}]*\}|\\[a-zA-Z]++|\\[^()\[\]]"
+    rf"|(?<![A-Za-z'’])(?:{_FUNCTION}|[A-Za-z])(?![A-Za-z'’])|(?<=[\d)}}])[a-z]{{2,3}}\b"
+    r"|,(?=\d)|:(?=\d)|(?<!\*)\*(?!\*)|(?<=[\d)])\*\*(?=[\d(])"
+    r"|(?<!\d) | (?!\(|\$)"  # "12 (3 x 4)" is a value and an aside
+    r"|<(?![</a-z])|[^\sA-Za-z,;:*\"'’`#|\\?<\u3000-\u9fff\uff00-\uffef]"
+    r")++"
+)
+_PIECE = re.compile(
+    rf"(?P<math>{DISPLAY_MATH}|{INLINE_MATH}"
+    r"|(?<!\\)\$(?![\d,.]++[ *]++(?:[A-Za-z(]{2}|[-+*/x=×] \$|a ))(?:[^$\n\\]|\\.){1,300}+\$(?!\d))"
+    r"|[A-Za-z'’]{2,}+(?<!sqrt)(?<!\bpi)(?!\()[ ,]*+(?:[a-z]{2,}+(?<!sqrt)(?<!\bpi)(?!\()[ ,]*+)*+"
+    r"|<<[^<>]{0,80}>>|</?\w+>"  # GSM8K's calculator notes, and tags
+    rf"|(?P<plain>{_PLAIN_RUN})"
+)
+_HAS_VALUE = re.compile(r"[\dπ∞½¼¾⅓⅔]|pi\b|infty|infinity")
+_SPELLED = re.compile(rf"\b{NUMERAL}", re.I)
+_ARTICLE = re.compile(r"(?:[aAI] (?=[\d$])|[-•] (?=\D)|\d+\. |[\s)\].,]|\\(?:approx|quad)|≈)*+")
+_DANGLING = re.compile(r"(?:[\s.,(\[=+*/×-]|\\[,; ]|(?<=\d) [aAI]\b)++$")
+_SEVERAL_ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\bor\b|\band\b)[^=,]{1,24}=")
+_SUFFIX = re.compile(
+    rf"(?: {SPOKEN_OPERATOR} \d[\d.]*\d?| and a half| squared| cubed| factorial| [ap]\.?m\b\.?"
+    r"| [AP]\.?M\b| (?P<power>square |cubic )?(?P<word>[A-Za-z]+)(?:\^\d|[²³])?|\s?[万亿])"
+)
+_PREFIX = re.compile(r"(?:negative|square root of) $")
+
+_COPULA = re.compile(
+    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?(?: us)?|gets?|obtain|yields?|totals?"
+    r"|total of|totaling|comes? (?:out )?to|simplifies to|becomes?|remains?|that's|it's|leaves"
+    r"|up to|of only)|[是为得有])"
+    r"(?: (?:indeed|still|just|only|exactly|about|approximately|actually|also|simply|therefore"
+    r"|now|thus|roughly|around|again|at))*[\s:：*]*$",
+    re.I,
+)
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:for|in|after|over|with|from|at|on|than|by|of|the|per|each|every|all|these|those|his|her"
+    r"|their|its|within|during|across|between|among|under|first|last|other|to(?: [a-z]+)?|step"
+    r"|and|modulo|mod|base|when|if)[ *]*$",
+    re.I,
+)
+_SIDE_CLAUSE = re.compile(
+    r"\b(?:because|since|when|if|as|given|while|assuming|whereas)\b[^,]*$", re.I
+)
+_TRAILING_CLAUSE = re.compile(
+    r", (?:which|and|where|with|but|as)\b(?! (?:is|equals|gives|simplif))"
+)
+_DENIED = re.compile(
+    r"(?:\bnot|instead of|rather than|n't(?: be)?|(?:^|\bis |\bbe )(?:greater|less|more|fewer) than)"
+    r"[ *]*$"
+)
+_OPERAND_BEFORE = re.compile(r"[-+*/×÷] $")
+_OPERAND_AFTER = re.compile(r"(?: ?[A-Za-z/()]+){0,4} ?(?:[+×÷=]|[-*/x] [\d$])")
+_MODIFIER = re.compile(r"-[A-Za-z]|(?<=\d(?:st|nd|rd|th))")
+
+
+DENIED = -20  # the prominence of a value that its sentence rules out
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    result: bool  # it stands after an equals sign
+    outer_start: int  # with its delimiters and left-hand side
+    outer_end: int
+
+
+def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
+    piece = text[start:end]
+    opened = piece.count("(") + piece.count("[")
+    if opened < piece.count(")") + piece.count("]") and piece[-1] in ")]":
+        return start, end - 1
+    if piece.count("{") < piece.count("}"):
+        return start, start + len(piece.rstrip("} "))
+    return (
+        (start + 1, end)
+        if piece[0] == "(" and ")" not in piece and "]" not in piece
+        else (start, end)
+    )
+
+
+def _with_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """Takes in the words that change a value: "3 million", "5 squared", "2 hours"."""
+    if prefix := _PREFIX.search(text, max(0, start - 16), start):
+        start = prefix.start()
+    while suffix := _SUFFIX.match(text, end):
+        word = suffix["word"]
+        if word and word not in SCALES and (word == "in" or not is_unit(word)):
+            break
+        end = suffix.end()
+    return start, end
+
+
+def mentions(text: str, start: int, end: int, whole_equations: bool = False) -> Iterator[Mention]:
+    """Each value between `start` and `end`. Of `a = b = c` that is c, unless `whole_equations`."""
+    reached = start
+    for piece in _PIECE.finditer(text, start, end):
+        if not piece.lastgroup or piece.start() < reached:
+            continue
+        low, high = piece.span()
+        if piece.lastgroup == "math":
+            width = 1 if text[low] == "$" and text[low + 1] != "$" else 2
+            low, high = low + width, high - width
+        elif not _HAS_VALUE.search(piece[0]):
+            continue
+        if tail := _DANGLING.search(text, max(low, high - 12), high):
+            high = tail.start()
+        equals = text.rfind("=", low, high)
+        result = equals >= 0 and text[equals - 1] not in "<>!"
+        if result and text.count("{", equals, high) != text.count("}", equals, high):
+            result = False  # the equals sign of a sum's lower limit
+        keep = whole_equations and text[low:equals].strip()
+        if result and not keep and not _SEVERAL_ASSIGNMENTS.search(text, low, high):
+            low = equals + 1
+        lead = _ARTICLE.match(text, low, high)
+        low = lead.end() if lead else low
+        if low >= high:
+            continue
+        if text[low - 1 : low] == "." and text[low].isdigit():
+            low -= 1
+        low, high = _balanced(text, low, high)
+        if piece.lastgroup == "plain":
+            low, high = _with_words(text, low, high)
+        reached = high
+        if low < high:
+            outer_end = piece.end() if piece.lastgroup == "math" else high
+            yield Mention(low, high, result, min(piece.start(), low), outer_end)
+
+
+def spelled_mentions(text: str, start: int, end: int) -> list[Mention]:
+    return [Mention(*m.span(), False, *m.span()) for m in _SPELLED.finditer(text, start, end)]
+
+
+def prominence(text: str, start: int, mention: Mention, givens: frozenset[str]) -> int:
+    """Above 0 where the sentence that opens at `start` presents `mention` as a result."""
+    before = text[start : mention.outer_start]
+    near, value = before[-40:].replace("\\$", ""), text[mention.start : mention.end]
+    score = 1
+    if mention.result or near.rstrip("* ").endswith(("=", ">>")):
+        score += 3
+    elif _DENIED.search(near):
+        return DENIED
+    elif _COPULA.search(near) or near.rstrip("*\n ").endswith((":", "：")):
+        score += 2
+    elif _CIRCUMSTANCE.search(near):
+        score -= 3
+    if before.count("**") % 2 and text.find("**", mention.end, mention.end + 60) >= 0:
+        score += 4 if len(before) - before.rfind("**") < 6 else 1
+    if _MODIFIER.match(text, mention.outer_end):
+        score -= 4
+    if _OPERAND_AFTER.match(text, mention.outer_end) or (
+        not mention.result and (_OPERAND_BEFORE.search(near) or value[0] in "+*/×÷")
+    ):
+        score -= 5
+    if before.count("(") > before.count(")"):
+        score -= 4
+    if _SIDE_CLAUSE.search(before[-160:]) or _TRAILING_CLAUSE.search(before):
+        score -= 2
+    if value.split(" ", 1)[0].lstrip("\\$") in givens:
+        score -= 2
+    if not _HAS_VALUE.search(value) and value[0] not in "\\(" and len(value) < 3:
+        score -= 2  # a variable that is being talked about
+    return score

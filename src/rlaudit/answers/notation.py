@@ -1,0 +1,117 @@
+"""Rewrite the many spellings of mathematics (LaTeX, Unicode, Markdown, code) as one."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Stands before each word that was typeset as text, so that `\text{m}` is not the variable m.
+WORD = "\ue000"
+
+GREEK = dict(
+    zip(
+        "αβγδεζηθκλμνξρστφχψωΓΔΘΛΣΦΩ",
+        "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi "
+        "psi omega Gamma Delta Theta Lambda Sigma Phi Omega".split(),
+        strict=True,
+    )
+)
+_UNICODE = str.maketrans(
+    {letter: f"\\{name} " for letter, name in GREEK.items()}
+    | dict.fromkeys("−–—‐‑", "-")
+    | dict.fromkeys("×·⋅∙∗", "*")
+    | dict.fromkeys("“”‘’\u200b", "")
+    | {"÷": "/", "⁄": "/", "π": r"\pi ", "∞": r"\infty ", "≤": "<=", "⩽": "<=", "≥": ">="}
+    | {"⩾": ">=", "≠": r"\ne ", "±": r"\pm ", "∓": r"\mp ", "∪": r"\cup ", "∩": r"\cap "}
+    | {"∈": r"\in ", "∅": r"\emptyset ", "ℝ": r"\reals ", "≈": r"\approx ", "∠": r"\angle "}
+    | {"⟨": "(", "⟩": ")", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⌈": r"\lceil ", "⌉": r"\rceil "}
+    | {"、": ",", "。": ".", "º": "°", "˚": "°", "∖": r"\setminus ", "′": "'", "…": "..."}
+    | {"或": " or ", "和": " and ", "∶": ":"}
+)
+_SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ]+")
+_SUBSCRIPTS = re.compile("[₀-₉]+")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_ROOT_SIGNS = {"√": r"\sqrt ", "∛": r"\sqrt[3] ", "∜": r"\sqrt[4] "}
+
+_GROUP = r"\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+_TEXT = re.compile(r"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|mathrm|operatorname)\s*" + _GROUP)
+_STYLE = re.compile(
+    r"\\(?:math(?:bf|it|sf|tt|cal)|boldsymbol|bm|underline|boxed|fbox|textcolor\{\w+\})\s*" + _GROUP
+)
+_LETTERS = re.compile(r"(?<![\\A-Za-z\ue000])[A-Za-z]+")
+_LATEX = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\\\(?:\[\d+(?:pt|ex|mm)\])?", " \ue001 "),  # a row break, hidden from the next rules
+        (r"(?<=\d)(?:,\\!\s*|\\[,;: !]|\{,\})(?=\d{3}(?!\d))", ""),
+        (r"(?<=\d)\{,\}(?=\d)", "."),
+        (r"\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|middle)(?![a-z])|\\[!()\[\]]", ""),
+        (r"\\(?:[,;: ]|q?quad|(?:display|text)style|[rb][mf]\b|(?:[hv]space|color)\{[^}]*\})", " "),
+        (r"\^\s*(?:\{\s*\\circ\s*\}|\\circ)|\\(?:text)?degree|\\circ\b", "°"),
+        (r"\^\s*(?:\{\s*\\prime\s*\}|\\prime)", "'"),
+        (r"\\[dtc]?(frac|binom)\s*(\d)\s*(\d)", r"\\\1{\2}{\3}"),
+        (r"\\[dtc]?(frac|binom)\s*(\{[^{}]*\})\s*(\d)", r"\\\1\2{\3}"),
+        (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
+        (r"\\mathbb\s*(?:\{R\}|R)", r"\\reals "),
+        (r"\\(?:mathrm|text)\{([eE])\}\s*\{?([-+]?\d+)\}?", r"\1\2"),
+        (r"\\(?:mathrm|operatorname)\{([ei])\}", r" \1"),
+        (r"\^\s*\{\s*(?:\\\w+\s*\{)?\s*(st|nd|rd|th)\s*\}?\s*\}", r"\\text{\1}"),
+        (r"\\%", "%"),
+        (r"\\\$|\\textdollar", "＄"),
+    )
+]
+_DOUBLED_BACKSLASH = re.compile(r"\\\\(?=[a-z]{2}|[()\[\]{}$%])")
+_ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-c][0-9a-f]{3})", re.I)
+_ARCMINUTES = re.compile(r"(°\s*\d+)\s*'")
+_BARE_DOLLAR = re.compile(r"^([^$]*)\$(?=\s?-?[\d.][^$]*$)")
+_MARKDOWN = re.compile(r"(?<![\w)}])\*\*|\*\*(?![\w({-])|`|^\*|\*$|^__|__$")
+
+
+def _flatten(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", match[0])
+
+
+def _from_unicode(text: str) -> str:
+    text = _SUPERSCRIPTS.sub(lambda m: "^{" + _flatten(m) + "}", text)
+    text = _SUBSCRIPTS.sub(lambda m: "_{" + _flatten(m) + "}", text)
+    text = _VULGAR_FRACTION.sub(lambda m: r"\frac{" + _flatten(m).replace("⁄", "}{") + "}", text)
+    for sign, command in _ROOT_SIGNS.items():
+        text = text.replace(sign, command)
+    return unicodedata.normalize("NFKC", text.translate(_UNICODE)).translate(_UNICODE)
+
+
+def _mark_words(match: re.Match[str]) -> str:
+    return " " + _LETTERS.sub(WORD + r"\g<0>", match[1]) + " "
+
+
+@lru_cache(maxsize=4096)
+def plain(text: str) -> str:
+    """The answer without layout: no delimiters, sizing, fonts or closing full stop."""
+    text = (
+        _ESCAPED_CHARACTER.sub(lambda m: chr(int(m[1], 16)), text)
+        .replace('\\"', "")
+        .replace('"', "")
+    )
+    if not text.isascii():
+        text = _from_unicode(text)
+    text = text.replace("\frac", "\\frac").replace("\times", "\\times")  # mangled by JSON escapes
+    if "\\" in text or "{,}" in text:
+        if "\\begin" not in text:
+            text = _DOUBLED_BACKSLASH.sub(r"\\", text)
+        for pattern, replacement in _LATEX:
+            text = pattern.sub(replacement, text)
+        for _ in range(3):  # fonts nest
+            text, changes = _TEXT.subn(_mark_words, _STYLE.sub(r" \1 ", text))
+            if not changes:
+                break
+        text = text.replace("\ue001", "\\\\")
+    if "°" in text:
+        text = _ARCMINUTES.sub(r"\1 arcminutes", text)
+    if "$" in text:
+        text = _BARE_DOLLAR.sub(r"\1＄", text).replace("$", "")
+    text = " ".join(_MARKDOWN.sub("", text.strip()).replace("~", " ").split()).strip("\"' ")
+    return text if text.endswith("...") else text.rstrip(".,; ")
+
+
+def as_words(text: str) -> str:
+    """The answer as a person would type it."""
+    return " ".join(plain(text).replace(WORD, "").split())

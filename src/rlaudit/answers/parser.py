@@ -1,0 +1,305 @@
+"""A recursive-descent parser that consumes a whole answer or raises `Unreadable`."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+from rlaudit.answers.syntax import (
+    EMPTY_SET,
+    MAX_DEPTH,
+    MINUS_ONE,
+    REALS,
+    Node,
+    Unreadable,
+    inverse,
+    negative,
+    number,
+    times,
+)
+from rlaudit.answers.tokens import Token
+from rlaudit.answers.units import SCALES, read_unit
+
+_END = Token("nothing")
+_RELATIONS = {"=", "<", ">", "<=", ">=", "!=", r"\approx", r"\in"}
+_SET_OPERATIONS = {r"\cup", r"\cap", r"\setminus"}
+_SIGNS = {"+", "-", r"\pm", r"\mp"}
+_OPENS_A_FACTOR = {"symbol", "function", "(", "[", "{", r"\frac", "begin", r"\lfloor", r"\lceil"}
+_ENCLOSED = {r"\lfloor": (r"\rfloor", "floor"), r"\lceil": (r"\rceil", "ceil"), "|": ("|", "abs")}
+_INVERSE_FUNCTIONS = {"sin": "asin", "cos": "acos", "tan": "atan", "cot": "acot"}
+_CONSTANTS = {"pi", "e", "i", "infty"}
+_MATRICES = {"pmatrix", "bmatrix", "matrix", "array", "smallmatrix", "Bmatrix"}
+
+
+def parse(tokens: list[Token]) -> Node:
+    parser = _Parser([token for token in tokens if token.kind != "currency"])
+    node = parser.listing()
+    parser.expect(_END.kind)
+    currency = next((token.value for token in tokens if token.kind == "currency"), None)
+    if currency and node.kind in ("number", "product", "sum"):
+        return Node("quantity", (node,), currency)
+    return node
+
+
+def _signed(sign: str, node: Node) -> Node:
+    if sign == "+":
+        return node
+    if node.kind == "quantity":
+        return node._replace(parts=(_signed(sign, node.parts[0]),))
+    if sign == "-":
+        return negative(node)
+    return Node("plus_minus", (node,), 1 if sign == r"\pm" else -1)
+
+
+def _is_whole(token: Token) -> bool:
+    return token.kind == "number" and token.value.denominator == 1
+
+
+class _Parser:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens = tokens + [_END] * 8  # room to look ahead
+        self.at = self.depth = self.open_bars = 0
+
+    @property
+    def kind(self) -> str:
+        return self.tokens[self.at].kind
+
+    def take(self) -> Token:
+        if self.kind == _END.kind:
+            raise Unreadable("it stops short")
+        self.at += 1
+        return self.tokens[self.at - 1]
+
+    def accept(self, kind: str) -> bool:
+        found = self.kind == kind
+        self.at += found
+        return found
+
+    def expect(self, kind: str) -> None:
+        if not self.accept(kind):
+            raise Unreadable(f"unexpected {self.kind!r}")
+
+    def ahead(self, *kinds: str) -> bool:
+        return all(self.tokens[self.at + i].kind == kind for i, kind in enumerate(kinds))
+
+    def listing(self) -> Node:
+        items, joiner = [self.relation()], "and"
+        while self.kind in (",", "and", "or"):
+            while self.kind in (",", "and", "or"):
+                joiner = "or" if self.take().kind == "or" else joiner
+            items.append(self.relation())
+        return items[0] if len(items) == 1 else Node("list", tuple(items), joiner)
+
+    def chain(self, kind: str, operators: set[str], operand: Callable[[], Node]) -> Node:
+        parts, seen = [operand()], []
+        while self.kind in operators:
+            seen.append(self.take().kind)
+            parts.append(operand())
+        return Node(kind, tuple(parts), tuple(seen)) if seen else parts[0]
+
+    def relation(self) -> Node:
+        self.accept(r"\approx")
+        return self.chain("relation", _RELATIONS, self.set_operation)
+
+    def set_operation(self) -> Node:
+        return self.chain("set_operation", _SET_OPERATIONS, self.ratio)
+
+    def ratio(self) -> Node:
+        return self.chain("ratio", {":"}, self.sum)
+
+    def sum(self) -> Node:
+        terms = [_signed(self.take().kind if self.kind in _SIGNS else "+", self.term())]
+        while self.kind in _SIGNS:
+            terms.append(_signed(self.take().kind, self.term()))
+        if len(terms) == 1:
+            if terms[0].kind == "quantity" and self.ahead("number", "unit"):  # 5 ft 3 in
+                if not read_unit(terms[0].value):
+                    raise Unreadable("a number among words")
+                return Node("list", (terms[0], self.term()), "and")
+            return terms[0]
+        units = {term.value for term in terms if term.kind == "quantity"}
+        if len(units) != 1:
+            return Node("sum", tuple(terms))
+        bare = tuple(term.parts[0] if term.kind == "quantity" else term for term in terms)
+        return Node("quantity", (Node("sum", bare),), units.pop())
+
+    def term(self) -> Node:
+        factors = [self.factor()]
+        while True:
+            if self.accept("*"):
+                factors.append(self.factor())
+            elif self.accept("/"):
+                factors.append(inverse(self.factor()))
+            elif self.kind == "scale":
+                factors.append(number(SCALES[self.take().value]))
+            elif self.tokens[self.at].value == "%" and self.ahead("unit", "*"):
+                self.take()
+                factors.append(number(Fraction(1, 100)))
+            elif self.opens_factor():
+                factors.append(self.factor())
+            else:
+                break
+        node = factors[0] if len(factors) == 1 else times(*factors)
+        return Node("quantity", (node,), self.take().value) if self.kind == "unit" else node
+
+    def opens_factor(self) -> bool:
+        if self.kind == "number":
+            previous = self.tokens[self.at - 1]
+            return previous.kind in (")", "}", "!") or previous.value in ("i", "pi")
+        return self.kind in _OPENS_A_FACTOR or (self.kind == "|" and not self.open_bars)
+
+    def descend(self) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise Unreadable(f"nested more than {MAX_DEPTH} deep")
+
+    def factor(self) -> Node:
+        self.descend()
+        if self.kind in _SIGNS:
+            node = _signed(self.take().kind, self.factor())
+        else:
+            node = self.atom()
+            if self.accept("!"):
+                node = Node("call", (node,), "factorial2" if self.accept("!") else "factorial")
+            if self.accept("^"):
+                node = Node("power", (node, self.factor()))
+        self.depth -= 1
+        return node
+
+    def atom(self) -> Node:
+        token = self.take()
+        match token.kind:
+            case "number":
+                return self.mixed_number(token)
+            case "symbol":
+                return self.symbol(token.value)
+            case "function":
+                return self.call(token.value)
+            case r"\frac":
+                return times(self.argument(), inverse(self.argument()))
+            case "(" | "[":
+                return self.brackets(token.kind)
+            case "{":
+                return self.group()
+            case r"\{":
+                return self.braces()
+            case "begin" if token.value in _MATRICES:
+                return self.matrix()
+            case r"\reals":
+                return REALS
+            case r"\emptyset":
+                return EMPTY_SET
+            case kind if kind in _ENCLOSED:
+                closer, function = _ENCLOSED[kind]
+                self.open_bars += 1
+                inside = self.sum()
+                self.open_bars -= 1
+                self.expect(closer)
+                return Node("call", (inside,), function)
+        raise Unreadable(f"unexpected {token.kind!r}")
+
+    def argument(self) -> Node:
+        """One LaTeX argument: a braced group or a single token."""
+        if self.kind == "number":
+            return number(self.take().value)
+        if self.ahead("-", "number"):  # ∛-8
+            return _signed(self.take().kind, self.argument())
+        if self.kind not in ("symbol", "{", "(", r"\frac"):
+            raise Unreadable(f"unexpected {self.kind!r}")
+        self.descend()
+        node = self.atom()
+        self.depth -= 1
+        return node
+
+    def mixed_number(self, whole: Token) -> Node:
+        shape: tuple[str, ...] = (r"\frac", "{", "number", "}", "{", "number", "}")
+        if not self.ahead(*shape):
+            shape = ("number", "/", "number")
+        in_exponent = self.tokens[self.at - 2].kind == "^"
+        if _is_whole(whole) and not in_exponent and self.ahead(*shape):
+            ahead = self.tokens[self.at : self.at + len(shape)]
+            top, bottom = (token for token in ahead if token.kind == "number")
+            if _is_whole(top) and _is_whole(bottom) and top.value < bottom.value:
+                self.at += len(shape)
+                return number(whole.value + top.value / bottom.value)
+        return number(whole.value)
+
+    def symbol(self, name: str) -> Node:
+        if name in _CONSTANTS:
+            return Node("constant", (), name)
+        # f(x) and I(0) name a value; x(x+1) is a product.
+        for entry in ("symbol", "number"):
+            for shape in (("(", entry, ")"), ("(", entry, ",", entry, ")")):
+                if self.ahead(*shape):
+                    entries = [self.take().value for _ in shape][1::2]
+                    if name == "C" and len(entries) == 2 and entry == "number":
+                        return Node("call", tuple(map(number, entries)), "binom")
+                    return Node("symbol", (), f"{name}({','.join(map(str, entries))})")
+        return Node("symbol", (), name)
+
+    def call(self, name: str) -> Node:
+        if name == "sqrt":
+            degree = self.brackets(self.take().kind) if self.kind == "[" else number(2)
+            return Node("power", (self.argument(), inverse(degree)))
+        if name == "binom" and self.kind != "(":
+            return Node("call", (self.argument(), self.argument()), name)
+        base = self.argument() if name == "log" and self.accept("_") else None
+        power = self.argument() if self.accept("^") else None
+        if power == MINUS_ONE and name in _INVERSE_FUNCTIONS:
+            name, power = _INVERSE_FUNCTIONS[name], None
+        if self.kind in ("(", "[", "{"):
+            operand = self.atom()
+        else:
+            factors = [self.factor()]
+            while self.kind == "symbol":
+                factors.append(self.factor())
+            operand = times(*factors)
+            if self.tokens[self.at].value == "°":
+                operand = Node("quantity", (operand,), self.take().value)
+        operands = operand.parts if operand.kind == "brackets" else (operand,)
+        node = Node("call", (*operands, base) if base else operands, name)
+        return Node("power", (node, power)) if power else node
+
+    def brackets(self, opener: str) -> Node:
+        inside = self.listing()
+        closer = self.take().kind
+        if closer not in (")", "]"):
+            raise Unreadable(f"unexpected {closer!r}")
+        if inside.kind == "list":
+            return Node("brackets", inside.parts, opener + closer)
+        if opener + closer not in ("()", "[]"):
+            raise Unreadable("brackets do not match")
+        return inside
+
+    def group(self) -> Node:
+        if self.accept("}"):
+            return EMPTY_SET
+        inside = self.listing()
+        if self.accept(r"\choose"):
+            inside = Node("call", (inside, self.sum()), "binom")
+        elif self.accept(r"\over"):
+            inside = times(inside, inverse(self.sum()))
+        self.expect("}")
+        return Node("set", inside.parts) if inside.kind == "list" else inside
+
+    def braces(self) -> Node:
+        if self.accept(r"\}"):
+            return EMPTY_SET
+        for head in (("symbol",), ("symbol", r"\in", r"\reals")):
+            if self.ahead(*head, "|") or self.ahead(*head, ":"):  # {x | condition}
+                self.at += len(head) + 1
+                condition = self.listing()
+                self.expect(r"\}")
+                return condition
+        inside = self.listing()
+        self.expect(r"\}")
+        return Node("set", inside.parts if inside.kind == "list" else (inside,))
+
+    def matrix(self) -> Node:
+        rows = []
+        while not self.accept("end"):
+            cells = [self.sum()]
+            while self.accept("&"):
+                cells.append(self.sum())
+            rows.append(Node("row", tuple(cells)))
+            if self.kind != "end":
+                self.expect("\\\\")
+        return Node("matrix", tuple(rows))

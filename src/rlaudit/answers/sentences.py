@@ -1,0 +1,47 @@
+"""Sentence boundaries in text that mixes prose, LaTeX, Markdown and JSON strings."""
+
+import re
+from collections.abc import Iterator
+
+MAX_SENTENCE = 1_200
+
+DISPLAY_MATH = r"\\\[(?s:.{1,600}?)\\\]|\$\$[^$]{1,600}+\$\$"
+INLINE_MATH = r"\\\(.{1,300}?\\\)"
+ESCAPED_NEWLINE = r"\\n(?!e\b|eq|u\b|ot|abla|mid)"
+_SENTENCE = re.compile(
+    r"(?:[^.!?\n。！？\\$:：]++"
+    rf"|{DISPLAY_MATH}|{INLINE_MATH}"
+    r"|[:：][*\s]*+(?=\\\[|\$|\\\(|\\boxed|[-\d][\d,./]*+\.?\s*(?:\n|$)|\*\*)"  # a value set below
+    r"|(?<=\bis)\s++(?=\\\[|\$\$)"
+    r"|[:：$]|\.(?=[^\s\"*\\])|(?<=\b[ap]\.m)\.(?= [a-z])|(?<=\bM[rs])\.|(?<=\bMrs)\.|(?<=\bDr)\."
+    rf"|(?<=[\d)])!|(?!{ESCAPED_NEWLINE})\\.?"
+    r")*+"
+)
+_GAP = re.compile(rf"(?:[\s.!?。！？]|{ESCAPED_NEWLINE}|(?<=[.!?])[*\"]+)*+")
+
+
+def sentence_end(text: str, position: int) -> int:
+    """Where the sentence that holds `position` stops, before its closing punctuation."""
+    match = _SENTENCE.match(text, position, position + MAX_SENTENCE)
+    return match.end() if match else position
+
+
+def sentence_start(text: str, position: int) -> int:
+    low = max(0, position - 400)
+    low = max(low, text.rfind("\n", low, position) + 1)
+    for boundary in (". ", "? ", "\\n\\n", "。"):
+        if (found := text.rfind(boundary, low, position)) >= 0:
+            low = found + len(boundary)
+    return low
+
+
+def skip_gap(text: str, position: int) -> int:
+    match = _GAP.match(text, position)
+    return match.end() if match else position
+
+
+def sentences(text: str, start: int) -> Iterator[tuple[int, int]]:
+    while (start := skip_gap(text, start)) < len(text):
+        end = max(sentence_end(text, start), start + 1)
+        yield start, end
+        start = end
