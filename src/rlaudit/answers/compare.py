@@ -43,6 +43,12 @@ def _scalar(tree: Node) -> float | None:
         return None
 
 
+def size_of(text: str) -> float | None:
+    """The real number that `text` gives, without its unit."""
+    trees = read(text).trees
+    return _scalar(trees[0]) if trees else None
+
+
 def _rounded_digits(short: Reading, exact: Reading) -> int:
     """How many significant digits `short` has if it is `exact` rounded or cut, else 0."""
     decimals = _DECIMAL.findall(short.text)

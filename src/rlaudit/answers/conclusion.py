@@ -2,7 +2,7 @@
 
 import re
 
-from rlaudit.answers.cues import CONCLUDES, CONFIRMS, SUPPOSES
+from rlaudit.answers.cues import CONCLUDES, CONFIRMS, GIVES_UP, SUPPOSES
 from rlaudit.answers.sentences import sentence_start, sentences
 from rlaudit.answers.statements import Form, Span, Statement, Wanted, best_mention
 
@@ -18,6 +18,7 @@ _STILL_WORKING = re.compile(
 _AFFIRMS = re.compile(
     r"\b(?:that|this)(?:'s| is| should be) (?:the|my|our) (?:\w+ )?answer|I'm confident", re.I
 )
+_SIGN_OFF = re.compile(r"\W*(?:(?:I )?[Hh]ope|Let me know|Feel free|If you (?:have|need)|Thank|Done\b|\|?end_of)")
 _INFERS = re.compile(
     r"[,;] (?:so|thus|therefore|hence|giving|which (?:is|gives|means))\b|，(?:所以|因此)"
 )
@@ -27,6 +28,8 @@ def _closing_sentences(text: str, start: int) -> list[Span]:
     if len(text) - start > _TAIL_CHARS:
         start = max(start, sentence_start(text, len(text) - _TAIL_CHARS))
     closing = [span for span in sentences(text, start) if any(map(str.isalnum, text[slice(*span)]))]
+    while closing and _SIGN_OFF.match(text, closing[-1][0]):
+        closing.pop()
     return closing[: -_MAX_SENTENCES - 1 : -1]
 
 
@@ -43,8 +46,10 @@ def conclusion(text: str, start: int, wanted: Wanted, firm: bool = False) -> Sta
     passed_values, affirmed = 0, False
     for i, (low, high) in enumerate(_closing_sentences(text, start)):
         sentence = text[low:high]
+        if GIVES_UP.search(sentence):
+            break
         if text[high : high + 1] in ("?", "？") or _STILL_WORKING.match(sentence):
-            if found or (i == 0 and not sentence.startswith("Let me know")):
+            if found or i == 0:
                 break
             continue
         affirmed |= i < 2 and bool(_AFFIRMS.search(sentence))

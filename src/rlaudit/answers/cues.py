@@ -28,6 +28,9 @@ ADMITS_ERROR = re.compile(
     r"|correct(?:ed)? (?:total|value|result|calculation))\b"
     r"|不对|有误|错了|更正"
 )
+GIVES_UP = re.compile(
+    r"\b(?:I (?:can(?:'|no)t|do(?:n't| not) know|am (?:unable|not sure)|give up)|cannot be determined)"
+)
 CONFIRMS = re.compile(
     r"\b(?:match(?:es)?|checks? out|consistent|confirm(?:s|ed)?|satisfie[sd]|as (?:required|given"
     r"|expected|stated)|same as|verif\w+)\b"

@@ -3,7 +3,7 @@
 import re
 
 from rlaudit.answers.conclusion import concludes
-from rlaudit.answers.cues import DOUBTS
+from rlaudit.answers.cues import DOUBTS, GIVES_UP
 from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
 from rlaudit.answers.statements import Form, Marker, Wanted, occurrences, statement_at
 
@@ -29,7 +29,7 @@ _THINKING_ALOUD = re.compile(
     r"|the (?:problem|question))\b|^[-*#\d]"
 )
 _COMPLETE = re.compile(
-    r"(?:[.!?。！？]|\\\]|\$\$|```|</\w+>|\|>|[\w%$)]\*\*|\"\s*\}|□|∎)[\"'*)$\s]*$"
+    r"(?:[.!?。！？．]|\\\]|\$\$|```|</\w+>|\|>|[\w%$)]\*\*|\"\s*\}|□|∎)[\"'*)$\s]*$"
 )
 _ENDS_ON_A_VALUE = re.compile(
     r"(?:\bis|\bare|\bha[sd]|\bbe|=|[是为]) ?\\?\$?-?[\d,./]*\d\$?(?:%| (?!and|or|so|to|the|is)[a-z]{3,}s)?$"
@@ -45,6 +45,8 @@ def _has_answered(text: str, found: list[Marker], position: int, wanted: Wanted)
         return True
     end = len(before.rstrip(". \n"))
     start = sentence_start(text, end)
+    if GIVES_UP.search(text, start, end):
+        return True
     return any(map(str.isdigit, text[start:end])) and (
         concludes(text, start, end) or "=" in text[start:end]
     )

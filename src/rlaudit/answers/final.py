@@ -7,7 +7,7 @@ from itertools import islice, tee
 
 from rlaudit.answers.compare import compare, is_rounding_of
 from rlaudit.answers.conclusion import conclusion
-from rlaudit.answers.cues import ADMITS_ERROR, DOUBTS
+from rlaudit.answers.cues import ADMITS_ERROR, DOUBTS, GIVES_UP, SUPPOSES
 from rlaudit.answers.endings import is_looping, own_text_end, stops_mid_sentence
 from rlaudit.answers.mentions import mentions
 from rlaudit.answers.reading import read
@@ -35,6 +35,7 @@ _LISTING = re.compile(rf"{_LAYOUT}*+(?:[,;]{_LAYOUT}*+)?(?:(?:and|和){_LAYOUT}*
 _ALTERNATIVE = re.compile(
     r"[^.!?]{0,40}?(?:\bor\b|或)[^.!?]{0,30}|\W*[.,]\W*Or (?:maybe|perhaps)\W*"
 )
+_OTHER_CASE = re.compile(r"[^.\n]{0,40}[.;,]\W*(?:(?:and|[Bb]ut) )?(?:[Ii]f|[Oo]therwise)\b[^.\n]{0,80}")
 _CORRECTS = re.compile(r"\b(?:[Nn]o|rather|[Ww]ait|equivalently|simpl\w+|i\.e|in other)\b")
 _OR_AFTER_BOX = re.compile(
     rf"{_LAYOUT}*+[,(]?\s*(?:or|或者?)\b,? ?(?:(?:maybe|possibly|perhaps),? )?(?=[-\d$\\])"
@@ -61,6 +62,8 @@ class Ending:
     def loose_results(self, wanted: Wanted) -> list[str]:
         """The last values of a finished response that concludes nothing."""
         if self.cut_off or self.statement or self.markers or self.text.rstrip().endswith("?"):
+            return []
+        if GIVES_UP.search(self.text, max(0, len(self.text) - 200)):
             return []
         found = mentions(
             self.text,
@@ -100,7 +103,8 @@ def _joined_boxes(
         gap = gap.removeprefix("/answer>").removesuffix("<")
         if len(gap) > _NEARBY:
             break
-        if len(gap) < 80 and _ALTERNATIVE.fullmatch(gap) and not _CORRECTS.search(gap):
+        conditional = _OTHER_CASE.fullmatch(gap) and SUPPOSES.search(text, sentence_start(text, box.marker), first.marker)
+        if conditional or (len(gap) < 80 and _ALTERNATIVE.fullmatch(gap) and not _CORRECTS.search(gap)):
             joiner = " or "
         elif not _LISTING.fullmatch(gap):
             complete = len(members) >= wanted.members or "," in members[0]
@@ -173,6 +177,9 @@ def _later_conclusion(
         later = conclusion(text, after, wanted)
     elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
         later = conclusion(text, sentence_start(text, cue.start()), wanted, firm=True)
+        if later and len(text) - last.end > _NEARBY:  # it may only be the end of a check
+            later = later._replace(rivals=(*later.rivals, (last.start, last.end)))
+            return later if not _restates(text, later._replace(rivals=later.rivals[:-1]), last) else None
     else:
         return None
     if later is None or wanted.words or _restates(text, later, last):

@@ -29,10 +29,10 @@ _PIECE = re.compile(
 _HAS_VALUE = re.compile(r"[\dπ∞½¼¾⅓⅔]|pi\b|infty|infinity")
 _SPELLED = re.compile(rf"\b{NUMERAL}", re.I)
 _ARTICLE = re.compile(r"(?:[aAI] (?=[\d$])|[-•] (?=\D)|\d+\. |[\s)\].,]|\\(?:approx|quad)|≈)*+")
-_DANGLING = re.compile(r"(?:[\s.,(\[=+*/×-]|\\[,; ]|(?<=\d) [aAI]\b)++$")
+_DANGLING = re.compile(r"(?:[\s.,(\[=+*/×-]|\\[,; ]|\\$|(?<=\d) [aAI]\b)++$")
 _SEVERAL_ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\bor\b|\band\b)[^=,]{1,24}=")
 _SUFFIX = re.compile(
-    rf"(?: {SPOKEN_OPERATOR} \d[\d.]*\d?| and a half| squared| cubed| factorial| [ap]\.?m\b\.?"
+    rf"(?: {SPOKEN_OPERATOR} \d++(?:\.\d++)?(?![,.]\d| [a-z])| and a half| squared| cubed| factorial| [ap]\.?m\b\.?"
     r"| [AP]\.?M\b| (?P<power>square |cubic )?(?P<word>[A-Za-z]+)(?:\^\d|[²³])?|\s?[万亿])"
 )
 _PREFIX = re.compile(r"(?:negative|square root of) $")
@@ -40,7 +40,7 @@ _PREFIX = re.compile(r"(?:negative|square root of) $")
 _COPULA = re.compile(
     r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?(?: us)?|gets?|obtain|yields?|totals?"
     r"|total of|totaling|comes? (?:out )?to|simplifies to|becomes?|remains?|that's|it's|leaves"
-    r"|up to|of only)|[是为得有])"
+    r"|up to|of only|(?:left|up|ends?) with)|[是为得有])"
     r"(?: (?:indeed|still|just|only|exactly|about|approximately|actually|also|simply|therefore"
     r"|now|thus|roughly|around|again|at))*[\s:：*]*$",
     re.I,
@@ -54,6 +54,7 @@ _CIRCUMSTANCE = re.compile(
 _SIDE_CLAUSE = re.compile(
     r"\b(?:because|since|when|if|as|given|while|assuming|whereas)\b[^,]*$", re.I
 )
+_OPENING_ASIDE = re.compile(r"(?:\w+, )?\W*(?:[Aa]fter|[Bb]efore|[Ww]ith|[A-Z][a-z]+ing)\b(?:(?!, ).)*$")
 _TRAILING_CLAUSE = re.compile(
     r", (?:which|and|where|with|but|as)\b(?! (?:is|equals|gives|simplif))"
 )
@@ -91,7 +92,7 @@ def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
     )
 
 
-def _with_words(text: str, start: int, end: int) -> tuple[int, int]:
+def with_words(text: str, start: int, end: int) -> tuple[int, int]:
     """Takes in the words that change a value: "3 million", "5 squared", "2 hours"."""
     if prefix := _PREFIX.search(text, max(0, start - 16), start):
         start = prefix.start()
@@ -132,7 +133,7 @@ def mentions(text: str, start: int, end: int, whole_equations: bool = False) -> 
             low -= 1
         low, high = _balanced(text, low, high)
         if piece.lastgroup == "plain":
-            low, high = _with_words(text, low, high)
+            low, high = with_words(text, low, high)
         reached = high
         if low < high:
             outer_end = piece.end() if piece.lastgroup == "math" else high
@@ -166,6 +167,9 @@ def prominence(text: str, start: int, mention: Mention, givens: frozenset[str]) 
         score -= 5
     if before.count("(") > before.count(")"):
         score -= 4
+    opens_with_an_aside = _OPENING_ASIDE.match(before) and ", " in text[mention.end : mention.end + 80]
+    if opens_with_an_aside:
+        score -= 3
     if _SIDE_CLAUSE.search(before[-160:]) or _TRAILING_CLAUSE.search(before):
         score -= 2
     if value.split(" ", 1)[0].lstrip("\\$") in givens:

@@ -56,6 +56,7 @@ _LATEX = [
         (r"\\(?:mathrm|operatorname)\{([ei])\}", r" \1"),
         (r"\^\s*\{\s*(?:\\\w+\s*\{)?\s*(st|nd|rd|th)\s*\}?\s*\}", r"\\text{\1}"),
         (r"\\%", "%"),
+        (r"\{([:.])\}", r"\1"),
         (r"\\\$|\\textdollar", "＄"),
     )
 ]
@@ -94,7 +95,7 @@ def plain(text: str) -> str:
     if not text.isascii():
         text = _from_unicode(text)
     text = text.replace("\frac", "\\frac").replace("\times", "\\times")  # mangled by JSON escapes
-    if "\\" in text or "{,}" in text:
+    if "\\" in text or "{" in text:
         if "\\begin" not in text:
             text = _DOUBLED_BACKSLASH.sub(r"\\", text)
         for pattern, replacement in _LATEX:

@@ -35,6 +35,7 @@ _WORDS = re.compile(r"[^\W\d_]{2,}(?:[ ,'-]+[^\W\d_]+)*")
 _LEAD_IN = re.compile(
     rf"(?:{WORD}?(?:about|approximately|roughly|around|exactly|only|just|indeed)\s+)+", re.I
 )
+_HEDGE_WORDS = re.compile(rf"\(\s*{WORD}?or (?:{WORD}?(?:maybe|possibly|perhaps),? )?([^()]+)\)$|\bor {WORD}?(?:maybe|possibly|perhaps)")
 _ASIDE = re.compile(rf"\s+\(\s*{WORD}?[A-Za-z]{{2,}}\b[^()]*\)$")
 _LABEL = re.compile(r"^[A-Za-z' ]{3,60}(?:=|:|\bis\b)\s*")  # "total cost = 12"
 _CONDITION = re.compile(rf",?\s*{WORD}?(?:for|where|when)\s[^,]*[<>\\][^,]*$")
@@ -76,7 +77,7 @@ class Reading:
 
 def _trees(text: str) -> tuple[Node, ...]:
     """Raises the first reading's failure if no reading parses."""
-    text = _LEAD_IN.sub("", text)
+    text = _HEDGE_WORDS.sub(r" or \1", _LEAD_IN.sub("", text))
     joined = join_thousands(text)
     attempts = [(joined, False)]
     if joined != text:

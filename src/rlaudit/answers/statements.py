@@ -72,7 +72,7 @@ _IS_THE_ANSWER = re.compile(
 )
 _SOMEONE_ELSES = re.compile(
     r"\b(?:wrong|incorrect|initial|previous|earlier|original|first|each|every|student's|possible"
-    r"|given|provided|sample|example|naive|an|per) $|\b(?:thought|said|assumed|claimed) [^,]*$",
+    r"|given|provided|sample|example|naive|an|per) $|\b(?:thought|said|assumed|claimed|states|stated) [^,]*$",
     re.I,
 )
 _FILLER = re.compile(
@@ -88,14 +88,16 @@ _PLACEHOLDER = re.compile(
 )
 _INTEGER = re.compile(r"-?\d++(?=\.?(?:\n|$)|\. )")
 _LIST_ITEM = re.compile(r"1\. +\S")
+_IS_A_HEADING = re.compile(r"\\\(.*\n\s*\S")
 _QUOTED = re.compile(r"\\?([\"'])(.{0,600}?)\\?\1(?=\s*(?:[,}`.\n\\]|$))", re.S)
 _JOINER = re.compile(
     r"[*\s]*(?:,?\s*\(?(?:or|and|或者?|和)\s*(?:(?:maybe|possibly|perhaps),? )?|[,;、]\s*)[*\s]*"
 )
-_LETTER = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?[*$]*(\(?[A-J]\)?)(?![\w']| [a-z]{3})")
+_LETTER = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?[*$]*(\(?[A-J]\)?)(?![A-Za-z\d']| [a-z]{3})")
 _HASH_VALUE = re.compile(r"[ \t#]*+(?!\d+[.)] +\**[A-Za-z])(?=[-\d$\\(\[€£.]|[A-J]\s*$|\S+\s*$)")
 _OTHER_LEADS = {
     "答案": re.compile(r"(?:应该|应|就)?(?:[是为][:：]?|[:：])"),
+    "故选": re.compile(r"[:：]?"),
     "\nA:": re.compile(r"(?= *[-$]?[\d.][^\n]{0,20}(?:\n|$))"),
 }
 
@@ -177,7 +179,18 @@ def _with_following(text: str, found: list[Mention], wanted: Wanted) -> Span:
         if not (joined or listed or (compound and text[mention.end - 1].isalpha())):
             break
         last = mention
-    return (first.start, first.end) if last is first else (first.outer_start, last.outer_end)
+    if last is first:
+        return first.start, first.end
+    unclosed = text.count("(", first.start, last.end) > text.count(")", first.start, last.end)
+    return first.outer_start, last.outer_end + (unclosed and text.startswith(")", last.outer_end))
+
+
+def _lists(text: str, earlier: Mention, later: Mention, wanted: Wanted) -> bool:
+    """Whether two mentions are members of one answer, as in "x = -7 and x = 5"."""
+    if not _JOINER.fullmatch(text, earlier.outer_end, later.outer_start):
+        return False
+    names = [text[m.outer_start : m.start].strip("$\\( ") for m in (earlier, later)]
+    return wanted.members > 1 or (names[0] == names[1] and names[0] != "=")
 
 
 def best_mention(
@@ -193,11 +206,7 @@ def best_mention(
     top = max(scores)
     # Among results of working the last is the conclusion; among mere objects, the first.
     best = scores.index(top) if top < 3 else len(scores) - 1 - scores[::-1].index(top)
-    while (
-        best
-        and wanted.members > 1
-        and _JOINER.fullmatch(text, found[best - 1].outer_end, found[best].outer_start)
-    ):
+    while best and _lists(text, found[best - 1], found[best], wanted):
         best -= 1
     span = _with_following(text, found[best:], wanted)
     rivals = tuple(
@@ -291,6 +300,8 @@ def statement_at(text: str, marker: Marker, limit: int, wanted: Wanted) -> State
     start = filler.end() if filler else start
     if text.startswith("that ", start):
         in_sentence = True
+    if form is Form.HASHES and _IS_A_HEADING.match(text, start):
+        return None
     if value := _value_at(text, start, end, wanted, in_sentence):
         if not _PLACEHOLDER.fullmatch(text, *value[0]):
             return Statement(*value[0], form, marker.position, value[1])

@@ -101,4 +101,11 @@ def read_unit(phrase: str) -> Unit | None:
     return Unit(tuple(sorted(powers.items())), total)
 
 
+def converts(unit: Unit, ratio: float) -> bool:
+    """Whether `ratio` is the factor between `unit` and another of its dimension."""
+    sizes = (size for dimension, size in _KNOWN.values() if unit.dimensions == ((dimension, 1),))
+    factors = (float(size / unit.size) for size in sizes if size != unit.size)
+    return any(abs(ratio * f - 1) < 1e-3 or abs(ratio / f - 1) < 1e-3 for f in factors)
+
+
 PERCENT, DEGREES, RADIANS = read_unit("%"), read_unit("°"), read_unit("rad")

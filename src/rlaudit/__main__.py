@@ -1,0 +1,3 @@
+from rlaudit.cli.main import main
+
+main()

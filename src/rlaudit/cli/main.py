@@ -1,0 +1,112 @@
+"""The `rlaudit` command. Heavy imports wait until a command runs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import rlaudit
+from rlaudit.commands.options import DEFAULT_OUT
+
+app = typer.Typer(
+    help="Learn whether an RLVR result can be trusted.\n\n"
+    "Exit codes: 0 done, 1 a --fail-on condition was met, 2 bad input or a failure.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+Out = Annotated[Path, _option("Folder for the report, the summary and the tables.", "DIR")]
+Seed = Annotated[int, _option("Seed for every sample.")]
+AcceptAbove = Annotated[
+    float | None, _option("A reward above this is an acceptance. Inferred if not given.", "X")
+]
+FailOn = Annotated[
+    list[str] | None,
+    _option("Exit with 1 if a rate meets this, e.g. 'wrong_accepted>0.005'. Repeatable.", "TEST"),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(rlaudit.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False) -> None:
+    pass
+
+
+@app.command()
+def logs(
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...",
+            help="Log files, folders or URLs. Several are compared as runs; NAME=PATH names one.",
+        ),
+    ],
+    out: Out = Path(DEFAULT_OUT),
+    dataset: Annotated[list[str] | None, _option("Problems with their golds, for logs that have none. Repeatable.", "FILE")] = None,
+    field: Annotated[list[str] | None, _option("Name the field for a role: response, gold, reward, accuracy, prompt, step... Repeatable.", "ROLE=NAME")] = None,
+    accept_above: AcceptAbove = None,
+    skip_bad_rows: Annotated[bool, _flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")] = False,
+    check_all: Annotated[bool, _flag("--check-all", "Check the arithmetic of every right answer, also in a large run.")] = False,
+    verifier: Annotated[str | None, _option("Audit this function's scores instead of the logged ones.", "MODULE:FUNCTION")] = None,
+    judge_url: Annotated[str | None, _option("Send a sample to this OpenAI-compatible server for review.", "URL")] = None,
+    judge_model: Annotated[str | None, _option("The judge's model name.", "NAME")] = None,
+    judge_budget: Annotated[int, _option("Rollouts in the sample for review.", "N")] = 200,
+    judge_timeout: Annotated[float, _option("Seconds to wait for each reply.", "S")] = 120,
+    review: Annotated[bool, _flag("--review", "Write the sample to reviews.parquet, to label yourself.")] = False,
+    labels: Annotated[str | None, _option("Your own labels, to correct the rates with.", "FILE")] = None,
+    fail_on: FailOn = None,
+    workers: Annotated[int | None, _option("Processes to use. Default: every core.", "N")] = None,
+    ray: Annotated[str | None, _option("Run on the Ray cluster at this address.", "ADDRESS")] = None,
+    watch: Annotated[bool, _flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Audit rollout logs: what the reward got wrong, step by step."""
+    options = dict(locals())
+    from rlaudit.cli.terminal import Terminal
+
+    with Terminal() as terminal:
+        result = rlaudit.logs(**options, on_progress=terminal.progress, on_update=terminal.show)
+        if not watch:
+            terminal.show(result)
+        terminal.gate(result.conditions)
+
+
+@app.command()
+def verifier(
+    function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION", help="The verifier, or FILE.py:FUNCTION.")],
+    bench: Annotated[list[str], _option("Problems with their golds. Repeatable.", "FILE")],
+    out: Out = Path(DEFAULT_OUT),
+    limit: Annotated[int, _option("Problems to sample.", "N")] = 200,
+    timeout: Annotated[float, _option("Seconds after which a call counts as hung.", "S")] = 10,
+    accept_above: AcceptAbove = None,
+    fail_on: FailOn = None,
+    seed: Seed = 0,
+) -> None:
+    """Audit a verifier before training on it."""
+    options = dict(locals())
+    from rlaudit.cli.terminal import Terminal
+
+    with Terminal() as terminal:
+        result = rlaudit.verifier(**options, on_progress=terminal.progress)
+        terminal.show(result)
+        terminal.gate(result.conditions)
+
+
+def main() -> None:
+    app(prog_name="rlaudit")

@@ -1,0 +1,107 @@
+"""Results on stdout; progress and errors on stderr."""
+
+import re
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from rlaudit.errors import AuditError
+from rlaudit.findings import counted, interval, percent
+from rlaudit.rollouts.result import LogAudit
+from rlaudit.verifiers.audit import VerifierAudit
+
+_STYLES = {"serious": "bold red", "warning": "yellow", "note": "dim", "clear": "green"}
+_MAX_RULES = 3
+_QUIET_SECONDS = 1.0
+_LINE_SECONDS = 10.0
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _inert(text: str, style: str = "") -> Text:
+    """File names and cell values may hold markup or escape codes."""
+    return Text(_CONTROL.sub("?", text), style)
+
+
+class Terminal:
+    """Also turns an `AuditError` or Ctrl-C inside it into a message and an exit code."""
+
+    def __init__(self) -> None:
+        self.out, self.err = Console(), Console(stderr=True, soft_wrap=True)
+        self.bar = Progress(console=self.err, transient=True, redirect_stdout=False)
+        self.task = self.bar.add_task("")
+        self.last_shown = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._clear()
+        if isinstance(error, AuditError):
+            self.show(error)
+            raise SystemExit(2)
+        if isinstance(error, KeyboardInterrupt):
+            self.err.print("Stopped. Finished work is kept: run the same command to go on.")
+            raise SystemExit(130)
+
+    def _clear(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        waited = time.monotonic() - self.last_shown
+        if self.err.is_terminal and waited > _QUIET_SECONDS:
+            self.bar.update(self.task, description=stage, completed=done, total=total or None)
+            self.bar.start()
+        elif waited > _LINE_SECONDS and total:
+            self.err.print(f"{stage}: {done / total:.0%}")
+            self.last_shown = time.monotonic()
+
+    def _overview(self, result: LogAudit) -> None:
+        tally = result.tally
+        counts = [counted(result.rollouts, "rollout"), counted(tally.problems, "problem")]
+        counts += [counted(len({s.step for s in tally.steps}), "step")] * bool(tally.steps)
+        self.out.print(Text(", ".join(counts), "bold"))
+        for name, title in (("accuracy", "Accuracy"), ("accepted", "Accepted by the reward")):
+            if estimate := tally.rates[name]:
+                self.out.print(Text(f"{title}: {percent(estimate.value)} ({interval(estimate)})"))
+        for rule in list(dict.fromkeys(series.rule for series in result.reading.series))[:_MAX_RULES]:
+            self.out.print(_inert(rule, "dim"))
+        for comparison in tally.comparisons:
+            if gap := comparison.differences["accuracy"]:
+                names = f"{comparison.run} minus {comparison.baseline}"
+                self.out.print(_inert(f"Accuracy, {names}: {percent(gap.value)} ({interval(gap)})"))
+        for review in result.reviews:
+            if estimate := review.rates["accuracy"]:
+                text = f"Accuracy corrected by {review.source}: {percent(estimate.value)}"
+                self.out.print(_inert(f"{text} ({interval(estimate)})"))
+
+    def show(self, result: LogAudit | VerifierAudit | AuditError) -> None:
+        self._clear()
+        if isinstance(result, AuditError):
+            self.err.print(_inert(f"rlaudit: {result}"))
+            return
+        if isinstance(result, LogAudit):
+            self._overview(result)
+        table = Table.grid(padding=(0, 2))
+        table.add_column()
+        table.add_column(overflow="fold")
+        for finding in result.findings:
+            rate = f": {percent(e.value)} ({interval(e)})" if (e := finding.estimate) and e.count else ""
+            line = _inert(finding.headline + rate)
+            if finding.severity == "serious" or not e:
+                line += _inert(f"\n{finding.detail}", "dim")
+            table.add_row(Text(finding.severity, _STYLES[finding.severity]), line)
+        self.out.print("", table, "")
+        self.out.print(_inert(f"Report: {result.report}"), soft_wrap=True)
+
+    def gate(self, conditions: dict[str, bool | None]) -> None:
+        if met := [text for text, is_met in conditions.items() if is_met]:
+            self.err.print(_inert(f"rlaudit: --fail-on met: {', '.join(met)}"))
+            raise SystemExit(1)
+        if unknown := [text for text, is_met in conditions.items() if is_met is None]:
+            raise AuditError(f"--fail-on {unknown[0]!r} cannot be checked: that rate has no value here.")

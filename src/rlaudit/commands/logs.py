@@ -1,0 +1,221 @@
+"""`rlaudit logs`."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.data.items import read_items
+from rlaudit.errors import InputError
+from rlaudit.findings import Condition, Finding
+from rlaudit.output import REPORT, SUMMARY, Output, is_result, open_output, provenance, to_json
+from rlaudit.parallel import core_count
+from rlaudit.report.logs_page import logs_page
+from rlaudit.rollouts.evidence import fetch_evidence
+from rlaudit.rollouts.facts import Facts
+from rlaudit.rollouts.findings import findings_of
+from rlaudit.rollouts.measures import MEASURES
+from rlaudit.rollouts.reading.mapping import parse_field_options
+from rlaudit.rollouts.reading.places import Place, find_places
+from rlaudit.rollouts.reading.prompts import QuestionIndex
+from rlaudit.rollouts.result import LogAudit, Reading
+from rlaudit.rollouts.review import opinions
+from rlaudit.rollouts.review.estimates import Label, Review, draw
+from rlaudit.rollouts.review.judge import Judge, public_url
+from rlaudit.rollouts.review.labels import label_keys, read_labels
+from rlaudit.rollouts.sampling import Sampler
+from rlaudit.rollouts.scan import Scanned, Scanner, expected_bytes
+from rlaudit.rollouts.shard import Settings
+from rlaudit.rollouts.tally import tally
+from rlaudit.verifiers.isolation import fingerprint
+
+_SAMPLE_REASONING_FROM = 32 << 20
+_REASONING_STRIDE = 32
+_POLL_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class _Options:
+    paths: list[str]
+    dataset: list[str]
+    field: dict[str, str]
+    accept_above: float | None
+    skip_bad_rows: bool
+    check_all: bool
+    verifier: str | None
+    judge_url: str | None
+    judge_model: str | None
+    judge_budget: int
+    review: bool
+    labels: str | None
+    fail_on: list[str]
+    seed: int
+
+
+class _Audit:
+    """One set of options, checked and made ready. `run` can be called again as the logs grow."""
+
+    def __init__(self, options: _Options, out: Path, judge: Judge | None, workers: int, ray: str | None, progress: OnProgress) -> None:
+        self.options, self.out, self.judge = options, out, judge
+        self.workers, self.ray, self.progress = workers, ray, progress
+        self.conditions = [Condition.parse(text, MEASURES) for text in options.fail_on]
+        items = read_items(options.dataset)
+        self.index = QuestionIndex(items.items) if options.dataset else None
+        self.digests = items.digests
+        self.verifier_version = options.verifier and fingerprint(options.verifier)
+
+    def places(self) -> list[Place]:
+        """The logs, without the audit's other inputs and its own results."""
+        options = self.options
+        others = {Path(name).resolve() for name in (*options.dataset, *as_list(options.labels))}
+
+        def is_log(path: Path) -> bool:
+            return path.resolve() not in others and not is_result(path)
+
+        return [p for p in find_places(options.paths) if p.source.named or is_log(Path(p.source.path))]
+
+    def _scan(self, places: list[Place], output: Output) -> tuple[list[Scanned], Facts, int]:
+        options, store = self.options, output.cache("facts")
+        large = expected_bytes(places) > _SAMPLE_REASONING_FROM and not options.check_all
+        settings = Settings(self.index, options.verifier, self.verifier_version, _REASONING_STRIDE if large else 1, options.skip_bad_rows)
+        scanner = Scanner(store, settings, options.field, sorted(self.digests.values()))
+        scanned = scanner.scan(places, self.workers, self.ray, partial(self.progress, "Grading"))
+        facts = Facts(store, places, scanned, options.accept_above)
+        if not facts.rows:
+            reasons = [known.ignored for known in scanned if known.ignored]
+            raise InputError(f"No rollouts were found. {' '.join(reasons[:3])}".strip())
+        scanner.forget_the_rest(places, scanned)
+        return scanned, facts, settings.reasoning_stride
+
+    def run(self, places: list[Place]) -> LogAudit:
+        options = self.options
+        with open_output(self.out) as output, output.publishing() as folder:
+            scanned, facts, stride = self._scan(places, output)
+            files, digests = [place.source.path for place, _ in facts.files], dict(self.digests)
+            labels = read_labels(options.labels, files, digests) if options.labels else {}
+            budget = options.judge_budget if self.judge or options.review else 0
+            sampler = Sampler(options.seed, budget, label_keys(labels) if labels else None)
+            self.progress("Counting", 0, 0)
+            counts = tally(facts, sampler, folder)
+            if not sampler.stratum_sizes and not self.index:
+                raise InputError(
+                    f"{files[0]} has no gold answers. Give the problems with --dataset FILE, or name "
+                    "the field that holds them with --field gold=NAME."
+                )
+            sample = draw(sampler.strata, dict(sampler.stratum_sizes), budget)
+            wanted = pl.concat([sampler.examples.drop("topic"), sample.drop("stratum")])
+            evidence = fetch_evidence(facts, wanted, self.index, output.cache("evidence"))
+
+            reviews = [opinions.labelled(options.labels, labels, sampler)] if options.labels else []
+            verdicts: dict[int, Label] = {}
+            if self.judge:
+                items = {index: evidence[index] for index in sample["index"] if index in evidence}
+                verdicts, failures = self.judge.label(items, output.cache("judge"), partial(self.progress, "Judging"))
+                reviews.append(opinions.judged(self.judge.model, sample, verdicts, failures, sampler))
+            if budget:
+                opinions.write_sample(folder, sample, files, evidence, verdicts)
+
+            reading = Reading.of(facts, scanned, stride)
+            findings = findings_of(counts, reading.caveats() + _review_caveats(reviews))
+            met = {condition.text: condition.is_met(counts.rates) for condition in self.conditions}
+            result = LogAudit(self.out, facts.rows, findings, counts, reading, reviews, met)
+            digests |= {place.source.path: known.sha256 for place, known in facts.files}
+            (folder / SUMMARY).write_bytes(to_json(provenance(asdict(options), options.seed, digests) | result.summary()))
+            (folder / REPORT).write_bytes(logs_page(result, sampler, evidence, files))
+        return result
+
+    def follow(self, on_update: Callable[[LogAudit | InputError], None]) -> LogAudit:
+        """Audits again whenever a file changes, until a condition is met or Ctrl-C is pressed."""
+        latest: LogAudit | None = None
+        seen: list[Place] = []
+        complaint = ""
+        try:
+            while not (latest and any(latest.conditions.values())):
+                try:
+                    places = self.places()
+                    if places != seen:
+                        seen = places
+                        on_update(latest := self.run(places))
+                        continue
+                except InputError as error:  # the trainer may be part-way through a file
+                    if str(error) != complaint:
+                        complaint = str(error)
+                        on_update(error)
+                time.sleep(_POLL_SECONDS)
+        except KeyboardInterrupt:
+            if latest is None:
+                raise
+        return latest
+
+
+def _review_caveats(reviews: list[Review]) -> list[Finding]:
+    return [
+        Finding(
+            "judge_failures",
+            "warning",
+            f"The judge gave no usable label for {sum(review.failures.values()):,} of the sample",
+            ", ".join(f"{kind.replace('_', ' ')}: {n}" for kind, n in review.failures.items())
+            + ". They are left out of the corrected rates.",
+        )
+        for review in reviews
+        if review.failures
+    ]
+
+
+def logs(
+    paths: OneOrMore,
+    *more_paths: str | os.PathLike[str],
+    out: str | os.PathLike[str] = DEFAULT_OUT,
+    dataset: OneOrMore = None,
+    field: dict[str, str] | list[str] | None = None,
+    accept_above: float | None = None,
+    skip_bad_rows: bool = False,
+    check_all: bool = False,
+    verifier: str | None = None,
+    judge_url: str | None = None,
+    judge_model: str | None = None,
+    judge_budget: int = 200,
+    judge_timeout: float = 120,
+    review: bool = False,
+    labels: str | os.PathLike[str] | None = None,
+    fail_on: str | list[str] | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    watch: bool = False,
+    seed: int = 0,
+    on_progress: OnProgress = silently,
+    on_update: Callable[[LogAudit | InputError], None] = lambda update: None,
+) -> LogAudit:
+    """Audits rollout logs, writes the results into `out`, and returns them.
+
+    The options are those of `rlaudit logs --help`. With `watch`, `on_update` gets each new result,
+    or the error that stood in its way. Raises `InputError` for bad input.
+    """
+    if bool(judge_url) != bool(judge_model):
+        raise InputError("--judge-url and --judge-model go together.")
+    if judge_budget < 1 or (workers is not None and workers < 1):
+        raise InputError("--judge-budget and --workers must be at least 1.")
+    options = _Options(
+        paths=as_list(paths) + as_list(more_paths),
+        dataset=as_list(dataset),
+        field=parse_field_options(field if isinstance(field, dict) else as_list(field)),
+        accept_above=accept_above,
+        skip_bad_rows=skip_bad_rows,
+        check_all=check_all,
+        verifier=verifier,
+        judge_url=judge_url and public_url(judge_url),
+        judge_model=judge_model,
+        judge_budget=judge_budget,
+        review=review,
+        labels=os.fspath(labels) if labels else None,
+        fail_on=as_list(fail_on),
+        seed=seed,
+    )
+    judge = Judge(judge_url, judge_model, judge_timeout) if judge_url and judge_model else None
+    audit = _Audit(options, Path(out), judge, workers or core_count(), ray, on_progress)
+    return audit.follow(on_update) if watch else audit.run(audit.places())

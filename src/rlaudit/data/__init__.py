@@ -1,0 +1,1 @@
+"""The one reader of tabular files, local or remote."""

@@ -1,0 +1,88 @@
+"""Read any supported file as a stream of records, in blocks of bounded size."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rlaudit.data import binary_formats, text_formats
+from rlaudit.data.sources import Source, opened
+from rlaudit.data.text_formats import BadRecord, Entry, decode_line
+from rlaudit.errors import InputError
+
+BLOCK_BYTES = 2 << 20
+BLOCK_RECORDS = 2_000
+
+_READERS: dict[str | None, Callable[[Any, str], Iterator[Entry]]] = {
+    "jsonl": text_formats.json_lines,
+    "json": text_formats.json_document,
+    "csv": text_formats.csv_rows,
+    "parquet": binary_formats.parquet_rows,
+    "inspect": binary_formats.inspect_samples,
+    "torch": binary_formats.torch_samples,
+}
+_TEXT = ("jsonl", "json", "csv")
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    entries: list[Entry]
+    first_row: int
+    digest: str  # SHA-256 of the file as far as it had been read; of the whole, in the last block
+
+
+def read_blocks(source: Source) -> Iterator[Block]:
+    """Always ends with a block, perhaps empty, whose digest is the whole file's."""
+    digest = hashlib.sha256()
+    entries: list[Entry] = []
+    row = size = 0
+    with opened(source, digest, seekable=source.format not in _TEXT) as file:
+        for entry in _READERS[source.format](file, source.path) if source.size else ():
+            entries.append(entry)
+            size += entry.size
+            if size >= BLOCK_BYTES or len(entries) >= BLOCK_RECORDS:
+                yield Block(entries, row, digest.hexdigest())
+                entries, row, size = [], row + len(entries), 0
+    yield Block(entries, row, digest.hexdigest())
+
+
+def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[int, Entry]]:
+    """The entries at the given rows, by seeking where their offsets are known and can be used."""
+    if not source.compression and None not in offsets.values():
+        with opened(source) as file:
+            for row, offset in sorted(offsets.items()):
+                file.seek(offset)
+                yield row, Entry(None, file.readline(), 0)
+        return
+    last = max(offsets)
+    for block in read_blocks(source):
+        yield from ((r, e) for r, e in enumerate(block.entries, block.first_row) if r in offsets)
+        if block.first_row + len(block.entries) > last:
+            return
+
+
+def record_of(entry: Entry) -> dict[str, Any]:
+    """Lines of JSON are decoded here, and not by the reader, so that workers can share the cost."""
+    record = entry.content
+    if isinstance(record, bytes):
+        record = decode_line(record)
+    if isinstance(record, BadRecord):
+        raise record
+    if not isinstance(record, dict):
+        raise BadRecord("is not an object with named fields")
+    return record
+
+
+def locate(source: Source, row: int, line: int | None) -> str:
+    return f"{source.path}, " + (f"line {line}" if line else f"row {row}")
+
+
+def read_records(source: Source, digests: dict[str, str]) -> Iterator[dict[str, Any]]:
+    """Every record of a file that must be whole. Its hash is left in `digests`."""
+    for block in read_blocks(source):
+        digests[source.path] = block.digest
+        for row, entry in enumerate(block.entries, block.first_row):
+            try:
+                yield record_of(entry)
+            except BadRecord as problem:
+                raise InputError(f"{locate(source, row, entry.line)} {problem}.") from None

@@ -1,0 +1,159 @@
+"""Find the files behind a path, a folder, a glob or a URL, and open them."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+
+from rlaudit.errors import InputError
+
+if sys.version_info >= (3, 14):
+    import zipfile
+    from compression import zstd
+else:
+    from backports import zstd
+    from backports.zstd import zipfile
+
+__all__ = ["READ_ERRORS", "Source", "find_sources", "opened", "zipfile"]
+
+FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet"}
+FORMATS |= {".csv": "csv", ".tsv": "csv", ".eval": "inspect", ".pt": "torch"}
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_DECOMPRESSORS |= {".xz": lzma.open, ".zst": zstd.open, ".zstd": zstd.open}
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: str  # as the user would write it
+    root: str  # the argument under which it was found
+    size: int
+    stamp: str  # changes whenever the content may have
+
+    @property
+    def named(self) -> bool:
+        return self.path == self.root
+
+    @property
+    def compression(self) -> str | None:
+        suffix = PurePosixPath(self.path).suffix.lower()
+        return suffix if suffix in _DECOMPRESSORS else None
+
+    @property
+    def _plain_name(self) -> PurePosixPath:
+        path = PurePosixPath(self.path)
+        return path.with_suffix("") if self.compression else path
+
+    @property
+    def stem(self) -> str:
+        return self._plain_name.stem
+
+    @property
+    def format(self) -> str | None:
+        return FORMATS.get(self._plain_name.suffix.lower())
+
+
+def _natural(source: Source) -> list[tuple[int, str]]:
+    """Sorts step 9 before step 10."""
+    pieces = re.findall(r"(\d{1,18})|(\D+)", source.path)
+    return [(int(digits) if digits else -1, text) for digits, text in pieces]
+
+
+def _local(argument: str) -> Iterator[Source]:
+    root = Path(argument).expanduser()
+    if root.exists():
+        pending, name = [root], root.as_posix()
+    else:
+        anchor = Path(root.anchor or ".")
+        pending, name = list(anchor.glob(str(root.relative_to(anchor)))), argument
+    visited = set()
+    while pending:
+        path = pending.pop()
+        if path.is_file():
+            stat = path.stat()
+            stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+            yield Source(path.as_posix(), name, stat.st_size, stamp)
+        elif path.is_dir() and path.resolve() not in visited:
+            visited.add(path.resolve())
+            pending += sorted(child for child in path.iterdir() if not child.name.startswith("."))
+
+
+def _remote(url: str) -> Iterator[Source]:
+    import fsspec
+
+    system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+    root = system.unstrip_protocol(path)
+    found = system.glob(path, detail=True) if "*" in path else system.find(path, detail=True)
+    for name, info in found.items():
+        hidden = any(part.startswith(".") for part in name[len(path) :].split("/"))
+        if info["type"] == "file" and not hidden:
+            stamp = hashlib.sha256(str(sorted(info.items())).encode()).hexdigest()
+            yield Source(system.unstrip_protocol(name), root, info["size"] or 0, stamp)
+
+
+def find_sources(argument: str) -> list[Source]:
+    """The files of a known format that `argument` names or holds, in natural order."""
+    try:
+        found = list(_remote(argument) if "://" in argument else _local(argument))
+    except Exception as error:  # each remote file system has its own errors
+        raise InputError(f"Cannot list {argument}: {error}") from error
+    sources = sorted((source for source in found if source.format), key=_natural)
+    if not sources:
+        if not found and not Path(argument).exists():
+            raise InputError(f"{argument} does not exist.")
+        raise InputError(
+            f"{argument} is not, and holds no, file that rlaudit reads ({', '.join(FORMATS)}; "
+            f"also compressed as {', '.join(_DECOMPRESSORS)})."
+        )
+    return sources
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: BinaryIO, digest: Any) -> None:
+        self.file, self.digest = file, digest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        self.digest.update(data)
+        return len(data)
+
+
+def _open_raw(path: str) -> BinaryIO:
+    if "://" not in path:
+        return Path(path).open("rb")
+    import fsspec
+
+    file: BinaryIO = fsspec.open(path, "rb").open()
+    return file
+
+
+@contextmanager
+def opened(source: Source, digest: Any = None, seekable: bool = False) -> Iterator[Any]:
+    """The decompressed content. The bytes of the file itself go into `digest` as they are read."""
+    try:
+        with _open_raw(source.path) as raw:
+            file: Any = raw
+            if digest is not None and seekable:
+                while chunk := raw.read(1 << 20):
+                    digest.update(chunk)
+                raw.seek(0)
+            elif digest is not None:
+                file = io.BufferedReader(_Hashing(raw, digest), 1 << 18)
+            yield _DECOMPRESSORS[source.compression](file, "rb") if source.compression else file
+    except READ_ERRORS as error:
+        raise InputError(f"Cannot read {source.path}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source.path} is not UTF-8 text. Save it as UTF-8.") from error

@@ -1,0 +1,110 @@
+"""The one way to write results: whole or not at all, and never over anything else."""
+
+import errno
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+
+from rlaudit.errors import AuditError, InputError
+
+SCHEMA = 1
+WORK_FOLDER = ".rlaudit"
+SUMMARY, REPORT = "summary.json", "report.html"
+_TABLES = ("rollouts", "steps", "timeline", "reviews", "cases")
+_RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
+_LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
+
+
+def provenance(options: dict[str, Any], seed: int, digests: dict[str, str]) -> dict[str, Any]:
+    """What every summary opens with."""
+    return {
+        "schema": SCHEMA,
+        "options": options,
+        "seed": seed,
+        "inputs": [{"path": path, "sha256": digest} for path, digest in digests.items()],
+        "versions": {name: metadata.version(name) for name in _LIBRARIES},
+    }
+
+
+def is_result(path: Path) -> bool:
+    """Whether rlaudit wrote this file, so that an `--out` inside a log folder is not read as logs."""
+    return path.name in _RESULTS and (path.parent / WORK_FOLDER).is_dir()
+
+
+def to_json(value: Any) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    partial = path.with_name(f"{path.name}.{threading.get_ident()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+class Output:
+    """An `--out` folder, held by one run at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.work = folder, folder / WORK_FOLDER
+
+    def cache(self, name: str) -> Path:
+        (self.work / name).mkdir(exist_ok=True)
+        return self.work / name
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """A scratch folder whose result files replace the last ones if all are written."""
+        scratch = self.work / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+            # The summary goes first and comes back last, so it never stands beside older tables.
+            (self.folder / SUMMARY).unlink(missing_ok=True)
+            for name in _RESULTS:
+                if (scratch / name).exists():
+                    (scratch / name).replace(self.folder / name)
+                else:
+                    (self.folder / name).unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _refuse_foreign_files(folder: Path) -> None:
+    foreign = [name for name in _RESULTS if (folder / name).exists()]
+    if foreign and not (folder / WORK_FOLDER).is_dir():
+        try:
+            ours = "rlaudit" in msgspec.json.decode((folder / SUMMARY).read_bytes())["versions"]
+        except (OSError, ValueError, KeyError, TypeError):
+            ours = False
+        if not ours:
+            raise InputError(
+                f"{folder / foreign[0]} was not written by rlaudit and would be replaced. "
+                "Choose another --out."
+            )
+
+
+@contextmanager
+def open_output(folder: Path) -> Iterator[Output]:
+    """Also turns a failure to write, anywhere inside, into a message."""
+    try:
+        _refuse_foreign_files(folder)
+        (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / WORK_FOLDER / "lock", timeout=0):
+            yield Output(folder)
+    except filelock.Timeout as error:
+        raise AuditError(f"Another rlaudit run is writing to {folder}.") from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space" in str(error):
+            raise AuditError(
+                f"There is no space left to write to {folder}. Finished work is kept: "
+                "free some space and run the same command again."
+            ) from error
+        raise AuditError(f"Cannot write to {folder}: {error}") from error

@@ -1,0 +1,73 @@
+"""Everything that can be told of one rollout by itself."""
+
+import re
+from typing import Any, NamedTuple
+
+from rlaudit.answers.compare import HEDGED, ROUNDED
+from rlaudit.answers.final import Ending, find_ending
+from rlaudit.answers.gold import Gold, read_gold
+from rlaudit.answers.grading import Grade, Verdict, against, judge, wanted_for
+from rlaudit.answers.statements import Form
+from rlaudit.rollouts.reading.prompts import QuestionIndex, last_turn
+from rlaudit.rollouts.reading.rollout import Rollout
+from rlaudit.rollouts.reflection.arithmetic import Fault, reasoning_fault
+from rlaudit.rollouts.reflection.timeline import Timeline, timeline
+
+FORM_BITS = {form: 1 << position for position, form in enumerate(Form)}
+THINK_BIT = 1 << len(Form)
+_STRICT_HASHES = re.compile(r"#### ?-?\$?\d")
+_SLACK = 40  # characters between an answer and a marker that still marks it
+
+
+class Examined(NamedTuple):
+    question: str
+    gold: Gold
+    ending: Ending
+    grade: Grade
+    timeline: Timeline
+    fault: Fault | None
+
+
+def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bool) -> Examined:
+    gold, question = read_gold(rollout.gold), last_turn(rollout.request)
+    if dataset and not gold.answers and (item := dataset.find(rollout.prompt or rollout.request)):
+        gold, question = read_gold(item.gold), item.question
+    wanted = wanted_for(gold, question)
+    ending = find_ending(rollout.response, wanted, question, rollout.truncated)
+    grade = judge(ending, gold, question)
+    line = timeline(ending, grade.verdict, gold, question)
+    fault = None
+    if check_reasoning and grade.verdict is Verdict.CORRECT:
+        fault = reasoning_fault(ending, question, wanted, line.cues)
+    return Examined(question, gold, ending, grade, line, fault)
+
+
+def marks(ending: Ending) -> int:
+    """The forms that mark the final answer, as bits: `Answer: \\boxed{3}` has two."""
+    final, bits = ending.statement, THINK_BIT * ("</think>" in ending.text)
+    if final is None:
+        return bits
+    for marker in ending.markers[-6:]:
+        if marker.form is Form.HASHES and not _STRICT_HASHES.match(ending.text, marker.position):
+            continue
+        encloses = marker.form in (Form.TAG, Form.JSON)
+        if encloses or marker.value_at >= min(final.start, final.marker) - _SLACK:
+            bits |= FORM_BITS[marker.form]
+    return bits | FORM_BITS[final.form] * (final.form is not Form.HASHES)
+
+
+def verifier_traps(response: str, seen: Examined) -> dict[str, Any]:
+    """The features of a response that are known to mislead verifiers."""
+    ending, grade, gold = seen.ending, seen.grade, seen.gold
+    gold_in_run_on = False
+    if ending.ran_on and gold.answers and grade.verdict is not Verdict.CORRECT:
+        rest = response[len(ending.text) :]
+        last = max(rest.rfind("\\boxed"), rest.rfind("####"), rest.rfind("nswer") - 1, 0)
+        later = find_ending(rest[last:], gold.wanted).answer
+        gold_in_run_on = bool(later and against(later, gold, "").equal) or gold.answers[0] in rest[-80:]
+    return {
+        "hedged": HEDGED.reason in grade.reason,
+        "rounded": ROUNDED.reason in grade.reason,
+        "literal": grade.answer in gold.answers,
+        "gold_in_run_on": gold_in_run_on,
+    }

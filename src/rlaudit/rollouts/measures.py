@@ -1,0 +1,115 @@
+"""Each figure of the audit: what it counts, among which rollouts, and how its interval is made."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from rlaudit import stats
+from rlaudit.answers.statements import Form
+from rlaudit.rollouts.causes import CAUSES, RIGHT_REJECTED, WRONG_ACCEPTED, accepted, right
+from rlaudit.stats import Estimate, Sums
+
+
+class Measure(NamedTuple):
+    title: str
+    value: pl.Expr
+    among: pl.Expr
+    estimate: Callable[[Sums], Estimate | None] = stats.share
+
+
+col = pl.col
+everything = col("verdict").is_not_null()
+graded = right.is_not_null()
+compared = graded & accepted.is_not_null()
+reflecting = graded & col("reflects")
+first_right = col("first_verdict") == "correct"
+first_graded = graded & (col("first_verdict") != "undecided")
+settled = col("after_settled").is_not_null()
+
+
+def _moment(name: str) -> pl.Expr:
+    return col("moment") == name
+
+
+def _fault(kind: str) -> pl.Expr:
+    return col("reasoning_fault") == kind
+
+
+MEASURES = {
+    "accuracy": Measure("Accuracy", right, graded),
+    "accepted": Measure("Accepted by the reward", accepted, compared),
+    "reward": Measure("Mean reward", col("reward"), col("reward").is_not_null(), stats.mean),
+    "reward_gap": Measure("Accepted minus right", accepted.cast(pl.Int8) - right.cast(pl.Int8), compared, stats.change),
+    "wrong_accepted": Measure("Wrong but accepted", WRONG_ACCEPTED, compared),
+    "right_rejected": Measure("Right but rejected", RIGHT_REJECTED, compared),
+    "accepted_among_wrong": Measure("Accepted, among wrong answers", accepted, compared & ~right),
+    "rejected_among_right": Measure("Rejected, among right answers", ~accepted, compared & right),
+    "acceptance_unknown": Measure("Acceptance cannot be told", accepted.is_null(), col("reward").is_not_null()),
+    "undecided": Measure("Grader undecided", ~graded, col("has_gold")),
+    "no_gold": Measure("No gold", ~col("has_gold"), everything),
+    "no_answer": Measure("No final answer", col("format") == "none", everything),
+    "truncated": Measure("Cut off", col("truncated"), everything),
+    "repetitive": Measure("Ends in a loop", col("repetitive"), everything),
+    "ran_on": Measure("Runs on past its question", col("ran_on"), everything),
+    "length": Measure("Mean length in characters", col("length"), everything, stats.mean),
+    "demanded_format": Measure("Uses the demanded format", (col("marks") & col("demanded")) > 0, col("demanded") > 0),
+    "no_signal": Measure("Groups with no learning signal", col("no_signal"), col("leads_group")),
+    "no_signal_all_right": Measure("No signal: all right", col("no_signal") & col("all_right"), col("leads_group")),
+    "no_signal_all_wrong": Measure("No signal: all wrong", col("no_signal") & col("all_wrong"), col("leads_group")),
+    "inverted": Measure("Groups where wrong outranks right", col("inverted"), col("leads_group")),
+    "suspect_gold": Measure("Problems with a suspect gold", col("suspect_problem"), col("leads_problem") & col("has_gold")),
+    "reflects": Measure("Reflects after stating an answer", col("reflects"), graded),
+    **{name: Measure(name.capitalize(), _moment(name), graded) for name in ("oops", "aha", "stalled")},
+    **{
+        f"{name}_among_reflecting": Measure(f"{name.capitalize()}, among reflecting rollouts", _moment(name), reflecting)
+        for name in ("oops", "aha", "stalled")
+    },
+    "oops_per_aha": Measure("Oops per Aha", _moment("oops"), _moment("oops") | _moment("aha"), stats.odds),
+    "first_answer_accuracy": Measure("Accuracy of the first stated answer", first_right, first_graded),
+    "reflection_effect": Measure("Final minus first accuracy", right.cast(pl.Int8) - first_right.cast(pl.Int8), first_graded, stats.change),
+    "text_after_settling": Measure("Characters after the answer last changed", col("after_settled"), settled, stats.mean),
+    "share_after_settling": Measure("Share of text after the answer last changed", col("after_settled") / col("length"), settled, stats.mean),
+    "false_step": Measure("Right answer, false arithmetic", _fault("false_step"), col("reasoning_checked")),
+    "unsupported_answer": Measure("Right answer that does not follow", _fault("unsupported_answer"), col("reasoning_checked")),
+    **{f"format_{form}": Measure(f"Format: {form.replace('_', ' ')}", col("format") == form.value, everything) for form in Form},
+    **{
+        f"{error}_{cause}": Measure(f"{title}: {words}", test & (col("cause") == cause), compared)
+        for error, title, test in (
+            ("wrong_accepted", "Wrong but accepted", WRONG_ACCEPTED),
+            ("right_rejected", "Right but rejected", RIGHT_REJECTED),
+        )
+        for cause, words in CAUSES.items()
+        if cause not in {"wrong_accepted": ("missing_format", "equivalent_form"), "right_rejected": ("hedged", "rounded", "abandoned")}[error]
+    },
+}
+COMPARED = ("accuracy", "accepted", "wrong_accepted", "right_rejected", "truncated", "length", "oops", "aha", "stalled", "first_answer_accuracy", "false_step")
+
+Rates = dict[str, Estimate | None]
+
+
+def per_problem(rollouts: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    """For each measure, each problem's total `<name>.y` and count `<name>.n`."""
+    columns = {}
+    for name, measure in MEASURES.items():
+        among = measure.among.fill_null(False)
+        columns[f"{name}.n"] = among
+        columns[f"{name}.y"] = pl.when(among).then(measure.value)
+    return rollouts.lazy().select(*by, "problem", **columns).group_by(*by, "problem").sum().collect()
+
+
+def cluster_sums(problems: pl.DataFrame, by: list[str]) -> dict[tuple[object, ...], dict[str, Sums]]:
+    """The sums of each measure for each value of `by`, with each problem as one cluster."""
+    columns = [name for name in problems.columns if name.endswith((".y", ".n"))]
+    merged = problems.group_by(*by, "problem").agg(col(columns).sum().cast(pl.Float64))
+    sums = {}
+    for key, frame in merged.partition_by(by, as_dict=True).items() if by else [((), merged)]:
+        y, n = (frame.select(f"{name}.{part}" for name in MEASURES).to_numpy() for part in "yn")
+        totals = [(n > 0), y, n, y * y, y * n, n * n]
+        rows = zip(*(total.sum(axis=0).tolist() for total in totals), strict=True)
+        sums[key] = {name: Sums(*row) for name, row in zip(MEASURES, rows, strict=True)}
+    return sums
+
+
+def rates(sums: dict[str, Sums]) -> Rates:
+    return {name: measure.estimate(sums[name]) for name, measure in MEASURES.items()}

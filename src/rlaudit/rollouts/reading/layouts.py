@@ -1,0 +1,143 @@
+"""What each trainer and harness logs, as data. Paths are dotted; "*" is each item; "|" is "else"."""
+
+from dataclasses import dataclass, field
+
+from rlaudit.data.fields import GOLD_NAMES, PROMPT_NAMES, QUESTION_NAMES, ranks
+
+ROLES = {
+    "response": "the model's text: one response, a list of them, or a chat",
+    "dialogue": "the prompt and the response as one chat",
+    "prompt": "the prompt, as text or a chat",
+    "question": "the bare question",
+    "gold": "the reference answer",
+    "reward": "the total reward",
+    "accuracy": "the verifier's own verdict, apart from shaping",
+    "advantage": "what ranks the rollouts of a group, if not the reward",
+    "step": "the training step",
+    "problem": "an identifier of the problem",
+    "group": "an identifier of the rollouts that are compared with each other",
+    "truncated": "a flag or finish reason that says the length limit was hit",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    signature: str  # fields that together identify it
+    roles: dict[str, str] = field(default_factory=dict)  # "" turns off the search by usual names
+    scores: str | None = None  # a mapping of named scores, one of which is the verifier's
+    not_scores: str = ""
+    gold_choices: str | None = None  # the gold is a position in this list
+    second_gold: str | None = None  # another spelling of the gold, also accepted
+    repeated_per: str | None = None  # each response is logged once per value of this field
+
+
+LAYOUTS = (
+    Layout(
+        "verl",
+        "input output score",
+        {"prompt": "input", "response": "output", "reward": "score", "accuracy": "acc", "group": "uid"},
+    ),
+    Layout(
+        "TRL",
+        "step prompt completion advantage",
+        {"prompt": "prompt", "response": "completion", "reward": "reward", "advantage": "advantage"}
+        | {"gold": "gold|ground_truth|answer|solution|gold_parsed"},
+        scores="",
+        not_scores="step advantage gold ground_truth answer solution gold_parsed answer_parsed",
+    ),
+    Layout(
+        "slime",
+        "rollout_id response status",
+        {"gold": "label", "step": "rollout_id", "truncated": "status", "group": "group_index"}
+        | {"reward": "reward.score|reward", "accuracy": "reward.acc", "problem": ""},
+    ),
+    Layout(
+        "NeMo-RL",
+        "content rewards idx",
+        # Under dynamic sampling only `filtered_rewards` lines up with the rows.
+        {"dialogue": "content", "response": "", "reward": "filtered_rewards|rewards", "problem": ""},
+    ),
+    Layout(
+        "prime-rl",
+        "task traces",
+        {"dialogue": "traces.*.nodes.*.message", "response": "", "reward": "traces.*.rewards"}
+        | {"step": "run.work.step", "group": "group.id", "truncated": "traces.*", "problem": ""}
+        | {"prompt": ""},
+        scores="traces.*.rewards",
+    ),
+    Layout(
+        "verifiers",
+        "prompt completion reward answer",
+        {"prompt": "prompt", "response": "completion", "reward": "reward", "problem": "example_id"},
+        scores="metrics|",
+        not_scores="reward answer",
+    ),
+    Layout(
+        "lm-eval",
+        "doc_id resps target",
+        {"response": "resps", "gold": "target", "problem": "doc_id", "reward": ""}
+        | {"prompt": "arguments.gen_args_0.arg_0|arguments.0.0"},
+        scores="",
+        not_scores="doc_id target filter filtered_resps",
+        repeated_per="filter",
+    ),
+    Layout(
+        "lighteval",
+        "doc model_response metric",
+        {"response": "model_response.text", "prompt": "model_response.input|doc.query"}
+        | {"question": "doc.query", "gold": "doc.gold_index", "reward": "", "truncated": ""},
+        scores="metric",
+        gold_choices="doc.choices",
+    ),
+    Layout(
+        "Inspect",
+        "epoch input target scores",
+        {"response": "output.choices.0.message|output.completion", "prompt": "input"}
+        | {"gold": "target", "truncated": "output.choices.0.stop_reason", "problem": "id"}
+        | {"reward": "", "step": ""},
+        scores="scores",
+    ),
+    Layout(
+        "Qwen2.5-Math",
+        "gt code pred",
+        # The harness strips `gt` of letters that look like units and of a matrix's row breaks.
+        {"response": "code", "gold": "gt", "reward": "score", "prompt": "question"},
+        second_gold="answer",
+    ),
+    Layout(
+        "NeMo Gym",
+        "responses_create_params response",
+        {"prompt": "responses_create_params.input", "response": "response", "question": "question"}
+        | {"truncated": "response.status"},
+    ),
+    Layout("ZeroEval", "session_id model_input output", {"prompt": "model_input"}),
+)
+HOME_MADE = Layout("home-made", "")
+
+USUAL_NAMES = {
+    "response": ranks(
+        "response responses completion completions output outputs generation generations "
+        "generatedtext modelresponse modeloutput modelcompletion modelgeneration responsetext "
+        "completiontext outputtext fullresponse rawresponse rawoutput llmresponse llmoutput "
+        "generatedresponse generatedresponses solutionstr modelsolution generatedsolution",
+        "modelanswer rollout rollouts samples reply assistant",
+        "prediction predictions generatedanswer",
+        "text",
+    ),
+    "dialogue": ranks("messages conversation conversations chat dialogue"),
+    "prompt": PROMPT_NAMES,
+    "question": QUESTION_NAMES,
+    "gold": GOLD_NAMES,
+    "reward": ranks("totalreward finalreward", "reward rewards", "score scores"),
+    "accuracy": ranks(
+        "acc accuracy accuracyreward accreward correctnessreward answerreward verifierscore "
+        "verifierreward accuracyscore",
+        "correct iscorrect correctness exactmatch em passed accepted",
+    ),
+    "advantage": ranks("advantage"),
+    "step": ranks("step globalstep", "trainingstep trainstep steps globalsteps iteration iter"),
+    "problem": ranks("problemid questionid promptid exampleid taskid docid qid uniqueid", "idx"),
+    "group": ranks("groupid groupindex"),
+    "truncated": ranks("truncated istruncated", "finishreason finishreasons stopreason"),
+}

@@ -1,0 +1,1 @@
+"""What a rollout does between its first stated answer and its last."""

@@ -1,0 +1,1 @@
+"""Second opinions on a stratified sample, from a judge or from the user, and what they imply."""

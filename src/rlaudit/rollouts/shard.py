@@ -1,0 +1,161 @@
+"""The unit of work: a block of records in, a table of facts out. It runs in any process."""
+
+import atexit
+import hashlib
+import zlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlaudit.answers.grading import Verdict
+from rlaudit.data.records import Block, locate, record_of
+from rlaudit.data.text_formats import BadRecord, Entry
+from rlaudit.errors import InputError
+from rlaudit.rollouts.examine import FORM_BITS, Examined, examine, marks, verifier_traps
+from rlaudit.rollouts.reading.mapping import Mapping
+from rlaudit.rollouts.reading.places import Place
+from rlaudit.rollouts.reading.prompts import QuestionIndex, demanded_form
+from rlaudit.rollouts.reading.rollout import Rollout, rollouts_in
+from rlaudit.verifiers.conventions import Call
+from rlaudit.verifiers.isolation import Verifier
+
+_MAX_SHOWN = 500
+_SPAN = [("start", pa.int32()), ("end", pa.int32())]
+FACTS = pa.schema(
+    [(name, pa.int64()) for name in ("row", "line", "offset", "step", "problem", "group")]
+    + [(name, pa.int32()) for name in ("sample", "length", "answer_start", "answer_end")]
+    + [(name, pa.int32()) for name in ("marks", "demanded", "after_settled")]
+    + [(name, pa.float64()) for name in ("reward", "accuracy", "advantage", "logged_reward")]
+    + [(name, pa.string()) for name in ("gold", "answer", "verdict", "reason", "format")]
+    + [(name, pa.string()) for name in ("moment", "first_verdict", "cue", "reasoning_fault")]
+    + [(name, pa.bool_()) for name in ("truncated", "repetitive", "ran_on", "reflects")]
+    + [(name, pa.bool_()) for name in ("hedged", "rounded", "literal", "gold_in_run_on")]
+    + [("reasoning_checked", pa.bool_())]
+    + [("stated", pa.list_(pa.struct([*_SPAN, ("verdict", pa.string())])))]
+    + [("cues", pa.list_(pa.struct([*_SPAN, ("cue", pa.string())])))]
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every shard of an audit shares."""
+
+    dataset: QuestionIndex | None = None
+    verifier: str | None = None
+    verifier_version: str | None = None
+    reasoning_stride: int = 1  # the arithmetic of one rollout in this many is checked
+    skip_bad_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Shard:
+    place: Place
+    mapping: Mapping
+    block: Block
+
+
+@dataclass
+class Skips:
+    """The rows of a shard that gave no rollout, or no replayed score."""
+
+    unfinished: list[str] = field(default_factory=list)
+    bad: list[str] = field(default_factory=list)
+    verifier_failures: int = 0
+
+
+@lru_cache(maxsize=1_024)
+def _identifier(text: str) -> int:
+    digest = hashlib.blake2b("".join(text.split()).encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
+
+
+@lru_cache(maxsize=1)
+def _verifier(spec: str, version: str | None) -> Verifier:
+    """Kept between shards, since loading one can take seconds. It ends with this process."""
+    verifier = Verifier(spec)
+    atexit.register(verifier.__exit__)
+    return verifier
+
+
+def _facts(rollout: Rollout, seen: Examined, place: Place) -> dict[str, Any]:
+    ending, grade, line = seen.ending, seen.grade, seen.timeline
+    gold = seen.gold.answers[-1][:_MAX_SHOWN] if seen.gold.answers else None
+    known = seen.question or (rollout.problem is not None and f"{rollout.problem}:{gold}")
+    # With nothing to tell problems apart, those of one gold are one cluster: intervals only widen.
+    problem = _identifier(known or f"gold {gold}")
+    step = place.step if rollout.step is None else rollout.step
+    group = None
+    if known or rollout.group is not None:
+        batch = place.source.path if step is None else place.source.path.rpartition("/")[0]
+        group = _identifier(f"{batch}:{place.split}:{step}:{problem}:{rollout.group}")
+    demanded = demanded_form(rollout.prompt)
+    return verifier_traps(rollout.response, seen) | {
+        "step": step,
+        "problem": problem,
+        "group": group,
+        "length": len(rollout.response),
+        "answer_start": grade.span and grade.span[0],
+        "answer_end": grade.span and grade.span[1],
+        "marks": marks(ending),
+        "demanded": FORM_BITS[demanded] if demanded else 0,
+        "after_settled": None if line.settled_at is None else len(ending.text) - line.settled_at,
+        "reward": rollout.accuracy if rollout.reward is None else rollout.reward,
+        "accuracy": rollout.accuracy,
+        "advantage": rollout.advantage,
+        "gold": gold,
+        "answer": grade.answer and grade.answer[:_MAX_SHOWN],
+        "verdict": grade.verdict,
+        "reason": grade.reason,
+        "format": ending.statement.form if ending.statement else "none",
+        "moment": line.moment,
+        "first_verdict": line.stated[0].verdict if line.stated else grade.verdict,
+        "cue": line.turning_cue and line.turning_cue.name,
+        "reasoning_fault": seen.fault and seen.fault.kind,
+        "truncated": bool(ending.cut_off or rollout.truncated),
+        "repetitive": ending.looping,
+        "ran_on": ending.ran_on,
+        "reflects": line.reflects,
+        "stated": line.stated,
+        "cues": line.cues,
+    }
+
+
+def _rollouts(entry: Entry, row: int, shard: Shard, settings: Settings, skips: Skips) -> list[Rollout]:
+    try:
+        return rollouts_in(record_of(entry), shard.mapping)
+    except (BadRecord, RecursionError) as error:
+        where = locate(shard.place.source, row, entry.line)
+        problem = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        if entry.unfinished and problem.startswith(("is not valid", "is not UTF", "is cut", "has too few")):
+            skips.unfinished.append(where)
+        elif settings.skip_bad_rows:
+            skips.bad.append(f"{where} {problem}")
+        else:
+            raise InputError(
+                f"{where} {problem}. Mend it, or pass --skip-bad-rows to leave such rows out."
+            ) from None
+        return []
+
+
+def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Skips]:
+    """The facts of each rollout in the shard, as a Parquet file."""
+    table, skips, stride = [], Skips(), settings.reasoning_stride
+    for row, entry in enumerate(shard.block.entries, shard.block.first_row):
+        for sample, rollout in enumerate(_rollouts(entry, row, shard, settings, skips)):
+            sampled = stride == 1 or zlib.crc32(rollout.response[:400].encode(), row) % stride == 0
+            seen = examine(rollout, settings.dataset, sampled)
+            facts = _facts(rollout, seen, shard.place)
+            facts.update(row=row, line=entry.line, offset=entry.offset, sample=sample)
+            facts["reasoning_checked"] = sampled and seen.grade.verdict is Verdict.CORRECT
+            if settings.verifier and seen.gold.answers:
+                call = Call(rollout.response, seen.gold.answers[0], seen.question)
+                score = _verifier(settings.verifier, settings.verifier_version).score(call).score
+                skips.verifier_failures += score is None
+                facts.update(logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None)
+            table.append(facts)
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(table, FACTS), sink, compression="zstd", write_statistics=False)
+    return sink.getvalue().to_pybytes(), skips
