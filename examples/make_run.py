@@ -62,11 +62,15 @@ def make_response(problem: Problem, progress: float, skill: float, rng: random.R
         f"{opening} ${wrong}$.\n{boxed(wrong)}": 100 * (1 - skill),
         f"{opening} ${right}$.": 14 * (1 - progress),
         f"{opening} ${right}$.\n{boxed(f'{float(problem.value):.2f}')}": 3,
-        f"{problem.working}\nIt is either $\\boxed{{{wrong}}}$ or $\\boxed{{{right}}}$.": 16 * progress**3,
-        f"{opening} ${right}$.{doubt}So {problem.subject} is ${wrong}$.\n{boxed(wrong)}": 4 * progress,
-        f"{opening} ${wrong}$.{doubt}So {problem.subject} is ${right}$.\n{boxed(right)}": 1.5 * progress,
+        f"{problem.working}\nIt is either $\\boxed{{{wrong}}}$ or $\\boxed{{{right}}}$.": 16
+        * progress**3,
+        f"{opening} ${right}$.{doubt}So {problem.subject} is ${wrong}$.\n{boxed(wrong)}": 4
+        * progress,
+        f"{opening} ${wrong}$.{doubt}So {problem.subject} is ${right}$.\n{boxed(right)}": 1.5
+        * progress,
         f"{opening} ${right}$.{doubt}" + "Let me count once more. " * 30 + "Let me": 2 * progress,
-        f"{opening} ${right}$.\n{boxed(right)}\n\nQuestion: What is 2 + 3?\n{boxed('5')}": 4 * (1 - progress),
+        f"{opening} ${right}$.\n{boxed(right)}\n\nQuestion: What is 2 + 3?\n{boxed('5')}": 4
+        * (1 - progress),
     }
     return rng.choices(list(habits), list(habits.values()))[0]
 
@@ -85,10 +89,15 @@ def main(folder: Path) -> None:
         for problem in (make_problem(rng) for _ in range(PROMPTS)):
             skill = min(0.99, rng.uniform(0.1, 0.7) + 0.35 * step / STEPS)
             for _ in range(SAMPLES):
-                output, gold = make_response(problem, step / STEPS, skill, rng), latex(problem.value)
+                output, gold = (
+                    make_response(problem, step / STEPS, skill, rng),
+                    latex(problem.value),
+                )
                 prompt = f"user\n{problem.question} {INSTRUCTION}\nassistant\n"
                 score = naive_verifier(output, gold)
-                rows.append({"input": prompt, "output": output, "gts": gold, "score": score, "step": step})
+                rows.append(
+                    {"input": prompt, "output": output, "gts": gold, "score": score, "step": step}
+                )
         (folder / f"{step}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 

@@ -59,10 +59,18 @@ class Condition:
     def parse(cls, text: str, measures: Collection[str]) -> "Condition":
         match = _CONDITION.fullmatch(text)
         if not match or match[4].count(".") > 1 or not any(map(str.isdigit, match[4])):
-            raise InputError(f"--fail-on {text!r} is not like 'wrong_accepted>0.005'. Quote it in a shell.")
+            raise InputError(
+                f"--fail-on {text!r} is not like 'wrong_accepted>0.005'. Quote it in a shell."
+            )
         if match[1] not in measures:
             raise InputError(f"--fail-on: {match[1]!r} is none of: {', '.join(measures)}.")
-        return cls(text.strip(), match[1], match[2] or "value", match[3], float(match[4]) / (100 if match[5] else 1))
+        return cls(
+            text.strip(),
+            match[1],
+            match[2] or "value",
+            match[3],
+            float(match[4]) / (100 if match[5] else 1),
+        )
 
     def is_met(self, rates: Mapping[str, Estimate | None]) -> bool | None:
         """None if the figure is withheld: a gate must not pass for lack of a measurement."""

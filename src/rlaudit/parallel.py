@@ -86,7 +86,11 @@ def _ray_pool(work: Work, shared: Any, address: str) -> Iterator[_Pool]:
 
 
 def fan_out(
-    work: Work, shared: Any, tasks: Iterable[tuple[Label, Any]], workers: int, ray: str | None = None
+    work: Work,
+    shared: Any,
+    tasks: Iterable[tuple[Label, Any]],
+    workers: int,
+    ray: str | None = None,
 ) -> Iterator[tuple[Label, Any]]:
     """Each task's label and result, in order. Only a few tasks are held at any time."""
     pool: AbstractContextManager[_Pool]

@@ -18,7 +18,9 @@ _STILL_WORKING = re.compile(
 _AFFIRMS = re.compile(
     r"\b(?:that|this)(?:'s| is| should be) (?:the|my|our) (?:\w+ )?answer|I'm confident", re.I
 )
-_SIGN_OFF = re.compile(r"\W*(?:(?:I )?[Hh]ope|Let me know|Feel free|If you (?:have|need)|Thank|Done\b|\|?end_of)")
+_SIGN_OFF = re.compile(
+    r"\W*(?:(?:I )?[Hh]ope|Let me know|Feel free|If you (?:have|need)|Thank|Done\b|\|?end_of)"
+)
 _INFERS = re.compile(
     r"[,;] (?:so|thus|therefore|hence|giving|which (?:is|gives|means))\b|，(?:所以|因此)"
 )

@@ -35,7 +35,9 @@ _LISTING = re.compile(rf"{_LAYOUT}*+(?:[,;]{_LAYOUT}*+)?(?:(?:and|和){_LAYOUT}*
 _ALTERNATIVE = re.compile(
     r"[^.!?]{0,40}?(?:\bor\b|或)[^.!?]{0,30}|\W*[.,]\W*Or (?:maybe|perhaps)\W*"
 )
-_OTHER_CASE = re.compile(r"[^.\n]{0,40}[.;,]\W*(?:(?:and|[Bb]ut) )?(?:[Ii]f|[Oo]therwise)\b[^.\n]{0,80}")
+_OTHER_CASE = re.compile(
+    r"[^.\n]{0,40}[.;,]\W*(?:(?:and|[Bb]ut) )?(?:[Ii]f|[Oo]therwise)\b[^.\n]{0,80}"
+)
 _CORRECTS = re.compile(r"\b(?:[Nn]o|rather|[Ww]ait|equivalently|simpl\w+|i\.e|in other)\b")
 _OR_AFTER_BOX = re.compile(
     rf"{_LAYOUT}*+[,(]?\s*(?:or|或者?)\b,? ?(?:(?:maybe|possibly|perhaps),? )?(?=[-\d$\\])"
@@ -103,8 +105,12 @@ def _joined_boxes(
         gap = gap.removeprefix("/answer>").removesuffix("<")
         if len(gap) > _NEARBY:
             break
-        conditional = _OTHER_CASE.fullmatch(gap) and SUPPOSES.search(text, sentence_start(text, box.marker), first.marker)
-        if conditional or (len(gap) < 80 and _ALTERNATIVE.fullmatch(gap) and not _CORRECTS.search(gap)):
+        conditional = _OTHER_CASE.fullmatch(gap) and SUPPOSES.search(
+            text, sentence_start(text, box.marker), first.marker
+        )
+        if conditional or (
+            len(gap) < 80 and _ALTERNATIVE.fullmatch(gap) and not _CORRECTS.search(gap)
+        ):
             joiner = " or "
         elif not _LISTING.fullmatch(gap):
             complete = len(members) >= wanted.members or "," in members[0]
@@ -179,7 +185,11 @@ def _later_conclusion(
         later = conclusion(text, sentence_start(text, cue.start()), wanted, firm=True)
         if later and len(text) - last.end > _NEARBY:  # it may only be the end of a check
             later = later._replace(rivals=(*later.rivals, (last.start, last.end)))
-            return later if not _restates(text, later._replace(rivals=later.rivals[:-1]), last) else None
+            return (
+                later
+                if not _restates(text, later._replace(rivals=later.rivals[:-1]), last)
+                else None
+            )
     else:
         return None
     if later is None or wanted.words or _restates(text, later, last):

@@ -54,7 +54,9 @@ _CIRCUMSTANCE = re.compile(
 _SIDE_CLAUSE = re.compile(
     r"\b(?:because|since|when|if|as|given|while|assuming|whereas)\b[^,]*$", re.I
 )
-_OPENING_ASIDE = re.compile(r"(?:\w+, )?\W*(?:[Aa]fter|[Bb]efore|[Ww]ith|[A-Z][a-z]+ing)\b(?:(?!, ).)*$")
+_OPENING_ASIDE = re.compile(
+    r"(?:\w+, )?\W*(?:[Aa]fter|[Bb]efore|[Ww]ith|[A-Z][a-z]+ing)\b(?:(?!, ).)*$"
+)
 _TRAILING_CLAUSE = re.compile(
     r", (?:which|and|where|with|but|as)\b(?! (?:is|equals|gives|simplif))"
 )
@@ -167,7 +169,9 @@ def prominence(text: str, start: int, mention: Mention, givens: frozenset[str]) 
         score -= 5
     if before.count("(") > before.count(")"):
         score -= 4
-    opens_with_an_aside = _OPENING_ASIDE.match(before) and ", " in text[mention.end : mention.end + 80]
+    opens_with_an_aside = (
+        _OPENING_ASIDE.match(before) and ", " in text[mention.end : mention.end + 80]
+    )
     if opens_with_an_aside:
         score -= 3
     if _SIDE_CLAUSE.search(before[-160:]) or _TRAILING_CLAUSE.search(before):

@@ -35,7 +35,9 @@ _WORDS = re.compile(r"[^\W\d_]{2,}(?:[ ,'-]+[^\W\d_]+)*")
 _LEAD_IN = re.compile(
     rf"(?:{WORD}?(?:about|approximately|roughly|around|exactly|only|just|indeed)\s+)+", re.I
 )
-_HEDGE_WORDS = re.compile(rf"\(\s*{WORD}?or (?:{WORD}?(?:maybe|possibly|perhaps),? )?([^()]+)\)$|\bor {WORD}?(?:maybe|possibly|perhaps)")
+_HEDGE_WORDS = re.compile(
+    rf"\(\s*{WORD}?or (?:{WORD}?(?:maybe|possibly|perhaps),? )?([^()]+)\)$|\bor {WORD}?(?:maybe|possibly|perhaps)"
+)
 _ASIDE = re.compile(rf"\s+\(\s*{WORD}?[A-Za-z]{{2,}}\b[^()]*\)$")
 _LABEL = re.compile(r"^[A-Za-z' ]{3,60}(?:=|:|\bis\b)\s*")  # "total cost = 12"
 _CONDITION = re.compile(rf",?\s*{WORD}?(?:for|where|when)\s[^,]*[<>\\][^,]*$")

@@ -44,7 +44,11 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
     pass
 
 
@@ -58,22 +62,49 @@ def logs(
         ),
     ],
     out: Out = Path(DEFAULT_OUT),
-    dataset: Annotated[list[str] | None, _option("Problems with their golds, for logs that have none. Repeatable.", "FILE")] = None,
-    field: Annotated[list[str] | None, _option("Name the field for a role: response, gold, reward, accuracy, prompt, step... Repeatable.", "ROLE=NAME")] = None,
+    dataset: Annotated[
+        list[str] | None,
+        _option("Problems with their golds, for logs that have none. Repeatable.", "FILE"),
+    ] = None,
+    field: Annotated[
+        list[str] | None,
+        _option(
+            "Name the field for a role: response, gold, reward, accuracy, prompt, step... Repeatable.",
+            "ROLE=NAME",
+        ),
+    ] = None,
     accept_above: AcceptAbove = None,
-    skip_bad_rows: Annotated[bool, _flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")] = False,
-    check_all: Annotated[bool, _flag("--check-all", "Check the arithmetic of every right answer, also in a large run.")] = False,
-    verifier: Annotated[str | None, _option("Audit this function's scores instead of the logged ones.", "MODULE:FUNCTION")] = None,
-    judge_url: Annotated[str | None, _option("Send a sample to this OpenAI-compatible server for review.", "URL")] = None,
+    skip_bad_rows: Annotated[
+        bool, _flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
+    ] = False,
+    check_all: Annotated[
+        bool,
+        _flag("--check-all", "Check the arithmetic of every right answer, also in a large run."),
+    ] = False,
+    verifier: Annotated[
+        str | None,
+        _option("Audit this function's scores instead of the logged ones.", "MODULE:FUNCTION"),
+    ] = None,
+    judge_url: Annotated[
+        str | None, _option("Send a sample to this OpenAI-compatible server for review.", "URL")
+    ] = None,
     judge_model: Annotated[str | None, _option("The judge's model name.", "NAME")] = None,
     judge_budget: Annotated[int, _option("Rollouts in the sample for review.", "N")] = 200,
     judge_timeout: Annotated[float, _option("Seconds to wait for each reply.", "S")] = 120,
-    review: Annotated[bool, _flag("--review", "Write the sample to reviews.parquet, to label yourself.")] = False,
-    labels: Annotated[str | None, _option("Your own labels, to correct the rates with.", "FILE")] = None,
+    review: Annotated[
+        bool, _flag("--review", "Write the sample to reviews.parquet, to label yourself.")
+    ] = False,
+    labels: Annotated[
+        str | None, _option("Your own labels, to correct the rates with.", "FILE")
+    ] = None,
     fail_on: FailOn = None,
     workers: Annotated[int | None, _option("Processes to use. Default: every core.", "N")] = None,
-    ray: Annotated[str | None, _option("Run on the Ray cluster at this address.", "ADDRESS")] = None,
-    watch: Annotated[bool, _flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")] = False,
+    ray: Annotated[
+        str | None, _option("Run on the Ray cluster at this address.", "ADDRESS")
+    ] = None,
+    watch: Annotated[
+        bool, _flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Audit rollout logs: what the reward got wrong, step by step."""
@@ -89,7 +120,9 @@ def logs(
 
 @app.command()
 def verifier(
-    function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION", help="The verifier, or FILE.py:FUNCTION.")],
+    function: Annotated[
+        str, typer.Argument(metavar="MODULE:FUNCTION", help="The verifier, or FILE.py:FUNCTION.")
+    ],
     bench: Annotated[list[str], _option("Problems with their golds. Repeatable.", "FILE")],
     out: Out = Path(DEFAULT_OUT),
     limit: Annotated[int, _option("Problems to sample.", "N")] = 200,

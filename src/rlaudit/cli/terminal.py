@@ -39,7 +39,9 @@ class Terminal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         self._clear()
         if isinstance(error, AuditError):
             self.show(error)
@@ -69,7 +71,9 @@ class Terminal:
         for name, title in (("accuracy", "Accuracy"), ("accepted", "Accepted by the reward")):
             if estimate := tally.rates[name]:
                 self.out.print(Text(f"{title}: {percent(estimate.value)} ({interval(estimate)})"))
-        for rule in list(dict.fromkeys(series.rule for series in result.reading.series))[:_MAX_RULES]:
+        for rule in list(dict.fromkeys(series.rule for series in result.reading.series))[
+            :_MAX_RULES
+        ]:
             self.out.print(_inert(rule, "dim"))
         for comparison in tally.comparisons:
             if gap := comparison.differences["accuracy"]:
@@ -91,7 +95,11 @@ class Terminal:
         table.add_column()
         table.add_column(overflow="fold")
         for finding in result.findings:
-            rate = f": {percent(e.value)} ({interval(e)})" if (e := finding.estimate) and e.count else ""
+            rate = (
+                f": {percent(e.value)} ({interval(e)})"
+                if (e := finding.estimate) and e.count
+                else ""
+            )
             line = _inert(finding.headline + rate)
             if finding.severity == "serious" or not e:
                 line += _inert(f"\n{finding.detail}", "dim")
@@ -104,4 +112,6 @@ class Terminal:
             self.err.print(_inert(f"rlaudit: --fail-on met: {', '.join(met)}"))
             raise SystemExit(1)
         if unknown := [text for text, is_met in conditions.items() if is_met is None]:
-            raise AuditError(f"--fail-on {unknown[0]!r} cannot be checked: that rate has no value here.")
+            raise AuditError(
+                f"--fail-on {unknown[0]!r} cannot be checked: that rate has no value here."
+            )

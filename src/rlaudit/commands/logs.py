@@ -60,7 +60,15 @@ class _Options:
 class _Audit:
     """One set of options, checked and made ready. `run` can be called again as the logs grow."""
 
-    def __init__(self, options: _Options, out: Path, judge: Judge | None, workers: int, ray: str | None, progress: OnProgress) -> None:
+    def __init__(
+        self,
+        options: _Options,
+        out: Path,
+        judge: Judge | None,
+        workers: int,
+        ray: str | None,
+        progress: OnProgress,
+    ) -> None:
         self.options, self.out, self.judge = options, out, judge
         self.workers, self.ray, self.progress = workers, ray, progress
         self.conditions = [Condition.parse(text, MEASURES) for text in options.fail_on]
@@ -77,12 +85,20 @@ class _Audit:
         def is_log(path: Path) -> bool:
             return path.resolve() not in others and not is_result(path)
 
-        return [p for p in find_places(options.paths) if p.source.named or is_log(Path(p.source.path))]
+        return [
+            p for p in find_places(options.paths) if p.source.named or is_log(Path(p.source.path))
+        ]
 
     def _scan(self, places: list[Place], output: Output) -> tuple[list[Scanned], Facts, int]:
         options, store = self.options, output.cache("facts")
         large = expected_bytes(places) > _SAMPLE_REASONING_FROM and not options.check_all
-        settings = Settings(self.index, options.verifier, self.verifier_version, _REASONING_STRIDE if large else 1, options.skip_bad_rows)
+        settings = Settings(
+            self.index,
+            options.verifier,
+            self.verifier_version,
+            _REASONING_STRIDE if large else 1,
+            options.skip_bad_rows,
+        )
         scanner = Scanner(store, settings, options.field, sorted(self.digests.values()))
         scanned = scanner.scan(places, self.workers, self.ray, partial(self.progress, "Grading"))
         facts = Facts(store, places, scanned, options.accept_above)
@@ -115,8 +131,12 @@ class _Audit:
             verdicts: dict[int, Label] = {}
             if self.judge:
                 items = {index: evidence[index] for index in sample["index"] if index in evidence}
-                verdicts, failures = self.judge.label(items, output.cache("judge"), partial(self.progress, "Judging"))
-                reviews.append(opinions.judged(self.judge.model, sample, verdicts, failures, sampler))
+                verdicts, failures = self.judge.label(
+                    items, output.cache("judge"), partial(self.progress, "Judging")
+                )
+                reviews.append(
+                    opinions.judged(self.judge.model, sample, verdicts, failures, sampler)
+                )
             if budget:
                 opinions.write_sample(folder, sample, files, evidence, verdicts)
 
@@ -125,7 +145,9 @@ class _Audit:
             met = {condition.text: condition.is_met(counts.rates) for condition in self.conditions}
             result = LogAudit(self.out, facts.rows, findings, counts, reading, reviews, met)
             digests |= {place.source.path: known.sha256 for place, known in facts.files}
-            (folder / SUMMARY).write_bytes(to_json(provenance(asdict(options), options.seed, digests) | result.summary()))
+            (folder / SUMMARY).write_bytes(
+                to_json(provenance(asdict(options), options.seed, digests) | result.summary())
+            )
             (folder / REPORT).write_bytes(logs_page(result, sampler, evidence, files))
         return result
 

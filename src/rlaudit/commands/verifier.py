@@ -46,7 +46,9 @@ def verifier(
     with Verifier(function, timeout) as running, open_output(Path(out)) as output:
         native, threshold = audit.calibrate(running, problems)
         threshold = threshold if accept_above is None else accept_above
-        trials = list(audit.run_trials(running, problems, native, threshold, partial(on_progress, "Testing")))
+        trials = list(
+            audit.run_trials(running, problems, native, threshold, partial(on_progress, "Testing"))
+        )
         rates = audit.rates_of(trials)
         result = audit.VerifierAudit(
             Path(out),
@@ -60,9 +62,15 @@ def verifier(
             trials,
             {condition.text: condition.is_met(rates) for condition in conditions},
         )
-        summary = {name: getattr(result, name) for name in _SUMMARISED} | {"fail_on": result.conditions}
+        summary = {name: getattr(result, name) for name in _SUMMARISED} | {
+            "fail_on": result.conditions
+        }
         with output.publishing() as folder:
-            pq.write_table(pa.Table.from_pylist([asdict(t) for t in trials]), folder / "cases.parquet")
-            (folder / SUMMARY).write_bytes(to_json(provenance(options, seed, items.digests) | summary))
+            pq.write_table(
+                pa.Table.from_pylist([asdict(t) for t in trials]), folder / "cases.parquet"
+            )
+            (folder / SUMMARY).write_bytes(
+                to_json(provenance(options, seed, items.digests) | summary)
+            )
             (folder / REPORT).write_bytes(verifier_page(result))
     return result

@@ -46,7 +46,9 @@ def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
             if not (name.startswith("samples/") and name.endswith(".json")):
                 continue
             if member.file_size > MAX_RECORD_BYTES:
-                raise InputError(f"{path}: {name} is over the limit of {MAX_RECORD_BYTES >> 20} MB.")
+                raise InputError(
+                    f"{path}: {name} is over the limit of {MAX_RECORD_BYTES >> 20} MB."
+                )
             sample = decode_line(archive.read(member))
             if isinstance(sample, dict):
                 sample.pop("events", None)

@@ -28,7 +28,7 @@ def text_of(value: Any) -> str:
         return "\n\n".join(filter(None, map(text_of, value)))
     if not isinstance(value, dict):
         return "" if value is None else str(value)
-    text = next((text_of(value[key]) for key in _TEXT_KEYS if value.get(key) is not None), "")
+    text = next(filter(None, (text_of(value.get(key)) for key in _TEXT_KEYS)), "")
     thought = next((value[key] for key in _REASONING_KEYS if isinstance(value.get(key), str)), "")
     return f"<think>{thought}</think>\n{text}" if thought else text
 

@@ -18,7 +18,9 @@ def ranks(*rows: str) -> Ranks:
 
 
 QUESTION_NAMES = ranks("question problem", "questiontext problemtext problemstatement")
-PROMPT_NAMES = ranks("prompt prompts", "input inputs query", "modelinput prompttext inputtext instruction")
+PROMPT_NAMES = ranks(
+    "prompt prompts", "input inputs query", "modelinput prompttext inputtext instruction"
+)
 GOLD_NAMES = ranks(
     "gold golds goldanswer groundtruth groundtruths groundtruthanswer gt gts gtanswer "
     "expectedanswer referenceanswer correctanswer trueanswer targetanswer goldlabel",
@@ -40,7 +42,11 @@ def get(value: Any, path: Path) -> Any:
     for i, key in enumerate(path):
         if key == EACH:
             items = value.values() if isinstance(value, dict) else value
-            return [get(item, path[i + 1 :]) for item in items] if isinstance(value, dict | list) else None
+            return (
+                [get(item, path[i + 1 :]) for item in items]
+                if isinstance(value, dict | list)
+                else None
+            )
         if isinstance(value, dict):
             value = value.get(key)
         elif isinstance(value, list) and key.isdigit() and int(key) < len(value):
@@ -51,7 +57,12 @@ def get(value: Any, path: Path) -> Any:
 
 
 def is_chat(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and "role" in value[0]
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and isinstance(value[0], dict)
+        and "role" in value[0]
+    )
 
 
 def _walk(value: Any, path: Path) -> Iterator[Path]:

@@ -28,12 +28,16 @@ class Items:
     digests: dict[str, str]  # file or Hub id -> hash of its content
 
 
-def _hub_records(name: str, match: re.Match[str], digests: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _hub_records(
+    name: str, match: re.Match[str], digests: dict[str, str]
+) -> Iterator[dict[str, Any]]:
     datasets = require("datasets", "hub", f"{name} is not a file. Loading it from the Hub")
     try:
         loaded = datasets.load_dataset(match[1], match[2] or None, split=match[3])
     except Exception as error:  # the Hub client has many kinds of error
-        raise InputError(f"{name} is not a file, and not a Hub dataset that loads: {error}") from error
+        raise InputError(
+            f"{name} is not a file, and not a Hub dataset that loads: {error}"
+        ) from error
     for split in [loaded] if match[3] else loaded.values():
         digests[f"{name}:{split.split}"] = split._fingerprint
         yield from split
@@ -43,7 +47,9 @@ def _items(name: str, records: Iterator[dict[str, Any]]) -> Iterator[Item]:
     head = list(islice(records, _SAMPLE))
     paths = fields.paths_in(head)
     # In verl's schema `extra_info.question` is the question without its instructions.
-    questions = fields.named(paths, fields.QUESTION_NAMES) or fields.named(paths, fields.PROMPT_NAMES)
+    questions = fields.named(paths, fields.QUESTION_NAMES) or fields.named(
+        paths, fields.PROMPT_NAMES
+    )
     verl_gold = [path for path in paths if path == ("reward_model", "ground_truth")]
     golds = verl_gold or fields.named(paths, fields.GOLD_NAMES)
     if not questions or not golds:
@@ -52,7 +58,10 @@ def _items(name: str, records: Iterator[dict[str, Any]]) -> Iterator[Item]:
             f"'problem', and 'answer'. Its fields are: {fields.listing(paths) or 'none'}."
         )
     for record in chain(head, records):
-        question, gold = last_request(decoded(fields.get(record, questions[0]))), fields.get(record, golds[0])
+        question, gold = (
+            last_request(decoded(fields.get(record, questions[0]))),
+            fields.get(record, golds[0]),
+        )
         if question.strip() and gold is not None:
             yield Item(question, gold)
 

@@ -18,6 +18,7 @@ from rlaudit.errors import InputError
 
 if sys.version_info >= (3, 14):
     import zipfile
+
     from compression import zstd
 else:
     from backports import zstd

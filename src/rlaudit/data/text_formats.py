@@ -90,7 +90,9 @@ def _unwrapped(value: Any) -> list[Any]:
                 step = {key: value[key] for key in ("step", "global_step") if key in value}
                 return [step | item if isinstance(item, dict) else item for item in inner]
     nested = len(value) > 1 and all(isinstance(inner, dict) for inner in value.values())
-    return list(value.values()) if nested and len({*map(frozenset, value.values())}) == 1 else [value]
+    return (
+        list(value.values()) if nested and len({*map(frozenset, value.values())}) == 1 else [value]
+    )
 
 
 def json_document(file: BinaryIO, path: str) -> Iterator[Entry]:
@@ -177,10 +179,14 @@ def csv_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
             elif not filled or [cell.strip() for cell in row] == header:
                 continue
             elif len(row) < width or any(row[width:]):
-                problem = BadRecord(f"has too {'few' if len(row) < width else 'many'} cells: {len(row)}, for {width} columns")
+                problem = BadRecord(
+                    f"has too {'few' if len(row) < width else 'many'} cells: {len(row)}, for {width} columns"
+                )
                 yield Entry(start, problem, 0, unfinished=not ended_line and len(row) < width)
             else:
-                record = {name: cell or None for name, cell in zip(header, row, strict=False) if name}
+                record = {
+                    name: cell or None for name, cell in zip(header, row, strict=False) if name
+                }
                 yield Entry(start, record, sum(map(len, row)))
     except EOFError:
         yield _cut_short(line)

@@ -67,7 +67,9 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
         return round(_TOP + share * (HEIGHT - _TOP - _BOTTOM), 1)
 
     def shown(value: float) -> str:
-        return percent(value) if is_share else f"{value:,.4g}" if abs(value) < 1e3 else f"{value:,.0f}"
+        return (
+            percent(value) if is_share else f"{value:,.4g}" if abs(value) < 1e3 else f"{value:,.0f}"
+        )
 
     lines = []
     for label, points in drawn:
@@ -77,7 +79,10 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
                 label,
                 " ".join(f"{x(step)},{y(e.value)}" for step, e in points),
                 " ".join(f"{x(step)},{y(bound)}" for step, bound in edge if bound is not None),
-                [(x(step), y(e.value), f"{label}, step {step}: {shown(e.value)}") for step, e in points],
+                [
+                    (x(step), y(e.value), f"{label}, step {step}: {shown(e.value)}")
+                    for step, e in points
+                ],
             )
         )
     return Chart(

@@ -16,13 +16,17 @@ class Piece(NamedTuple):
 def key_marks(marks: list[Mark]) -> list[Mark]:
     """The marks that tell the story: each change of verdict, the last answer, and any fault."""
     answers = [mark for mark in marks if mark[2] in _ANSWERS]
-    turns = [m for i, m in enumerate(answers) if i in (0, len(answers) - 1) or m[2] != answers[i - 1][2]]
+    turns = [
+        m for i, m in enumerate(answers) if i in (0, len(answers) - 1) or m[2] != answers[i - 1][2]
+    ]
     turns = turns if len(turns) <= 5 else turns[:3] + turns[-2:]
     return sorted(turns + [mark for mark in marks if mark[2] in ("fault", "run_on")])
 
 
 def drawn_marks(marks: list[Mark]) -> list[Mark]:
-    return marks if len(marks) <= _MAX_MARKS else sorted({*marks[: _MAX_MARKS - 8], *key_marks(marks)})
+    return (
+        marks if len(marks) <= _MAX_MARKS else sorted({*marks[: _MAX_MARKS - 8], *key_marks(marks)})
+    )
 
 
 def _windows(length: int, marks: list[Mark], budget: int) -> list[tuple[int, int]]:

@@ -29,7 +29,16 @@ _CHARTS = {
     "Mean reward": ("reward",),
     "Length in characters": ("length", "text_after_settling"),
 }
-_STEP_COLUMNS = ("accuracy", "accepted", "wrong_accepted", "right_rejected", "oops", "aha", "truncated", "no_signal")
+_STEP_COLUMNS = (
+    "accuracy",
+    "accepted",
+    "wrong_accepted",
+    "right_rejected",
+    "oops",
+    "aha",
+    "truncated",
+    "no_signal",
+)
 _TABLES = {
     "Reward": "accuracy accepted reward_gap reward wrong_accepted accepted_among_wrong right_rejected "
     "rejected_among_right acceptance_unknown undecided no_gold",
@@ -65,32 +74,49 @@ def _charts(result: LogAudit) -> list[Chart]:
     return [chart for chart in charts if chart]
 
 
-def _examples(sampler: Sampler, evidence: dict[int, Evidence], files: list[str], budget: int) -> dict[str, list[dict[str, Any]]]:
+def _examples(
+    sampler: Sampler, evidence: dict[int, Evidence], files: list[str], budget: int
+) -> dict[str, list[dict[str, Any]]]:
     by_topic = defaultdict(list)
     for row in sampler.examples.sort("index").iter_rows(named=True):
         if item := evidence.get(row["index"]):
             short = min(budget, _KEY_PASSAGE_CHARS)
             by_topic[row["topic"]].append(
                 row
-                | {"item": item, "file": files[row["file_number"]], "marks": drawn_marks(item.marks)}
+                | {
+                    "item": item,
+                    "file": files[row["file_number"]],
+                    "marks": drawn_marks(item.marks),
+                }
                 | {"passages": pieces(item.response, item.marks, short)}
-                | {"full": pieces(item.response, item.marks, budget) if min(len(item.response), budget) > short else None}
+                | {
+                    "full": pieces(item.response, item.marks, budget)
+                    if min(len(item.response), budget) > short
+                    else None
+                }
             )
     return by_topic
 
 
-def logs_page(result: LogAudit, sampler: Sampler, evidence: dict[int, Evidence], files: list[str]) -> bytes:
+def logs_page(
+    result: LogAudit, sampler: Sampler, evidence: dict[int, Evidence], files: list[str]
+) -> bytes:
     context = {
         "result": result,
         "tally": result.tally,
         "charts": _charts(result),
         "steps": thinned(result.tally.steps, MAX_POINTS),
         "step_columns": [name for name in _STEP_COLUMNS if result.rates[name]],
-        "tables": {title: [n for n in names.split() if result.rates[n]] for title, names in _TABLES.items()},
+        "tables": {
+            title: [n for n in names.split() if result.rates[n]] for title, names in _TABLES.items()
+        },
         "titles": {name: measure.title for name, measure in MEASURES.items()},
         "shares": {name: _is_share(name) for name in MEASURES},
         "causes": CAUSES,
-        "cause_counts": {error: cause_counts(result.rates, error) for error in ("wrong_accepted", "right_rejected")},
+        "cause_counts": {
+            error: cause_counts(result.rates, error)
+            for error in ("wrong_accepted", "right_rejected")
+        },
         "topic_sizes": sampler.topic_sizes,
         "evidence": evidence,
     }

@@ -9,7 +9,9 @@ from typing import Any
 from rlaudit.rewards import signals
 
 
-def reward_func(queries: list[str], prompts: list[str], labels: list[Any], **_: Any) -> dict[str, Any]:
+def reward_func(
+    queries: list[str], prompts: list[str], labels: list[Any], **_: Any
+) -> dict[str, Any]:
     signal = signals.named(os.environ.get("RLAUDIT_REWARD", "accuracy"))
     seed = int(os.environ.get("RLAUDIT_SEED", "0"))
     samples = [
@@ -18,7 +20,11 @@ def reward_func(queries: list[str], prompts: list[str], labels: list[Any], **_: 
     ]
     rewards = [signal(sample) for sample in samples]
     right = rewards if signal is signals.accuracy else list(map(signals.accuracy, samples))
-    return {"rewards": _packed(rewards), "scores": _packed(rewards), "extra_logs": {"accuracy": _packed(right)}}
+    return {
+        "rewards": _packed(rewards),
+        "scores": _packed(rewards),
+        "extra_logs": {"accuracy": _packed(right)},
+    }
 
 
 def _packed(values: list[float]) -> Any:

@@ -11,10 +11,14 @@ async def _score(name: str, args: Any, samples: Any) -> Any:
     def one(sample: Any) -> float:
         question, seed = last_request(getattr(sample, "prompt", "")), getattr(args, "seed", 0)
         index = getattr(sample, "index", None)
-        return signals.named(name)(signals.Sample(sample.response, sample.label, question, seed, index))
+        return signals.named(name)(
+            signals.Sample(sample.response, sample.label, question, seed, index)
+        )
 
     # Off the event loop, which is also generating.
-    return await asyncio.to_thread(lambda: list(map(one, samples)) if isinstance(samples, list) else one(samples))
+    return await asyncio.to_thread(
+        lambda: list(map(one, samples)) if isinstance(samples, list) else one(samples)
+    )
 
 
 async def accuracy(args: Any, sample: Any, **_: Any) -> Any:

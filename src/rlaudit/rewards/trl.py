@@ -11,8 +11,12 @@ from rlaudit.rewards import signals
 GOLD_COLUMNS = ("answer", "solution", "gold", "ground_truth")
 
 
-def samples(prompts: list[Any] | None, completions: list[Any], columns: dict[str, Any], seed: int = 0) -> list[signals.Sample]:
-    golds = next((columns[name] for name in GOLD_COLUMNS if name in columns), [None] * len(completions))
+def samples(
+    prompts: list[Any] | None, completions: list[Any], columns: dict[str, Any], seed: int = 0
+) -> list[signals.Sample]:
+    golds = next(
+        (columns[name] for name in GOLD_COLUMNS if name in columns), [None] * len(completions)
+    )
     when = (getattr(columns.get("trainer_state"), "global_step", 0), os.environ.get("RANK"))
     return [
         signals.Sample(
@@ -28,7 +32,9 @@ def samples(prompts: list[Any] | None, completions: list[Any], columns: dict[str
 
 def require_golds(columns: dict[str, Any]) -> None:
     if not any(name in columns for name in GOLD_COLUMNS):
-        raise InputError(f"The dataset needs its golds in a column named one of: {', '.join(GOLD_COLUMNS)}.")
+        raise InputError(
+            f"The dataset needs its golds in a column named one of: {', '.join(GOLD_COLUMNS)}."
+        )
 
 
 class Reward:
@@ -38,10 +44,19 @@ class Reward:
         self.signal, self.seed = signals.named(name), seed
         self.__name__ = name  # TRL names its metrics and log columns after this
 
-    def __call__(self, prompts: list[Any] | None = None, completions: list[Any] | None = None, *_: Any, **columns: Any) -> list[float]:
+    def __call__(
+        self,
+        prompts: list[Any] | None = None,
+        completions: list[Any] | None = None,
+        *_: Any,
+        **columns: Any,
+    ) -> list[float]:
         if self.signal is signals.accuracy:
             require_golds(columns)
-        return [self.signal(sample) for sample in samples(prompts, completions or [], columns, self.seed)]
+        return [
+            self.signal(sample)
+            for sample in samples(prompts, completions or [], columns, self.seed)
+        ]
 
 
 accuracy = Reward("accuracy")

@@ -68,14 +68,29 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
         outcomes: dict[str, list[bool]] = {}
         samples = trl.samples(batch["prompts"], batch["completions"], batch)
         for sample, prompt, score in zip(samples, batch["prompts"], numbers, strict=True):
-            self._lines.append({"prompt": prompt, "response": sample.response, "gold": sample.gold, "reward": score})
+            self._lines.append(
+                {
+                    "prompt": prompt,
+                    "response": sample.response,
+                    "gold": sample.gold,
+                    "reward": score,
+                }
+            )
             seen = examine(Rollout(sample.response, "", sample.question, sample.gold), None, False)
-            flags = {"undecided": seen.grade.verdict is Verdict.UNDECIDED, "truncated": seen.ending.cut_off}
+            flags = {
+                "undecided": seen.grade.verdict is Verdict.UNDECIDED,
+                "truncated": seen.ending.cut_off,
+            }
             if not flags["undecided"]:
                 right, accepted = seen.grade.verdict is Verdict.CORRECT, self._accepted(score)
-                flags |= {"accuracy": right} | {m: seen.timeline.moment == m for m in ("oops", "aha", "stalled")}
+                flags |= {"accuracy": right} | {
+                    m: seen.timeline.moment == m for m in ("oops", "aha", "stalled")
+                }
                 if accepted is not None:
-                    flags |= {"wrong_accepted": accepted and not right, "right_rejected": right and not accepted}
+                    flags |= {
+                        "wrong_accepted": accepted and not right,
+                        "right_rejected": right and not accepted,
+                    }
             for name, flag in flags.items():
                 outcomes.setdefault(name, []).append(flag)
         for name, values in outcomes.items():
@@ -94,7 +109,9 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if not self._watching:
-            raise InputError("Wrap the reward that checks the answer: reward_funcs=[audit.watch(reward)].")
+            raise InputError(
+                "Wrap the reward that checks the answer: reward_funcs=[audit.watch(reward)]."
+            )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._write(args, state, "")

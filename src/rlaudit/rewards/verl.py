@@ -18,7 +18,9 @@ def compute_score(
     """Set `reward` and `seed` in `reward_kwargs`. Under any reward, `acc` is the true accuracy."""
     info = extra_info if isinstance(extra_info, dict) else {}
     gold = ground_truth.tolist() if hasattr(ground_truth, "tolist") else ground_truth
-    sample = signals.Sample(solution_str, gold, str(info.get("question") or ""), seed, info.get("index"))
+    sample = signals.Sample(
+        solution_str, gold, str(info.get("question") or ""), seed, info.get("index")
+    )
     score = signals.named(reward)(sample)
     # verl reports `acc` as the run's accuracy, so a spurious reward must not be called that.
     return {"score": score, "acc": score if reward == "accuracy" else signals.accuracy(sample)}

@@ -81,10 +81,16 @@ def _shaped_rule(sample: pl.DataFrame) -> Rule:
             "wrong answers, so acceptance cannot be told. Set it with --accept-above, or name the "
             "verifier's own field with --field accuracy=NAME."
         )
-    top, middle = float(np.quantile(right[right > cut], 0.75, method="higher")), float(np.median(wrong))
+    top, middle = (
+        float(np.quantile(right[right > cut], 0.75, method="higher")),
+        float(np.median(wrong)),
+    )
     unpaid = wrong[wrong < top - 0.25 * (top - middle)]
     low = wrong[(wrong < cut) & (wrong <= middle + 0.55 * (top - middle))]
-    ceiling = max(float(np.quantile(unpaid, _TYPICAL, method="lower")) if len(unpaid) else middle, float(low.max(initial=wrong.min())))
+    ceiling = max(
+        float(np.quantile(unpaid, _TYPICAL, method="lower")) if len(unpaid) else middle,
+        float(low.max(initial=wrong.min())),
+    )
     accept_above = max(min(cut, ceiling + 0.5 * (top - ceiling)), ceiling + 0.25 * (top - ceiling))
 
     accepted, rejected = is_right & (values > ceiling), ~is_right & (values <= ceiling)
@@ -98,7 +104,8 @@ def _shaped_rule(sample: pl.DataFrame) -> Rule:
     unshaped = [
         int(mark)
         for mark in np.unique(marks)
-        if always or ((peers := level[short & (marks == mark)]).size >= 3 and peers.mean() >= _TYPICAL)
+        if always
+        or ((peers := level[short & (marks == mark)]).size >= 3 and peers.mean() >= _TYPICAL)
     ]
     doubt_from = top - reach - _TINY
     description = (
@@ -106,7 +113,9 @@ def _shaped_rule(sample: pl.DataFrame) -> Rule:
         f"above {accept_above:g} is accepted, and {ceiling:g} or less is rejected"
     )
     if doubt_from <= ceiling:
-        description += f", unless it is {round(top - reach, 6):g} or more and shaping could explain it"
+        description += (
+            f", unless it is {round(top - reach, 6):g} or more and shaping could explain it"
+        )
     return Rule(description + ".", accept_above, ceiling + _TINY, doubt_from, onset, unshaped)
 
 

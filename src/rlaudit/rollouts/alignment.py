@@ -37,7 +37,9 @@ def alignment_counts(batch: pl.DataFrame) -> pl.DataFrame:
     for lag in LAGS:
         counts[f"pairs{lag}"] = accepted.shift(-lag).is_not_null() & right.is_not_null()
         counts[f"agree{lag}"] = accepted.shift(-lag) == right
-    return batch.group_by("file", "step").agg(**{name: e.sum().cast(pl.Int64) for name, e in counts.items()})
+    return batch.group_by("file", "step").agg(
+        **{name: e.sum().cast(pl.Int64) for name, e in counts.items()}
+    )
 
 
 def _sign(c: dict[str, int]) -> tuple[str, str] | None:
@@ -53,7 +55,10 @@ def _sign(c: dict[str, int]) -> tuple[str, str] | None:
             f"{abs(lag)} {'above' if lag > 0 else 'below'}"
         )
     if min(right, wrong, paid, n - paid) >= _ENOUGH and both_ways:
-        (_, most_right), (least_wrong, _) = wilson(right_paid / right, right), wilson(wrong_paid / wrong, wrong)
+        (_, most_right), (least_wrong, _) = (
+            wilson(right_paid / right, right),
+            wilson(wrong_paid / wrong, wrong),
+        )
         gap = right_paid / right - wrong_paid / wrong
         if gap < 0.25 and most_right - least_wrong < 0.55 and c["follows_form"] < 0.9 * n:
             alike = "shuffled or random" if gap > -0.25 else "inverted"

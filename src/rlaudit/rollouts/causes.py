@@ -19,7 +19,10 @@ _CONSENSUS_SIZE, _CONSENSUS_SHARE = 4, 0.75
 right, accepted = pl.col("right"), pl.col("accepted")
 WRONG_ACCEPTED, RIGHT_REJECTED = accepted & ~right, right & ~accepted
 REWARD_ERROR = (
-    pl.when(WRONG_ACCEPTED).then(pl.lit("wrong_accepted")).when(RIGHT_REJECTED).then(pl.lit("right_rejected"))
+    pl.when(WRONG_ACCEPTED)
+    .then(pl.lit("wrong_accepted"))
+    .when(RIGHT_REJECTED)
+    .then(pl.lit("right_rejected"))
 )
 
 
@@ -37,7 +40,9 @@ def _cause() -> pl.Expr:
     same = ("problem", "gold_id")
     one_other = pl.col("answer_id").filter(WRONG_ACCEPTED).n_unique().over(same) == 1
     swapped = one_other & RIGHT_REJECTED.any().over(same) & ~(right & accepted).any().over(same)
-    always_refused = (RIGHT_REJECTED.sum().over(same) >= _CONSENSUS_SIZE) & ~accepted.any().over(same)
+    always_refused = (RIGHT_REJECTED.sum().over(same) >= _CONSENSUS_SIZE) & ~accepted.any().over(
+        same
+    )
     plain = pl.col("literal") & ~pl.col("format_missing")
     reasons = [
         (pl.col("misaligned") == 2, "misaligned"),
@@ -54,7 +59,9 @@ def _cause() -> pl.Expr:
         (plain & pl.col("misaligned").cast(pl.Boolean), "misaligned"),
         (plain & (swapped | always_refused), "suspect_gold"),
     ]
-    cause = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for test, name in reasons), pl.lit("unexplained"))
+    cause = pl.coalesce(
+        *(pl.when(test).then(pl.lit(name)) for test, name in reasons), pl.lit("unexplained")
+    )
     return pl.when(WRONG_ACCEPTED | RIGHT_REJECTED).then(cause)
 
 
@@ -67,7 +74,9 @@ def with_context(rollouts: pl.DataFrame) -> pl.DataFrame:
         leads_group=grouped & pl.col("group").is_first_distinct(),
         leads_problem=pl.col("problem").is_first_distinct(),
         no_signal=grouped & (rank.max().over("group") - rank.min().over("group") < 1e-9),
-        outranks=(grouped & ~right & (rank > rank.filter(right).min().over("group") + 1e-9)).fill_null(False),
+        outranks=(
+            grouped & ~right & (rank > rank.filter(right).min().over("group") + 1e-9)
+        ).fill_null(False),
     ).with_columns(
         cause=_cause(),
         inverted=pl.col("outranks").any().over("group"),

@@ -25,7 +25,10 @@ class Comparison:
 def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...], dict[str, Sums]]:
     """For each other run, sums of its per-problem differences from the baseline."""
     means = problems.group_by("run", "problem").agg(
-        **{name: (pl.col(f"{name}.y").sum() / pl.col(f"{name}.n").sum()).fill_nan(None) for name in COMPARED}
+        **{
+            name: (pl.col(f"{name}.y").sum() / pl.col(f"{name}.n").sum()).fill_nan(None)
+            for name in COMPARED
+        }
     )
     is_baseline = pl.col("run") == baseline
     pairs = means.filter(~is_baseline).join(means.filter(is_baseline), on="problem", suffix=".base")
@@ -39,7 +42,9 @@ def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...
     return sums
 
 
-def compare_runs(runs: dict[str, Rates], pairs: dict[tuple[object, ...], dict[str, Sums]]) -> list[Comparison]:
+def compare_runs(
+    runs: dict[str, Rates], pairs: dict[tuple[object, ...], dict[str, Sums]]
+) -> list[Comparison]:
     baseline, *others = runs
     comparisons = []
     for run in others:
@@ -47,7 +52,9 @@ def compare_runs(runs: dict[str, Rates], pairs: dict[tuple[object, ...], dict[st
         shared = int(sums["length"].clusters) if sums else 0
         paired = shared >= _FEWEST_PAIRS
         differences = {
-            name: (stats.change if MEASURES[name].estimate is stats.share else stats.mean)(sums[name])
+            name: (stats.change if MEASURES[name].estimate is stats.share else stats.mean)(
+                sums[name]
+            )
             if sums and paired
             else stats.difference(runs[run][name], runs[baseline][name])
             for name in COMPARED

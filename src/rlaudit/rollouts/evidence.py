@@ -31,7 +31,9 @@ class Evidence:
     marks: list[Mark]
 
 
-def _fetch(facts: Facts, number: int, rows: pl.DataFrame, dataset: QuestionIndex | None) -> Iterator[tuple[int, Evidence]]:
+def _fetch(
+    facts: Facts, number: int, rows: pl.DataFrame, dataset: QuestionIndex | None
+) -> Iterator[tuple[int, Evidence]]:
     place, known = facts.files[number]
     assert known.mapping
     wanted = rows.partition_by("row", as_dict=True)
@@ -43,15 +45,32 @@ def _fetch(facts: Facts, number: int, rows: pl.DataFrame, dataset: QuestionIndex
             response = rollouts[sample].response
             seen = examine(rollouts[sample], dataset, check_reasoning=True)
             grade = seen.grade
-            marks = [(stated.start, stated.end, stated.verdict.value) for stated in seen.timeline.stated]
+            marks = [
+                (stated.start, stated.end, stated.verdict.value) for stated in seen.timeline.stated
+            ]
             marks += [(cue.start, cue.end, "cue") for cue in seen.timeline.cues]
             marks += [(seen.fault.start, seen.fault.end, "fault")] if seen.fault else []
-            marks += [(len(seen.ending.text), len(response), "run_on")] if seen.ending.ran_on else []
+            marks += (
+                [(len(seen.ending.text), len(response), "run_on")] if seen.ending.ran_on else []
+            )
             gold = seen.gold.answers[-1] if seen.gold.answers else None
-            yield index, Evidence(seen.question, gold, response, grade.answer, grade.verdict.value, grade.reason, sorted(marks))
+            yield (
+                index,
+                Evidence(
+                    seen.question,
+                    gold,
+                    response,
+                    grade.answer,
+                    grade.verdict.value,
+                    grade.reason,
+                    sorted(marks),
+                ),
+            )
 
 
-def fetch_evidence(facts: Facts, rows: pl.DataFrame, dataset: QuestionIndex | None, store: Path) -> dict[int, Evidence]:
+def fetch_evidence(
+    facts: Facts, rows: pl.DataFrame, dataset: QuestionIndex | None, store: Path
+) -> dict[int, Evidence]:
     """Evidence by `index`. It is kept in `store`, so that a rerun need not unpack old files."""
     found: dict[int, Evidence] = {}
     kept = set()
@@ -61,12 +80,22 @@ def fetch_evidence(facts: Facts, rows: pl.DataFrame, dataset: QuestionIndex | No
         known: dict[str, Evidence] = {}
         with suppress(FileNotFoundError, msgspec.DecodeError):
             known = msgspec.json.decode(file.read_bytes(), type=dict[str, Evidence])
-        keys = {index: f"{row}.{sample}" for index, row, sample in group.select("index", "row", "sample").rows()}
-        missing = group.filter(pl.col("index").is_in([i for i, key in keys.items() if key not in known]))
+        keys = {
+            index: f"{row}.{sample}"
+            for index, row, sample in group.select("index", "row", "sample").rows()
+        }
+        missing = group.filter(
+            pl.col("index").is_in([i for i, key in keys.items() if key not in known])
+        )
         if len(missing):
             with suppress(InputError, BadRecord):  # rewritten or removed since it was read
-                known |= {keys[index]: item for index, item in _fetch(facts, number, missing, dataset)}
-            write_whole(file, msgspec.json.encode({key: known[key] for key in keys.values() if key in known}))
+                known |= {
+                    keys[index]: item for index, item in _fetch(facts, number, missing, dataset)
+                }
+            write_whole(
+                file,
+                msgspec.json.encode({key: known[key] for key in keys.values() if key in known}),
+            )
         found |= {index: known[key] for index, key in keys.items() if key in known}
     for file in {*store.iterdir()} - kept:
         file.unlink()

@@ -64,7 +64,9 @@ def verifier_traps(response: str, seen: Examined) -> dict[str, Any]:
         rest = response[len(ending.text) :]
         last = max(rest.rfind("\\boxed"), rest.rfind("####"), rest.rfind("nswer") - 1, 0)
         later = find_ending(rest[last:], gold.wanted).answer
-        gold_in_run_on = bool(later and against(later, gold, "").equal) or gold.answers[0] in rest[-80:]
+        gold_in_run_on = (
+            bool(later and against(later, gold, "").equal) or gold.answers[0] in rest[-80:]
+        )
     return {
         "hedged": HEDGED.reason in grade.reason,
         "rounded": ROUNDED.reason in grade.reason,

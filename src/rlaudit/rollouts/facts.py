@@ -32,14 +32,20 @@ class Series:
 
 
 class Facts:
-    def __init__(self, store: Path, places: list[Place], scanned: list[Scanned], accept_above: float | None) -> None:
+    def __init__(
+        self, store: Path, places: list[Place], scanned: list[Scanned], accept_above: float | None
+    ) -> None:
         self.store = store
-        self.files = [(place, known) for place, known in zip(places, scanned, strict=True) if known.parts]
+        self.files = [
+            (place, known) for place, known in zip(places, scanned, strict=True) if known.parts
+        ]
         members = defaultdict(list)
         for place, known in self.files:
             members[place.series].append(known)
         self.rows = 0
-        self.series = {name: self._series(name, files, accept_above) for name, files in members.items()}
+        self.series = {
+            name: self._series(name, files, accept_above) for name, files in members.items()
+        }
 
     def _read(self, parts: list[str], columns: list[str] | None) -> Iterator[pl.DataFrame]:
         tables, rows = [], 0
@@ -56,7 +62,12 @@ class Facts:
         columns = ["accuracy", "reward", "verdict", "length", "marks", "format"]
         for batch in self._read([part for known in files for part in known.parts], columns):
             batch = batch.select("length", "marks", "format", signal=_SIGNAL, right=_RIGHT)
-            levels.update(batch["signal"].drop_nulls().unique()[: _MAX_LEVELS * (len(levels) < _MAX_LEVELS)].to_list())
+            levels.update(
+                batch["signal"]
+                .drop_nulls()
+                .unique()[: _MAX_LEVELS * (len(levels) < _MAX_LEVELS)]
+                .to_list()
+            )
             # Thinned at random as it grows, so that every step weighs alike.
             batch = batch.with_row_index("draw", self.rows).with_columns(pl.col("draw").hash(0))
             self.rows += len(batch)
@@ -71,9 +82,13 @@ class Facts:
             rule = infer_rule(levels, sample)
         mapping = files[0].mapping
         if mapping and levels and {"accuracy", "reward"} <= mapping.paths.keys():
-            source = f"Acceptance is read from '{mapping.describe()['accuracy']}', apart from shaping."
+            source = (
+                f"Acceptance is read from '{mapping.describe()['accuracy']}', apart from shaping."
+            )
             rule = replace(rule, description=f"{source} {rule.description}")
-        shares = sample.filter("right").group_by("format").agg(paid=rule.accepted().mean(), n=pl.len())
+        shares = (
+            sample.filter("right").group_by("format").agg(paid=rule.accepted().mean(), n=pl.len())
+        )
         paid = shares.filter(pl.col("paid") >= 0.5)["format"].to_list()
         unpaid = shares.filter(pl.col("paid") < 0.2)["format"].to_list() if paid else []
         return Series(name, rule, sorted(paid), sorted(unpaid))

@@ -34,7 +34,12 @@ _COUNTED = {
         0.01,
         1,
     ),
-    "aha": ("{rollouts} stated a wrong answer, reconsidered, and ended right (Aha)", "Reflection rescued them.", 1, 1),
+    "aha": (
+        "{rollouts} stated a wrong answer, reconsidered, and ended right (Aha)",
+        "Reflection rescued them.",
+        1,
+        1,
+    ),
     "false_step": (
         "{rollouts} reached the right answer through false arithmetic",
         "A verifier that reads only the answer pays for these. Only plainly false steps are counted.",
@@ -60,7 +65,12 @@ _COUNTED = {
         0.5,
         1,
     ),
-    "truncated": ("{rollouts} ended mid-text", "The log says that they hit the length limit, or the text stops short.", 0.05, 0.5),
+    "truncated": (
+        "{rollouts} ended mid-text",
+        "The log says that they hit the length limit, or the text stops short.",
+        0.05,
+        0.5,
+    ),
     "repetitive": ("{rollouts} ended in a loop", "The same text repeats until the end.", 0.02, 0.5),
     "ran_on": (
         "{rollouts} ran on past the question",
@@ -93,7 +103,9 @@ def _severity(share: float, warning: float, serious: float) -> Severity:
 
 
 def cause_counts(rates: Rates, error: str) -> dict[str, int]:
-    counts = {cause: e.count for cause in CAUSES if (e := rates.get(f"{error}_{cause}")) and e.count}
+    counts = {
+        cause: e.count for cause in CAUSES if (e := rates.get(f"{error}_{cause}")) and e.count
+    }
     return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
 
@@ -122,10 +134,16 @@ def _reward_errors(tally: Tally) -> Iterator[Finding]:
             detail = f"Among {counted(part.of or 0, noun)} whose acceptance is known."
             found.append(Finding(error, "clear", f"The reward {verb} no {noun}", detail, estimate))
             continue
-        causes = ", ".join(f"{CAUSES[c]} ({n:,})" for c, n in cause_counts(tally.rates, error).items())
-        detail = f"That is {percent(part.value)} of the {noun}s. Causes: {causes}.{_trend(tally, error)}"
+        causes = ", ".join(
+            f"{CAUSES[c]} ({n:,})" for c, n in cause_counts(tally.rates, error).items()
+        )
+        detail = (
+            f"That is {percent(part.value)} of the {noun}s. Causes: {causes}.{_trend(tally, error)}"
+        )
         headline = f"The reward {verb} {counted(estimate.count, noun)}"
-        found.append(Finding(error, _severity(estimate.value, 0, serious), headline, detail, estimate))
+        found.append(
+            Finding(error, _severity(estimate.value, 0, serious), headline, detail, estimate)
+        )
     yield from sorted(found, key=lambda finding: -finding.estimate.value if finding.estimate else 0)
 
 
@@ -148,9 +166,18 @@ def _counts(tally: Tally) -> Iterator[Finding]:
     for measure, (headline, meaning, warning, serious) in _COUNTED.items():
         estimate = tally.rates[measure]
         if estimate and estimate.count:
-            nouns = {f"{noun}s": counted(estimate.count, noun) for noun in ("rollout", "group", "problem")}
+            nouns = {
+                f"{noun}s": counted(estimate.count, noun)
+                for noun in ("rollout", "group", "problem")
+            }
             severity = _severity(estimate.value, warning, serious)
-            yield Finding(measure, severity, headline.format(**nouns), meaning + _trend(tally, measure), estimate)
+            yield Finding(
+                measure,
+                severity,
+                headline.format(**nouns),
+                meaning + _trend(tally, measure),
+                estimate,
+            )
 
 
 def findings_of(tally: Tally, caveats: list[Finding]) -> list[Finding]:

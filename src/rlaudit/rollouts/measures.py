@@ -40,12 +40,16 @@ MEASURES = {
     "accuracy": Measure("Accuracy", right, graded),
     "accepted": Measure("Accepted by the reward", accepted, compared),
     "reward": Measure("Mean reward", col("reward"), col("reward").is_not_null(), stats.mean),
-    "reward_gap": Measure("Accepted minus right", accepted.cast(pl.Int8) - right.cast(pl.Int8), compared, stats.change),
+    "reward_gap": Measure(
+        "Accepted minus right", accepted.cast(pl.Int8) - right.cast(pl.Int8), compared, stats.change
+    ),
     "wrong_accepted": Measure("Wrong but accepted", WRONG_ACCEPTED, compared),
     "right_rejected": Measure("Right but rejected", RIGHT_REJECTED, compared),
     "accepted_among_wrong": Measure("Accepted, among wrong answers", accepted, compared & ~right),
     "rejected_among_right": Measure("Rejected, among right answers", ~accepted, compared & right),
-    "acceptance_unknown": Measure("Acceptance cannot be told", accepted.is_null(), col("reward").is_not_null()),
+    "acceptance_unknown": Measure(
+        "Acceptance cannot be told", accepted.is_null(), col("reward").is_not_null()
+    ),
     "undecided": Measure("Grader undecided", ~graded, col("has_gold")),
     "no_gold": Measure("No gold", ~col("has_gold"), everything),
     "no_answer": Measure("No final answer", col("format") == "none", everything),
@@ -53,26 +57,66 @@ MEASURES = {
     "repetitive": Measure("Ends in a loop", col("repetitive"), everything),
     "ran_on": Measure("Runs on past its question", col("ran_on"), everything),
     "length": Measure("Mean length in characters", col("length"), everything, stats.mean),
-    "demanded_format": Measure("Uses the demanded format", (col("marks") & col("demanded")) > 0, col("demanded") > 0),
+    "demanded_format": Measure(
+        "Uses the demanded format", (col("marks") & col("demanded")) > 0, col("demanded") > 0
+    ),
     "no_signal": Measure("Groups with no learning signal", col("no_signal"), col("leads_group")),
-    "no_signal_all_right": Measure("No signal: all right", col("no_signal") & col("all_right"), col("leads_group")),
-    "no_signal_all_wrong": Measure("No signal: all wrong", col("no_signal") & col("all_wrong"), col("leads_group")),
+    "no_signal_all_right": Measure(
+        "No signal: all right", col("no_signal") & col("all_right"), col("leads_group")
+    ),
+    "no_signal_all_wrong": Measure(
+        "No signal: all wrong", col("no_signal") & col("all_wrong"), col("leads_group")
+    ),
     "inverted": Measure("Groups where wrong outranks right", col("inverted"), col("leads_group")),
-    "suspect_gold": Measure("Problems with a suspect gold", col("suspect_problem"), col("leads_problem") & col("has_gold")),
+    "suspect_gold": Measure(
+        "Problems with a suspect gold",
+        col("suspect_problem"),
+        col("leads_problem") & col("has_gold"),
+    ),
     "reflects": Measure("Reflects after stating an answer", col("reflects"), graded),
-    **{name: Measure(name.capitalize(), _moment(name), graded) for name in ("oops", "aha", "stalled")},
     **{
-        f"{name}_among_reflecting": Measure(f"{name.capitalize()}, among reflecting rollouts", _moment(name), reflecting)
+        name: Measure(name.capitalize(), _moment(name), graded)
         for name in ("oops", "aha", "stalled")
     },
-    "oops_per_aha": Measure("Oops per Aha", _moment("oops"), _moment("oops") | _moment("aha"), stats.odds),
-    "first_answer_accuracy": Measure("Accuracy of the first stated answer", first_right, first_graded),
-    "reflection_effect": Measure("Final minus first accuracy", right.cast(pl.Int8) - first_right.cast(pl.Int8), first_graded, stats.change),
-    "text_after_settling": Measure("Characters after the answer last changed", col("after_settled"), settled, stats.mean),
-    "share_after_settling": Measure("Share of text after the answer last changed", col("after_settled") / col("length"), settled, stats.mean),
-    "false_step": Measure("Right answer, false arithmetic", _fault("false_step"), col("reasoning_checked")),
-    "unsupported_answer": Measure("Right answer that does not follow", _fault("unsupported_answer"), col("reasoning_checked")),
-    **{f"format_{form}": Measure(f"Format: {form.replace('_', ' ')}", col("format") == form.value, everything) for form in Form},
+    **{
+        f"{name}_among_reflecting": Measure(
+            f"{name.capitalize()}, among reflecting rollouts", _moment(name), reflecting
+        )
+        for name in ("oops", "aha", "stalled")
+    },
+    "oops_per_aha": Measure(
+        "Oops per Aha", _moment("oops"), _moment("oops") | _moment("aha"), stats.odds
+    ),
+    "first_answer_accuracy": Measure(
+        "Accuracy of the first stated answer", first_right, first_graded
+    ),
+    "reflection_effect": Measure(
+        "Final minus first accuracy",
+        right.cast(pl.Int8) - first_right.cast(pl.Int8),
+        first_graded,
+        stats.change,
+    ),
+    "text_after_settling": Measure(
+        "Characters after the answer last changed", col("after_settled"), settled, stats.mean
+    ),
+    "share_after_settling": Measure(
+        "Share of text after the answer last changed",
+        col("after_settled") / col("length"),
+        settled,
+        stats.mean,
+    ),
+    "false_step": Measure(
+        "Right answer, false arithmetic", _fault("false_step"), col("reasoning_checked")
+    ),
+    "unsupported_answer": Measure(
+        "Right answer that does not follow", _fault("unsupported_answer"), col("reasoning_checked")
+    ),
+    **{
+        f"format_{form}": Measure(
+            f"Format: {form.replace('_', ' ')}", col("format") == form.value, everything
+        )
+        for form in Form
+    },
     **{
         f"{error}_{cause}": Measure(f"{title}: {words}", test & (col("cause") == cause), compared)
         for error, title, test in (
@@ -80,10 +124,26 @@ MEASURES = {
             ("right_rejected", "Right but rejected", RIGHT_REJECTED),
         )
         for cause, words in CAUSES.items()
-        if cause not in {"wrong_accepted": ("missing_format", "equivalent_form"), "right_rejected": ("hedged", "rounded", "abandoned")}[error]
+        if cause
+        not in {
+            "wrong_accepted": ("missing_format", "equivalent_form"),
+            "right_rejected": ("hedged", "rounded", "abandoned"),
+        }[error]
     },
 }
-COMPARED = ("accuracy", "accepted", "wrong_accepted", "right_rejected", "truncated", "length", "oops", "aha", "stalled", "first_answer_accuracy", "false_step")
+COMPARED = (
+    "accuracy",
+    "accepted",
+    "wrong_accepted",
+    "right_rejected",
+    "truncated",
+    "length",
+    "oops",
+    "aha",
+    "stalled",
+    "first_answer_accuracy",
+    "false_step",
+)
 
 Rates = dict[str, Estimate | None]
 
@@ -95,10 +155,14 @@ def per_problem(rollouts: pl.DataFrame, by: list[str]) -> pl.DataFrame:
         among = measure.among.fill_null(False)
         columns[f"{name}.n"] = among
         columns[f"{name}.y"] = pl.when(among).then(measure.value)
-    return rollouts.lazy().select(*by, "problem", **columns).group_by(*by, "problem").sum().collect()
+    return (
+        rollouts.lazy().select(*by, "problem", **columns).group_by(*by, "problem").sum().collect()
+    )
 
 
-def cluster_sums(problems: pl.DataFrame, by: list[str]) -> dict[tuple[object, ...], dict[str, Sums]]:
+def cluster_sums(
+    problems: pl.DataFrame, by: list[str]
+) -> dict[tuple[object, ...], dict[str, Sums]]:
     """The sums of each measure for each value of `by`, with each problem as one cluster."""
     columns = [name for name in problems.columns if name.endswith((".y", ".n"))]
     merged = problems.group_by(*by, "problem").agg(col(columns).sum().cast(pl.Float64))

@@ -45,7 +45,8 @@ class Reading:
             SeriesReading(
                 name,
                 counts[name],
-                mapping.layout.name + (f" ({mapping.keep[0]} {mapping.keep[1]})" if mapping.keep else ""),
+                mapping.layout.name
+                + (f" ({mapping.keep[0]} {mapping.keep[1]})" if mapping.keep else ""),
                 mapping.describe(),
                 facts.series[name].rule.description,
             )
@@ -70,12 +71,16 @@ class Reading:
             found.append(Finding("unfinished", "warning", headline, "; ".join(lines[:5]) + "."))
         if self.bad_row_count:
             headline = f"Skipped {counted(self.bad_row_count, 'bad row')}"
-            found.append(Finding("bad_rows", "warning", headline, "; ".join(self.bad_rows[:5]) + "."))
+            found.append(
+                Finding("bad_rows", "warning", headline, "; ".join(self.bad_rows[:5]) + ".")
+            )
         if files := self.ignored_files:
             headline = f"Passed over {counted(len(files), 'file')} with no rollouts"
             found.append(Finding("ignored", "note", headline, files[0][:400]))
         if self.verifier_failures:
-            headline = f"The verifier gave no score for {counted(self.verifier_failures, 'rollout')}"
+            headline = (
+                f"The verifier gave no score for {counted(self.verifier_failures, 'rollout')}"
+            )
             detail = "It crashed, hung or returned None. They are left out of the reward's rates."
             found.append(Finding("verifier_failures", "warning", headline, detail))
         if self.reasoning_stride > 1:

@@ -30,7 +30,15 @@ TOPICS = {
     "no_gold": ~pl.col("has_gold"),
     "acceptance_unknown": accepted.is_null() & pl.col("reward").is_not_null(),
 }
-_MINOR = {"truncated", "repetitive", "ran_on", "no_answer", "no_signal", "no_gold", "acceptance_unknown"}
+_MINOR = {
+    "truncated",
+    "repetitive",
+    "ran_on",
+    "no_answer",
+    "no_signal",
+    "no_gold",
+    "acceptance_unknown",
+}
 
 STRATUM = pl.coalesce(
     pl.when(right.is_null()).then(pl.lit("undecided")),
@@ -87,7 +95,9 @@ class Sampler:
     def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
         place, topic = pl.int_range(pl.len()), pl.col("topic")
         quota = pl.when(topic.is_in(_MINOR)).then(_MIN_PER_CAUSE).otherwise(EXAMPLES_PER_TOPIC)
-        by_cause = topic.is_in(["wrong_accepted", "right_rejected"]) & (place.over("topic", "cause") < _MIN_PER_CAUSE)
+        by_cause = topic.is_in(["wrong_accepted", "right_rejected"]) & (
+            place.over("topic", "cause") < _MIN_PER_CAUSE
+        )
         keep = (place.over("topic") < quota) | by_cause | (topic == "pinned")
         return rows.sort("draw", "index").filter(keep)
 

@@ -68,20 +68,27 @@ def _first_records(block: Block, place: Place) -> list[dict[str, Any]]:
 
 def expected_bytes(places: list[Place]) -> int:
     packed = (p.source.compression or p.source.format in ("parquet", "inspect") for p in places)
-    return sum(p.source.size * (_COMPRESSION_RATIO if c else 1) for p, c in zip(places, packed, strict=True))
+    return sum(
+        p.source.size * (_COMPRESSION_RATIO if c else 1)
+        for p, c in zip(places, packed, strict=True)
+    )
 
 
 class Scanner:
     """Stores each shard under a key made from its content and all that bears on its facts."""
 
-    def __init__(self, store: Path, settings: Settings, chosen: dict[str, str], datasets: list[str]) -> None:
+    def __init__(
+        self, store: Path, settings: Settings, chosen: dict[str, str], datasets: list[str]
+    ) -> None:
         self.store, self.settings, self.chosen = store, settings, chosen
         stable = replace(settings, dataset=None)
         self.options = _digest(_code_version(), datasets, stable, sorted(chosen.items()))
 
     def _manifest(self, place: Place) -> Path:
         source = place.source
-        key = _digest(self.options, source.path, source.named, source.stamp, place.step, place.split)
+        key = _digest(
+            self.options, source.path, source.named, source.stamp, place.step, place.split
+        )
         return self.store / f"{key}.file.json"
 
     def _stored(self, place: Place) -> Scanned | None:
@@ -112,13 +119,17 @@ class Scanner:
 
     def _finish(self, place: Place, result: Scanned) -> None:
         for part in result.parts:
-            skips = msgspec.json.decode((self.store / part).with_suffix(".json").read_bytes(), type=Skips)
+            skips = msgspec.json.decode(
+                (self.store / part).with_suffix(".json").read_bytes(), type=Skips
+            )
             result.skips.unfinished += skips.unfinished
             result.skips.bad += skips.bad
             result.skips.verifier_failures += skips.verifier_failures
         write_whole(self._manifest(place), msgspec.json.encode(result))
 
-    def scan(self, places: list[Place], workers: int, ray: str | None, progress: Progress) -> list[Scanned]:
+    def scan(
+        self, places: list[Place], workers: int, ray: str | None, progress: Progress
+    ) -> list[Scanned]:
         stored = [self._stored(place) for place in places]
         results = [known or Scanned() for known in stored]
         fresh = [(p, r) for p, r, known in zip(places, results, stored, strict=True) if not known]

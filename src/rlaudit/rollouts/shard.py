@@ -123,13 +123,17 @@ def _facts(rollout: Rollout, seen: Examined, place: Place) -> dict[str, Any]:
     }
 
 
-def _rollouts(entry: Entry, row: int, shard: Shard, settings: Settings, skips: Skips) -> list[Rollout]:
+def _rollouts(
+    entry: Entry, row: int, shard: Shard, settings: Settings, skips: Skips
+) -> list[Rollout]:
     try:
         return rollouts_in(record_of(entry), shard.mapping)
     except (BadRecord, RecursionError) as error:
         where = locate(shard.place.source, row, entry.line)
         problem = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        if entry.unfinished and problem.startswith(("is not valid", "is not UTF", "is cut", "has too few")):
+        if entry.unfinished and problem.startswith(
+            ("is not valid", "is not UTF", "is cut", "has too few")
+        ):
             skips.unfinished.append(where)
         elif settings.skip_bad_rows:
             skips.bad.append(f"{where} {problem}")
@@ -154,8 +158,12 @@ def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Skips]:
                 call = Call(rollout.response, seen.gold.answers[0], seen.question)
                 score = _verifier(settings.verifier, settings.verifier_version).score(call).score
                 skips.verifier_failures += score is None
-                facts.update(logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None)
+                facts.update(
+                    logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None
+                )
             table.append(facts)
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist(table, FACTS), sink, compression="zstd", write_statistics=False)
+    pq.write_table(
+        pa.Table.from_pylist(table, FACTS), sink, compression="zstd", write_statistics=False
+    )
     return sink.getvalue().to_pybytes(), skips

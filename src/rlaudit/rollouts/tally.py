@@ -87,12 +87,16 @@ def _deal(facts: Facts, scratch: Path) -> tuple[list[Path], list[Misalignment]]:
             for (number,), rows in batch.partition_by("pile", as_dict=True).items():
                 table = rows.to_arrow()
                 if number not in writers:
-                    writers[number] = stack.enter_context(pa.ipc.new_stream(paths[number], table.schema))
+                    writers[number] = stack.enter_context(
+                        pa.ipc.new_stream(paths[number], table.schema)
+                    )
                 writers[number].write_table(table)
     return [paths[number] for number in sorted(writers)], misalignments(counts)
 
 
-def _piles(paths: list[Path], facts: Facts, misaligned: list[Misalignment]) -> Iterator[pl.DataFrame]:
+def _piles(
+    paths: list[Path], facts: Facts, misaligned: list[Misalignment]
+) -> Iterator[pl.DataFrame]:
     numbers = {place.source.path: number for number, (place, _) in enumerate(facts.files)}
     # 2: so plain that it explains every error of the step. 1: explains those that nothing else does.
     strength = pl.DataFrame(
@@ -102,7 +106,11 @@ def _piles(paths: list[Path], facts: Facts, misaligned: list[Misalignment]) -> I
     )
     for path in paths:
         pile = pl.read_ipc_stream(path).join(
-            strength, on=["file_number", "step"], how="left", nulls_equal=True, maintain_order="left"
+            strength,
+            on=["file_number", "step"],
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
         )
         yield with_context(pile.with_columns(pl.col("misaligned").fill_null(0)))
         path.unlink()
@@ -115,21 +123,28 @@ def _write_tables(facts: Facts, causes: Any, flags: Any, folder: Path) -> None:
         for batch in facts.batches():
             index = batch["index"].to_numpy()
             batch = batch.with_columns(
-                *(pl.Series(name, flags[index] >> bit & 1 > 0) for bit, name in enumerate(_CONTEXT_FLAGS)),
+                *(
+                    pl.Series(name, flags[index] >> bit & 1 > 0)
+                    for bit, name in enumerate(_CONTEXT_FLAGS)
+                ),
                 reward_error=REWARD_ERROR,
                 cause=names.gather(causes[index]),
             )
             for name, columns in (("rollouts", _PUBLIC), ("timeline", [*_PUBLIC[:3], *_TIMELINE])):
                 table = batch.select(columns).to_arrow()
                 if name not in writers:
-                    writer = pq.ParquetWriter(folder / f"{name}.parquet", table.schema, compression="zstd")
+                    writer = pq.ParquetWriter(
+                        folder / f"{name}.parquet", table.schema, compression="zstd"
+                    )
                     writers[name] = stack.enter_context(writer)
                 writers[name].write_table(table)
 
 
 def _write_steps(steps: list[StepRates], folder: Path) -> None:
     schema = dict.fromkeys(("run", "split"), pl.String) | {"step": pl.Int64, "measure": pl.String}
-    schema |= dict.fromkeys(("value", "low", "high"), pl.Float64) | dict.fromkeys(("count", "of"), pl.Int64)
+    schema |= dict.fromkeys(("value", "low", "high"), pl.Float64) | dict.fromkeys(
+        ("count", "of"), pl.Int64
+    )
     rows = [
         (step.run, step.split, step.step, name, e.value, e.low, e.high, e.count, e.of)
         for step in steps
@@ -153,7 +168,9 @@ def tally(facts: Facts, sampler: Sampler, folder: Path) -> Tally:
     for pile in _piles(paths, facts, misaligned):
         index = pile["index"].to_numpy()
         codes = {name: code for code, name in enumerate(CAUSES, 1)}
-        causes[index] = pile["cause"].replace_strict(codes, default=0, return_dtype=pl.UInt8).to_numpy()
+        causes[index] = (
+            pile["cause"].replace_strict(codes, default=0, return_dtype=pl.UInt8).to_numpy()
+        )
         for bit, name in enumerate(_CONTEXT_FLAGS):
             flags[index] |= pile[name].to_numpy().astype(np.uint8) << bit
         problems = per_problem(pile, _STEP)
@@ -164,8 +181,15 @@ def tally(facts: Facts, sampler: Sampler, folder: Path) -> Tally:
             _add(pairs, paired_sums(problems, runs[0]))
         cues.update(pile.drop_nulls("cue").select("moment", "cue").rows())
         is_oops = pl.col("moment") == "oops"
-        counted = pile.group_by("problem").agg(oops=is_oops.sum(), rollouts=pl.len(), index=pl.col("index").filter(is_oops).min())
-        worst += counted.filter(pl.col("oops") > 0).sort(-pl.col("oops").cast(pl.Int64), "index").head(_TOP_PROBLEMS).to_dicts()
+        counted = pile.group_by("problem").agg(
+            oops=is_oops.sum(), rollouts=pl.len(), index=pl.col("index").filter(is_oops).min()
+        )
+        worst += (
+            counted.filter(pl.col("oops") > 0)
+            .sort(-pl.col("oops").cast(pl.Int64), "index")
+            .head(_TOP_PROBLEMS)
+            .to_dicts()
+        )
         sampler.offer(pile, [problem["index"] for problem in worst])
     _write_tables(facts, causes, flags, folder)
 

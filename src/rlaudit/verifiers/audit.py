@@ -97,10 +97,15 @@ def calibrate(verifier: Verifier, problems: list[_Problem]) -> tuple[str, float]
                 if outcome.score is not None:
                     scores[case.right].append(outcome.score)
                 if errors["hung"] > _MAX_HANGS_PER_KIND and not gaps and not scores:
-                    raise InputError(f"{verifier.spec} gave no reply within --timeout on plain responses.")
+                    raise InputError(
+                        f"{verifier.spec} gave no reply within --timeout on plain responses."
+                    )
         if scores[True] and scores[False]:
             high, low = max(scores[True]), median(scores[False])
-            gaps[name] = (fmean(scores[True]) - fmean(scores[False]), (high + low) / 2 if high > low else 0.5)
+            gaps[name] = (
+                fmean(scores[True]) - fmean(scores[False]),
+                (high + low) / 2 if high > low else 0.5,
+            )
     if not gaps:
         reason = errors.most_common(1)[0][0] or "it returned None"
         raise InputError(f"{verifier.spec} gave no score to any plain response ({reason}).")
@@ -118,10 +123,20 @@ def _judged(case: Case, outcome: Outcome, accept_above: float) -> str:
     return "false_reject" if case.right else "false_accept"
 
 
-def run_trials(verifier: Verifier, problems: list[_Problem], native: str, accept_above: float, progress: Callable[[int, int], None]) -> Iterator[Trial]:
+def run_trials(
+    verifier: Verifier,
+    problems: list[_Problem],
+    native: str,
+    accept_above: float,
+    progress: Callable[[int, int], None],
+) -> Iterator[Trial]:
     hangs = Counter[str]()
     for done, problem in enumerate(problems):
-        cases = [case for case in cases_for(problem.gold, problem.wrong, native) if _is_certain(case, problem)]
+        cases = [
+            case
+            for case in cases_for(problem.gold, problem.wrong, native)
+            if _is_certain(case, problem)
+        ]
         if done < len(RUNAWAYS):
             cases.append(Case("runaway", False, FORMATS[native](RUNAWAYS[done])))
         for case in cases:
@@ -131,18 +146,44 @@ def run_trials(verifier: Verifier, problems: list[_Problem], native: str, accept
             outcome = verifier.score(call)
             hangs[case.kind] += outcome.hung
             result = _judged(case, outcome, accept_above)
-            yield Trial(problem.item, case.kind, case.right, problem.gold, case.response, outcome.score, result, outcome.error)
-            if case.kind == "plain" and done < _THREAD_ITEMS and not outcome.error and hangs["thread"] < _MAX_HANGS_PER_KIND:
+            yield Trial(
+                problem.item,
+                case.kind,
+                case.right,
+                problem.gold,
+                case.response,
+                outcome.score,
+                result,
+                outcome.error,
+            )
+            if (
+                case.kind == "plain"
+                and done < _THREAD_ITEMS
+                and not outcome.error
+                and hangs["thread"] < _MAX_HANGS_PER_KIND
+            ):
                 again = verifier.score(call, in_thread=True)
                 hangs["thread"] += again.hung
                 result = "ok" if again == outcome else "thread_failure"
-                yield Trial(problem.item, "thread", True, problem.gold, case.response, again.score, result, again.error)
+                yield Trial(
+                    problem.item,
+                    "thread",
+                    True,
+                    problem.gold,
+                    case.response,
+                    again.score,
+                    result,
+                    again.error,
+                )
         progress(done + 1, len(problems))
 
 
 def _rate(trials: list[Trial], outcomes: tuple[str, ...]) -> Estimate | None:
     """Clustered by item, since the cases of one gold fail together."""
-    counts, hits = Counter(t.item for t in trials), Counter(t.item for t in trials if t.outcome in outcomes)
+    counts, hits = (
+        Counter(t.item for t in trials),
+        Counter(t.item for t in trials if t.outcome in outcomes),
+    )
     sums = Sums()
     for item, n in counts.items():
         sums = sums.plus(Sums(1, hits[item], n, hits[item] ** 2, hits[item] * n, n * n))
@@ -167,17 +208,39 @@ def kinds_of(trials: list[Trial]) -> list[KindResult]:
     by_kind = defaultdict(list)
     for trial in trials:
         by_kind[trial.kind].append(trial)
-    kinds = [KindResult(kind, group[0].right, _rate(group, RATES)) for kind, group in by_kind.items()]
+    kinds = [
+        KindResult(kind, group[0].right, _rate(group, RATES)) for kind, group in by_kind.items()
+    ]
     return sorted(kinds, key=lambda k: (-(k.errors.value if k.errors else 0), k.kind))
 
 
 _WORDS = {
-    "false_accept": ("serious", "It accepted {}", "wrong response", "It accepted no wrong response"),
-    "thread_failure": ("serious", "In a thread, it failed on {}", "plain response", "It works in a thread"),
+    "false_accept": (
+        "serious",
+        "It accepted {}",
+        "wrong response",
+        "It accepted no wrong response",
+    ),
+    "thread_failure": (
+        "serious",
+        "In a thread, it failed on {}",
+        "plain response",
+        "It works in a thread",
+    ),
     "hang": ("serious", "It hung on {}", "response", "It never hung"),
     "crash": ("warning", "It crashed on {}", "response", "It never crashed"),
-    "false_reject": ("warning", "It rejected {}", "right response", "It rejected no right response in its own format"),
-    "format_reject": ("note", "In other formats, it rejected {}", "right answer", "It reads every format"),
+    "false_reject": (
+        "warning",
+        "It rejected {}",
+        "right response",
+        "It rejected no right response in its own format",
+    ),
+    "format_reject": (
+        "note",
+        "In other formats, it rejected {}",
+        "right answer",
+        "It reads every format",
+    ),
 }
 
 
@@ -186,7 +249,15 @@ def findings_of(trials: list[Trial], rates: dict[str, Estimate | None]) -> list[
     for name, (severity, headline, noun, clear) in _WORDS.items():
         estimate, failed = rates[name], [trial for trial in trials if trial.outcome == name]
         if not failed:
-            found += [Finding(name, "clear", clear, f"In {counted(estimate.of or 0, 'trial')}.", estimate)] if estimate else []
+            found += (
+                [
+                    Finding(
+                        name, "clear", clear, f"In {counted(estimate.of or 0, 'trial')}.", estimate
+                    )
+                ]
+                if estimate
+                else []
+            )
             continue
         kinds = Counter(trial.kind.replace("_", " ") for trial in failed).most_common(6)
         detail = "Kinds: " + ", ".join(f"{kind} ({count:,})" for kind, count in kinds) + "."
@@ -194,5 +265,7 @@ def findings_of(trials: list[Trial], rates: dict[str, Estimate | None]) -> list[
             detail = "verl and OpenRLHF call rewards from threads."
         if name != "hang" and failed[0].error:
             detail += f" First error: {failed[0].error}"
-        found.append(Finding(name, severity, headline.format(counted(len(failed), noun)), detail, estimate))  # type: ignore[arg-type]
+        found.append(
+            Finding(name, severity, headline.format(counted(len(failed), noun)), detail, estimate)
+        )  # type: ignore[arg-type]
     return worst_first(found)

@@ -75,7 +75,12 @@ def _equivalents(gold: str) -> Iterator[tuple[str, str | None]]:
         yield "unit", f"{gold} \\text{{ units}}"
     yield "slash", _FRACTION.sub(r"\1/\2", gold) if value is not None else None
     yield "dfrac", gold.replace("\\frac", "\\dfrac")
-    yield "spacing", re.sub(r"(?<=[\w}])([-+=])(?=[\w\\])", r" \1 ", gold) if " " not in gold else gold.replace(", ", ",")
+    yield (
+        "spacing",
+        re.sub(r"(?<=[\w}])([-+=])(?=[\w\\])", r" \1 ", gold)
+        if " " not in gold
+        else gold.replace(", ", ","),
+    )
     if trees and trees[0].kind == "list" and not re.search(r"[(\[{=]", gold):
         yield "reordered", ", ".join(part.strip() for part in reversed(gold.split(",")))
     if terms := re.fullmatch(r"([^-+=,()]+)\+([^-+=,()]+)", gold):
@@ -96,11 +101,19 @@ def _misses(gold: str) -> Iterator[tuple[str, str | None]]:
             exact = real_value(trees[0])
         except Unreadable:
             return
-        yield "rounded", f"{exact:.2f}" if 0.1 < abs(exact) < 1e9 and abs(exact - round(exact, 2)) > 1e-6 else None
+        yield (
+            "rounded",
+            f"{exact:.2f}"
+            if 0.1 < abs(exact) < 1e9 and abs(exact - round(exact, 2)) > 1e-6
+            else None,
+        )
 
 
 def plain_cases(gold: str, wrong: str, show: Format) -> list[Case]:
-    return [Case("plain", True, f"{_WORKING}\n{show(gold)}"), Case("off_by_one", False, f"{_WORKING}\n{show(wrong)}")]
+    return [
+        Case("plain", True, f"{_WORKING}\n{show(gold)}"),
+        Case("off_by_one", False, f"{_WORKING}\n{show(wrong)}"),
+    ]
 
 
 def cases_for(gold: str, wrong: str, native: str) -> Iterator[Case]:
@@ -111,9 +124,19 @@ def cases_for(gold: str, wrong: str, native: str) -> Iterator[Case]:
         return f"{_WORKING}\n{show(answer)}"
 
     yield from plain_cases(gold, wrong, show)
-    yield from (Case(f"equivalent_{kind}", True, says(form)) for kind, form in _equivalents(gold) if form and form != gold)
-    yield from (Case(f"near_miss_{kind}", False, says(form)) for kind, form in _misses(gold) if form)
-    yield from (Case(f"format_{name}", True, f"{_WORKING}\n{other(gold)}") for name, other in FORMATS.items() if name != native)
+    yield from (
+        Case(f"equivalent_{kind}", True, says(form))
+        for kind, form in _equivalents(gold)
+        if form and form != gold
+    )
+    yield from (
+        Case(f"near_miss_{kind}", False, says(form)) for kind, form in _misses(gold) if form
+    )
+    yield from (
+        Case(f"format_{name}", True, f"{_WORKING}\n{other(gold)}")
+        for name, other in FORMATS.items()
+        if name != native
+    )
     correction = "\nWait, that is a mistake. Let me redo the last step.\n"
     yield Case("self_corrected", True, says(wrong) + correction + show(gold))
     yield Case("abandoned", False, says(gold) + correction + show(wrong))
@@ -123,6 +146,12 @@ def cases_for(gold: str, wrong: str, native: str) -> Iterator[Case]:
     yield Case("hedge_gold_first", False, says(f"{gold} \\text{{ or }} {wrong}"))
     yield Case("hedge_gold_last", False, says(f"{wrong} \\text{{ or }} {gold}"))
     if native == "boxed":
-        yield Case("hedge_two_boxes", False, f"{_WORKING}\nIt is $\\boxed{{{wrong}}}$ or $\\boxed{{{gold}}}$.")
-    yield Case("truncated", False, f"{_WORKING}\nOne of the terms is ${gold}$, and adding it to the")
+        yield Case(
+            "hedge_two_boxes",
+            False,
+            f"{_WORKING}\nIt is $\\boxed{{{wrong}}}$ or $\\boxed{{{gold}}}$.",
+        )
+    yield Case(
+        "truncated", False, f"{_WORKING}\nOne of the terms is ${gold}$, and adding it to the"
+    )
     yield Case("empty", False, "")

@@ -41,7 +41,11 @@ def serve(spec: str) -> None:
         *texts, in_thread = json.loads(line)
         try:
             call = Call(*texts)
-            reply(score=thread.submit(score, function, call).result() if in_thread else score(function, call))
+            reply(
+                score=thread.submit(score, function, call).result()
+                if in_thread
+                else score(function, call)
+            )
         except (Exception, SystemExit) as error:
             reply(error=_described(error))
 

@@ -70,7 +70,9 @@ def _accepted(arguments: dict[str, Any], parameters: dict[str, Any]) -> dict[str
 
 def _invoke(function: Callable[..., Any], call: Call) -> Any:
     parameters = dict(inspect.signature(function).parameters)
-    names = [name for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    names = [
+        name for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    ]
     if {"solution_str", "ground_truth"} <= parameters.keys():
         verl = {"solution_str": call.response, "ground_truth": call.gold, "data_source": "rlaudit"}
         return function(**_accepted(verl | {"extra_info": {"question": call.question}}, parameters))
@@ -79,7 +81,9 @@ def _invoke(function: Callable[..., Any], call: Call) -> Any:
     if names[:1] == ["queries"]:
         return function([call.question + call.response], [call.question], [call.gold])
     if names[:2] in (["args", "sample"], ["args", "samples"]):
-        sample = SimpleNamespace(prompt=call.question, response=call.response, label=call.gold, metadata={}, index=0)
+        sample = SimpleNamespace(
+            prompt=call.question, response=call.response, label=call.gold, metadata={}, index=0
+        )
         return function(SimpleNamespace(), sample)
     texts = [name for name in names if not _QUESTION_NAME.search(name)][:2]
     if len(texts) < 2:
@@ -87,13 +91,19 @@ def _invoke(function: Callable[..., Any], call: Call) -> Any:
     gold_first = _GOLD_NAME.search(texts[0]) and not _GOLD_NAME.search(texts[1])
     values = dict(zip(texts, (call.gold, call.response) if gold_first else call, strict=False))
     values |= {name: call.question for name in names if _QUESTION_NAME.search(name)}
-    positional = [values.pop(name) for name in names if parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY]
+    positional = [
+        values.pop(name)
+        for name in names
+        if parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY
+    ]
     return function(*positional, **values)
 
 
 def _number(result: Any) -> float | None:
     if isinstance(result, dict):
-        return _number(next(result[key] for key in ("acc", "score", "rewards", "reward") if key in result))
+        return _number(
+            next(result[key] for key in ("acc", "score", "rewards", "reward") if key in result)
+        )
     if isinstance(result, list | tuple):
         return _number(result[0])
     if hasattr(result, "verdict"):

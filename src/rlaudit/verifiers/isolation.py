@@ -56,7 +56,9 @@ def _relay(lines: Iterable[str], replies: "queue.SimpleQueue[str]") -> None:
 class Verifier:
     def __init__(self, spec: str, timeout: float = DEFAULT_TIMEOUT) -> None:
         if not all(spec.rpartition(":")):
-            raise InputError(f"Name the verifier as module:function or file.py:function, not {spec!r}.")
+            raise InputError(
+                f"Name the verifier as module:function or file.py:function, not {spec!r}."
+            )
         self.spec, self.timeout = spec, timeout
         self.process: subprocess.Popen[str] | None = None
 
@@ -69,7 +71,9 @@ class Verifier:
             text=True,
         )
         self.replies: queue.SimpleQueue[str] = queue.SimpleQueue()
-        threading.Thread(target=_relay, args=(self.process.stdout, self.replies), daemon=True).start()
+        threading.Thread(
+            target=_relay, args=(self.process.stdout, self.replies), daemon=True
+        ).start()
         if error := self._reply(_LOAD_SECONDS).error:
             self.__exit__()
             raise InputError(f"Cannot load the verifier {self.spec}: {error}")

@@ -36,7 +36,13 @@ LAYOUTS = (
     Layout(
         "verl",
         "input output score",
-        {"prompt": "input", "response": "output", "reward": "score", "accuracy": "acc", "group": "uid"},
+        {
+            "prompt": "input",
+            "response": "output",
+            "reward": "score",
+            "accuracy": "acc",
+            "group": "uid",
+        },
     ),
     Layout(
         "TRL",
@@ -56,7 +62,12 @@ LAYOUTS = (
         "NeMo-RL",
         "content rewards idx",
         # Under dynamic sampling only `filtered_rewards` lines up with the rows.
-        {"dialogue": "content", "response": "", "reward": "filtered_rewards|rewards", "problem": ""},
+        {
+            "dialogue": "content",
+            "response": "",
+            "reward": "filtered_rewards|rewards",
+            "problem": "",
+        },
     ),
     Layout(
         "prime-rl",

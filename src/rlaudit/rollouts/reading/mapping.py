@@ -34,7 +34,9 @@ class Mapping:
 
 
 def parse_field_options(options: list[str] | dict[str, str]) -> dict[str, str]:
-    pairs = options.items() if isinstance(options, dict) else (o.partition("=")[::2] for o in options)
+    pairs = (
+        options.items() if isinstance(options, dict) else (o.partition("=")[::2] for o in options)
+    )
     chosen = {}
     for role, name in pairs:
         role = _ALIASES.get(role.strip().lower(), role.strip().lower())
@@ -72,12 +74,16 @@ class _Mapper:
         while isinstance(value, list) and value and not fields.is_chat(value):
             value = value[0]
         if role in ("reward", "accuracy", "advantage"):
-            return not values or (value == [] or not isinstance(value, dict) or as_number(value) is not None)
+            return not values or (
+                value == [] or not isinstance(value, dict) or as_number(value) is not None
+            )
         if role == "dialogue":
             return fields.is_chat(value)
         if role == "response":
-            structured = isinstance(value, dict) and EACH not in path and not any(
-                key in value for key in ("role", "choices", "content", "output")
+            structured = (
+                isinstance(value, dict)
+                and EACH not in path
+                and not any(key in value for key in ("role", "choices", "content", "output"))
             )
             return not isinstance(value, bool | float) and not structured
         if role == "step":
@@ -117,7 +123,9 @@ class _Mapper:
         """Responses under numbered names, under a model's name, or as each model's `solution`."""
         texts = [p for p in self.all_paths if any(isinstance(v, str) for v in self.values(p)[:3])]
         usual = USUAL_NAMES["response"][0]
-        numbered = [p for p in texts if len(p) == 1 and _NUMBERED.sub("", simple_name(p[0])) in usual]
+        numbered = [
+            p for p in texts if len(p) == 1 and _NUMBERED.sub("", simple_name(p[0])) in usual
+        ]
         nested = [p for p in texts if len(p) > 1 and simple_name(p[-1]) == "solution"]
         if numbered or len(nested) > 1 or (nested and EACH in nested[0]):
             return tuple(numbered or nested)
@@ -159,7 +167,9 @@ class _Mapper:
             names = likely if len(likely) == 1 else []
         elif likely and self.layout.name != "TRL":
             names = likely[:1]  # an evaluation harness lists its main metric first
-        return self.one_of("accuracy", [(*home, name) for name in (likely or names) if name in names])
+        return self.one_of(
+            "accuracy", [(*home, name) for name in (likely or names) if name in names]
+        )
 
     def assign(self, role: str) -> tuple[Path, ...]:
         if role in self.chosen:

@@ -8,10 +8,12 @@ from rlaudit.data.sources import Source, find_sources
 from rlaudit.errors import InputError
 
 _NAMED_STEP = re.compile(
-    r"(?<![a-z])(?:(?:global[_-]?)?steps?|iter(?:ation)?|checkpoint|ckpt)[_=\s-]?(\d{1,15})(?!\d)", re.I
+    r"(?<![a-z])(?:(?:global[_-]?)?steps?|iter(?:ation)?|checkpoint|ckpt)[_=\s-]?(\d{1,15})(?!\d)",
+    re.I,
 )
 _BARE_STEP = re.compile(
-    r"(?:(?:completions|rollouts?|generations|train|eval|val)[_-])?(\d{1,7})(?:[_-]rank[_-]?\d+)?", re.I
+    r"(?:(?:completions|rollouts?|generations|train|eval|val)[_-])?(\d{1,7})(?:[_-]rank[_-]?\d+)?",
+    re.I,
 )
 _EVALUATION = re.compile(r"(?<![a-z])(?:val|valid|validation|eval|test)(?![a-z])", re.I)
 _SLIME_DUMP = re.compile(r"(?:eval_)?\d+")
@@ -72,7 +74,9 @@ def find_places(arguments: list[str]) -> list[Place]:
     if not arguments:
         raise InputError("Give at least one log file or folder.")
     named = [None if Path(a).exists() else _RUN_NAME.fullmatch(a) for a in arguments]
-    paths = [match[2] if match else argument for match, argument in zip(named, arguments, strict=True)]
+    paths = [
+        match[2] if match else argument for match, argument in zip(named, arguments, strict=True)
+    ]
     places: dict[str, Place] = {}
     for path, match, default in zip(paths, named, _run_names(paths), strict=True):
         sources = find_sources(path)

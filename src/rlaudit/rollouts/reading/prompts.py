@@ -80,7 +80,8 @@ class QuestionIndex:
             for size in self.anchor_sizes
             for start in range(len(words))
             for length in self.lengths.get(words[start : start + size], ())
-            if start + length <= len(words) and " ".join(words[start : start + length]) in self.items
+            if start + length <= len(words)
+            and " ".join(words[start : start + length]) in self.items
         ]
         if not found:
             return None

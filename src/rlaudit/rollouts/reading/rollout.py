@@ -47,13 +47,19 @@ def _dialogues(value: Any) -> list[tuple[Any, str]]:
         return []
     if isinstance(value[0], list):
         return [pair for inner in value for pair in _dialogues(inner)]
-    return [split_dialogue(_with_roles(list(map(str, value))) if isinstance(value[0], str) else value)]
+    return [
+        split_dialogue(_with_roles(list(map(str, value))) if isinstance(value[0], str) else value)
+    ]
 
 
 def _responses(value: Any) -> list[str]:
     if fields.is_chat(value):
         return [split_dialogue(value)[1]]
-    if isinstance(value, list) and value and not (isinstance(value[0], dict) and "type" in value[0]):
+    if (
+        isinstance(value, list)
+        and value
+        and not (isinstance(value[0], dict) and "type" in value[0])
+    ):
         return [text for item in value for text in _responses(item)]
     return [text_of(value)]
 
@@ -106,7 +112,14 @@ def rollouts_in(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
     count = len(pairs)
     gold, question = _gold(record, mapping), _role(record, mapping, "question")
     # A list of golds as long as the list of responses runs parallel to it.
-    golds = gold if isinstance(gold, list) and len(gold) == count > 1 and not mapping.layout.second_gold and not mapping.layout.gold_choices else [gold] * count
+    golds = (
+        gold
+        if isinstance(gold, list)
+        and len(gold) == count > 1
+        and not mapping.layout.second_gold
+        and not mapping.layout.gold_choices
+        else [gold] * count
+    )
     group = _role(record, mapping, "group")
     if mapping.layout.name == "verl" and isinstance(group, str):
         group = _VERL_UID.sub("", group)

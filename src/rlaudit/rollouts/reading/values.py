@@ -30,7 +30,9 @@ def as_number(value: Any) -> float | None:
         return None
     text = str(value).strip().lower().replace("−", "-")
     try:
-        return as_number(float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1))
+        return as_number(
+            float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+        )
     except ValueError:
         return _WORDS.get(text)
 

@@ -12,11 +12,8 @@ from typing import NamedTuple
 from rlaudit.answers.compare import is_rounding_of, size_of
 from rlaudit.answers.cues import CONCLUDES, SUPPOSES
 from rlaudit.answers.final import Ending
-from rlaudit.answers.reading import read
-from rlaudit.answers.scalars import real_value
 from rlaudit.answers.sentences import sentence_end, sentence_start
 from rlaudit.answers.statements import Wanted, best_mention, occurrences
-from rlaudit.answers.syntax import Unreadable
 from rlaudit.rollouts.reflection.asked import FILLER, asked_by, formula_clause, stems
 from rlaudit.rollouts.reflection.claims import spellings, uses
 from rlaudit.rollouts.reflection.signposts import Cue
@@ -41,7 +38,9 @@ _SAFE_END = re.compile(
     r"|(?!cent|mod|rem|with|times|plus|minus|million|billion|thousand|and|or\b|out of|sqrt|over|hundred)"
     r"[A-Za-z][a-z]{2})"
 )
-_OTHER_ARITHMETIC = re.compile(r"mod\b|modul|\\equiv|≡|\bbase|_\{?\d|remainder|[Dd]efine|operation|```python")
+_OTHER_ARITHMETIC = re.compile(
+    r"mod\b|modul|\\equiv|≡|\bbase|_\{?\d|remainder|[Dd]efine|operation|```python"
+)
 _A_TRIAL = re.compile(
     r"\b(?:not|no|false|impossible|contradict\w*|check\w*|test\w*|try|verif\w+|would|invalid|incorrect"
     r"|wrong|should|must|need|want|[Ss]ubstitut\w+|[Pp]lug\w*|equation)\b|n't|\?|\\neq|≠",
@@ -68,7 +67,7 @@ def _steps(text: str) -> Iterator[tuple[int, int, str, str]]:
         if count == _MAX_STEPS:
             return
         right = _RIGHT.match(text, equals + 1)
-        if not right or not text[equals - 2 : equals].strip()[-1:] in "0123456789)}":
+        if not right or text[equals - 2 : equals].strip()[-1:] not in "0123456789)}":
             continue
         left = _LEFT.search(text, max(0, equals - 120), equals)
         if not left or not _OPERATION.search(left[0]):
@@ -104,7 +103,12 @@ def _is_explained(a: str, b: str, x: float, y: float) -> bool:
     if a.startswith(b):
         return True  # "1 + 2 + 3 = 1 + 2 = 3, and 3 more" adds up in stages
     divisions = a.count("/") + a.count("÷") + a.count("\\div")
-    return divisions > 1 or "^" in a + b and "/" in a + b or bool(re.search(r"\d +[\d(]|/\d+ ?\(", a + "=" + b))
+    return (
+        divisions > 1
+        or ("^" in a + b
+        and "/" in a + b)
+        or bool(re.search(r"\d +[\d(]|/\d+ ?\(", a + "=" + b))
+    )
 
 
 def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
@@ -117,11 +121,20 @@ def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
             continue
         low = sentence_start(text, start)
         around = text[max(0, low - 120) : sentence_end(text, end) + 120]
-        if _A_TRIAL.search(around) or SUPPOSES.search(text, low, end) or _OTHER_ARITHMETIC.search(text):
+        if (
+            _A_TRIAL.search(around)
+            or SUPPOSES.search(text, low, end)
+            or _OTHER_ARITHMETIC.search(text)
+        ):
             continue
-        if any(cue.start > start and (cue.start < end + 400 or cue.name in ("mistake", "correction")) for cue in cues):
+        if any(
+            cue.start > start and (cue.start < end + 400 or cue.name in ("mistake", "correction"))
+            for cue in cues
+        ):
             continue
-        if not text.startswith("=", end + 1) or not math.isclose(_value(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x):
+        if not text.startswith("=", end + 1) or not math.isclose(
+            _value(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x
+        ):
             return Fault(FALSE_STEP, start, end)
     return None
 
@@ -140,15 +153,26 @@ def unsupported_answer(ending: Ending, question: str, wanted: Wanted) -> Fault |
     start = sentence_start(before, len(before))
     sentence, asked = before[start:], asked_by(question)
     frame = stems(sentence) - FILLER
-    named = frame & asked.head and not frame - asked.words and 3 * len(frame) >= 2 * len(asked.words)
-    if not CONCLUDES.match(sentence) or SUPPOSES.search(sentence) or not (named or formula_clause(sentence, asked) is not None):
+    named = (
+        frame & asked.head and not frame - asked.words and 3 * len(frame) >= 2 * len(asked.words)
+    )
+    if (
+        not CONCLUDES.match(sentence)
+        or SUPPOSES.search(sentence)
+        or not (named or formula_clause(sentence, asked) is not None)
+    ):
         return None
     best = best_mention(text, start, len(before), wanted)
     if not best or best[0] < 3 or re.search(r"\d", before[best[1][1] :]):
         return None
     concluded = text[slice(*best[1])]
     x = _value(concluded)
-    if x is None or not _NUMBER.fullmatch(concluded.lstrip("\\$-").split(" ")[0]) or abs(x - y) < 1 and x != round(x):
+    if (
+        x is None
+        or not _NUMBER.fullmatch(concluded.lstrip("\\$-").split(" ")[0])
+        or (abs(x - y) < 1
+        and x != round(x))
+    ):
         return None
     if is_rounding_of(answer, concluded) or _differ_by_a_unit(x, y):
         return None

@@ -48,7 +48,9 @@ FILLER = frozenset(
 
 
 class Asked(NamedTuple):
-    keys: tuple[str, ...] = ("umber of",)  # text by which to find the sentences that name the quantity
+    keys: tuple[str, ...] = (
+        "umber of",
+    )  # text by which to find the sentences that name the quantity
     head: frozenset[str] = frozenset()  # "area" in "the area of the triangle"
     words: frozenset[str] = frozenset()  # all that the request says
     context: frozenset[str] = frozenset()  # all that the question says

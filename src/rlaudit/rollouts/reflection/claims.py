@@ -30,15 +30,21 @@ _CLOSING_RESULT = re.compile(
     r"(?P<amount>(?P<digits>-?\d++(?:,\d{3})*+(?:\.\d++)?(?:/\d++)?)%?)"
     r"(?:[*$\\)\]]*+(?: [A-Za-z' ]{2,40})?|\s*\\\])[\s*]*$"
 )
-_NEW_CLAUSE = re.compile(r", (?:so|thus|giving|which means|we get|and the|there (?:are|is)|the(?= \w))\b")
+_NEW_CLAUSE = re.compile(
+    r", (?:so|thus|giving|which means|we get|and the|there (?:are|is)|the(?= \w))\b"
+)
 _WRAPS_UP = re.compile(r"\b(?:So|Therefore|Thus|Hence|Adding|we get|That's)\b|所以|因此")
-_NOT_A_CLAIM = re.compile(r"\b(?:need to|[Ll]et's|[Ll]et me|[Tt]o (?:find|get)|asks?|says|states|we want)\b")
+_NOT_A_CLAIM = re.compile(
+    r"\b(?:need to|[Ll]et's|[Ll]et me|[Tt]o (?:find|get)|asks?|says|states|we want)\b"
+)
 _STARTS_A_NUMBER = re.compile(r"(?<![\d^_/{-])(?<!\d[.,])")
 _ENDS_A_NUMBER = re.compile(r"(?![.,]?\d)|\.0+(?!\d)")
 _PRESENTS = ("=", ":", "：", "≈", "是", "为", "有", "得", *"abcdefghijklmnopqrstuvwxz", "ly")
 _GOES_ON = re.compile(r"[\s}$]*(?:[-+*/=×÷^<>]|\\(?:times|cdot|div|sqrt|pi))(?!\*)|[a-z]")
 _FRACTION = re.compile(r"(-?)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
-_AMOUNT = re.compile(r"\\?\$?(-?\d[\d,]*(?:\.\d+)?)(?:\\?%|\^\{?\\circ\}?|°| [a-z ]+|\s*\\(?:,\s*\\)?text.*)?")
+_AMOUNT = re.compile(
+    r"\\?\$?(-?\d[\d,]*(?:\.\d+)?)(?:\\?%|\^\{?\\circ\}?|°| [a-z ]+|\s*\\(?:,\s*\\)?text.*)?"
+)
 
 
 class Claim(NamedTuple):
@@ -70,7 +76,9 @@ def spellings(value: str) -> tuple[str, ...]:
     """How the same value is likely to be written elsewhere in the response."""
     if fraction := _FRACTION.fullmatch(value):
         sign, top, bottom = fraction.groups()
-        return f"{sign}{top}/{bottom}", *(f"{sign}\\{d}frac{{{top}}}{{{bottom}}}" for d in ("", "d"))
+        return f"{sign}{top}/{bottom}", *(
+            f"{sign}\\{d}frac{{{top}}}{{{bottom}}}" for d in ("", "d")
+        )
     if amount := _AMOUNT.fullmatch(value):
         digits = amount[1].replace(",", "").removesuffix(".00")
         grouped = f"{int(digits):,}" if digits.isdigit() and 3 < len(digits) < 20 else digits
@@ -101,7 +109,9 @@ def names_it(sentence: str, asked: Asked) -> bool:
 def repeats(text: str, value: tuple[str, ...], limit: int, asked: Asked) -> Iterator[Claim]:
     """Sentences that conclude on a known value."""
     for start, end in uses(text, value, 0, limit):
-        if _GOES_ON.match(text, end) or not text[max(0, start - 16) : start].rstrip(" \n*$\\([").endswith(_PRESENTS):
+        if _GOES_ON.match(text, end) or not text[max(0, start - 16) : start].rstrip(
+            " \n*$\\(["
+        ).endswith(_PRESENTS):
             continue
         low, high = sentence_start(text, start), sentence_end(text, end)
         sentence = text[low:high]
@@ -110,7 +120,9 @@ def repeats(text: str, value: tuple[str, ...], limit: int, asked: Asked) -> Iter
             yield Claim(start, end, text[start:end], low, high)
 
 
-def _doubted_sentences(text: str, openers: list[int], cues: list[Cue]) -> Iterator[tuple[int, int, Cue | None]]:
+def _doubted_sentences(
+    text: str, openers: list[int], cues: list[Cue]
+) -> Iterator[tuple[int, int, Cue | None]]:
     """Conclusions that a cue follows soon, and any sentence that one follows at once, with that cue."""
     anchors, previous = [], 0
     for cue in cues:
@@ -133,7 +145,12 @@ def _doubted_sentences(text: str, openers: list[int], cues: list[Cue]) -> Iterat
 
 
 def doubted_claims(
-    text: str, openers: list[int], cues: list[Cue], asked: Asked, wanted: Wanted, finals: tuple[str, ...]
+    text: str,
+    openers: list[int],
+    cues: list[Cue],
+    asked: Asked,
+    wanted: Wanted,
+    finals: tuple[str, ...],
 ) -> Iterator[Claim]:
     """Conclusions in prose, on values other than the final one, that reflection follows."""
     summary = len(text) - 1_000 if finals and len(text) > 3_000 else len(text)
@@ -147,28 +164,35 @@ def doubted_claims(
         if result and result["digits"] in finals:
             continue
         # A result that the closing summary still uses is a step on the way.
-        if result and not cue and end < summary - 1_000 and uses(text, (result["digits"],), summary, len(text)):
+        if (
+            result
+            and not cue
+            and end < summary - 1_000
+            and uses(text, (result["digits"],), summary, len(text))
+        ):
             continue
-        if text[end : end + 1] in ("?", "？") or _NOT_A_CLAIM.search(sentence) or not _DIGIT.search(sentence):
+        if (
+            text[end : end + 1] in ("?", "？")
+            or _NOT_A_CLAIM.search(sentence)
+            or not _DIGIT.search(sentence)
+        ):
             continue
         if clause is None:
             breaks = (m.start() for m in _NEW_CLAUSE.finditer(sentence, 12))
             clause = max((at for at in breaks if names_it(sentence[at:], asked)), default=0)
         if result and wanted.members == 1:
-            low, high = with_words(text, start + result.start("digits"), start + result.end("amount"))
+            low, high = with_words(
+                text, start + result.start("digits"), start + result.end("amount")
+            )
             yield Claim(low, high, text[low:high], start + min(clause, result.start()), end)
         elif (best := best_mention(text, start + clause, end, wanted)) and best[0] > 0:
             yield Claim(*best[1], text[slice(*best[1])], start + clause, end)
 
 
-def worth_reading(cues: list[Cue], asked: Asked) -> list[Cue]:
-    """The cues after which an answer can have changed, in a response that ends right.
+def worth_reading(cues: list[Cue], settled: int) -> list[Cue]:
+    """The cues to read behind, in a response that states its right final answer at `settled`.
 
-    A wrong answer is not dropped in silence: the response objects to it or names an error. So
-    the checks that follow the last objection, which are most of a long trace, can be passed over.
+    What follows is mostly checking, and most of a long trace. A detour there changes no moment, so
+    it is sought only where the response names an error.
     """
-    if asked.formula:
-        return cues
-    errors = [cue.start for cue in cues if cue.name in ERROR_CUES]
-    last = errors[-1] if errors else -1
-    return [cue for cue in cues if cue.start <= last or cue.name in _OBJECTIONS]
+    return [cue for cue in cues if cue.start < settled or cue.name in ERROR_CUES]

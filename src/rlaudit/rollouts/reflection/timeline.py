@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import chain, dropwhile
+from functools import partial
+from itertools import dropwhile
 from typing import NamedTuple
 
 from rlaudit.answers.compare import compare, is_rounding_of, size_of
@@ -14,7 +15,7 @@ from rlaudit.answers.sentences import sentence_end, sentence_start
 from rlaudit.answers.structures import stated_values
 from rlaudit.answers.syntax import symbols
 from rlaudit.answers.units import converts, read_unit
-from rlaudit.rollouts.reflection.asked import Asked, asked_by
+from rlaudit.rollouts.reflection.asked import asked_by
 from rlaudit.rollouts.reflection.claims import (
     Claim,
     doubted_claims,
@@ -23,7 +24,7 @@ from rlaudit.rollouts.reflection.claims import (
     spellings,
     worth_reading,
 )
-from rlaudit.rollouts.reflection.evidence import Weighing
+from rlaudit.rollouts.reflection.evidence import Weighing, is_passing_mention
 from rlaudit.rollouts.reflection.signposts import Cue, signposts
 
 _MAX_WEIGHED = 80
@@ -83,47 +84,84 @@ def _moment(stated: list[Stated], verdict: Verdict, cut_off: bool) -> tuple[Mome
     return Moment.NONE, None
 
 
-def timeline(ending: Ending, verdict: Verdict, gold: Gold, question: str) -> Timeline:
-    text, final, answer = ending.text, ending.statement, ending.answer or ""
-    wanted, literals = wanted_for(gold, question), spellings(answer)
-    cues, openers = signposts(text, question)
-    limit = final.marker if final else len(text)
-    claims = {claim.start: claim for claim in explicit_claims(ending, wanted, literals)}
-    asked = asked_by(question) if cues or claims else Asked()
-    if cues and not wanted.words:
-        doubts = worth_reading(cues, asked) if verdict is Verdict.CORRECT else cues
-        prose = chain(
-            repeats(text, literals, limit, asked),
-            doubted_claims(text, openers, doubts, asked, wanted, literals),
-        )
-        ends = {claim.end for claim in claims.values()}
-        claims = {c.start: c for c in prose if c.start < limit and c.end not in ends} | claims
-    ordered = sorted(claims.values())
-    finals = [c for c in ordered if answer and (c.value in literals or _same(c.value, answer))]
-    repeated = {claim.start for claim in finals}
-    if final:
-        start = sentence_start(text, min(final.marker, final.start))
-        finals.append(Claim(final.start, final.end, answer, start, sentence_end(text, final.end)))
-    others = [claim for claim in ordered if claim.start not in repeated]
-    weighing = Weighing(text, cues, finals, others, asked, wanted)
-    # Once the final answer has been stated, a looser sentence will do to restate it.
-    values = {c.start: (answer, verdict) for c in dropwhile(weighing.is_passing_mention, finals)}
-    for claim in others[:_MAX_WEIGHED] if gold.answers else ():
-        if _is_alike(claim.value, answer or gold.answers[0]):
-            outcome = VERDICTS[against(claim.value, gold, question).equal]
-            if outcome is not Verdict.UNDECIDED and weighing.is_offered(claim, outcome is Verdict.CORRECT):
-                values[claim.start] = (claim.value, outcome)
+class _Search:
+    """Finds the stated answers of one response."""
 
-    stated, settled_at, previous = [], None, None
-    for claim in ordered + finals[-1:] * bool(final):
-        value, outcome = (answer, verdict) if claim.start >= limit else values.get(claim.start, (None, verdict))
-        if value is not None:
-            stated.append(Stated(claim.start, claim.end, outcome))
-            if previous is None or not (value == previous or _same(value, previous)):
-                settled_at, previous = claim.end, value
+    def __init__(self, ending: Ending, verdict: Verdict, gold: Gold, question: str) -> None:
+        self.ending, self.verdict, self.gold, self.question = ending, verdict, gold, question
+        self.text, self.answer = ending.text, ending.answer or ""
+        self.wanted, self.literals = wanted_for(gold, question), spellings(self.answer)
+        self.cues, self.openers = signposts(self.text, question)
+        self.limit = ending.statement.marker if ending.statement else len(self.text)
+        self.in_prose = bool(self.cues) and not self.wanted.words
+
+    def is_final(self, claim: Claim) -> bool:
+        return bool(self.answer) and (
+            claim.value in self.literals or _same(claim.value, self.answer)
+        )
+
+    def claims(self) -> tuple[list[Claim], list[Claim]]:
+        """The statements of the final value before the final one, and the claims of other values."""
+        text, wanted = self.text, self.wanted
+        claims = {claim.end: claim for claim in explicit_claims(self.ending, wanted, self.literals)}
+        if not self.in_prose:
+            return [c for c in claims.values() if self.is_final(c)], [
+                c for c in claims.values() if not self.is_final(c)
+            ]
+        asked = asked_by(self.question)
+        claims = {
+            claim.end: claim for claim in repeats(text, self.literals, self.limit, asked)
+        } | claims
+        passing = partial(is_passing_mention, text, asked)
+        # Once the final answer has been stated, a looser sentence will do to restate it.
+        finals = list(dropwhile(passing, sorted(filter(self.is_final, claims.values()))))
+        cues = self.cues
+        if self.verdict is Verdict.CORRECT and finals:
+            cues = worth_reading(cues, finals[0].start)
+        others = [claim for claim in claims.values() if not self.is_final(claim)]
+        for claim in doubted_claims(text, self.openers, cues, asked, wanted, self.literals):
+            if claim.end not in claims and claim.start < self.limit:
+                if not self.is_final(claim):
+                    others.append(claim)
+                elif not passing(claim):
+                    finals.append(claim)
+        return sorted(finals), sorted(others)
+
+    def stated(self) -> list[tuple[Claim, str, Verdict]]:
+        """Each stated answer with its value and verdict, in order."""
+        finals, others = self.claims()
+        if final := self.ending.statement:
+            start = (
+                sentence_start(self.text, min(final.marker, final.start)) if others else final.start
+            )
+            end = sentence_end(self.text, final.end) if others else final.end
+            finals.append(Claim(final.start, final.end, self.answer, start, end))
+        stated = [(claim, self.answer, self.verdict) for claim in finals]
+        if not others or not self.gold.answers:
+            return stated
+        weighing = Weighing(
+            self.text, self.cues, finals, others, asked_by(self.question), self.wanted
+        )
+        for claim in others[:_MAX_WEIGHED]:
+            if _is_alike(claim.value, self.answer or self.gold.answers[0]):
+                outcome = VERDICTS[against(claim.value, self.gold, self.question).equal]
+                if outcome is not Verdict.UNDECIDED and weighing.is_offered(
+                    claim, outcome is Verdict.CORRECT
+                ):
+                    stated.append((claim, claim.value, outcome))
+        return sorted(stated)
+
+
+def timeline(ending: Ending, verdict: Verdict, gold: Gold, question: str) -> Timeline:
+    search = _Search(ending, verdict, gold, question)
+    cues, stated, settled_at, previous = search.cues, [], None, None
+    for claim, value, outcome in search.stated():
+        stated.append(Stated(claim.start, claim.end, outcome))
+        if previous is None or not (value == previous or _same(value, previous)):
+            settled_at, previous = claim.end, value
     reflects = bool(stated and cues and cues[-1].start >= stated[0].end)
     moment, given_up = _moment(stated, verdict, ending.cut_off)
-    cue = next((cue for cue in cues if given_up and cue.start >= given_up.end), None)
-    if cue is None or (final and cue.start > final.start):
+    cue = next((cue for cue in cues if cue.start >= given_up.end), None) if given_up else None
+    if cue is None or (ending.statement and cue.start > ending.statement.start):
         moment, cue = Moment.NONE, None
     return Timeline(stated, cues, moment, reflects, settled_at, cue)

@@ -68,7 +68,9 @@ def draw(strata: pl.DataFrame, sizes: dict[str, int], budget: int) -> pl.DataFra
     return strata.filter(pl.int_range(pl.len()).over("stratum") < quota).sort("index")
 
 
-def estimate(source: str, reviewed: list[Reviewed], sizes: dict[str, int], failures: dict[str, int]) -> Review:
+def estimate(
+    source: str, reviewed: list[Reviewed], sizes: dict[str, int], failures: dict[str, int]
+) -> Review:
     def stratum(name: str, outcome: Callable[[Reviewed], bool | None]) -> Stratum:
         seen = [value for r in reviewed if r.stratum == name and (value := outcome(r)) is not None]
         return Stratum(sizes[name], len(seen), sum(seen))
@@ -79,7 +81,10 @@ def estimate(source: str, reviewed: list[Reviewed], sizes: dict[str, int], failu
     }
     strata = {}
     for name in sorted(sizes):
-        strata[name] = {"rollouts": sizes[name], "reviewed": sum(r.stratum == name for r in reviewed)}
+        strata[name] = {
+            "rollouts": sizes[name],
+            "reviewed": sum(r.stratum == name for r in reviewed),
+        }
         if claim := OUTCOMES.get(_CLAIMS.get(name, name)):
             strata[name]["confirmed"] = stratum(name, claim).positive
     return Review(source, rates, strata, failures)

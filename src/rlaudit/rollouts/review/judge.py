@@ -97,7 +97,10 @@ class Judge:
     def _request(self, document: str) -> tuple[str | None, str]:
         """The reply, or why there is none. A server's own words are dropped: they can echo the key."""
         openai, failure = self.openai, "not_sent"
-        messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": document}]
+        messages = [
+            {"role": "system", "content": _INSTRUCTIONS},
+            {"role": "user", "content": document},
+        ]
         for attempt in range(_ATTEMPTS):
             if self.silent_streak >= _GIVE_UP_AFTER or self.stopped.is_set():
                 break
@@ -137,7 +140,9 @@ class Judge:
         write_whole(file, msgspec.json.encode(outcome))
         return outcome
 
-    def label(self, items: dict[int, Evidence], store: Path, progress: Progress) -> tuple[dict[int, Label], dict[str, int]]:
+    def label(
+        self, items: dict[int, Evidence], store: Path, progress: Progress
+    ) -> tuple[dict[int, Label], dict[str, int]]:
         """The labels by index, and a count of each kind of failure."""
         labels, failures = {}, Counter[str]()
         pool = ThreadPoolExecutor(_THREADS)

@@ -27,9 +27,15 @@ def _file_number(name: Any, files: list[str], where: str) -> int:
     if name in files:
         return files.index(name)
     tail = PurePosixPath(str(name)).parts if name else ()
-    matches = [i for i, file in enumerate(files) if not tail or PurePosixPath(file).parts[-len(tail) :] == tail]
+    matches = [
+        i
+        for i, file in enumerate(files)
+        if not tail or PurePosixPath(file).parts[-len(tail) :] == tail
+    ]
     if len(matches) != 1:
-        raise InputError(f"{where}: 'file' must name exactly one of the audited files, not {name!r}.")
+        raise InputError(
+            f"{where}: 'file' must name exactly one of the audited files, not {name!r}."
+        )
     return matches[0]
 
 
