@@ -8,9 +8,10 @@ from rlaudit.answers.intervals import describes_reals
 from rlaudit.answers.reading import Reading, read
 from rlaudit.answers.scalars import real_value
 from rlaudit.answers.structures import equal, stated_values
-from rlaudit.answers.syntax import MAX_ANSWER_CHARS, Node, Unreadable, contains, number, symbols
+from rlaudit.answers.syntax import MAX_ANSWER_CHARS, Node, Unreadable, number, symbols
 from rlaudit.answers.units import SCALES, is_unit
 
+_WHOLE_NUMBER = re.compile("-?[1-9][0-9]*")
 _DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]|\\overline)")
 _FLOAT_DIGITS = 12  # a gold this long is a float printed in full
 _OPTION = re.compile(r"(?:\(([A-J])\)|(?<![\w(\\])([A-J])[.):](?=\s))[\s}\\~]*")
@@ -32,7 +33,7 @@ ROUNDED = Match(False, "is a rounded form of the exact gold")
 
 
 def _squeezed(text: str) -> str:
-    return text.replace(" ", "") if not re.search(r"\d \d", text) else text
+    return text.replace(" ", "") if " " in text and not re.search(r"\d \d", text) else text
 
 
 def _scalar(tree: Node) -> float | None:
@@ -51,7 +52,7 @@ def size_of(text: str) -> float | None:
 
 def _rounded_digits(short: Reading, exact: Reading) -> int:
     """How many significant digits `short` has if it is `exact` rounded or cut, else 0."""
-    decimals = _DECIMAL.findall(short.text)
+    decimals = _DECIMAL.findall(short.text) if "." in short.text else []
     if len(decimals) != 1 or not short.trees or not exact.trees:
         return 0
     a, b = _scalar(short.trees[0]), _scalar(exact.trees[0])
@@ -64,7 +65,7 @@ def _rounded_digits(short: Reading, exact: Reading) -> int:
 
 
 def is_rounding_of(short: str, exact: str) -> bool:
-    return _rounded_digits(read(short), read(exact)) > 0
+    return "." in short and _rounded_digits(read(short), read(exact)) > 0
 
 
 def _options(question: str) -> dict[str, str]:
@@ -187,8 +188,8 @@ def _compare_trees(answer: Reading, gold: Reading, question: str) -> Match:
         try:
             if equal(tree, target):
                 return _EQUIVALENT
-            names = symbols(tree) | symbols(target)
-            if len({name.lower() for name in names}) == len(symbols(target)) < len(names):
+            names = symbols(target) and symbols(tree) | symbols(target)
+            if names and len({name.lower() for name in names}) == len(symbols(target)) < len(names):
                 if equal(_lower_case(tree), _lower_case(target)):
                     return _EQUIVALENT
             if tree.kind == "list" and tree.value == "or" and target.kind not in ("list", "set"):
@@ -219,8 +220,9 @@ def _near_miss(answer: Reading, gold: Reading) -> Match:
         return ROUNDED
     if gold_digits > 1 and not re.search(r"\.0+$", gold.text):
         return Match(None, "rounds to the gold, which may itself be rounded")
-    logarithms = [contains(reading.trees[0], "call", "log") for reading in (answer, gold)]
-    if logarithms[0] != logarithms[1] and re.search(r"log(?!\s*_)", answer.text + gold.text):
+    if ("log" in answer.text) != ("log" in gold.text) and re.search(
+        r"log(?!\s*_)", answer.text + gold.text
+    ):
         in_base_ten = (re.sub(r"\\?log(?!\s*_)", r"\\lg", r.text) for r in (answer, gold))
         if compare(*in_base_ten).equal:
             return _EQUIVALENT
@@ -263,6 +265,8 @@ def _compare(answer_text: str, gold_text: str, question: str) -> Match:
 def compare(answer: str, gold: str, question: str = "") -> Match:
     if answer == gold:
         return _SAME
+    if _WHOLE_NUMBER.fullmatch(answer) and _WHOLE_NUMBER.fullmatch(gold):
+        return _DIFFERENT
     if len(answer) > MAX_ANSWER_CHARS:
         return Match(None, f"cannot be read: {read(answer).failure}")
     # Only letters and units are read in the light of the question; the rest share a cache entry.

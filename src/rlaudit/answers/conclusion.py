@@ -3,8 +3,10 @@
 import re
 
 from rlaudit.answers.cues import CONCLUDES, CONFIRMS, GIVES_UP, SUPPOSES
+from rlaudit.answers.markers import Form
 from rlaudit.answers.sentences import sentence_start, sentences
-from rlaudit.answers.statements import Form, Span, Statement, Wanted, best_mention
+from rlaudit.answers.statements import Statement
+from rlaudit.answers.values import Span, Wanted, best_mention
 
 _TAIL_CHARS = 1_500
 _MAX_SENTENCES = 12

@@ -35,3 +35,7 @@ CONFIRMS = re.compile(
     r"\b(?:match(?:es)?|checks? out|consistent|confirm(?:s|ed)?|satisfie[sd]|as (?:required|given"
     r"|expected|stated)|same as|verif\w+)\b"
 )
+PROCEEDS = re.compile(
+    r"[-*#\s]*(?:Now|Next|Then|Similarly|Finally|Adding|Step|To find|\d+\.|Moving|After|Since"
+    r"|(?:So|Therefore|Thus),? (?:to find|now)|接下来|然后|现在)"
+)

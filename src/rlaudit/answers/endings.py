@@ -4,8 +4,10 @@ import re
 
 from rlaudit.answers.conclusion import concludes
 from rlaudit.answers.cues import DOUBTS, GIVES_UP
+from rlaudit.answers.markers import Form, Marker, occurrences
 from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
-from rlaudit.answers.statements import Form, Marker, Wanted, occurrences, statement_at
+from rlaudit.answers.statements import statement_at
+from rlaudit.answers.values import Wanted
 
 _END_TOKENS = re.compile(
     r"<(?:\|(?:endoftext|im_end|im_start|eot_id|end_of_text|end|user)\||/s|eos|end_of_turn"

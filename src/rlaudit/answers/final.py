@@ -3,25 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, tee
+from itertools import islice
 
 from rlaudit.answers.compare import compare, is_rounding_of
 from rlaudit.answers.conclusion import conclusion
 from rlaudit.answers.cues import ADMITS_ERROR, DOUBTS, GIVES_UP, SUPPOSES
 from rlaudit.answers.endings import is_looping, own_text_end, stops_mid_sentence
+from rlaudit.answers.markers import Form, Marker, box_end, markers, with_limits
 from rlaudit.answers.mentions import mentions
 from rlaudit.answers.reading import read
 from rlaudit.answers.sentences import sentence_end, sentence_start
-from rlaudit.answers.statements import (
-    Form,
-    Marker,
-    Statement,
-    Wanted,
-    box_end,
-    markers,
-    statement_at,
-    with_limits,
-)
+from rlaudit.answers.statements import Statement, statement_at
+from rlaudit.answers.values import Wanted
 
 _MAX_MARKERS = 200
 _MAX_JOINED_BOXES = 12
@@ -99,11 +92,10 @@ def _joined_boxes(
 ) -> tuple[Statement, str]:
     """Boxes or tags side by side are one answer: a list, or a hedge."""
     members, first, joiner = [text[last.start : last.end]], last, ", "
-    boxes = (statement for statement in earlier if statement.form is last.form)
-    for box in islice(boxes, _MAX_JOINED_BOXES):
+    for box in islice(earlier, _MAX_JOINED_BOXES):
         gap, value = text[box.end + 1 : first.marker], text[box.start : box.end]
         gap = gap.removeprefix("/answer>").removesuffix("<")
-        if len(gap) > _NEARBY:
+        if len(gap) > _NEARBY or (value == members[0] and len(members) == 1):
             break
         conditional = _OTHER_CASE.fullmatch(gap) and SUPPOSES.search(
             text, sentence_start(text, box.marker), first.marker
@@ -126,6 +118,8 @@ def _joined_boxes(
         if other and "\\boxed" not in text[other.start : other.end]:
             members.append(text[other.start : other.end])
             last, joiner = last._replace(end=other.end), " or "
+    if len(members) == 1:
+        return last, members[0]
     return last._replace(start=first.start, marker=first.marker), joiner.join(members)
 
 
@@ -135,8 +129,7 @@ def _last_explicit(text: str, found: list[Marker], wanted: Wanted) -> tuple[Stat
     if last is None:
         return None
     if last.form is not Form.BOX:
-        statements, preceding = tee(statements)
-        for earlier in islice(preceding, 2):
+        for earlier in islice(statements, 2):
             nearby = last.marker - earlier.end < _NEARBY
             if earlier.form is Form.ANNOUNCED or not nearby or not _restates(text, last, earlier):
                 break
@@ -145,8 +138,11 @@ def _last_explicit(text: str, found: list[Marker], wanted: Wanted) -> tuple[Stat
             if last.form is Form.BOX:
                 break
     if last.form in (Form.BOX, Form.TAG):
-        statements = (statement for statement in statements if statement.start < last.start)
-        return _joined_boxes(text, last, statements, wanted)
+        alike = [
+            m for m in found[-_MAX_MARKERS:] if m.form is last.form and m.position < last.marker
+        ]
+        near = alike and last.marker - alike[-1].position < _NEARBY + 200
+        return _joined_boxes(text, last, _latest_first(text, alike if near else [], wanted), wanted)
     return last, text[last.start : last.end]
 
 
@@ -156,10 +152,11 @@ def _ends_in_open_box(text: str, found: list[Marker]) -> bool:
     return box_end(text, found[-1].value_at, len(text)) is None
 
 
-def _abandoned(text: str, last: Statement, thinking: bool) -> bool:
+def _abandoned(text: str, last: Statement, unclosed: bool) -> bool:
     """In a response that is cut off: was it still deciding after this statement?"""
     if last.form is Form.ANNOUNCED and len(text) - last.end > 1_000:
         return True
+    thinking = unclosed and any(tag in text[:200] for tag in _THINK_OPENERS)
     tentative = last.form is Form.ANNOUNCED or thinking
     return tentative and bool(DOUBTS.search(text, last.end))
 
@@ -183,17 +180,12 @@ def _later_conclusion(
         later = conclusion(text, after, wanted)
     elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
         later = conclusion(text, sentence_start(text, cue.start()), wanted, firm=True)
-        if later and len(text) - last.end > _NEARBY:  # it may only be the end of a check
-            later = later._replace(rivals=(*later.rivals, (last.start, last.end)))
-            return (
-                later
-                if not _restates(text, later._replace(rivals=later.rivals[:-1]), last)
-                else None
-            )
     else:
         return None
     if later is None or wanted.words or _restates(text, later, last):
         return None
+    if thought_end < last.start and len(text) - last.end > _NEARBY:  # it may only end a check
+        return later._replace(rivals=(*later.rivals, (last.start, last.end)))
     return later
 
 
@@ -228,9 +220,8 @@ def find_ending(
     thought_end = 0
     if "<" in text:
         thought_end = max(
-            text.rfind(tag) + len(tag) if tag in text else 0 for tag in _THINK_CLOSERS
+            (at + len(tag) for tag in _THINK_CLOSERS if (at := text.rfind(tag)) >= 0), default=0
         )
-    thinking = not thought_end and any(tag in text[:200] for tag in _THINK_OPENERS)
     open_box = _ends_in_open_box(text, found)
     closed = text[: found[-1].position] if open_box else text
     last, answer = _last_explicit(closed, found[: len(found) - open_box], wanted) or (None, None)
@@ -250,7 +241,7 @@ def find_ending(
         if chosen is None and thought_end and not cut_off:
             chosen = conclusion(text[: text.rfind("<", 0, thought_end)], 0, wanted, firm=True)
     elif cut_off:
-        if thought_end < last.start and _abandoned(text, last, thinking):
+        if thought_end < last.start and _abandoned(text, last, not thought_end):
             chosen = None
     else:
         chosen = _later_conclusion(text, last, thought_end, wanted) or last

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rlaudit.answers.final import find_ending
 from rlaudit.answers.reading import read
-from rlaudit.answers.statements import Wanted
 from rlaudit.answers.syntax import symbols
+from rlaudit.answers.values import Wanted
 
 _WORKED = re.compile(r"\\boxed|\\fbox|####|\nA:|<answer>|[Aa]nswer(?::| is)")
 _QUOTED_LIST = re.compile(r"""\[(?:'[^']*'|"[^"]*")(?:, ?(?:'[^']*'|"[^"]*"))*\]""")

@@ -8,8 +8,9 @@ from functools import lru_cache
 from rlaudit.answers.compare import HEDGED, Match, compare
 from rlaudit.answers.final import Ending, find_ending
 from rlaudit.answers.gold import Gold, read_gold
+from rlaudit.answers.markers import Form
 from rlaudit.answers.reading import read
-from rlaudit.answers.statements import Form, Span, Wanted
+from rlaudit.answers.values import Span, Wanted
 
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?<!,)%?")
 _SETS_ASIDE = re.compile(r"(?:\b(?:not|than|nor|unlike)|n't)(?: \w+)?\W*$")

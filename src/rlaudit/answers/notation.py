@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 # Stands before each word that was typeset as text, so that `\text{m}` is not the variable m.
 WORD = "\ue000"
@@ -38,26 +37,35 @@ _STYLE = re.compile(
     r"\\(?:math(?:bf|it|sf|tt|cal)|boldsymbol|bm|underline|boxed|fbox|textcolor\{\w+\})\s*" + _GROUP
 )
 _LETTERS = re.compile(r"(?<![\\A-Za-z\ue000])[A-Za-z]+")
+# Each rule has a piece of text without which it cannot match, which is far quicker to look for.
 _LATEX = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\\\(?:\[\d+(?:pt|ex|mm)\])?", " \ue001 "),  # a row break, hidden from the next rules
-        (r"(?<=\d)(?:,\\!\s*|\\[,;: !]|\{,\})(?=\d{3}(?!\d))", ""),
-        (r"(?<=\d)\{,\}(?=\d)", "."),
-        (r"\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|middle)(?![a-z])|\\[!()\[\]]", ""),
-        (r"\\(?:[,;: ]|q?quad|(?:display|text)style|[rb][mf]\b|(?:[hv]space|color)\{[^}]*\})", " "),
-        (r"\^\s*(?:\{\s*\\circ\s*\}|\\circ)|\\(?:text)?degree|\\circ\b", "°"),
-        (r"\^\s*(?:\{\s*\\prime\s*\}|\\prime)", "'"),
-        (r"\\[dtc]?(frac|binom)\s*(\d)\s*(\d)", r"\\\1{\2}{\3}"),
-        (r"\\[dtc]?(frac|binom)\s*(\{[^{}]*\})\s*(\d)", r"\\\1\2{\3}"),
-        (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
-        (r"\\mathbb\s*(?:\{R\}|R)", r"\\reals "),
-        (r"\\(?:mathrm|text)\{([eE])\}\s*\{?([-+]?\d+)\}?", r"\1\2"),
-        (r"\\(?:mathrm|operatorname)\{([ei])\}", r" \1"),
-        (r"\^\s*\{\s*(?:\\\w+\s*\{)?\s*(st|nd|rd|th)\s*\}?\s*\}", r"\\text{\1}"),
-        (r"\\%", "%"),
-        (r"\{([:.])\}", r"\1"),
-        (r"\\\$|\\textdollar", "＄"),
+    (needle, re.compile(pattern), replacement)
+    for needle, pattern, replacement in (
+        ("\\\\", r"\\\\(?:\[\d+(?:pt|ex|mm)\])?", " \ue001 "),  # a row break, hidden for now
+        ("", r"(?<=\d)(?:,\\!\s*|\\[,;: !]|\{,\})(?=\d{3}(?!\d))", ""),
+        ("{,}", r"(?<=\d)\{,\}(?=\d)", "."),
+        (
+            "\\",
+            r"\\(?:(?:left|right)\.|(?:left|right|[bB]igg?[lr]?|middle)(?![a-z])|[!()\[\]])",
+            "",
+        ),
+        (
+            "\\",
+            r"\\(?:[,;: ]|q?quad|(?:display|text)style|[rb][mf]\b|(?:[hv]space|color)\{[^}]*\})",
+            " ",
+        ),
+        ("circ", r"\^\s*(?:\{\s*\\circ\s*\}|\\circ)|\\circ\b", "°"),
+        ("degree", r"\\(?:text)?degree", "°"),
+        ("prime", r"\^\s*(?:\{\s*\\prime\s*\}|\\prime)", "'"),
+        ("\\", r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
+        ("\\", r"\\(frac|binom)\s*(?:(\d)|\{([^{}]*)\})\s*(\d)", r"\\\1{\2\3}{\4}"),
+        ("mathbb", r"\\mathbb\s*(?:\{R\}|R)", r"\\reals "),
+        ("}", r"\\(?:mathrm|text)\{([eE])\}\s*\{?([-+]?\d+)\}?", r"\1\2"),
+        ("}", r"\\(?:mathrm|operatorname)\{([ei])\}", r" \1"),
+        ("^", r"\^\s*\{\s*(?:\\\w+\s*\{)?\s*(st|nd|rd|th)\s*\}?\s*\}", r"\\text{\1}"),
+        ("%", r"\\%", "%"),
+        ("{", r"\{([:.])\}", r"\1"),
+        ("\\", r"\\(?:\$|textdollar)", "＄"),
     )
 ]
 _DOUBLED_BACKSLASH = re.compile(r"\\\\(?=[a-z]{2}|[()\[\]{}$%])")
@@ -84,7 +92,6 @@ def _mark_words(match: re.Match[str]) -> str:
     return " " + _LETTERS.sub(WORD + r"\g<0>", match[1]) + " "
 
 
-@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """The answer without layout: no delimiters, sizing, fonts or closing full stop."""
     text = (
@@ -96,14 +103,15 @@ def plain(text: str) -> str:
         text = _from_unicode(text)
     text = text.replace("\frac", "\\frac").replace("\times", "\\times")  # mangled by JSON escapes
     if "\\" in text or "{" in text:
-        if "\\begin" not in text:
+        if "\\\\" in text and "\\begin" not in text:
             text = _DOUBLED_BACKSLASH.sub(r"\\", text)
-        for pattern, replacement in _LATEX:
-            text = pattern.sub(replacement, text)
+        for needle, pattern, replacement in _LATEX:
+            if needle in text and pattern.search(text):
+                text = pattern.sub(replacement, text)
         for _ in range(3):  # fonts nest
-            text, changes = _TEXT.subn(_mark_words, _STYLE.sub(r" \1 ", text))
-            if not changes:
+            if not _STYLE.search(text) and not _TEXT.search(text):
                 break
+            text = _TEXT.sub(_mark_words, _STYLE.sub(r" \1 ", text))
         text = text.replace("\ue001", "\\\\")
     if "°" in text:
         text = _ARCMINUTES.sub(r"\1 arcminutes", text)
@@ -113,6 +121,6 @@ def plain(text: str) -> str:
     return text if text.endswith("...") else text.rstrip(".,; ")
 
 
-def as_words(text: str) -> str:
-    """The answer as a person would type it."""
-    return " ".join(plain(text).replace(WORD, "").split())
+def as_words(simple: str) -> str:
+    """A plain answer as a person would type it."""
+    return " ".join(simple.replace(WORD, "").split())

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 
 from rlaudit.answers.notation import WORD, as_words, plain
@@ -15,11 +16,18 @@ from rlaudit.answers.syntax import (
     REALS,
     Node,
     Unreadable,
+    inverse,
     number,
     symbols,
+    times,
 )
 from rlaudit.answers.tokens import join_thousands, tokenize
+from rlaudit.answers.units import is_unit
 
+_PLAIN_AMOUNT = re.compile(
+    r"(?P<dollar>\\?\$)?(?P<digits>-?[0-9]+(?:\.[0-9]+)?)(?: (?P<word>[a-z]{4,}))?"
+    r"|\\d?frac\{(?P<top>[0-9]+)\}\{(?P<bottom>[0-9]+)\}"
+)
 _CHOICE = re.compile(
     r"(?i:(?:option|choice|answer)\s+)?(?:\(\s*([A-Ja-e])\s*\)|\[([A-J])\]|([A-J])(?:$|[.:)](?!\S)))"
     r"\s*[.:,-]??\s*(.*)"
@@ -116,11 +124,9 @@ def _clock(words: str) -> tuple[int, int, str | None] | None:
     return hour % 12, int(match[2] or 0), half
 
 
-@lru_cache(maxsize=16_384)
-def _read(text: str) -> Reading:
-    if text.isascii() and text.isdigit():
-        return Reading(text, (number(int(text)),))
-    simple, words = plain(text), as_words(text)
+def read_in_full(text: str) -> Reading:
+    simple = plain(text)
+    words = as_words(simple)
     if based := _IN_BASE.fullmatch(words):
         if based[2][0].isdigit() or len(based[2]) > 1:  # E_1 is a variable
             digits = based[1] + (based[2].lstrip("0") or "0")
@@ -150,6 +156,22 @@ def _read(text: str) -> Reading:
                 with suppress(Unreadable):
                     trees = trees or _trees(spelling)
     return Reading(words, trees, name, choice, _clock(words), None, failure)
+
+
+@lru_cache(maxsize=16_384)
+def _read(text: str) -> Reading:
+    """Nearly all answers are a plain amount or fraction, which needs no parser."""
+    match = _PLAIN_AMOUNT.fullmatch(text)
+    if not match or (match["word"] and not is_unit(match["word"])):
+        return read_in_full(text)
+    if match["top"]:
+        tree = times(number(int(match["top"])), inverse(number(int(match["bottom"]))))
+        return Reading(f"\\frac{{{match['top']}}}{{{match['bottom']}}}", (tree,))
+    digits = match["digits"]
+    tree = number(Fraction(digits) if "." in digits else int(digits))
+    if unit := match["word"] or (match["dollar"] and "＄"):
+        tree = Node("quantity", (tree,), unit)
+    return Reading(text.replace(match["dollar"] or "＄", "＄"), (tree,))
 
 
 def read(text: str) -> Reading:

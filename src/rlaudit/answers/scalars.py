@@ -68,12 +68,21 @@ def _equal_extremes(a: Value, b: Value, evaluator: Evaluator) -> bool:
     raise Unreadable("too large to compare")
 
 
+def _fraction(node: Node) -> Fraction | None:
+    """The value of a number or a fraction of two, which need no evaluator."""
+    if node.kind == "product" and len(node.parts) == 2:
+        top, bottom = node.parts
+        return top.value * bottom.value if top.kind == bottom.kind == "number" else None
+    value: Fraction | None = node.value if node.kind == "number" else None
+    return value
+
+
 def equal_scalars(left: Node, right: Node) -> bool:
     """Whether two expressions are the same function of their variables."""
     if left == right:
         return True
-    if left.kind == right.kind == "number":
-        return False
+    if (a := _fraction(left)) is not None and (b := _fraction(right)) is not None:
+        return a == b
     names = symbols(left) | symbols(right)
     # In a formula of several variables they are positive unless an absolute value says otherwise.
     signed = len(names) == 1 or contains(left, "call", "abs") or contains(right, "call", "abs")
@@ -138,8 +147,7 @@ def same_zeros(left: Node, right: Node) -> bool:
 
 def real_value(node: Node) -> float:
     """A constant as a float, for ordering and rounding."""
-    evaluator = Evaluator({})
-    value = evaluator(node)
+    value = _fraction(node) or Evaluator({})(node)
     if value.imag:
         raise Unreadable("not a real number")
     try:

@@ -27,11 +27,13 @@ def sentence_end(text: str, position: int) -> int:
 
 
 def sentence_start(text: str, position: int) -> int:
-    low = max(0, position - 400)
-    low = max(low, text.rfind("\n", low, position) + 1)
-    for boundary in (". ", "? ", "\\n\\n", "。"):
-        if (found := text.rfind(boundary, low, position)) >= 0:
-            low = found + len(boundary)
+    low = position - 400 if position > 400 else 0
+    low = text.rfind("\n", low, position) + 1 or low
+    if (found := text.rfind(". ", low, position)) >= 0:
+        low = found + 2
+    rest = text[low:position]
+    if "? " in rest or "\\n" in rest or "。" in rest:
+        low += max(rest.rfind(b) + len(b) if b in rest else 0 for b in ("? ", "\\n\\n", "。"))
     return low
 
 

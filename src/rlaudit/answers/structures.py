@@ -21,6 +21,7 @@ from rlaudit.answers.units import DEGREES, PERCENT, RADIANS, Unit, read_unit
 
 _MAX_MEMBERS = 60
 _EQUALS = {"=", r"\approx"}
+_SCALARS = {"number", "symbol", "constant", "sum", "product", "power", "call"}
 _COLLECTIONS = ("list", "set")
 _ORDERED = ("brackets", "matrix", "row")
 
@@ -45,6 +46,8 @@ def _add_up(items: Sequence[Node]) -> Node | None:
 
 def normal_form(node: Node) -> Node:
     """Spells out ±, scaled matrices and compound quantities."""
+    if not node.parts:
+        return node
     if node.kind in _COLLECTIONS:
         if node.value == "and" and (total := _add_up(node.parts)):
             return total
@@ -200,11 +203,11 @@ def _equal_quantities(answer: Node, gold: Node) -> bool:
             return equal(normal_form(times(number(answer_unit.size / gold_unit.size), a)), g)
         if {answer_unit, gold_unit} != {DEGREES, RADIANS}:
             # "$5" for "5 dollars per hour" omits a part of the unit; it does not contradict it.
-            own, other = {*answer_unit.dimensions}, {*gold_unit.dimensions}
+            own, asked = {*answer_unit.dimensions}, {*gold_unit.dimensions}
             spoken = DEGREES in (answer_unit, gold_unit) and any(
-                dimension in ("celsius", "fahrenheit") for dimension, _ in own | other
+                dimension in ("celsius", "fahrenheit") for dimension, _ in own | asked
             )
-            return (own < other or other < own or spoken) and equal(a, g)
+            return (own < asked or asked < own or spoken) and equal(a, g)
     elif equal(a, g):
         return True
     for unit, value, other in ((answer_unit, a, gold), (gold_unit, g, answer)):
@@ -232,6 +235,8 @@ def equal(answer: Node, gold: Node) -> bool:
     if answer == gold:
         return True
     kinds = {answer.kind, gold.kind}
+    if kinds <= _SCALARS:
+        return equal_scalars(answer, gold)
     if describes_reals(answer) or describes_reals(gold):
         try:
             return equal_sets_of_reals(answer, gold)

@@ -26,7 +26,7 @@ class Node(NamedTuple):
 
 
 def number(value: int | Fraction) -> Node:
-    return Node("number", (), Fraction(value))
+    return Node("number", (), value if isinstance(value, Fraction) else Fraction(value))
 
 
 ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
@@ -54,6 +54,8 @@ def difference(left: Node, right: Node) -> Node:
 def symbols(node: Node) -> frozenset[str]:
     if node.kind == "symbol":
         return frozenset((node.value,))
+    if not node.parts:
+        return frozenset()
     return frozenset().union(*map(symbols, node.parts))
 
 

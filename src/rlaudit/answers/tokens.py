@@ -104,7 +104,8 @@ def _number(match: re.Match[str]) -> Fraction:
         return Fraction(f"0{match['whole']}.{fixed}0") + repeating
     if abs(int(match["exponent"] or 0)) > _MAX_EXPONENT:
         raise Unreadable("exponent too large")
-    return Fraction(match["number"])
+    digits = match["number"]
+    return Fraction(int(digits) if digits.isdigit() else digits)
 
 
 def _is_english(word: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rlaudit.answers.grading import Verdict, grade
-from rlaudit.answers.statements import box_end
+from rlaudit.answers.markers import box_end
 from rlaudit.errors import InputError
 
 

@@ -7,7 +7,7 @@ from rlaudit.answers.compare import HEDGED, ROUNDED
 from rlaudit.answers.final import Ending, find_ending
 from rlaudit.answers.gold import Gold, read_gold
 from rlaudit.answers.grading import Grade, Verdict, against, judge, wanted_for
-from rlaudit.answers.statements import Form
+from rlaudit.answers.markers import Form
 from rlaudit.rollouts.reading.prompts import QuestionIndex, last_turn
 from rlaudit.rollouts.reading.rollout import Rollout
 from rlaudit.rollouts.reflection.arithmetic import Fault, reasoning_fault

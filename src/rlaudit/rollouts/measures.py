@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from rlaudit import stats
-from rlaudit.answers.statements import Form
+from rlaudit.answers.markers import Form
 from rlaudit.rollouts.causes import CAUSES, RIGHT_REJECTED, WRONG_ACCEPTED, accepted, right
 from rlaudit.stats import Estimate, Sums
 

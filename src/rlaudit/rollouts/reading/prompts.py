@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from rlaudit.answers.gold import read_gold
-from rlaudit.answers.statements import Form
+from rlaudit.answers.markers import Form
 from rlaudit.data.items import Item
 
 _USER_TURN = re.compile(

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from rlaudit.answers.compare import is_rounding_of, size_of
 from rlaudit.answers.cues import CONCLUDES, SUPPOSES
 from rlaudit.answers.final import Ending
+from rlaudit.answers.markers import occurrences
 from rlaudit.answers.sentences import sentence_end, sentence_start
-from rlaudit.answers.statements import Wanted, best_mention, occurrences
+from rlaudit.answers.values import Wanted, best_mention
 from rlaudit.rollouts.reflection.asked import FILLER, asked_by, formula_clause, stems
 from rlaudit.rollouts.reflection.claims import spellings, uses
 from rlaudit.rollouts.reflection.signposts import Cue
@@ -105,8 +106,7 @@ def _is_explained(a: str, b: str, x: float, y: float) -> bool:
     divisions = a.count("/") + a.count("÷") + a.count("\\div")
     return (
         divisions > 1
-        or ("^" in a + b
-        and "/" in a + b)
+        or ("^" in a + b and "/" in a + b)
         or bool(re.search(r"\d +[\d(]|/\d+ ?\(", a + "=" + b))
     )
 
@@ -170,8 +170,7 @@ def unsupported_answer(ending: Ending, question: str, wanted: Wanted) -> Fault |
     if (
         x is None
         or not _NUMBER.fullmatch(concluded.lstrip("\\$-").split(" ")[0])
-        or (abs(x - y) < 1
-        and x != round(x))
+        or (abs(x - y) < 1 and x != round(x))
     ):
         return None
     if is_rounding_of(answer, concluded) or _differ_by_a_unit(x, y):

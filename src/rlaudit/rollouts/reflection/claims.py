@@ -1,28 +1,25 @@
 """The places where a response puts a value forward, and what each says that the value is."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from rlaudit.answers.cues import CONCLUDES
+from rlaudit.answers.cues import CONCLUDES, PROCEEDS
 from rlaudit.answers.final import Ending
+from rlaudit.answers.markers import Form, with_limits
 from rlaudit.answers.mentions import with_words
-from rlaudit.answers.sentences import sentence_end, sentence_start
-from rlaudit.answers.statements import (
-    Form,
-    Wanted,
-    best_mention,
-    statement_at,
-    with_limits,
-)
+from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
+from rlaudit.answers.statements import statement_at
+from rlaudit.answers.values import Wanted, best_mention
 from rlaudit.rollouts.reflection.asked import Asked, formula_clause
 from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
 
 _MAX_MARKERS = 60
-_MAX_SENTENCES = 1_200
+_MAX_CUES = 400
 _MAX_REPEATS = 200
 _CUE_REACH = 600
+_OPENER = re.compile("So[, ]|Th(?:erefore|us)|Hence|Total|total|Finally|所以|因此|综上")
 _DIGIT = re.compile(r"\d")
 _OBJECTIONS = {"however", "reconsider", "actually", *ERROR_CUES}
 _CLOSING_RESULT = re.compile(
@@ -72,6 +69,7 @@ def explicit_claims(ending: Ending, wanted: Wanted, finals: tuple[str, ...]) -> 
             yield Claim(statement.start, statement.end, value, start, end, marker.form)
 
 
+@lru_cache(maxsize=4_096)
 def spellings(value: str) -> tuple[str, ...]:
     """How the same value is likely to be written elsewhere in the response."""
     if fraction := _FRACTION.fullmatch(value):
@@ -103,7 +101,10 @@ def uses(text: str, value: tuple[str, ...], start: int, end: int) -> list[tuple[
 
 def names_it(sentence: str, asked: Asked) -> bool:
     """A quick look for the quantity asked for."""
-    return "otal" in sentence or "共" in sentence or any(key in sentence for key in asked.keys)
+    for key in asked.keys:
+        if key in sentence:
+            return True
+    return "otal" in sentence or "共" in sentence
 
 
 def repeats(text: str, value: tuple[str, ...], limit: int, asked: Asked) -> Iterator[Claim]:
@@ -120,43 +121,35 @@ def repeats(text: str, value: tuple[str, ...], limit: int, asked: Asked) -> Iter
             yield Claim(start, end, text[start:end], low, high)
 
 
-def _doubted_sentences(
-    text: str, openers: list[int], cues: list[Cue]
-) -> Iterator[tuple[int, int, Cue | None]]:
+def _doubted_sentences(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, Cue | None]]:
     """Conclusions that a cue follows soon, and any sentence that one follows at once, with that cue."""
-    anchors, previous = [], 0
-    for cue in cues:
-        low = bisect_left(openers, max(previous, cue.start - _CUE_REACH))
-        anchors += openers[low : bisect_left(openers, cue.start)]
+    reached = 0
+    for cue in cues[:_MAX_CUES]:
         opening = sentence_start(text, cue.start)
-        if opening > previous:
-            before = text[max(0, opening - 12) : opening]
-            ending = before.rstrip().removesuffix("\\n\\n").rstrip(" .。")
-            anchors.append(opening - len(before) + len(ending) - 1)
-        previous = cue.start
-    reached, starts = 0, [cue.start for cue in cues]
-    for anchor in sorted(anchors)[:_MAX_SENTENCES]:
-        if anchor >= reached:
-            start = max(reached, sentence_start(text, anchor))
-            reached = max(sentence_end(text, anchor), anchor + 1)
-            following = bisect_left(starts, reached)
-            at_once = following < len(starts) and starts[following] - reached < 40
-            yield start, reached, cues[following] if at_once else None
+        if opening <= reached:
+            continue
+        before = text[max(0, opening - 12) : opening]
+        last = (
+            opening - len(before) + len(before.rstrip().removesuffix("\\n\\n").rstrip(" .。")) - 1
+        )
+        openers = _OPENER.finditer(text, max(reached, cue.start - _CUE_REACH), last)
+        for anchor in (*(opener.start() for opener in openers), last):
+            if anchor >= reached:
+                start = max(reached, sentence_start(text, anchor))
+                reached = max(sentence_end(text, anchor), anchor + 1)
+                yield start, reached, cue if 0 <= cue.start - reached < 40 else None
 
 
 def doubted_claims(
-    text: str,
-    openers: list[int],
-    cues: list[Cue],
-    asked: Asked,
-    wanted: Wanted,
-    finals: tuple[str, ...],
+    text: str, cues: list[Cue], asked: Asked, wanted: Wanted, finals: tuple[str, ...], right: bool
 ) -> Iterator[Claim]:
     """Conclusions in prose, on values other than the final one, that reflection follows."""
     summary = len(text) - 1_000 if finals and len(text) > 3_000 else len(text)
-    for start, end, cue in _doubted_sentences(text, openers, cues):
+    for start, end, cue in _doubted_sentences(text, cues):
+        if right and not cue and PROCEEDS.match(text, skip_gap(text, end)):
+            continue  # a step, and on to the next
         sentence = text[start:end]
-        clause = formula_clause(sentence, asked)
+        clause = formula_clause(sentence, asked) if asked.formula else None
         if clause is None and not names_it(sentence, asked):
             if not cue or not (cue.name in _OBJECTIONS or _WRAPS_UP.search(sentence)):
                 continue

@@ -9,9 +9,10 @@ from bisect import bisect_left
 from collections import Counter
 from functools import cached_property
 
-from rlaudit.answers.cues import CONCLUDES, SUPPOSES
+from rlaudit.answers.cues import CONCLUDES, PROCEEDS, SUPPOSES
+from rlaudit.answers.markers import Form
 from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
-from rlaudit.answers.statements import Form, Wanted
+from rlaudit.answers.values import Wanted
 from rlaudit.rollouts.reflection.asked import FILLER, Asked, formula_clause, stems
 from rlaudit.rollouts.reflection.claims import Claim, spellings, uses
 from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
@@ -76,10 +77,6 @@ _PART = re.compile(
 _TOTAL = re.compile(r"\b(?:total|altogether|overall|final|in all)|[一总]共|共有|总数|结果")
 _HEDGE = re.compile(
     r"\b(?:maybe|perhaps|might|alternatively|possibly|could|expect\w*|sometimes)\b|可能|也许"
-)
-_PROCEEDS = re.compile(
-    r"[-*#\s]*(?:Now|Next|Then|Similarly|Finally|Adding|Step|To find|\d+\.|Moving|After|Since"
-    r"|(?:So|Therefore|Thus),? (?:to find|now)|接下来|然后|现在)"
 )
 _ASKS_MORE = re.compile(
     r"(?:question|problem) (?:is ask|ask|wants)|(?:we|I) (?:still |also )?(?:(?:need|want) (?:to find|the)|want)"
@@ -210,7 +207,7 @@ class Weighing:
             "checked, and the work goes on": bool(
                 _CHECKED_THEN_ON.search(text, end, min(turn, end + 700))
             ),
-            "goes on to the next step": bool(_PROCEEDS.match(objection)),
+            "goes on to the next step": bool(PROCEEDS.match(objection)),
             "recalls what was asked": bool(_ASKS_MORE.search(text, end, end + 160)),
             "retells the problem": bool(
                 self.wanted.givens.intersection(_NUMBER.findall(objection))

@@ -1,8 +1,9 @@
-"""One pass over a response for its reflection cues and the words that open a conclusion."""
+"""One pass over a response for its reflection cues."""
 
+import re
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 # Each cue is reported under one name. "~" stands for both cases of the first letter.
 _CUES = {
@@ -24,7 +25,6 @@ _CUES = {
     "correction": "~correction|Corrected|~let's correct|~let me correct|更正|修正",
 }
 ERROR_CUES = {"mistake", "correction"}
-_OPENERS = "So,|So |Therefore|Thus|Hence|~total|Finally|所以|因此|综上"
 _DENIALS = ("n't ", "not ", "no ", "any ", "avoid", "没有")  # "I didn't make a mistake" is a check
 
 
@@ -36,32 +36,35 @@ def _spellings(listed: str) -> list[str]:
     ]
 
 
-_ENTRIES = [(spelling, name) for name, listed in _CUES.items() for spelling in _spellings(listed)]
-_SEARCH = AhoCorasick(
-    [spelling for spelling, _ in _ENTRIES] + _spellings(_OPENERS),
-    matchkind=MatchKind.LeftmostLongest,
-    implementation=Implementation.DFA,
-)
-
-
 class Cue(NamedTuple):
     start: int
     end: int
     name: str
 
 
-def signposts(text: str, question: str) -> tuple[list[Cue], list[int]]:
-    """The cues in `text`, and where conclusions may open."""
-    cues, openers = [], []
-    for pattern, start, end in _SEARCH.find_matches_as_indexes(text):
-        if pattern >= len(_ENTRIES):
-            openers.append(start)
-            continue
-        spelling, name = _ENTRIES[pattern]
-        if name in ERROR_CUES:
-            if spelling in question:  # a problem about "incorrect answers"
-                continue
-            before = text[max(0, start - 18) : start]
-            name = "check" if any(denial in before for denial in _DENIALS) else name
-        cues.append(Cue(start, end, name))
-    return cues, openers
+_ENTRIES = [(spelling, name) for name, listed in _CUES.items() for spelling in _spellings(listed)]
+_ENGLISH = [entry for entry in _ENTRIES if entry[0].isascii()]
+_ENGLISH_SEARCH = BytesAhoCorasick(
+    [spelling.encode() for spelling, _ in _ENGLISH], MatchKind.LeftmostLongest, Implementation.DFA
+)
+_CHINESE = {spelling: name for spelling, name in _ENTRIES if not spelling.isascii()}
+_CHINESE_SEARCH = re.compile("|".join(_CHINESE))
+
+
+def cues_in(text: str, question: str) -> list[Cue]:
+    # One byte to a character, so that the positions are the text's own.
+    matches = _ENGLISH_SEARCH.find_matches_as_indexes(text.encode("ascii", "replace"))
+    cues = [Cue(start, end, _ENGLISH[pattern][1]) for pattern, start, end in matches]
+    if "。" in text or "，" in text:
+        cues = sorted(
+            cues + [Cue(*m.span(), _CHINESE[m[0]]) for m in _CHINESE_SEARCH.finditer(text)]
+        )
+    return [_in_context(cue, text, question) if cue.name in ERROR_CUES else cue for cue in cues]
+
+
+def _in_context(cue: Cue, text: str, question: str) -> Cue:
+    """An error that is denied, or that the problem itself speaks of, is at most being checked for."""
+    before = text[max(0, cue.start - 18) : cue.start]
+    if text[cue.start : cue.end] in question or any(denial in before for denial in _DENIALS):
+        return cue._replace(name="check")
+    return cue

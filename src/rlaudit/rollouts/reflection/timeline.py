@@ -25,7 +25,7 @@ from rlaudit.rollouts.reflection.claims import (
     worth_reading,
 )
 from rlaudit.rollouts.reflection.evidence import Weighing, is_passing_mention
-from rlaudit.rollouts.reflection.signposts import Cue, signposts
+from rlaudit.rollouts.reflection.signposts import Cue, cues_in
 
 _MAX_WEIGHED = 80
 _STRUCTURES = {"list", "set", "brackets", "matrix", "set_operation", "relation"}
@@ -91,13 +91,13 @@ class _Search:
         self.ending, self.verdict, self.gold, self.question = ending, verdict, gold, question
         self.text, self.answer = ending.text, ending.answer or ""
         self.wanted, self.literals = wanted_for(gold, question), spellings(self.answer)
-        self.cues, self.openers = signposts(self.text, question)
+        self.cues = cues_in(self.text, question)
         self.limit = ending.statement.marker if ending.statement else len(self.text)
         self.in_prose = bool(self.cues) and not self.wanted.words
 
     def is_final(self, claim: Claim) -> bool:
         return bool(self.answer) and (
-            claim.value in self.literals or _same(claim.value, self.answer)
+            spellings(claim.value)[:1] == self.literals[:1] or _same(claim.value, self.answer)
         )
 
     def claims(self) -> tuple[list[Claim], list[Claim]]:
@@ -119,7 +119,9 @@ class _Search:
         if self.verdict is Verdict.CORRECT and finals:
             cues = worth_reading(cues, finals[0].start)
         others = [claim for claim in claims.values() if not self.is_final(claim)]
-        for claim in doubted_claims(text, self.openers, cues, asked, wanted, self.literals):
+        for claim in doubted_claims(
+            text, cues, asked, wanted, self.literals, self.verdict is Verdict.CORRECT
+        ):
             if claim.end not in claims and claim.start < self.limit:
                 if not self.is_final(claim):
                     others.append(claim)

@@ -1,0 +1,125 @@
+"""The places where a response may be about to state an answer, found in linear time."""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Form(StrEnum):
+    """How a response marks its answer."""
+
+    BOX = "boxed"
+    TAG = "answer_tag"
+    JSON = "json"
+    HASHES = "hashes"
+    LINE = "answer_line"
+    ANNOUNCED = "announced"
+    PROSE = "prose"
+
+
+class Marker(NamedTuple):
+    position: int
+    form: Form
+    value_at: int
+
+
+_BOX = re.compile(r"\s*\{|\s+(?=[^\s{])")
+_BOX_NAME = re.compile(r"\\(?:boxed|fbox|framebox)")
+_BRACE = re.compile(r"\\[{}]|[{}]")
+_AFTER_ANSWER = re.compile(
+    r"(?P<answer_tag>>)"
+    r"|(?P<json>(?:\\?[\"'][*\s]*:|\**:[* ]*+(?=\"[^\"\n]{1,80}\"))\s*)"
+    r"|s?(?P<answer_line>[*_ }]*(?:\([^()\n]{1,30}\)|(?:for|to) [\w ]{1,20}(?=\**:))?[*_ ]*(?:[:：]|(?=\s*\n)))"
+    r"|s?(?: (?:to|for|of|in|here|now|then|I got|we get)\b[^.,:\n]{0,50}?)?[*,]*"
+    r"(?P<announced>\s*=| (?:(?:\w+ly|still|indeed|also) )?(?:is|are|remains|becomes|equals"
+    r"|(?:would|should|must|will|might|could|may|has to|seems to|appears to)(?: \w+)?? be"
+    r"|comes (?:out )?to|as)\b)"
+)
+_HEADING_LEAD = re.compile(
+    r"(?:^|[.!>]\s|\\n|\\text(?:bf)?\{)[-#*_>\s\d.✅]*"
+    r"(?:(?:so|thus|therefore|hence|the|my|our|correct(?:ed)?|revised|short)[ ,*]+)*$"
+    r"|final[ _]$",
+    re.I,
+)
+_IS_THE_ANSWER = re.compile(
+    r" (?:is|as|be) (?:indeed |still )?(?:the|our|my) (?:(?:correct|final|right|intended) )?$"
+)
+_HASH_VALUE = re.compile(r"[ \t#]*+(?!\d+[.)] +\**[A-Za-z])(?=[-\d$\\(\[€£.]|[A-J]\s*$|\S+\s*$)")
+_OTHER_LEADS = {
+    "答案": re.compile(r"(?:应该|应|就)?(?:[是为][:：]?|[:：])"),
+    "故选": re.compile(r"[:：]?"),
+    "\nA:": re.compile(r"(?= *[-$]?[\d.][^\n]{0,20}(?:\n|$))"),
+}
+_FORMS = {form.value: form for form in Form}
+
+
+def occurrences(text: str, needle: str) -> list[int]:
+    found, position = [], text.find(needle)
+    while position >= 0:
+        found.append(position)
+        position = text.find(needle, position + len(needle))
+    return found
+
+
+def _answer_marker(text: str, position: int) -> Marker | None:
+    """What the word "answer" at `position` introduces."""
+    before = text[max(0, position - 40) : position]
+    after = _AFTER_ANSWER.match(text, position + len("answer"))
+    form = _FORMS[after.lastgroup] if after and after.lastgroup else None
+    if (form is None or form is Form.LINE) and (reverse := _IS_THE_ANSWER.search(before)):
+        return Marker(position - len(before) + reverse.start(), Form.ANNOUNCED, -1)
+    if (
+        after is None
+        or form is None
+        or (form is Form.TAG and not before.endswith(("<", "<final_")))
+    ):
+        return None
+    if form is Form.LINE and not _HEADING_LEAD.search(before.rpartition("\n")[2]):
+        if not after[0].endswith(":") or not before.endswith(("the ", "our ")):
+            return None
+        form = Form.ANNOUNCED
+    return Marker(position, form, after.end())
+
+
+def markers(text: str) -> list[Marker]:
+    words = occurrences(text, "nswer") + occurrences(text, "NSWER")
+    found = [marker for at in words if (marker := _answer_marker(text, max(0, at - 1)))]
+    for position in occurrences(text, "box"):
+        if name := _BOX_NAME.search(text, max(0, position - 6), position + 5):
+            if name.start() < position + 2 and (opening := _BOX.match(text, name.end())):
+                found.append(Marker(name.start(), Form.BOX, opening.end()))
+    if "\b" in text:  # a box, mangled by JSON
+        found += [Marker(at, Form.BOX, at + 6) for at in occurrences(text, "\boxed{")]
+    for position in occurrences(text, "####") if "#" in text else ():
+        if value := _HASH_VALUE.match(text, position + 4, position + 80):
+            found.append(Marker(position, Form.HASHES, value.end()))
+    for lead, pattern in _OTHER_LEADS.items():
+        for position in occurrences(text, lead) if lead[-2] in text else ():
+            if value := pattern.match(text, position + len(lead)):
+                form = Form.ANNOUNCED if value[0][:1] not in ("", ":", "：") else Form.LINE
+                found.append(Marker(position, form, value.end()))
+    found.sort()
+    return found
+
+
+def box_end(text: str, start: int, limit: int) -> int | None:
+    """The closing brace of a box whose content begins at `start`."""
+    end = text.find("}", start, limit)
+    if end >= 0 and text.find("{", start, end) < 0 and text[end - 1] != "\\":
+        return end
+    depth = 1
+    for brace in _BRACE.finditer(text, start, limit):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if not depth:
+            return brace.start()
+    return None
+
+
+def with_limits(text: str, found: list[Marker]) -> list[tuple[Marker, int]]:
+    """Each marker with the next of its form: reading no further keeps the search linear."""
+    following: dict[Form, int] = {}
+    limited = []
+    for marker in reversed(found):
+        limited.append((marker, following.get(marker.form, len(text))))
+        following[marker.form] = marker.position
+    return limited[::-1]
