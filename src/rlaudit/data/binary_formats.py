@@ -6,12 +6,26 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from rlaudit.data.sources import zipfile
-from rlaudit.data.text_formats import MAX_RECORD_BYTES, Entry, decode_line
+from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, Entry, decode_line
 from rlaudit.errors import InputError, require
 
 _PER_TOKEN = re.compile(r"(?:token|input|completion|prompt|response)_ids$|log_?probs|mask")
+_JSON_TYPE = "arrow.json"
 _ATTACHMENT = "attachment://"
-_SLIME_FIELDS = "prompt response label reward status group_index index response_length".split()
+_WHOLE_SAMPLE = re.compile(r"_epoch_\d+\.json$")
+_SLIME_FIELDS = "prompt response label reward status group_index index metadata".split()
+
+
+def _from_json(value: Any, kind: Any) -> Any:
+    """`datasets`, and so TRL, stores values of mixed types as JSON inside a typed column."""
+    if value is None or _JSON_TYPE not in str(kind):
+        return value
+    if isinstance(value, dict):
+        return {part.name: _from_json(value[part.name], part.type) for part in kind}
+    if isinstance(value, list) and hasattr(kind, "value_field"):
+        return [_from_json(item, kind.value_type) for item in value]
+    inner = decode_line(value.encode()) if isinstance(value, str) else value
+    return value if isinstance(inner, BadRecord) else inner
 
 
 def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
@@ -23,8 +37,12 @@ def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
         columns = [name for name in table.schema_arrow.names if not _PER_TOKEN.search(name)]
         for batch in table.iter_batches(128, columns=columns, use_threads=False):
             size = batch.nbytes // max(1, len(batch))
-            yield from (Entry(None, record, size) for record in batch.to_pylist())
-    except pa.ArrowException as error:
+            mixed = [column for column in batch.schema if _JSON_TYPE in str(column.type)]
+            for record in batch.to_pylist():
+                for column in mixed:
+                    record[column.name] = _from_json(record[column.name], column.type)
+                yield Entry(None, record, size)
+    except (pa.ArrowException, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not a whole Parquet file: {error}") from None
 
 
@@ -38,27 +56,40 @@ def _resolved(value: Any, attachments: dict[str, str]) -> Any:
     return value
 
 
+def _inspect_sample(content: bytes) -> Any:
+    sample = decode_line(content)
+    if not isinstance(sample, dict):
+        return sample
+    sample.pop("events", None)
+    attachments = sample.pop("attachments", None)
+    return _resolved(sample, attachments) if isinstance(attachments, dict) else sample
+
+
 def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
-    with zipfile.ZipFile(file) as archive:
-        # A sample that was retried is stored again under the same name; the last one counts.
-        members = {member.filename: member for member in archive.infolist()}
-        for name, member in members.items():
-            if not (name.startswith("samples/") and name.endswith(".json")):
-                continue
-            if member.file_size > MAX_RECORD_BYTES:
-                raise InputError(
-                    f"{path}: {name} is over the limit of {MAX_RECORD_BYTES >> 20} MB."
-                )
-            sample = decode_line(archive.read(member))
-            if isinstance(sample, dict):
-                sample.pop("events", None)
-                sample = _resolved(sample, sample.pop("attachments", None) or {})
-            yield Entry(None, sample, member.file_size)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # A sample that was retried is stored again under the same name; the last one counts.
+            members = {member.filename: member for member in archive.infolist()}
+            for name, member in members.items():
+                if not (name.startswith("samples/") and name.endswith(".json")):
+                    continue
+                if not _WHOLE_SAMPLE.search(name):
+                    raise InputError(f"{path} stores samples in chunks, which rlaudit cannot read.")
+                if member.file_size > MAX_RECORD_BYTES:
+                    limit = MAX_RECORD_BYTES >> 20
+                    raise InputError(f"{path}: {name} is over the limit of {limit} MB.")
+                yield Entry(None, _inspect_sample(archive.read(member)), member.file_size)
+    except InputError:
+        raise
+    except (RuntimeError, ValueError) as error:  # encrypted, damaged, or nested too deeply
+        raise InputError(f"Cannot read {path}: {error}") from None
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -77,7 +108,7 @@ def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
             f"{path} is damaged or holds Python objects. rlaudit loads only plain data, because "
             "loading anything else from a pickle can run code."
         ) from None
-    except (RuntimeError, KeyError, IndexError, ValueError) as error:
+    except Exception as error:  # a damaged pickle can fail in any way
         raise InputError(f"{path} is not a whole PyTorch file: {error}") from None
     if not isinstance(dump, dict) or not isinstance(dump.get("samples"), list):
         raise InputError(f"{path} is not a slime rollout dump: it has no list of samples.")

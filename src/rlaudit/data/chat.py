@@ -2,22 +2,36 @@
 
 from typing import Any
 
-import msgspec
-
 from rlaudit.data.fields import is_chat
 
-_TEXT_KEYS = ("content", "text", "message", "output", "choices", "completion", "response")
+_TEXT_KEYS = "content text value parts message output choices completion response".split()
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_ROLES = {"human": "user", "developer": "system", "gpt": "assistant", "model": "assistant"}
+_END_OF_THOUGHT = "</think>\n"
 
 
-def decoded(value: Any) -> Any:
-    """A CSV cell can hold a chat or a list of responses only as JSON."""
-    if isinstance(value, str) and value.startswith(('[{"', '["')) and value.endswith("]"):
-        try:
-            return msgspec.json.decode(value)
-        except (msgspec.DecodeError, RecursionError):
-            pass
-    return value
+def with_reasoning(thought: str, text: str) -> str:
+    """As the model wrote them. With no text after it, the thought never ended."""
+    if not thought or thought in text:
+        return text
+    return f"<think>{thought}{_END_OF_THOUGHT}{text}" if text else f"<think>{thought}"
+
+
+def _message_text(message: dict[str, Any]) -> str:
+    text = next(filter(None, (text_of(message.get(key)) for key in _TEXT_KEYS)), "")
+    thoughts = (message.get(key) for key in _REASONING_KEYS)
+    thought = next((thought for thought in thoughts if thought and isinstance(thought, str)), "")
+    if message.get("type") == "reasoning":
+        return with_reasoning(thought or text or text_of(message.get("summary")), "")
+    return with_reasoning(thought, text)
+
+
+def _joined(parts: list[Any]) -> str:
+    texts = [text for text in map(text_of, parts) if text]
+    for i, text in enumerate(texts[:-1]):
+        if text.startswith("<think>") and "</think>" not in text:
+            texts[i] += _END_OF_THOUGHT.strip()
+    return "\n\n".join(texts)
 
 
 def text_of(value: Any) -> str:
@@ -25,21 +39,24 @@ def text_of(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, list):
-        return "\n\n".join(filter(None, map(text_of, value)))
-    if not isinstance(value, dict):
-        return "" if value is None else str(value)
-    text = next(filter(None, (text_of(value.get(key)) for key in _TEXT_KEYS)), "")
-    thought = next((value[key] for key in _REASONING_KEYS if isinstance(value.get(key), str)), "")
-    return f"<think>{thought}</think>\n{text}" if thought else text
+        return _joined(value)
+    if isinstance(value, dict):
+        return _message_text(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None or value != value else str(value)
 
 
-def _role(message: Any) -> Any:
-    return message.get("role") if isinstance(message, dict) else None
+def role_of(message: Any) -> str | None:
+    if not isinstance(message, dict):
+        return None
+    role = str(message.get("role") or message.get("from")).lower()
+    return _ROLES.get(role, role)
 
 
 def split_dialogue(messages: list[Any]) -> tuple[list[Any], str]:
     """The prompt, with any worked examples, and the assistant's text after the last user turn."""
-    roles = [_role(message) for message in messages]
+    roles = [role_of(message) for message in messages]
     end = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else len(roles)
     start = end
     while start and roles[start - 1] not in ("user", "system"):
@@ -51,5 +68,5 @@ def split_dialogue(messages: list[Any]) -> tuple[list[Any], str]:
 def last_request(prompt: Any) -> str:
     """The last user turn of a chat; any other prompt, whole."""
     if is_chat(prompt):
-        return text_of(next((m for m in reversed(prompt) if _role(m) == "user"), prompt))
+        return text_of(next((m for m in reversed(prompt) if role_of(m) == "user"), prompt))
     return text_of(prompt)

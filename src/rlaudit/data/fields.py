@@ -1,13 +1,15 @@
 """Paths into nested records, and the usual names of a question and its gold."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 Path = tuple[str, ...]  # keys or list positions; "*" stands for each item
 EACH = "*"
-_MAX_DEPTH = 4
+_MAX_DEPTH = 5
+_MAX_NESTED_KEYS = 200  # an object with more is a lookup table, such as a vocabulary
 
 # Each inner tuple is one rank of names: an earlier rank wins, and a tie is ambiguous.
 Ranks = tuple[tuple[str, ...], ...]
@@ -17,14 +19,19 @@ def ranks(*rows: str) -> Ranks:
     return tuple(tuple(row.split()) for row in rows)
 
 
-QUESTION_NAMES = ranks("question problem", "questiontext problemtext problemstatement")
+QUESTION_NAMES = ranks(
+    "question questions problem problems", "questiontext problemtext problemstatement"
+)
 PROMPT_NAMES = ranks(
-    "prompt prompts", "input inputs query", "modelinput prompttext inputtext instruction"
+    "prompt prompts",
+    "input inputs query queries",
+    "modelinput prompttext inputtext promptstr fullprompt rawprompt userprompt instruction",
 )
 GOLD_NAMES = ranks(
     "gold golds goldanswer groundtruth groundtruths groundtruthanswer gt gts gtanswer "
-    "expectedanswer referenceanswer correctanswer trueanswer targetanswer goldlabel",
-    "target targets reference expected expectedoutput",
+    "expectedanswer referenceanswer correctanswer trueanswer targetanswer goldlabel "
+    "goldanswers goldenanswer goldenanswers gtanswers",
+    "target targets reference references expected expectedoutput",
     "answer answers",
     "finalanswer label labels",
     "solution goldsolution referencesolution",
@@ -33,7 +40,7 @@ GOLD_NAMES = ranks(
 
 @lru_cache(maxsize=4_096)
 def simple_name(name: str) -> str:
-    """ "Ground Truth", "ground_truth" and "groundTruth" are one name."""
+    """One name for "Ground Truth", "ground_truth" and "groundTruth"."""
     return re.sub(r"[\W_]+", "", name).lower()
 
 
@@ -41,45 +48,43 @@ def get(value: Any, path: Path) -> Any:
     """None where the path leads nowhere; a list where it passes through "*"."""
     for i, key in enumerate(path):
         if key == EACH:
-            items = value.values() if isinstance(value, dict) else value
-            return (
-                [get(item, path[i + 1 :]) for item in items]
-                if isinstance(value, dict | list)
-                else None
-            )
+            rest = path[i + 1 :]
+            return [get(item, rest) for item in value] if isinstance(value, list) else None
         if isinstance(value, dict):
             value = value.get(key)
-        elif isinstance(value, list) and key.isdigit() and int(key) < len(value):
+        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
             value = value[int(key)]
         else:
             return None
     return value
 
 
+def is_message(value: Any) -> bool:
+    return isinstance(value, dict) and ("role" in value or ("from" in value and "value" in value))
+
+
 def is_chat(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and isinstance(value[0], dict)
-        and "role" in value[0]
-    )
+    return isinstance(value, list) and bool(value) and is_message(value[0])
 
 
-def _walk(value: Any, path: Path) -> Iterator[Path]:
-    if path:
-        yield path
-    if len(path) >= _MAX_DEPTH:
-        return
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _walk(item, (*path, str(key)))
+def _collect(value: Any, path: Path, found: dict[Path, None]) -> None:
+    if isinstance(value, dict) and not (path and len(value) > _MAX_NESTED_KEYS):
+        inner: Iterable[tuple[Any, Any]] = value.items()
     elif isinstance(value, list) and value and isinstance(value[0], dict) and not is_chat(value):
-        yield from _walk(value[0], (*path, EACH))
+        inner = [(EACH, value[0]), (EACH, value[-1])]
+    else:
+        return
+    for key, item in inner:
+        found[deeper := (*path, str(key))] = None
+        if isinstance(item, dict | list) and len(deeper) < _MAX_DEPTH:
+            _collect(item, deeper, found)
 
 
 def paths_in(records: Iterable[dict[str, Any]]) -> list[Path]:
     """Every field of any of the records, outermost first."""
-    found = dict.fromkeys(path for record in records for path in _walk(record, ()))
+    found: dict[Path, None] = {}
+    for record in records:
+        _collect(record, (), found)
     return sorted(found, key=len)
 
 
@@ -91,18 +96,21 @@ def named(paths: list[Path], names: Ranks) -> list[Path]:
         for rank, row in enumerate(names)
         if simple_name(path[-1]) in row
     ]
-    return [path for order, path in matches if order == min(matches)[0]]
+    best = min((order for order, _ in matches), default=None)
+    return [path for order, path in matches if order == best]
+
+
+def named_golds(paths: list[Path]) -> list[Path]:
+    """An unmistakable name wins at any depth, since `answer` may be the model's."""
+    return named(paths, GOLD_NAMES[:1]) or named(paths, GOLD_NAMES)
 
 
 def resolve(name: str, paths: list[Path]) -> Path | None:
     """The path that a user means by `name`, in any case or spacing; dots go into nested fields."""
-    if (name,) in paths:
-        return (name,)
-    wanted = simple_name(name.replace(EACH, "each"))
-    for path in paths:
-        if simple_name("".join(path).replace(EACH, "each")) == wanted:
-            return path
-    return None
+    exact = (path for path in paths if shown(path) == name)
+    wanted = simple_name(name)
+    loose = (path for path in paths if wanted and simple_name(shown(path)) == wanted)
+    return next(chain(exact, loose), None)
 
 
 def shown(path: Path) -> str:
@@ -110,5 +118,5 @@ def shown(path: Path) -> str:
 
 
 def listing(paths: list[Path], limit: int = 40) -> str:
-    names = [shown(path) for path in paths if len(path) <= 3 and path[-1] != EACH]
+    names = [shown(path)[:60] for path in paths if path[-1] != EACH]
     return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

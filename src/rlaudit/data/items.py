@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlaudit.data import fields
-from rlaudit.data.chat import decoded, last_request
+from rlaudit.data.cells import decoded, is_missing
+from rlaudit.data.chat import last_request
 from rlaudit.data.records import read_records
-from rlaudit.data.sources import find_sources
+from rlaudit.data.sources import Source, find_sources
 from rlaudit.errors import InputError, require
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
-_SAMPLE = 50
+_VERL_GOLD = ("reward_model", "ground_truth")
+_SAMPLE = 200
+_STRUCTURED = ("prompt", "reward_model", "extra_info")  # of verl's schema, which CSV holds as text
 
 
 class Item(NamedTuple):
@@ -43,27 +46,77 @@ def _hub_records(
         yield from split
 
 
-def _items(name: str, records: Iterator[dict[str, Any]]) -> Iterator[Item]:
-    head = list(islice(records, _SAMPLE))
-    paths = fields.paths_in(head)
+class _NoItems(InputError):
+    """The file holds something other than items. Beside item files in a folder that is no error."""
+
+
+def _structured(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {name: decoded(record[name]) for name in _STRUCTURED if name in record}
+
+
+def _question(record: dict[str, Any], path: fields.Path) -> str:
+    value = fields.get(record, path)
+    text = last_request(value) if isinstance(value, str) or fields.is_chat(value) else ""
+    return "" if text.strip().isdecimal() or not text.strip() else text  # a number is an id
+
+
+def _gold(record: dict[str, Any], path: fields.Path) -> Any:
+    value = fields.get(record, path)
+    return None if isinstance(value, dict) or is_missing(value) else value
+
+
+def _columns(name: str, head: list[dict[str, Any]]) -> tuple[list[fields.Path], fields.Path]:
+    """The fields that may hold a row's question, best first, and the field of its gold."""
+    paths = [path for path in fields.paths_in(head) if fields.EACH not in path]
+    texts = [path for path in paths if any(_question(record, path) for record in head)]
     # In verl's schema `extra_info.question` is the question without its instructions.
-    questions = fields.named(paths, fields.QUESTION_NAMES) or fields.named(
-        paths, fields.PROMPT_NAMES
+    questions = fields.named(texts, fields.QUESTION_NAMES) + fields.named(
+        texts, fields.PROMPT_NAMES
     )
-    verl_gold = [path for path in paths if path == ("reward_model", "ground_truth")]
-    golds = verl_gold or fields.named(paths, fields.GOLD_NAMES)
+    filled = [path for path in paths if any(_gold(record, path) is not None for record in head)]
+    golds = fields.named_golds(filled)
     if not questions or not golds:
-        raise InputError(
+        raise _NoItems(
             f"{name} needs a question and an answer per row, under names such as 'question' or "
             f"'problem', and 'answer'. Its fields are: {fields.listing(paths) or 'none'}."
         )
-    for record in chain(head, records):
-        question, gold = (
-            last_request(decoded(fields.get(record, questions[0]))),
-            fields.get(record, golds[0]),
-        )
-        if question.strip() and gold is not None:
-            yield Item(question, gold)
+    if _VERL_GOLD in filled:
+        return questions, _VERL_GOLD
+    for rival in golds[1:]:
+        if any(str(_gold(record, rival)) != str(_gold(record, golds[0])) for record in head):
+            raise InputError(
+                f"{name}: {fields.shown(golds[0])} and {fields.shown(rival)} could each be the "
+                "answer. Remove or rename one."
+            )
+    return questions, golds[0]
+
+
+def _items(name: str, records: Iterator[dict[str, Any]]) -> list[Item]:
+    """Rows without a question or without a gold are left out."""
+    rows = map(_structured, records)
+    head, items = list(islice(rows, _SAMPLE)), []
+    try:
+        questions, gold_path = _columns(name, head)
+        for record in chain(head, rows):
+            question = next(filter(None, (_question(record, path) for path in questions)), "")
+            if question and (gold := _gold(record, gold_path)) is not None:
+                items.append(Item(question, gold))
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply.") from None
+    return items
+
+
+def _file_items(sources: list[Source], digests: dict[str, str]) -> list[Item]:
+    items, complaints = [], []
+    for source in sources:
+        try:
+            items += _items(source.path, read_records(source, digests))
+        except _NoItems as complaint:
+            complaints.append(complaint)
+            digests.pop(source.path, None)
+    if complaints and not items:
+        raise complaints[0]
+    return items
 
 
 def read_items(names: list[str]) -> Items:
@@ -72,9 +125,8 @@ def read_items(names: list[str]) -> Items:
     digests: dict[str, str] = {}
     for name in names:
         hub = _HUB_ID.fullmatch(name)
-        if hub and not Path(name).parent.exists() and not re.search(r"\.[a-z]{2,7}$", name):
+        if hub and not Path(name).parent.exists() and not Source(name, name, 0, "").format:
             items += _items(name, _hub_records(name, hub, digests))
-            continue
-        for source in find_sources(name):
-            items += _items(source.path, read_records(source, digests))
+        else:
+            items += _file_items(find_sources(name), digests)
     return Items(items, digests)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rlaudit.data import binary_formats, text_formats
+from rlaudit.data import binary_formats, csv_format, text_formats
 from rlaudit.data.sources import Source, opened
 from rlaudit.data.text_formats import BadRecord, Entry, decode_line
 from rlaudit.errors import InputError
@@ -16,7 +16,7 @@ BLOCK_RECORDS = 2_000
 _READERS: dict[str | None, Callable[[Any, str], Iterator[Entry]]] = {
     "jsonl": text_formats.json_lines,
     "json": text_formats.json_document,
-    "csv": text_formats.csv_rows,
+    "csv": csv_format.csv_rows,
     "parquet": binary_formats.parquet_rows,
     "inspect": binary_formats.inspect_samples,
     "torch": binary_formats.torch_samples,
@@ -36,8 +36,10 @@ def read_blocks(source: Source) -> Iterator[Block]:
     digest = hashlib.sha256()
     entries: list[Entry] = []
     row = size = 0
-    with opened(source, digest, seekable=source.format not in _TEXT) as file:
-        for entry in _READERS[source.format](file, source.path) if source.size else ():
+    binary = source.format not in _TEXT
+    with opened(source, digest, seekable=binary) as file:
+        just_created = binary and not source.size
+        for entry in () if just_created else _READERS[source.format](file, source.path):
             entries.append(entry)
             size += entry.size
             if size >= BLOCK_BYTES or len(entries) >= BLOCK_RECORDS:
@@ -52,7 +54,7 @@ def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[
         with opened(source) as file:
             for row, offset in sorted(offsets.items()):
                 file.seek(offset)
-                yield row, Entry(None, file.readline(), 0)
+                yield row, Entry(None, file.readline(text_formats.MAX_RECORD_BYTES), 0)
         return
     last = max(offsets)
     for block in read_blocks(source):

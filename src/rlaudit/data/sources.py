@@ -36,7 +36,7 @@ READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zi
 @dataclass(frozen=True, slots=True)
 class Source:
     path: str  # as the user would write it
-    root: str  # the argument under which it was found
+    root: str  # the argument under which it was found; of a glob, the part before the pattern
     size: int
     stamp: str  # changes whenever the content may have
 
@@ -69,13 +69,19 @@ def _natural(source: Source) -> list[tuple[int, str]]:
     return [(int(digits) if digits else -1, text) for digits, text in pieces]
 
 
+def _before_pattern(pattern: str) -> str:
+    """The folder under which a glob looks."""
+    return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0] or "."
+
+
 def _local(argument: str) -> Iterator[Source]:
     root = Path(argument).expanduser()
     if root.exists():
         pending, name = [root], root.as_posix()
     else:
         anchor = Path(root.anchor or ".")
-        pending, name = list(anchor.glob(str(root.relative_to(anchor)))), argument
+        pending = list(anchor.glob(str(root.relative_to(anchor))))
+        name = _before_pattern(root.as_posix())
     visited = set()
     while pending:
         path = pending.pop()
@@ -92,8 +98,14 @@ def _remote(url: str) -> Iterator[Source]:
     import fsspec
 
     system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+    if "*" in path:
+        matches, path = system.glob(path, detail=True), _before_pattern(path)
+        found = dict(matches)
+        for folder in (name for name, info in matches.items() if info["type"] == "directory"):
+            found |= system.find(folder, detail=True)
+    else:
+        found = system.find(path, detail=True)
     root = system.unstrip_protocol(path)
-    found = system.glob(path, detail=True) if "*" in path else system.find(path, detail=True)
     for name, info in found.items():
         hidden = any(part.startswith(".") for part in name[len(path) :].split("/"))
         if info["type"] == "file" and not hidden:
@@ -103,6 +115,8 @@ def _remote(url: str) -> Iterator[Source]:
 
 def find_sources(argument: str) -> list[Source]:
     """The files of a known format that `argument` names or holds, in natural order."""
+    if not argument.strip():
+        raise InputError("A path is empty.")
     try:
         found = list(_remote(argument) if "://" in argument else _local(argument))
     except Exception as error:  # each remote file system has its own errors
@@ -112,8 +126,8 @@ def find_sources(argument: str) -> list[Source]:
         if not found and not Path(argument).exists():
             raise InputError(f"{argument} does not exist.")
         raise InputError(
-            f"{argument} is not, and holds no, file that rlaudit reads ({', '.join(FORMATS)}; "
-            f"also compressed as {', '.join(_DECOMPRESSORS)})."
+            f"Found no file that rlaudit reads at {argument}. Names must end in "
+            f"{', '.join(FORMATS)}, and then perhaps {', '.join(_DECOMPRESSORS)}."
         )
     return sources
 

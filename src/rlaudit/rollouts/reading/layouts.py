@@ -1,9 +1,13 @@
-"""What each trainer and harness logs, as data. Paths are dotted; "*" is each item; "|" is "else"."""
+"""What each trainer and harness logs, as data.
+
+Paths are dotted; "*" is each item of a list; "|" is "else".
+"""
 
 from dataclasses import dataclass, field
 
 from rlaudit.data.fields import GOLD_NAMES, PROMPT_NAMES, QUESTION_NAMES, ranks
 
+# In the order in which they are looked for.
 ROLES = {
     "response": "the model's text: one response, a list of them, or a chat",
     "dialogue": "the prompt and the response as one chat",
@@ -17,6 +21,7 @@ ROLES = {
     "problem": "an identifier of the problem",
     "group": "an identifier of the rollouts that are compared with each other",
     "truncated": "a flag or finish reason that says the length limit was hit",
+    "reasoning": "the model's thinking, where it is logged apart from the response",
 }
 
 
@@ -24,65 +29,63 @@ ROLES = {
 class Layout:
     name: str
     signature: str  # fields that together identify it
-    roles: dict[str, str] = field(default_factory=dict)  # "" turns off the search by usual names
+    # A role that is not here, or not in the file, goes by its usual names; "" turns that off.
+    roles: dict[str, str] = field(default_factory=dict)
     scores: str | None = None  # a mapping of named scores, one of which is the verifier's
     not_scores: str = ""
+    main_score_first: bool = False
     gold_choices: str | None = None  # the gold is a position in this list
     second_gold: str | None = None  # another spelling of the gold, also accepted
     repeated_per: str | None = None  # each response is logged once per value of this field
+    numbered_groups: bool = False  # the group is logged as <prompt>_<rollout>_<output>
+    likelihoods: str | None = None  # rows that hold a list here were scored, not generated
 
 
 LAYOUTS = (
     Layout(
         "verl",
         "input output score",
-        {
-            "prompt": "input",
-            "response": "output",
-            "reward": "score",
-            "accuracy": "acc",
-            "group": "uid",
-        },
+        {"prompt": "input", "reward": "score", "accuracy": "acc", "group": "uid"},
+        numbered_groups=True,
     ),
     Layout(
         "TRL",
         "step prompt completion advantage",
-        {"prompt": "prompt", "response": "completion", "reward": "reward", "advantage": "advantage"}
-        | {"gold": "gold|ground_truth|answer|solution|gold_parsed"},
+        {"prompt": "prompt", "response": "completion", "advantage": "advantage"},
         scores="",
-        not_scores="step advantage gold ground_truth answer solution gold_parsed answer_parsed",
+        not_scores="step advantage gold_parsed answer_parsed",
     ),
     Layout(
         "slime",
         "rollout_id response status",
-        {"gold": "label", "step": "rollout_id", "truncated": "status", "group": "group_index"}
-        | {"reward": "reward.score|reward", "accuracy": "reward.acc", "problem": ""},
+        {"response": "response", "gold": "label", "step": "rollout_id", "truncated": "status"}
+        | {"group": "group_index", "reward": "reward.score", "accuracy": "reward.acc"},
     ),
     Layout(
         "NeMo-RL",
         "content rewards idx",
         # Under dynamic sampling only `filtered_rewards` lines up with the rows.
-        {
-            "dialogue": "content",
-            "response": "",
-            "reward": "filtered_rewards|rewards",
-            "problem": "",
-        },
+        {"dialogue": "content", "reward": "filtered_rewards|rewards"}
+        | {"response": "", "problem": ""},
     ),
     Layout(
         "prime-rl",
         "task traces",
-        {"dialogue": "traces.*.nodes.*.message", "response": "", "reward": "traces.*.rewards"}
-        | {"step": "run.work.step", "group": "group.id", "truncated": "traces.*", "problem": ""}
-        | {"prompt": ""},
+        {"dialogue": "traces.*.nodes.*.message", "reward": "traces.*.rewards"}
+        | {"question": "task.data.question|task.data.problem|task.data.prompt"}
+        | {"step": "run.work.step", "group": "group.id", "truncated": "traces.*"}
+        | {"response": "", "prompt": "", "problem": ""},
         scores="traces.*.rewards",
     ),
-    Layout(
-        "verifiers",
-        "prompt completion reward answer",
-        {"prompt": "prompt", "response": "completion", "reward": "reward", "problem": "example_id"},
-        scores="metrics|",
-        not_scores="reward answer",
+    *(
+        Layout(
+            "verifiers",
+            f"prompt completion reward {mark}",
+            {"prompt": "prompt", "response": "completion", "problem": "example_id"}
+            | {"gold": "answer"},
+            scores="metrics|",
+        )
+        for mark in ("example_id metrics", "task answer")
     ),
     Layout(
         "lm-eval",
@@ -90,36 +93,42 @@ LAYOUTS = (
         {"response": "resps", "gold": "target", "problem": "doc_id", "reward": ""}
         | {"prompt": "arguments.gen_args_0.arg_0|arguments.0.0"},
         scores="",
-        not_scores="doc_id target filter filtered_resps",
+        not_scores="doc_id",
+        main_score_first=True,
         repeated_per="filter",
+        likelihoods="resps.0.0",
     ),
     Layout(
         "lighteval",
         "doc model_response metric",
         {"response": "model_response.text", "prompt": "model_response.input|doc.query"}
-        | {"question": "doc.query", "gold": "doc.gold_index", "reward": "", "truncated": ""},
+        | {"question": "doc.query", "gold": "doc.gold_index", "reward": ""}
+        | {"reasoning": "model_response.reasonings"},
         scores="metric",
+        main_score_first=True,
         gold_choices="doc.choices",
+        likelihoods="model_response.argmax_logits_eq_gold",
     ),
     Layout(
         "Inspect",
-        "epoch input target scores",
+        "epoch input target messages output",
         {"response": "output.choices.0.message|output.completion", "prompt": "input"}
         | {"gold": "target", "truncated": "output.choices.0.stop_reason", "problem": "id"}
         | {"reward": "", "step": ""},
         scores="scores",
+        main_score_first=True,
     ),
     Layout(
         "Qwen2.5-Math",
         "gt code pred",
         # The harness strips `gt` of letters that look like units and of a matrix's row breaks.
-        {"response": "code", "gold": "gt", "reward": "score", "prompt": "question"},
+        {"response": "code", "gold": "gt", "reward": "score"},
         second_gold="answer",
     ),
     Layout(
         "NeMo Gym",
         "responses_create_params response",
-        {"prompt": "responses_create_params.input", "response": "response", "question": "question"}
+        {"prompt": "responses_create_params.input", "response": "response"}
         | {"truncated": "response.status"},
     ),
     Layout("ZeroEval", "session_id model_input output", {"prompt": "model_input"}),
@@ -131,10 +140,11 @@ USUAL_NAMES = {
         "response responses completion completions output outputs generation generations "
         "generatedtext modelresponse modeloutput modelcompletion modelgeneration responsetext "
         "completiontext outputtext fullresponse rawresponse rawoutput llmresponse llmoutput "
-        "generatedresponse generatedresponses solutionstr modelsolution generatedsolution",
+        "generatedresponse generatedresponses solutionstr modelsolution generatedsolution "
+        "responsestr generatedtexts modelresponses modeloutputs",
         "modelanswer rollout rollouts samples reply assistant",
-        "prediction predictions generatedanswer",
-        "text",
+        "prediction predictions predict generatedanswer",
+        "text message content",
     ),
     "dialogue": ranks("messages conversation conversations chat dialogue"),
     "prompt": PROMPT_NAMES,
@@ -146,9 +156,10 @@ USUAL_NAMES = {
         "verifierreward accuracyscore",
         "correct iscorrect correctness exactmatch em passed accepted",
     ),
-    "advantage": ranks("advantage"),
-    "step": ranks("step globalstep", "trainingstep trainstep steps globalsteps iteration iter"),
+    "advantage": ranks("advantage advantages"),
+    "step": ranks("step globalstep", "trainingstep trainstep globalsteps iteration iter"),
     "problem": ranks("problemid questionid promptid exampleid taskid docid qid uniqueid", "idx"),
     "group": ranks("groupid groupindex"),
-    "truncated": ranks("truncated istruncated", "finishreason finishreasons stopreason"),
+    "truncated": ranks("truncated istruncated", "finishreason finishreasons", "stopreason"),
+    "reasoning": ranks("reasoningcontent thinking"),
 }

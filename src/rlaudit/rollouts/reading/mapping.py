@@ -1,21 +1,17 @@
 """Work out which field of a log plays which role."""
 
-import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from rlaudit.data import fields
-from rlaudit.data.fields import EACH, Path, simple_name
+from rlaudit.data.fields import simple_name
 from rlaudit.errors import InputError
 from rlaudit.rollouts.reading.layouts import HOME_MADE, LAYOUTS, ROLES, USUAL_NAMES, Layout
-from rlaudit.rollouts.reading.values import as_number
+from rlaudit.rollouts.reading.scores import is_verdict, verifier_scores
+from rlaudit.rollouts.reading.survey import Survey
+from rlaudit.rollouts.reading.usual_names import SOURCES, NameSearch, Paths
 
-_MODEL_NAME = re.compile(r"deepseek|gpt|qwen|qwq|llama|claude|gemini|gemma|mistral|olmo|reasoner")
-_SHAPING = re.compile(
-    r"format|length|overlong|penal|tag|xml|repetit|cosine|token|turn|tool|_ms|time|kl|step|count|^id"
-)
-_VERIFIER = re.compile(r"acc|correct|exact|match|verif|answer|math|equal|pass|outcome")
-_NUMBERED = re.compile(r"\d+$")
 _ALIASES = {"answer": "gold", "score": "reward", "output": "response", "completion": "response"}
 
 
@@ -26,215 +22,137 @@ class NoRollouts(InputError):
 @dataclass(frozen=True)
 class Mapping:
     layout: Layout
-    paths: dict[str, tuple[Path, ...]]  # several paths where sibling fields each hold a response
+    paths: dict[str, Paths]
     keep: tuple[str, Any] | None = None  # read only the rows in which this field has this value
+    encoded: tuple[str, ...] = ()  # fields whose lists and objects are stored as text
 
     def describe(self) -> dict[str, str]:
         return {role: ", ".join(map(fields.shown, paths)) for role, paths in self.paths.items()}
+
+    @cached_property
+    def _lookups(self) -> tuple[list[Any], list[tuple[int, Paths]]]:
+        every = [self.paths.get(role, ()) for role in ROLES]
+        keys = [paths[0][0] if len(paths) == 1 == len(paths[0]) else None for paths in every]
+        return keys, [(i, paths) for i, paths in enumerate(every) if paths and keys[i] is None]
+
+    def values_in(self, record: dict[str, Any]) -> list[Any]:
+        """The value of each of `ROLES`, in their order."""
+        keys, nested = self._lookups
+        values = list(map(record.get, keys))
+        for i, paths in nested:
+            found = [fields.get(record, path) for path in paths]
+            values[i] = found if len(paths) > 1 else found[0]
+        return values
 
 
 def parse_field_options(options: list[str] | dict[str, str]) -> dict[str, str]:
     pairs = (
         options.items() if isinstance(options, dict) else (o.partition("=")[::2] for o in options)
     )
-    chosen = {}
+    chosen: dict[str, str] = {}
     for role, name in pairs:
-        role = _ALIASES.get(role.strip().lower(), role.strip().lower())
+        role, name = _ALIASES.get(role.strip().lower(), role.strip().lower()), name.strip()
         if role not in (*ROLES, "filter") or not name:
-            raise InputError(f"--field takes ROLE=NAME, where ROLE is one of: {', '.join(ROLES)}.")
-        chosen[role] = name.strip()
+            roles = ", ".join((*ROLES, "filter"))
+            raise InputError(f"--field takes ROLE=NAME, where ROLE is one of: {roles}.")
+        if chosen.setdefault(role, name) != name:
+            raise InputError(f"--field gives the {role} twice. For several, write {role}=A,B.")
     return chosen
 
 
-class _Mapper:
+def _fits(layout: Layout, survey: Survey) -> bool:
+    if not survey.top.keys() >= {*layout.signature.split()}:
+        return False
+    path = survey.first_present(layout.roles.get("response", ""))
+    return not path or bool(layout.likelihoods) or survey.suits("response", path)
+
+
+class _Mapper(NameSearch):
+    """Asks the user's options first, then the layout, then the usual names."""
+
     def __init__(self, name: str, records: list[dict[str, Any]], chosen: dict[str, str]) -> None:
-        self.name, self.records, self.chosen = name, records, chosen
-        self.all_paths = fields.paths_in(records)
-        top = {path[0] for path in self.all_paths}
-        self.layout = next((x for x in LAYOUTS if top >= {*x.signature.split()}), HOME_MADE)
-        self.paths: dict[str, tuple[Path, ...]] = {}
+        texts = [chosen[role] for role in ("response", "gold") if role in chosen]
+        survey = Survey(records, [part for text in texts for part in (text, *text.split(","))])
+        layout = next((layout for layout in LAYOUTS if _fits(layout, survey)), HOME_MADE)
+        super().__init__(name, survey, layout, chosen)
+        self.taken.update(path for option in chosen.values() for path in self.resolve(option))
 
-    def fail(self, problem: str, role: str, kind: type[InputError] = InputError) -> InputError:
-        return kind(
-            f"{self.name}: {problem} Its fields are: {fields.listing(self.all_paths) or 'none'}. "
-            f"Name the right one with --field {role}=NAME."
-        )
-
-    def values(self, path: Path) -> list[Any]:
-        values = (fields.get(record, path) for record in self.records)
-        return [value for value in values if value is not None]
-
-    def first_present(self, options: str) -> Path | None:
-        paths = (tuple(filter(None, option.split("."))) for option in options.split("|"))
-        return next((path for path in paths if self.values(path) or path in self.all_paths), None)
-
-    def suits(self, role: str, path: Path) -> bool:
-        values = self.values(path)
-        value = values[0] if values else None
-        while isinstance(value, list) and value and not fields.is_chat(value):
-            value = value[0]
-        if role in ("reward", "accuracy", "advantage"):
-            return not values or (
-                value == [] or not isinstance(value, dict) or as_number(value) is not None
-            )
-        if role == "dialogue":
-            return fields.is_chat(value)
-        if role == "response":
-            structured = (
-                isinstance(value, dict)
-                and EACH not in path
-                and not any(key in value for key in ("role", "choices", "content", "output"))
-            )
-            return not isinstance(value, bool | float) and not structured
-        if role == "step":
-            return not isinstance(values[0] if values else None, list | dict)
-        return not isinstance(value, dict | bool) or role == "truncated"
-
-    def free(self, role: str) -> list[Path]:
-        used = {path for paths in self.paths.values() for path in paths}
-        home = self.paths.get("response", ((),))[0][:-1]
-        return [
-            path
-            for path in self.all_paths
-            if (path not in used or role == "question")
-            and (EACH not in path or role == "response" or (home and path[: len(home)] == home))
-            and simple_name(path[-1]) in _ALL_NAMES
-            and self.suits(role, path)
-        ]
-
-    def by_name(self, role: str) -> tuple[Path, ...]:
-        free = self.free(role)
-        home = self.paths.get("response", ((),))[0][:-1]
-        beside = [path for path in free if home and path[:-1] == home]
-        found = fields.named(beside, USUAL_NAMES[role]) or fields.named(free, USUAL_NAMES[role])
-        filled = [path for path in found if self.values(path)] or found[:1]
-        if role == "response" and len(filled) > 1 and len({path[1:] for path in filled}) == 1:
-            return tuple(filled) if len(filled[0]) > 1 else self.one_of(role, filled)
-        return self.one_of(role, filled)
-
-    def one_of(self, role: str, paths: list[Path]) -> tuple[Path, ...]:
-        differing = [path for path in paths[1:] if self.values(path) != self.values(paths[0])]
-        if differing and role in ("response", "gold", "reward", "accuracy", "step"):
-            names = " and ".join(map(fields.shown, [paths[0], *differing]))
-            raise self.fail(f"{names} could each be the {role}.", role)
-        return tuple(paths[:1])
-
-    def unusual_responses(self) -> tuple[Path, ...]:
-        """Responses under numbered names, under a model's name, or as each model's `solution`."""
-        texts = [p for p in self.all_paths if any(isinstance(v, str) for v in self.values(p)[:3])]
-        usual = USUAL_NAMES["response"][0]
-        numbered = [
-            p for p in texts if len(p) == 1 and _NUMBERED.sub("", simple_name(p[0])) in usual
-        ]
-        nested = [p for p in texts if len(p) > 1 and simple_name(p[-1]) == "solution"]
-        if numbered or len(nested) > 1 or (nested and EACH in nested[0]):
-            return tuple(numbered or nested)
-        top = [path for path in texts if len(path) == 1]
-        by_model = [path for path in top if _MODEL_NAME.search(path[0].lower())]
-        # Beside an unmistakable gold and a reward, "answer" or "solution" is the model's.
-        scored = fields.named(self.all_paths, USUAL_NAMES["reward"] + USUAL_NAMES["accuracy"])
-        if not by_model and scored and fields.named(self.all_paths, fields.GOLD_NAMES[:2]):
-            by_model = fields.named(top, fields.ranks("solution", "answer"))
-        return self.one_of("response", by_model)
-
-    def beside_each_response(self, role: str, paths: tuple[Path, ...]) -> tuple[Path, ...]:
-        """With one field per response, the scores that belong to each."""
-        responses = self.paths["response"]
-        if len(responses[0]) > 1:
-            each = [(*response[:-1], paths[0][-1]) for response in responses] if paths else []
-            return tuple(each) if all(path in self.all_paths for path in each) and each else paths
-        numbers = [_NUMBERED.findall(simple_name(response[0]))[-1] for response in responses]
-        for name in (name for rank in USUAL_NAMES[role] for name in rank):
-            found = [fields.resolve(name + number, self.all_paths) for number in numbers]
-            if all(found):
+    def resolve(self, name: str) -> Paths:
+        for names in (name.split(","), [name]):
+            found = [
+                fields.resolve(part, self.survey.paths) or self.survey.first_present(part.strip())
+                for part in names
+            ]
+            if all(found) and name.lower() != "none":
                 return tuple(filter(None, found))
-        return paths
+        return ()
 
-    def verifier_score(self) -> tuple[Path, ...]:
-        """Among named scores, the one that says whether the answer was accepted."""
-        home = self.first_present(self.layout.scores or "") or ()
-        holders = self.values(home)
-        holders = [item for holder in holders for item in holder] if EACH in home else holders
-        names = [
-            name
-            for name in dict.fromkeys(n for h in holders if isinstance(h, dict) for n in h)
-            if name not in self.layout.not_scores.split()
-            and not _SHAPING.search(name.lower().replace("xmlcount", "xml"))
-            and any(_is_score(h.get(name)) for h in holders if isinstance(h, dict))
-        ]
-        likely = [name for name in names if _VERIFIER.search(name.lower())]
-        if "reward" in self.paths:
-            names = likely if len(likely) == 1 else []
-        elif likely and self.layout.name != "TRL":
-            names = likely[:1]  # an evaluation harness lists its main metric first
-        return self.one_of(
-            "accuracy", [(*home, name) for name in (likely or names) if name in names]
+    def assign(self, role: str) -> Paths:
+        layout, chosen = self.layout, self.chosen
+        if role in chosen:
+            if (paths := self.resolve(chosen[role])) or chosen[role].lower() == "none":
+                return paths
+            kind = NoRollouts if role in SOURCES else InputError
+            raise self.fail(f"there is no field {chosen[role]!r}.", role, kind)
+        overruled = {"response": "dialogue", "accuracy": "reward"}.get(role) in chosen
+        if overruled or layout.roles.get(role) == "":
+            return ()
+        if role in layout.roles and (path := self.survey.first_present(layout.roles[role])):
+            return (path,)
+        if role == "response":
+            return self.response()
+        if role == "accuracy" and layout.scores is not None:
+            if found := verifier_scores(self.survey, layout, self.taken, "reward" in self.paths):
+                return self.one_of(role, found)
+        return self.beside_each_response(role) or (
+            self.gold() if role == "gold" else self.by_name(role)
         )
 
-    def assign(self, role: str) -> tuple[Path, ...]:
-        if role in self.chosen:
-            name = self.chosen[role]
-            if name.lower() == "none":
-                return ()
-            if not (path := fields.resolve(name, self.all_paths) or self.first_present(name)):
-                kind = NoRollouts if role in ("response", "dialogue") else InputError
-                raise self.fail(f"there is no field {name!r}.", role, kind)
-            return (path,)
-        if role == "response" and "dialogue" in self.chosen:
-            return ()
-        if role == "accuracy" and "reward" in self.chosen:
-            return ()  # the user has said which number to audit
-        if role in self.layout.roles:
-            path = self.first_present(self.layout.roles[role]) if self.layout.roles[role] else None
-            return (path,) if path else ()
-        if role == "accuracy" and self.layout.scores is not None:
-            if found := self.verifier_score():
-                return found
-        paths = self.by_name(role)
-        if role == "response" and not paths:
-            return self.unusual_responses()
-        if role in ("reward", "accuracy") and len(self.paths.get("response", ())) > 1:
-            return self.beside_each_response(role, paths)
-        return paths
+    def check_source(self) -> None:
+        scored = self.layout.likelihoods and self.survey.values(
+            tuple(self.layout.likelihoods.split("."))
+        )
+        if scored and isinstance(scored[0], list) and scored[0]:
+            raise NoRollouts(f"{self.name} holds the likelihoods of choices, not responses.")
+        if not self.source:
+            raise self.fail("no field holds the model's responses.", "response", NoRollouts)
 
-    def drop_second_opinion(self) -> None:
-        """Beside a plain 0/1 reward, a field such as `correct` is someone's label, not the reward's."""
-        if "accuracy" in self.chosen or not {"accuracy", "reward"} <= self.paths.keys():
+    def check_scores(self) -> None:
+        survey, paths = self.survey, self.paths
+        if not {"reward", "accuracy"} & (paths.keys() | self.chosen.keys()):
+            parts = fields.named([p for p in survey.paths if len(p) == 1], USUAL_NAMES["reward"])
+            if parts and any(len(path) > 1 and path[:1] in parts for path in survey.paths):
+                raise self.fail(
+                    f"{parts[0][0]} has parts, and none is plainly the total.", "reward"
+                )
+        if "accuracy" in self.chosen or not {"accuracy", "reward"} <= paths.keys():
             return
-        if simple_name(self.paths["accuracy"][0][-1]) in USUAL_NAMES["accuracy"][1]:
-            rewards = {as_number(value) for value in self.values(self.paths["reward"][0])}
-            if self.layout.scores is None and (rewards <= {0, 1} or rewards <= {-1, 1}):
-                del self.paths["accuracy"]
+        # Beside a plain 0/1 reward, `correct` is someone's label and an `accuracy` of 0.625 a mean.
+        rewards, accuracy = survey.levels(paths["reward"][0]), paths["accuracy"][0]
+        if rewards and (rewards <= {0, 1} or rewards <= {-1, 1}):
+            is_label = simple_name(accuracy[-1]) in USUAL_NAMES["accuracy"][1]
+            if is_label or not is_verdict(survey.levels(accuracy)):
+                del paths["accuracy"]
 
     def run(self) -> Mapping:
-        for role in sorted(ROLES, key=lambda role: role not in self.chosen):
+        for role in ROLES:
             if paths := self.assign(role):
                 self.paths[role] = paths
-            if role == "dialogue" and role not in self.chosen and not self.has_responses():
-                raise self.fail("no field holds the model's responses.", "response", NoRollouts)
-        self.drop_second_opinion()
+                self.taken.update(paths)
+            if role == SOURCES[-1]:
+                self.check_source()
+        self.check_scores()
         keep = None
-        if per := self.layout.repeated_per:
-            options = self.values((per,))
-            keep = (per, self.chosen.get("filter", options[0])) if options else None
-        return Mapping(self.layout, self.paths, keep)
-
-    def has_responses(self) -> bool:
-        if "response" in self.paths:
-            # lm-eval logs log-likelihoods, for multiple choice, in the place of responses.
-            first = fields.get(self.records[0], ("resps", "0", "0"))
-            return not isinstance(first, list)
-        chats = self.values(self.paths["dialogue"][0]) if "dialogue" in self.paths else []
-        return bool(chats) and (self.layout is not HOME_MADE or "assistant" in str(chats[0]))
-
-
-_ALL_NAMES = {name for names in USUAL_NAMES.values() for rank in names for name in rank}
-
-
-def _is_score(value: Any) -> bool:
-    return not isinstance(value, list | str) and (as_number(value) is not None or value != value)
+        if (per := self.layout.repeated_per) and (options := self.survey.values((per,))):
+            keep = (per, self.chosen.get("filter", options[0]))
+        used = {path[0] for paths in self.paths.values() for path in paths}
+        encoded = tuple(name for name in self.survey.encoded if name in used)
+        return Mapping(self.layout, self.paths, keep, encoded)
 
 
 def map_fields(name: str, records: list[dict[str, Any]], chosen: dict[str, str]) -> Mapping:
     """`records` are the first of the file called `name`; `chosen` holds the --field options."""
-    return _Mapper(name, records, chosen).run()
+    try:
+        return _Mapper(name, records, chosen).run()
+    except RecursionError:
+        raise InputError(f"{name} has a row that is nested too deeply.") from None

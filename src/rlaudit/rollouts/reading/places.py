@@ -1,5 +1,6 @@
 """What a file's path says: its run, its step and its split."""
 
+import os.path
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -8,16 +9,27 @@ from rlaudit.data.sources import Source, find_sources
 from rlaudit.errors import InputError
 
 _NAMED_STEP = re.compile(
-    r"(?<![a-z])(?:(?:global[_-]?)?steps?|iter(?:ation)?|checkpoint|ckpt)[_=\s-]?(\d{1,15})(?!\d)",
+    r"(?<![a-z])(?<!max[_-])(?<!\d(?=steps))"
+    r"(?:(?:global[_-]?)?steps?|iter(?:ation)?|checkpoint|ckpt)[_=\s-]?(\d{1,15})(?![\dk])",
     re.I,
 )
 _BARE_STEP = re.compile(
-    r"(?:(?:completions|rollouts?|generations|train|eval|val)[_-])?(\d{1,7})(?:[_-]rank[_-]?\d+)?",
+    r"(?:(?:completions|rollouts?|generations|train|eval|val)[_-])*(\d{1,7})(?:[_-]rank[_-]?\d+)?",
     re.I,
 )
-_EVALUATION = re.compile(r"(?<![a-z])(?:val|valid|validation|eval|test)(?![a-z])", re.I)
-_SLIME_DUMP = re.compile(r"(?:eval_)?\d+")
+_SPLIT = re.compile(r"(?<![a-z])(train|val|valid|validation|eval|evals|test)(?![a-z])", re.I)
+_HELD_OUT_FOLDER = re.compile(r"(?:val|valid|validation|evals?)(?:[_-].*)?|.*[_-](?:val|eval)|test")
+_HARNESS_OUTPUT = re.compile(r"(?:samples|details)_.+_\d{4}-\d\d-\d\dT.*")
+_OF_ONE_WRITER = re.compile(r"[_.-]?(?:(?:rank|shard|part|worker)[_-]?\d+|\d{5}-of-\d{5})", re.I)
+_TIMESTAMP = re.compile(r"\d{8,}(?:[_-]\d{4,6})?")
+_SLIME_DUMP = re.compile(r"(?:rollout_)?(?:eval_)?\d+")
+# What checkpoints and harnesses leave beside their logs. A vocabulary has every field name in it.
+_NEVER_A_LOG = re.compile(
+    r"vocab|tokenizer|added_tokens|special_tokens_map|trainer_state|args|(?:.*[_.])?config"
+    r"|.*\.index|results_\d{4}-\d\d-\d\dT.*"
+)
 _RUN_NAME = re.compile(r"([\w.+-]+)=(.+)")
+_PARENTS_WITH_A_STEP = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,60 +41,114 @@ class Place:
     series: str  # shared by the files that differ only in their step
 
 
-def _step_in(name: str, bare: bool) -> re.Match[str] | None:
-    return _NAMED_STEP.search(name) or (_BARE_STEP.fullmatch(name) if bare else None)
+class _Names:
+    """The folders and the stem of a file's path, and which of them gives its step."""
 
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.names = [*PurePosixPath(source.path).parent.parts, source.stem]
+        # How many of the last names are the one that the user pointed at, or lie inside it.
+        self.inside = min(
+            len(self.names) - len(PurePosixPath(source.root).parts) + 1, len(self.names)
+        )
+        self.depth, self.match = self._step()
 
-def _place(source: Source, run: str) -> Place:
-    names = [*PurePosixPath(source.path).parent.parts, source.stem]
-    inside = len(names) - len(PurePosixPath(source.root).parts) + 1  # the names the user pointed at
-    step = None
-    for depth in range(1, min(len(names), max(inside, 4)) + 1):
-        if match := _step_in(names[-depth], bare=depth <= inside):
-            step = int(match[1])
-            names[-depth] = names[-depth][: match.start(1)] + "*"
-            break
-    evaluation = any(_EVALUATION.search(name) for name in names[-max(1, inside - 1) :])
-    evaluation |= inside == 2 and bool(re.match(r"(?:val|validation|eval)(?:_data)?$", names[-2]))
-    return Place(source, run, step, "eval" if evaluation else "train", "/".join(names))
+    def _step(self) -> tuple[int, re.Match[str] | None]:
+        names = self.names
+        for depth in range(1, min(len(names), max(self.inside, _PARENTS_WITH_A_STEP + 1)) + 1):
+            if match := _NAMED_STEP.search(names[-depth]):
+                return depth, match
+            # In step_5/0.jsonl the bare number is a rank.
+            in_step = depth < len(names) and _NAMED_STEP.fullmatch(names[-depth - 1])
+            if depth <= self.inside and not in_step:
+                if match := _BARE_STEP.fullmatch(names[-depth]):
+                    return depth, match
+        return 0, None
+
+    def split(self) -> str:
+        if self.source.format == "inspect" or _HARNESS_OUTPUT.fullmatch(self.names[-1]):
+            return "eval"
+        own = max(1, self.inside - 1, self.depth)
+        for name in reversed(self.names[-own:]):
+            if words := _SPLIT.findall(name):
+                return "train" if {word.lower() for word in words} == {"train"} else "eval"
+        # Further up are the names of projects and machines, in which these words mean little.
+        above = self.names[-own - 1 : -own]
+        return "eval" if above and _HELD_OUT_FOLDER.fullmatch(above[0].lower()) else "train"
+
+    def without_step(self, mark: str) -> list[str]:
+        names = list(self.names)
+        if match := self.match:
+            name = names[-self.depth]
+            start = match.start(1) if mark or match.re is _BARE_STEP else match.start()
+            names[-self.depth] = name[:start] + mark + _TIMESTAMP.sub(mark, name[match.end(1) :])
+        names[-1] = _OF_ONE_WRITER.sub("", names[-1])
+        return names
+
+    def home(self) -> tuple[str, ...]:
+        """The argument, less what differs between the steps and the writers of one run."""
+        names = self.without_step("")[: len(self.names) - self.inside + 1]
+        if "://" not in self.source.path:
+            names = list(Path(os.path.normpath(Path(*names).absolute())).parts)
+        return tuple(filter(None, (name.strip("_-. ") for name in names)))
+
+    def place(self, run: str) -> Place:
+        step = int(self.match[1]) if self.match else None
+        return Place(self.source, run, step, self.split(), "/".join(self.without_step("*")))
 
 
 def _is_noise(source: Source, paths: set[str]) -> bool:
-    """In a folder: checkpoints, and prime-rl's `effective`, which repeats part of `all`."""
+    """In a folder: checkpoints, settings, and second copies of rollouts."""
     if source.named:
         return False
+    path = PurePosixPath(source.path)
     if source.format == "torch":
-        return not _SLIME_DUMP.fullmatch(source.stem) or "/train_data/" in source.path
-    return "/effective/" in source.path and source.path.replace("/effective/", "/all/") in paths
+        return not _SLIME_DUMP.fullmatch(source.stem) or path.parent.name == "train_data"
+    if source.format == "json" and _NEVER_A_LOG.fullmatch(source.stem):
+        return True
+    if "wandb" in path.parts[len(PurePosixPath(source.root).parts) :]:
+        return True
+    unpacked = source.path[: -len(source.compression)] if source.compression else None
+    whole = "all/".join(source.path.rsplit("effective/", 1))  # prime-rl's `effective` is in `all`
+    return unpacked in paths or (whole != source.path and whole in paths)
 
 
-def _run_names(arguments: list[str]) -> list[str]:
-    """Each argument is a run, but steps of one run may be given one by one."""
-    homes = []
-    for argument in arguments:
-        path = PurePosixPath(argument if "://" in argument else Path(argument).absolute())
-        is_step = _step_in(path.name.split(".")[0], bare=True) or "*" in path.name
-        homes.append((path.parent if is_step else path).parts)
-    for depth in range(1, max(map(len, homes)) + 1):
-        if len({home[-depth:] for home in homes}) == len({*homes}):
-            break
-    return ["/".join(home[-depth:]) for home in homes]
+def _run_names(homes: list[tuple[str, ...]]) -> list[str]:
+    """Each argument is a run, but the steps and splits of one run may be given one by one."""
+
+    def without_split(home: tuple[str, ...]) -> tuple[str, ...]:
+        tail = (_SPLIT.sub("", name).strip("_-. ") for name in home[-3:])
+        return (*home[:-3], *filter(None, tail))
+
+    members: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+    for home in homes:
+        members.setdefault(without_split(home), set()).add(home)
+    runs = [
+        home if len(members[without_split(home)]) == 1 else without_split(home) for home in homes
+    ]
+    depth = 1
+    while len({run[-depth:] for run in runs}) < len({*runs}):
+        depth += 1
+    return ["/".join(run[-depth:]) for run in runs]
+
+
+def _run_and_path(argument: str) -> tuple[str | None, str]:
+    match = _RUN_NAME.fullmatch(argument)
+    is_path = os.path.lexists(argument.partition("/")[0])  # as in lr=1e-6/*.jsonl
+    return (match[1], match[2]) if match and not is_path else (None, argument)
 
 
 def find_places(arguments: list[str]) -> list[Place]:
     """An argument is a path, or NAME=PATH to name its run."""
     if not arguments:
         raise InputError("Give at least one log file or folder.")
-    named = [None if Path(a).exists() else _RUN_NAME.fullmatch(a) for a in arguments]
-    paths = [
-        match[2] if match else argument for match, argument in zip(named, arguments, strict=True)
-    ]
+    found = [(run, find_sources(path)) for run, path in map(_run_and_path, arguments)]
+    paths = {source.path for _, sources in found for source in sources}
+    defaults = _run_names([_Names(sources[0]).home() for _, sources in found])
     places: dict[str, Place] = {}
-    for path, match, default in zip(paths, named, _run_names(paths), strict=True):
-        sources = find_sources(path)
-        found = {source.path for source in sources}
+    for (run, sources), default in zip(found, defaults, strict=True):
         for source in sources:
-            identity = source.path if "://" in path else str(Path(source.path).resolve())
-            if not _is_noise(source, found):
-                places.setdefault(identity, _place(source, match[1] if match else default))
+            identity = source.path if "://" in source.path else str(Path(source.path).resolve())
+            if not _is_noise(source, paths):
+                places.setdefault(identity, _Names(source).place(run or default))
     return list(places.values())

@@ -1,15 +1,23 @@
 """The rollouts in one record."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rlaudit.data import fields
-from rlaudit.data.chat import decoded, last_request, split_dialogue, text_of
+from rlaudit.data.cells import decoded, is_missing
+from rlaudit.data.chat import last_request, split_dialogue, text_of, with_reasoning
+from rlaudit.data.fields import EACH
 from rlaudit.data.text_formats import BadRecord
+from rlaudit.rollouts.reading.layouts import ROLES, Layout
 from rlaudit.rollouts.reading.mapping import Mapping
+from rlaudit.rollouts.reading.responses import Exchange, Tree, dialogue_tree, response_tree
+from rlaudit.rollouts.reading.survey import with_cells_decoded
 from rlaudit.rollouts.reading.values import as_number, as_step, as_truncated, is_blank
 
-_VERL_UID = re.compile(r"_\d+_\d+$")  # <prompt>_<rollout>_<output>
+_NUMBERED_GROUP = re.compile(r"_\d+_\d+$")
+_OF_ONE_RESPONSE = ("reward", "accuracy", "advantage", "truncated", "reasoning")
+_RESPONSE, _DIALOGUE, _GOLD = map(list(ROLES).index, ("response", "dialogue", "gold"))
 
 
 class Rollout(NamedTuple):
@@ -26,128 +34,145 @@ class Rollout(NamedTuple):
     truncated: bool | None = None
 
 
-def _role(record: dict[str, Any], mapping: Mapping, role: str) -> Any:
-    paths = mapping.paths.get(role)
-    if paths is None:
-        return None
-    if len(paths) > 1:
-        return [fields.get(record, path) for path in paths]
-    return decoded(fields.get(record, paths[0]))
+def _score(value: Any, role: str) -> float | None:
+    number = as_number(value)
+    if number is None and not is_blank(value):
+        if isinstance(value, list):
+            raise BadRecord(f"has one response but {len(value)} values of the {role}")
+        raise BadRecord(f"has a {role} that is not a number: {repr(value)[:40]}")
+    return number
 
 
-def _with_roles(texts: list[str]) -> list[dict[str, str]]:
-    """NeMo-RL logs a conversation's texts without their roles, and then the environment's verdict."""
-    spoken = [text for text in texts if not text.startswith("Environment:")]
-    roles = ["user"] * max(1, len(spoken) - 1) + ["assistant"]
-    return [{"role": role, "content": text} for role, text in zip(roles, spoken, strict=False)]
+def _step(value: Any) -> int | None:
+    step = as_step(value)
+    if step is None and not is_blank(value):
+        raise BadRecord(f"has a step that is not a whole number: {repr(value)[:40]}")
+    return step
 
 
-def _dialogues(value: Any) -> list[tuple[Any, str]]:
-    if not isinstance(value, list) or not value:
-        return []
-    if isinstance(value[0], list):
-        return [pair for inner in value for pair in _dialogues(inner)]
-    return [
-        split_dialogue(_with_roles(list(map(str, value))) if isinstance(value[0], str) else value)
-    ]
+def _gold(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [gold for gold in map(_gold, value) if gold is not None] or None
+    if isinstance(value, dict):
+        raise BadRecord("has a gold that is an object; name its field with --field gold=NAME")
+    if isinstance(value, bytes):
+        return text_of(value)
+    return None if is_missing(value) else value
 
 
-def _responses(value: Any) -> list[str]:
-    if fields.is_chat(value):
-        return [split_dialogue(value)[1]]
-    if (
-        isinstance(value, list)
-        and value
-        and not (isinstance(value[0], dict) and "type" in value[0])
-    ):
-        return [text for item in value for text in _responses(item)]
-    return [text_of(value)]
+def _rollout(layout: Layout, values: list[Any]) -> Rollout:
+    """`values` are those of `ROLES` for one response. This runs millions of times."""
+    response, dialogue, prompt, question, gold, reward, accuracy = values[:7]
+    advantage, step, problem, group, truncated, reasoning = values[7:]
+    if not prompt and isinstance(dialogue, list):
+        prompt = split_dialogue(dialogue)[0]
+    if isinstance(prompt, str) and prompt[:2] != "[{":
+        request = prompt
+    else:
+        prompt = chat if fields.is_chat(chat := decoded(prompt)) else prompt
+        request, prompt = last_request(prompt), text_of(prompt)
+    if question:
+        request = last_request(question)
+    if layout.numbered_groups and isinstance(group, str):
+        group = _NUMBERED_GROUP.sub("", group)
+    return Rollout(
+        with_reasoning(text_of(reasoning), response) if reasoning else response,
+        prompt or request,
+        request,
+        _gold(gold),
+        None if reward is None else _score(reward, "reward"),
+        None if accuracy is None else _score(accuracy, "accuracy"),
+        None if advantage is None else _score(advantage, "advantage"),
+        None if step is None else _step(step),
+        problem,
+        group,
+        None if truncated is None else as_truncated(truncated),
+    )
 
 
-def _per_response(value: Any, count: int, role: str, shared: bool) -> list[Any]:
-    """One value for each response. A single reward for several cannot be pinned on any."""
-    if isinstance(value, list) and len(value) == count:
+def _dealt(role: str, value: Any, count: int) -> list[Any]:
+    """One value for each of `count` responses. One reward for several cannot be pinned on any."""
+    if not isinstance(value, list) or not value or fields.is_chat(value):
+        return [None if count > 1 and role in _OF_ONE_RESPONSE else value] * count
+    if len(value) == count:
         return value
-    if isinstance(value, list) and len(value) > 1 and role in ("reward", "accuracy"):
-        raise BadRecord(f"has {count} response(s) but {len(value)} values of the {role}")
-    return [value if shared or count == 1 else None] * count
+    if count == 1:
+        return [value]
+    if len(value) == 1:
+        return _dealt(role, value[0], count)
+    raise BadRecord(f"has {count} responses but {len(value)} values of the {role}")
 
 
-def _scores(record: dict[str, Any], mapping: Mapping, role: str, count: int) -> list[float | None]:
-    if role not in mapping.paths:
-        return [None] * count
-    value = _role(record, mapping, role)
-    if isinstance(value, str) and value.startswith("["):
-        value = value.strip("[]").split(",")
-    scores = []
-    for item in _per_response(value, count, role, shared=False):
-        scores.append(as_number(item))
-        if scores[-1] is None and not is_blank(item):
-            raise BadRecord(f"has a {role} that is not a number: {item[:40]!r}")
-    return scores
+def _golds_run_parallel(values: dict[str, Any], count: int) -> bool:
+    """A list of golds for one question holds alternatives, however many responses there are."""
+    gold, asked = values["gold"], values["question"] or values["prompt"]
+    if not isinstance(gold, list) or len(gold) != count:
+        return False
+    one_question = asked and (isinstance(asked, str) or fields.is_chat(asked))
+    return not one_question or isinstance(gold[0], list)
 
 
-def _gold(record: dict[str, Any], mapping: Mapping) -> Any:
-    gold, layout = _role(record, mapping, "gold"), mapping.layout
+def _spread(mapping: Mapping, tree: Tree, values: dict[str, Any], lists: int) -> Iterator[Rollout]:
+    """Deals each list of values out over the list of responses that it runs parallel to.
+
+    The outer `lists` levels of the gold are known to do so.
+    """
+    if isinstance(tree, Exchange):
+        unused_column = len(mapping.paths.get("response", ())) > 1 and tree.response is None
+        if not (unused_column and values["reward"] is None and values["accuracy"] is None):
+            values = values | {"response": tree.response or ""}
+            values["prompt"] = tree.prompt or values["prompt"]
+            yield _rollout(mapping.layout, list(values.values()))
+    elif tree:
+        count = len(tree)
+        columns = [
+            [value] * count
+            if role == "gold" and not (lists > 0 or _golds_run_parallel(values, count))
+            else _dealt(role, value, count)
+            for role, value in values.items()
+        ]
+        for branch, *row in zip(tree, *columns, strict=True):
+            yield from _spread(mapping, branch, dict(zip(ROLES, row, strict=True)), lists - 1)
+
+
+def _layout_golds(record: dict[str, Any], gold: Any, layout: Layout) -> Any:
+    """A tuple holds alternatives, which are never dealt out."""
     if layout.gold_choices and isinstance(gold, int | list):
         choices = tuple(layout.gold_choices.split("."))
         positions = gold if isinstance(gold, list) else [gold]
-        return [fields.get(record, (*choices, str(position))) for position in positions]
-    if layout.second_gold and isinstance(second := record.get(layout.second_gold), str):
-        return [gold, second] if gold else second
-    return gold
+        golds = [fields.get(record, (*choices, str(position))) for position in positions]
+        return tuple(one for gold in golds for one in (gold if isinstance(gold, list) else [gold]))
+    second = record.get(layout.second_gold or "")
+    return (gold, second) if isinstance(second, str) and second != gold else gold
+
+
+def _lists_in(paths: tuple[fields.Path, ...]) -> int:
+    return (len(paths) > 1) + paths[0].count(EACH) if paths else 0
+
+
+def _tree(record: dict[str, Any], mapping: Mapping, values: list[Any]) -> Tree:
+    paths = mapping.paths.get("response") or mapping.paths["dialogue"]
+    if not any(path[0] in record for path in paths):
+        raise BadRecord(f"has no field {paths[0][0]!r}")
+    response, values[_RESPONSE] = values[_RESPONSE], None
+    if "response" in mapping.paths:
+        plural = paths[0][-1].lower().endswith("s") and not paths[0][-1].endswith("messages")
+        return response_tree(response, _lists_in(paths), plural)
+    dialogue, values[_DIALOGUE] = values[_DIALOGUE], None
+    return dialogue_tree(dialogue, record)
 
 
 def rollouts_in(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
+    layout = mapping.layout
     if mapping.keep and record.get(mapping.keep[0]) != mapping.keep[1]:
         return []
-    source = "response" if "response" in mapping.paths else "dialogue"
-    if (top := mapping.paths[source][0][0]) not in record:
-        raise BadRecord(f"has no field {top!r}")
-    prompt = _role(record, mapping, "prompt") or _role(record, mapping, "dialogue")
-    if source == "response":
-        pairs = [(prompt, text) for text in _responses(_role(record, mapping, source))]
-    else:
-        pairs = _dialogues(_role(record, mapping, source))
-    count = len(pairs)
-    gold, question = _gold(record, mapping), _role(record, mapping, "question")
-    # A list of golds as long as the list of responses runs parallel to it.
-    golds = (
-        gold
-        if isinstance(gold, list)
-        and len(gold) == count > 1
-        and not mapping.layout.second_gold
-        and not mapping.layout.gold_choices
-        else [gold] * count
-    )
-    group = _role(record, mapping, "group")
-    if mapping.layout.name == "verl" and isinstance(group, str):
-        group = _VERL_UID.sub("", group)
-    step = _role(record, mapping, "step")
-    if step is not None and as_step(step) is None and not is_blank(step):
-        raise BadRecord(f"has a step that is not a whole number: {step[:40]!r}")
-    rewards, accuracies, advantages = (
-        _scores(record, mapping, role, count) for role in ("reward", "accuracy", "advantage")
-    )
-    endings = _per_response(_role(record, mapping, "truncated"), count, "truncated", shared=False)
-    problem = _role(record, mapping, "problem")
-    rollouts = []
-    for i, (given, response) in enumerate(pairs):
-        if isinstance(given, list) and len(given) == count > 1 and isinstance(given[0], str):
-            given = given[i]
-        rollouts.append(
-            Rollout(
-                response,
-                text_of(given),
-                last_request(question or given),
-                golds[i],
-                rewards[i],
-                accuracies[i],
-                advantages[i],
-                None if step is None else as_step(step),
-                problem,
-                group,
-                None if endings[i] is None else as_truncated(endings[i]),
-            )
-        )
-    return rollouts
+    if mapping.encoded:
+        record = with_cells_decoded(record, mapping.encoded)
+    values = mapping.values_in(record)
+    if layout.gold_choices or layout.second_gold:
+        values[_GOLD] = _layout_golds(record, values[_GOLD], layout)
+    if isinstance(values[_RESPONSE], str):
+        return [_rollout(layout, values)]
+    tree = _tree(record, mapping, values)
+    named = dict(zip(ROLES, values, strict=True))
+    return list(_spread(mapping, tree, named, _lists_in(mapping.paths.get("gold", ()))))

@@ -4,54 +4,80 @@ import math
 import re
 from typing import Any
 
-_WORDS = {"true": 1.0, "c": 1.0, "correct": 1.0, "yes": 1.0, "pass": 1.0, "p": 0.5}
-_WORDS |= dict.fromkeys(("false", "i", "n", "incorrect", "wrong", "no", "fail"), 0.0)
-_BLANKS = {"", "none", "null", "nan", "na", "n/a", "-"}
-_CUT = {"length", "truncated", "max_tokens", "model_length", "incomplete", "context_length", "true"}
-_CUT |= {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "1", "yes"}
-_FINISHED = {"stop", "completed", "eos", "end_turn", "stop_sequence", "false", "0", "no"}
-_STEP = re.compile(r"\D*?(\d{1,3}(?:[, ]\d{3})+|\d{1,15})(?:[.,]0)?")
+_WORDS = dict.fromkeys(("true", "t", "c", "correct", "yes", "y", "pass"), 1.0) | {"p": 0.5}
+_WORDS |= dict.fromkeys(("false", "f", "i", "n", "incorrect", "wrong", "no", "fail"), 0.0)
+_BLANKS = {"", "none", "null", "nan", "na", "n/a", "#n/a", "<na>", "-"}
+_CUT = {"length", "truncated", "max_tokens", "model_length", "incomplete", "context_length"}
+_CUT |= {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "max_length"}
+_CUT |= {"max_new_tokens", "true", "yes", "1", "1.0"}
+_FINISHED = {"stop", "completed", "eos", "end_turn", "stop_sequence", "false", "no", "0", "0.0"}
+_STEP = re.compile(
+    r"(?:[^\W\d][^\d.]*?)?((?<!\w)-)?(\d{1,3}(?:[, ]\d{3}){1,4}|\d{1,15})(?:[.,]00?)?"
+)
+_PRINTED_SCALAR = re.compile(r"(?:tensor|np\.\w+)\(([^,()]+)(?:, [^()]*)?\)")
+_LARGEST = 1e30
+_LAST_STEP = 10**15
+
+
+def _total(parts: dict[str, Any]) -> float | None:
+    weighted = [part for part in parts.values() if isinstance(part, dict) and "weight" in part]
+    if not weighted:
+        key = next((key for key in ("score", "value", "reward", "total") if key in parts), "")
+        return as_number(parts.get(key))
+    terms = []
+    for part in weighted:
+        score, weight = as_number(part), as_number(part["weight"])
+        if score is None or weight is None:
+            return None
+        terms.append(score * weight)
+    return math.fsum(terms)
 
 
 def as_number(value: Any) -> float | None:
     """A finite number, or None. Named parts with weights are added up."""
-    if isinstance(value, int | float):
-        return float(value) if abs(value) < 1e30 else None
+    if isinstance(value, (float, int)):
+        return float(value) if -_LARGEST < value < _LARGEST else None
+    if value is None:
+        return None
     if isinstance(value, list):
         return as_number(value[0]) if len(value) == 1 else None
     if isinstance(value, dict):
-        for key in ("score", "value", "reward"):
-            if key in value:
-                return as_number(value[key])
-        parts = [part for part in value.values() if isinstance(part, dict) and "weight" in part]
-        scores = [(as_number(part) or 0) * (as_number(part["weight"]) or 0) for part in parts]
-        return math.fsum(scores) if parts else None
-    if value is None:
-        return None
+        return _total(value)
     text = str(value).strip().lower().replace("−", "-")
+    if printed := _PRINTED_SCALAR.fullmatch(text):
+        text = printed[1]
     try:
-        return as_number(
-            float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
-        )
+        number = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
         return _WORDS.get(text)
+    return as_number(number / 100 if "%" in text else number)
 
 
 def is_blank(value: Any) -> bool:
     """Whether a value that is no number is simply missing."""
-    return not isinstance(value, str) or value.strip().lower() in _BLANKS
+    if isinstance(value, str):
+        return value.strip().lower() in _BLANKS
+    if isinstance(value, dict):
+        return any(map(is_blank, value.values())) or not value
+    if isinstance(value, list):
+        return all(map(is_blank, value))
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
 def as_step(value: Any) -> int | None:
+    if type(value) is int:
+        return value if -_LAST_STEP < value < _LAST_STEP else None
     match = _STEP.fullmatch(str(value).strip())
-    return int(re.sub("[, ]", "", match[1])) if match else None
+    return int((match[1] or "") + re.sub("[, ]", "", match[2])) if match else None
 
 
 def as_truncated(value: Any) -> bool | None:
     """None where the log does not say."""
-    if isinstance(value, dict):  # a verifiers trace
-        calls = [call for call in value.get("calls") or () if isinstance(call, dict)]
-        reason = calls[-1].get("finish_reason") if calls else value.get("type")
+    if isinstance(value, dict):  # a verifiers trace, or SGLang's finish reason
+        calls = value.get("calls")
+        calls = [c for c in calls if isinstance(c, dict)] if isinstance(calls, list) else []
+        reasons = [call.get("finish_reason") for call in calls if not call.get("error")]
+        reason = reasons[-1] if reasons else value.get("type")
         return as_truncated(value.get("stop_condition")) or as_truncated(reason)
     text = str(value).strip().lower()
     return True if text in _CUT else False if text in _FINISHED else None

@@ -1,0 +1,115 @@
+"""Records from CSV and TSV, as programs and spreadsheets write them."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from rlaudit.data import text_formats
+from rlaudit.data.text_formats import BadRecord, Entry, cut_short, too_long
+from rlaudit.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_HEAD_CHARACTERS = 1 << 20
+_HEAD_ROWS = 40
+
+
+class _Lines:
+    """Lines of bounded length, and whether the last one so far had its line break."""
+
+    def __init__(self, file: io.BufferedReader, path: str) -> None:
+        self.text, self.path = io.TextIOWrapper(file, "utf-8-sig", newline=""), path
+        self.count, self.ended = 0, True
+
+    def _read(self) -> Iterator[str]:
+        while line := self.text.readline(text_formats.MAX_RECORD_BYTES):
+            self.count += 1
+            if len(line) == text_formats.MAX_RECORD_BYTES:
+                raise too_long(self.path, self.count)
+            yield line
+
+    def head(self) -> list[str]:
+        lines, size = [], 0
+        for line in self._read():
+            lines.append(line)
+            size += len(line)
+            if size > _HEAD_CHARACTERS:
+                break
+        return lines
+
+    def after(self, head: list[str]) -> Iterator[str]:
+        for line in chain(head, self._read()):
+            self.ended = line.endswith(("\n", "\r"))
+            yield line
+
+
+def _widths(lines: list[str], delimiter: str) -> list[int]:
+    widths = []
+    with suppress(csv.Error):  # reading the rows in earnest will name the line
+        for row in islice(
+            csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _HEAD_ROWS
+        ):
+            if any(row):
+                widths.append(len(row))
+    return widths
+
+
+def _table_shape(lines: list[str]) -> tuple[str, int]:
+    """The separator that makes the first rows most alike, and their count of cells."""
+    shapes = []
+    for delimiter in _DELIMITERS:
+        widths = _widths(lines, delimiter)
+        for width, rows in Counter(width for width in widths if width > 1).most_common(1):
+            shapes.append((rows / len(widths), width, delimiter))
+    _, width, delimiter = max(shapes, key=lambda shape: shape[:2], default=(0, 1, ","))
+    return delimiter, width
+
+
+def _header(row: list[str], width: int, path: str) -> list[str]:
+    """Empty for a title above the header, which fills fewer cells."""
+    names = [cell.strip() for cell in row]
+    filled = [name for name in names if name]
+    if len(filled) < max(min(2, width), (width + 1) // 2) or filled[0].startswith("# "):
+        return []
+    if len(names) != width and any(len(name.split()) > 3 for name in filled):
+        return []
+    if repeated := [name for name, count in Counter(filled).items() if count > 1]:
+        raise InputError(f"{path} has two columns named {repeated[0][:40]!r}.")
+    return names
+
+
+def _entry(row: list[str], header: list[str], line: int, ended: bool) -> Entry:
+    few = any(header[len(row) :])
+    if few or any(row[len(header) :]):
+        problem = f"has too {'few' if few else 'many'} cells: {len(row)}, for {len(header)} columns"
+        return Entry(line, BadRecord(problem), 0, unfinished=few and not ended)
+    record = {name: cell or None for name, cell in zip(header, row, strict=False) if name}
+    return Entry(line, record, sum(map(len, row)))
+
+
+def csv_rows(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+    csv.field_size_limit(text_formats.MAX_RECORD_BYTES)
+    lines = _Lines(file, path)
+    head = lines.head()
+    delimiter, width = _table_shape(head)
+    reader = csv.reader(lines.after(head), delimiter=delimiter, strict=True, skipinitialspace=True)
+    header: list[str] = []
+    line = 1
+    try:
+        for row in reader:
+            start, line = line, reader.line_num + 1
+            cells = [cell.strip() for cell in row]
+            if not header:
+                header = _header(row, width, path)
+            elif any(cells) and cells != header:  # appending writers repeat the header
+                yield _entry(row, header, start, lines.ended)
+    except EOFError:
+        yield cut_short(line)
+    except csv.Error as error:
+        if "end of data" not in str(error):
+            raise InputError(f"{path}, line {line} is not valid CSV ({error}).") from None
+        if lines.ended:  # a stray quote would otherwise swallow all the rows after it
+            raise InputError(f"{path}, line {line} opens a quote that never closes.") from None
+        yield cut_short(line)

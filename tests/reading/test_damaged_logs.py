@@ -1,0 +1,71 @@
+"""Through the whole command, since that is where a file's faults are reported."""
+
+import gzip
+import json
+import random
+
+import fsspec
+import pytest
+from reading_support import QUESTION, RIGHT
+
+from rlaudit.errors import InputError
+
+LINE = (
+    json.dumps({"prompt": QUESTION, "response": RIGHT, "gold": "5", "reward": 1}).encode() + b"\n"
+)
+NOISE = random.Random(0).randbytes(3_000)
+
+
+def test_a_half_written_line_is_reported_and_the_log_is_unchanged(tmp_path, audit):
+    path, content = tmp_path / "log.jsonl", LINE * 2 + LINE[:30]
+    path.write_bytes(content)
+    assert audit(path, "row verdict") == [(0, "correct"), (1, "correct")]
+    assert audit.result.reading.unfinished_lines == [f"{path}, line 3"]
+    assert path.read_bytes() == content
+
+
+def test_a_bad_row_is_named_or_skipped(tmp_path, audit):
+    path = tmp_path / "log.jsonl"
+    path.write_bytes(LINE + b"\n" + LINE[:30] + b"\n" + LINE)
+    with pytest.raises(InputError, match=r"log\.jsonl, line 3 is not valid JSON.*--skip-bad-rows"):
+        audit(path)
+    assert audit(path, "row line", skip_bad_rows=True) == [(0, 1), (2, 4)]
+
+
+DEEP = b'{"response": ' + b"[" * 900 + b'"a"' + b"]" * 900 + b', "gold": "5"}\n'
+USELESS = {
+    **{f"empty.{kind}": b"" for kind in ("jsonl", "json", "csv", "parquet", "eval", "jsonl.gz")},
+    **{f"noise.{kind}": NOISE for kind in ("jsonl", "json", "csv", "parquet", "eval", "json.zst")},
+    "zipped.jsonl": gzip.compress(LINE),
+    "plain.jsonl.gz": LINE,
+    "lines.parquet": LINE,
+    "table.jsonl": b"prompt,response\nq,a\n",
+    "wide.jsonl": LINE.decode().encode("utf-16"),
+    "header.csv": b"prompt,response\n",
+    "numbers.json": b"[1, 2, 3]",
+    "deep.jsonl": DEEP,
+    "deep.json": DEEP,
+    "deeper.jsonl": b"[" * 100_000 + b"\n",
+    "deeper.json": b"[" * 100_000,
+    "log.txt": LINE,
+}
+
+
+@pytest.mark.parametrize("name", USELESS)
+def test_a_useless_file_is_named_in_a_plain_error(tmp_path, audit, name):
+    (tmp_path / name).write_bytes(USELESS[name])
+    with pytest.raises(InputError, match=name):
+        audit(tmp_path / name)
+    assert not (tmp_path / "out/summary.json").exists()
+
+
+def test_remote_folder(audit):
+    memory = fsspec.filesystem("memory")
+    memory.pipe({"/bucket/run/2.jsonl.gz": gzip.compress(LINE), "/bucket/run/1.jsonl": LINE})
+    try:
+        assert audit("memory://bucket/run", "run step verdict") == [
+            ("run", 1, "correct"),
+            ("run", 2, "correct"),
+        ]
+    finally:
+        memory.rm("/bucket", recursive=True)
