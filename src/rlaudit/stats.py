@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 Z = 1.959964
+_ONE_SIDED_Z = 1.644854
+_FEW_EVENTS = 3.5
 _SMALL_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
 
 
@@ -33,37 +35,60 @@ class Sums(NamedTuple):
         return Sums(*(a + b for a, b in zip(self, other, strict=True)))
 
     @property
-    def variance(self) -> float:
-        """The cluster-robust variance of y/n."""
+    def degrees(self) -> float:
+        """Degrees of freedom. Clusters of uneven size count as fewer (Kish)."""
+        return max(1.0, self.n**2 / self.nn - 1)
+
+    @property
+    def scatter(self) -> float:
+        """The cluster-robust variance of y, around its ratio to n."""
         ratio = self.y / self.n
         residual = max(0.0, self.yy - 2 * ratio * self.yn + ratio**2 * self.nn)
-        return self.clusters / max(1, self.clusters - 1) * residual / self.n**2
+        return residual * (1 + 1 / self.degrees)
 
 
 def t_quantile(degrees: float) -> float:
     """Student's 97.5% quantile, by the Cornish-Fisher series."""
     if degrees < 5:
-        return _SMALL_T[max(1, int(degrees))]
+        return _SMALL_T[max(1, int(degrees + 1e-9))]
     return Z + 2.372272 / degrees + 2.822499 / degrees**2 + 2.555850 / degrees**3
 
 
+def _wilson_low(p: float, n: float) -> float:
+    low = (p + Z**2 / (2 * n) - Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))) / (1 + Z**2 / n)
+    if 0 < (count := p * n) < _FEW_EVENTS:
+        # Wilson's limit is too high here. Poisson's replaces it (Brown, Cai and DasGupta).
+        root = 1 - 1 / (9 * count) - _ONE_SIDED_Z / (3 * math.sqrt(count))
+        low = min(low, p * root**3)
+    return min(p, max(0.0, low))
+
+
 def wilson(p: float, n: float) -> tuple[float, float]:
-    centre = (p + Z**2 / (2 * n)) / (1 + Z**2 / n)
-    reach = Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
-    return min(p, max(0.0, centre - reach)), max(p, min(1.0, centre + reach))
+    return _wilson_low(p, n), max(p, 1 - _wilson_low(1 - p, n))
+
+
+def _effective_size(sums: Sums, pull: float) -> float:
+    """How many independent samples the clusters are worth (Korn and Graubard).
+
+    A few events say little of how they clump. So one more cluster is presumed, which lies `pull`
+    away from the share: wholly positive for the upper limit, wholly negative for the lower.
+    """
+    p, size = sums.y / sums.n, sums.nn / sums.n
+    if p in (0, 1):
+        return sums.n / size
+    clumping = (sums.scatter + (size * pull) ** 2) / (sums.n * p * (1 - p) + size * pull)
+    clumping *= (t_quantile(sums.degrees) / Z) ** 2
+    return sums.n / min(size, max(1.0, clumping))
 
 
 def share(sums: Sums) -> Estimate | None:
-    """Wilson's interval at the effective sample size that the clusters leave (Korn and Graubard)."""
+    """Wilson's interval at the effective sample size that the clusters leave."""
     if not sums.n:
         return None
     p = sums.y / sums.n
-    if p in (0, 1) or sums.clusters < 2:
-        effective = sums.n**2 / sums.nn  # nothing shows how alike a cluster is: assume wholly
-    else:
-        spread = sums.variance * (t_quantile(sums.clusters - 1) / Z) ** 2
-        effective = max(1.0, min(sums.n, p * (1 - p) / spread)) if spread else sums.n
-    return Estimate(p, *wilson(p, effective), round(sums.y), round(sums.n))
+    low = _wilson_low(p, _effective_size(sums, p))
+    high = max(p, 1 - _wilson_low(1 - p, _effective_size(sums, 1 - p)))
+    return Estimate(p, low, high, round(sums.y), round(sums.n))
 
 
 def mean(sums: Sums) -> Estimate | None:
@@ -72,17 +97,19 @@ def mean(sums: Sums) -> Estimate | None:
     value = sums.y / sums.n
     if sums.clusters < 2:
         return Estimate(value, None, None, of=round(sums.n))
-    reach = t_quantile(sums.clusters - 1) * math.sqrt(sums.variance)
+    reach = t_quantile(sums.degrees) * math.sqrt(sums.scatter) / sums.n
     return Estimate(value, value - reach, value + reach, of=round(sums.n))
 
 
 def change(sums: Sums) -> Estimate | None:
-    """The mean of differences of -1, 0 or 1. Seeing none does not show that there are none."""
-    estimate = mean(sums)
-    if estimate is None or sums.yy:
-        return estimate
-    reach = wilson(0, sums.clusters)[1]
-    return Estimate(0.0, -reach, reach, of=estimate.of)
+    """The mean of differences between -1 and 1. Seeing few does not show that there are few."""
+    if not sums.n:
+        return None
+    value, full = sums.y / sums.n, (sums.nn / sums.n) ** 2
+    # Unseen clusters that changed wholly, as Bonett and Price add; they fade as real ones show.
+    unseen = 4 * full / (1 + sums.scatter / full)
+    reach = t_quantile(sums.degrees) * math.sqrt(sums.scatter + unseen) / sums.n
+    return Estimate(value, max(-1.0, value - reach), min(1.0, value + reach), of=round(sums.n))
 
 
 def odds(sums: Sums) -> Estimate | None:
@@ -111,25 +138,30 @@ class Stratum(NamedTuple):
     size: int
     reviewed: int
     positive: int
+    unanswered: int = 0  # drawn for review, but left without a label
 
 
 def stratified_share(strata: list[Stratum]) -> Estimate | None:
     """A population's share from a simple random sample of each stratum.
 
     The strata's Wilson intervals are combined in quadrature, so that a large stratum in which no
-    positive was seen still widens the result. Withheld if a stratum has no sample.
+    positive was seen still widens the result. Labels seldom go missing at random, so the interval
+    holds whatever the unanswered would have been. Withheld if a stratum has no label.
     """
     strata = [stratum for stratum in strata if stratum.size]
     if not strata or not all(stratum.reviewed for stratum in strata):
         return None
     population = sum(stratum.size for stratum in strata)
-    value = below = above = 0.0
-    for size, reviewed, positive in strata:
-        p, weight = positive / reviewed, size / population
-        value += weight * p
-        if reviewed < size:
-            low, high = wilson(p, reviewed * (size - 1) / (size - reviewed))
-            below += (weight * (p - low)) ** 2
-            above += (weight * (high - p)) ** 2
-    low, high = max(0.0, value - math.sqrt(below)), min(1.0, value + math.sqrt(above))
-    return Estimate(value, low, high, of=population)
+    value = least = most = below = above = 0.0
+    for size, reviewed, positive, unanswered in strata:
+        drawn, weight = reviewed + unanswered, size / population
+        low, high = positive / drawn, (positive + unanswered) / drawn
+        value += weight * positive / reviewed
+        least, most = least + weight * low, most + weight * high
+        if drawn < size:
+            effective = drawn * (size - 1) / (size - drawn)
+            below += (weight * (low - wilson(low, effective)[0])) ** 2
+            above += (weight * (wilson(high, effective)[1] - high)) ** 2
+    value = min(1.0, value)
+    low, high = max(0.0, least - math.sqrt(below)), min(1.0, most + math.sqrt(above))
+    return Estimate(value, min(value, low), max(value, high), of=population)

@@ -24,26 +24,41 @@ REWARD_ERROR = (
     .when(RIGHT_REJECTED)
     .then(pl.lit("right_rejected"))
 )
+# Answers with none of the features that are known to mislead a verifier.
+_WHOLE = ~pl.col("ran_on") & ~pl.col("truncated")
+PLAIN_RIGHT = right & _WHOLE & pl.col("literal") & ~pl.col("format_missing")
+PLAIN_WRONG = (
+    ~right & _WHOLE & ~pl.col("hedged") & ~pl.col("rounded") & (pl.col("moment") != "oops")
+)
+_PROBLEM = ("problem", "gold_id")
+_PROBLEM_IN_RUN = ("run", *_PROBLEM)  # each run may have its own verifier
 
 
 def _suspect_gold() -> pl.Expr:
-    """Nearly all rollouts of a problem give one answer that is not its gold, and none gives the gold."""
-    graded = right.is_not_null().sum().over("problem", "gold_id")
-    agreeing = (pl.col("verdict") == "wrong").sum().over("problem", "gold_id", "answer_id")
+    """Nearly all rollouts of a problem give one answer that is not its gold, and none the gold."""
+    graded = right.is_not_null().sum().over(_PROBLEM)
+    agreeing = (pl.col("verdict") == "wrong").sum().over(*_PROBLEM, "answer_id")
     consensus = (agreeing >= _CONSENSUS_SIZE) & (agreeing >= _CONSENSUS_SHARE * graded)
-    return consensus & ~right.any().over("problem", "gold_id") & pl.col("group").is_not_null()
+    return consensus & ~right.any().over(_PROBLEM) & pl.col("group").is_not_null()
+
+
+def _other_gold() -> pl.Expr:
+    """The verifier treats this problem as if its gold were another."""
+    refused = (PLAIN_RIGHT & ~accepted).sum()
+    paid_answers = pl.col("answer_id").filter(PLAIN_WRONG & accepted).n_unique()
+    gold_unpaid = ~(right & accepted).any()
+    swapped = (gold_unpaid & (refused > 0) & (paid_answers == 1)).over(_PROBLEM_IN_RUN)
+    never_paid = (~accepted.any() & (refused >= _CONSENSUS_SIZE)).over(_PROBLEM_IN_RUN)
+    consensus = pl.col("suspect_gold") & accepted.all().over(*_PROBLEM_IN_RUN, "answer_id")
+    # A verifier that pays everything, or nothing, says nothing about any one gold.
+    pays_right = (accepted.filter(PLAIN_RIGHT).mean() >= 0.5).over("run")
+    refuses_wrong = (accepted.filter(~right & ~pl.col("suspect_gold")).mean() < 0.5).over("run")
+    return pl.col("group").is_not_null() & (
+        swapped | (never_paid & pays_right) | (consensus & refuses_wrong.fill_null(True))
+    )
 
 
 def _cause() -> pl.Expr:
-    # The verifier used another gold if it pays one other answer throughout and never this one.
-    paid_consensus = pl.col("suspect_gold") & accepted.all().over("problem", "answer_id")
-    same = ("problem", "gold_id")
-    one_other = pl.col("answer_id").filter(WRONG_ACCEPTED).n_unique().over(same) == 1
-    swapped = one_other & RIGHT_REJECTED.any().over(same) & ~(right & accepted).any().over(same)
-    always_refused = (RIGHT_REJECTED.sum().over(same) >= _CONSENSUS_SIZE) & ~accepted.any().over(
-        same
-    )
-    plain = pl.col("literal") & ~pl.col("format_missing")
     reasons = [
         (pl.col("misaligned") == 2, "misaligned"),
         (~right & pl.col("gold_in_run_on"), "run_on"),
@@ -51,13 +66,12 @@ def _cause() -> pl.Expr:
         (~right & pl.col("truncated"), "truncation"),
         (~right & (pl.col("moment") == "oops"), "abandoned"),
         (~right & pl.col("rounded"), "rounded"),
-        (~right & (paid_consensus | swapped), "suspect_gold"),
         (right & pl.col("ran_on") & ~pl.col("format_missing"), "run_on"),
         (right & pl.col("truncated"), "truncation"),
         (right & pl.col("format_missing"), "missing_format"),
         (right & ~pl.col("literal"), "equivalent_form"),
-        (plain & pl.col("misaligned").cast(pl.Boolean), "misaligned"),
-        (plain & (swapped | always_refused), "suspect_gold"),
+        (pl.col("misaligned") == 1, "misaligned"),
+        (_other_gold(), "suspect_gold"),
     ]
     cause = pl.coalesce(
         *(pl.when(test).then(pl.lit(name)) for test, name in reasons), pl.lit("unexplained")
@@ -73,14 +87,14 @@ def with_context(rollouts: pl.DataFrame) -> pl.DataFrame:
         suspect_gold=_suspect_gold(),
         leads_group=grouped & pl.col("group").is_first_distinct(),
         leads_problem=pl.col("problem").is_first_distinct(),
-        no_signal=grouped & (rank.max().over("group") - rank.min().over("group") < 1e-9),
+        no_signal=grouped & (rank.max() - rank.min() < 1e-9).over("group"),
         outranks=(
             grouped & ~right & (rank > rank.filter(right).min().over("group") + 1e-9)
         ).fill_null(False),
     ).with_columns(
         cause=_cause(),
         inverted=pl.col("outranks").any().over("group"),
-        all_right=right.all().over("group"),
-        all_wrong=(~right).all().over("group"),
+        all_right=right.fill_null(False).all().over("group"),
+        all_wrong=(~right).fill_null(False).all().over("group"),
         suspect_problem=pl.col("suspect_gold").any().over("problem"),
     )

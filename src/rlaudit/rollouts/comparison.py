@@ -9,6 +9,8 @@ from rlaudit.rollouts.measures import COMPARED, MEASURES, Rates
 from rlaudit.stats import Estimate, Sums
 
 _FEWEST_PAIRS = 10
+_LEAST_OVERLAP = 0.25  # of the smaller run: a sliver of shared problems cannot speak for the runs
+_OWN = "own problems"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Comparison:
 
 
 def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...], dict[str, Sums]]:
-    """For each other run, sums of its per-problem differences from the baseline."""
+    """For each run, its count of problems and the sums of their differences from the baseline."""
     means = problems.group_by("run", "problem").agg(
         **{
             name: (pl.col(f"{name}.y").sum() / pl.col(f"{name}.n").sum()).fill_nan(None)
@@ -32,14 +34,20 @@ def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...
     )
     is_baseline = pl.col("run") == baseline
     pairs = means.filter(~is_baseline).join(means.filter(is_baseline), on="problem", suffix=".base")
+    sizes = dict(means["run"].value_counts().rows())
     sums: dict[tuple[object, ...], dict[str, Sums]] = {}
-    for key, frame in pairs.partition_by("run", as_dict=True).items():
-        sums[key] = {}
+    for run in sizes:
+        frame = pairs.filter(pl.col("run") == run)
+        sums[run,] = {_OWN: Sums(sizes[run])}
         for name in COMPARED:
             gaps = (frame[name] - frame[f"{name}.base"]).drop_nulls().to_numpy()
             count, total = len(gaps), float(gaps.sum())
-            sums[key][name] = Sums(count, total, count, float(gaps @ gaps), total, count)
+            sums[run,][name] = Sums(count, total, count, float(gaps @ gaps), total, count)
     return sums
+
+
+def _paired_difference(name: str, sums: Sums) -> Estimate | None:
+    return stats.change(sums) if MEASURES[name].estimate is stats.share else stats.mean(sums)
 
 
 def compare_runs(
@@ -48,14 +56,13 @@ def compare_runs(
     baseline, *others = runs
     comparisons = []
     for run in others:
-        sums = pairs.get((run,))
-        shared = int(sums["length"].clusters) if sums else 0
-        paired = shared >= _FEWEST_PAIRS
+        sums = pairs[run,]
+        shared = int(sums["length"].clusters)
+        fewer, more = sorted(pairs[name,][_OWN].clusters for name in (run, baseline))
+        paired = shared >= max(_FEWEST_PAIRS, _LEAST_OVERLAP * fewer) or 1 < shared == more
         differences = {
-            name: (stats.change if MEASURES[name].estimate is stats.share else stats.mean)(
-                sums[name]
-            )
-            if sums and paired
+            name: _paired_difference(name, sums[name])
+            if paired
             else stats.difference(runs[run][name], runs[baseline][name])
             for name in COMPARED
         }

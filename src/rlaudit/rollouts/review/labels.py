@@ -1,7 +1,8 @@
 """A user's own labels, from a file."""
 
-from pathlib import PurePosixPath
-from typing import Any
+import re
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -9,28 +10,53 @@ from rlaudit.data.fields import simple_name
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
 from rlaudit.errors import InputError
-from rlaudit.rollouts.reading.values import as_number, as_step, is_blank
+from rlaudit.output import is_result
+from rlaudit.rollouts.reading.values import as_number, is_blank
 from rlaudit.rollouts.reflection.timeline import Moment
 from rlaudit.rollouts.review.estimates import Label
 
 Key = tuple[int, int, int]  # file number, row, sample
+_WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[, ]\d{3}){1,2}|\d{1,9})(?:[.,]0{1,2})?")
+_SPELLINGS = {"y": "yes", "t": "true", "f": "false", "right": "true"}
+
+
+class OwnLabel(NamedTuple):
+    label: Label
+    random: bool  # the user says that it belongs to a random sample of their own
 
 
 def _yes_or_no(value: Any, where: str, column: str) -> bool | None:
-    number = as_number(value)
+    number = as_number(_SPELLINGS.get(str(value).strip().lower(), value))
     if number not in (0, 1) and not (number is None and is_blank(value)):
         raise InputError(f"{where}: {column} must be true or false, not {value!r}.")
     return None if number is None else bool(number)
 
 
+def _label(cells: dict[str, Any], where: str) -> Label:
+    correct = _yes_or_no(cells.get("correct"), where, "correct")
+    moment = None if cells.get("moment") is None else str(cells["moment"]).strip().lower()
+    if moment not in (None, *Moment):
+        if not is_blank(moment):
+            raise InputError(f"{where}: moment must be one of {', '.join(Moment)}, not {moment!r}.")
+        moment = None
+    label = Label(
+        correct, moment, _yes_or_no(cells.get("wrongreasoning"), where, "wrong_reasoning")
+    )
+    if label.contradicts_itself:
+        ending = "right" if correct else "wrong"
+        raise InputError(f"{where}: a rollout that ends {ending} cannot be {moment!r}.")
+    return label
+
+
 def _file_number(name: Any, files: list[str], where: str) -> int:
+    """The labels may have been made from another working folder, so the paths' ends are matched."""
     if name in files:
         return files.index(name)
-    tail = PurePosixPath(str(name)).parts if name else ()
+    ends = PurePosixPath(str(name or "").replace("\\", "/")).parts[::-1]
     matches = [
-        i
-        for i, file in enumerate(files)
-        if not tail or PurePosixPath(file).parts[-len(tail) :] == tail
+        number
+        for number, file in enumerate(files)
+        if all(a == b for a, b in zip(ends, PurePosixPath(file).parts[::-1], strict=False))
     ]
     if len(matches) != 1:
         raise InputError(
@@ -39,30 +65,38 @@ def _file_number(name: Any, files: list[str], where: str) -> int:
     return matches[0]
 
 
-def read_labels(path: str, files: list[str], digests: dict[str, str]) -> dict[Key, Label]:
-    labels: dict[Key, Label] = {}
+def _position(value: Any, where: str, column: str) -> int:
+    # A spreadsheet may add ".0" or part the thousands.
+    if not (match := _WHOLE_NUMBER.fullmatch(str(value).strip())):
+        raise InputError(f"{where} needs the {column!r} that rollouts.parquet gives its rollout.")
+    return int(re.sub("[, ]", "", match[1]))
+
+
+def read_labels(path: str, files: list[str], digests: dict[str, str]) -> dict[Key, OwnLabel]:
+    if is_result(Path(path)):
+        raise InputError(
+            f"{path} is replaced by each audit, and the labels would be lost. "
+            "Save them under another name."
+        )
+    labels: dict[Key, OwnLabel] = {}
     records = (record for source in find_sources(path) for record in read_records(source, digests))
     for number, record in enumerate(records, 1):
         cells, where = {simple_name(k): v for k, v in record.items()}, f"{path}, label {number}"
-        row, sample = as_step(cells.get("row")), as_step(cells.get("sample") or 0)
-        if row is None or sample is None:
-            raise InputError(f"{where} needs the 'row' that rollouts.parquet gives its rollout.")
-        moment = str(cells.get("moment") or "").strip().lower() or None
-        if moment not in (None, *Moment):
-            raise InputError(f"{where}: moment must be one of {', '.join(Moment)}, not {moment!r}.")
-        label = Label(
-            _yes_or_no(cells.get("correct"), where, "correct"),
-            moment,
-            _yes_or_no(cells.get("wrongreasoning"), where, "wrong_reasoning"),
+        if (label := _label(cells, where)) == Label():
+            continue
+        key = (
+            _file_number(cells.get("file"), files, where),
+            _position(cells.get("row"), where, "row"),
+            _position(cells.get("sample") or 0, where, "sample"),
         )
-        key = (_file_number(cells.get("file"), files, where), row, sample)
-        if label != Label() and labels.setdefault(key, label) != label:
+        own = OwnLabel(label, bool(_yes_or_no(cells.get("random"), where, "random")))
+        if labels.setdefault(key, own).label != label:
             raise InputError(f"{where} contradicts an earlier label of the same rollout.")
     if not labels:
         raise InputError(f"{path} has no labels. Fill in 'correct', 'moment' or 'wrong_reasoning'.")
     return labels
 
 
-def label_keys(labels: dict[Key, Label]) -> pl.DataFrame:
+def label_keys(labels: dict[Key, OwnLabel]) -> pl.DataFrame:
     schema = {"file_number": pl.Int32, "row": pl.Int64, "sample": pl.Int32}
     return pl.DataFrame(list(labels), schema, orient="row")

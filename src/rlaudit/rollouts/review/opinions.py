@@ -8,8 +8,12 @@ import pyarrow.parquet as pq
 from rlaudit.errors import InputError
 from rlaudit.rollouts.evidence import Evidence
 from rlaudit.rollouts.review.estimates import Label, Review, Reviewed, estimate
-from rlaudit.rollouts.review.labels import Key
+from rlaudit.rollouts.review.labels import Key, OwnLabel
 from rlaudit.rollouts.sampling import Sampler
+
+_KEY = ("file_number", "row", "sample")
+_NEARLY_ALL = 0.8
+_FEWEST_DRAWN = 5
 
 
 def judged(
@@ -20,23 +24,44 @@ def judged(
     sampler: Sampler,
 ) -> Review:
     rows = sample.select("index", "stratum", "accepted").rows()
-    reviewed = [
-        Reviewed(stratum, paid, labels[index]) for index, stratum, paid in rows if index in labels
-    ]
+    reviewed = [Reviewed(name, paid, labels.get(index, Label())) for index, name, paid in rows]
     return estimate(source, reviewed, dict(sampler.stratum_sizes), failures)
 
 
-def labelled(path: str, labels: dict[Key, Label], sampler: Sampler) -> Review:
-    rows = sampler.labelled.select("file_number", "row", "sample", "stratum", "accepted").rows()
+def _random_part(size: int, order: list[Key], given: dict[Key, OwnLabel]) -> tuple[set[Key], int]:
+    """Those of a stratum's labels that are a random sample, and the size of that sample.
+
+    `order` is the order in which --review draws. The sample is the longest start of it that is
+    nearly all labelled; the rollouts that were passed over count as unanswered.
+    """
+    if len(given) >= _NEARLY_ALL * size:
+        return set(given), size
+    if declared := {key for key, own in given.items() if own.random}:
+        return declared, len(declared)
+    found = drawn = 0
+    for place, key in enumerate(order, 1):
+        found += key in given
+        if key in given and found >= _NEARLY_ALL * place:
+            drawn = place
+    sample = given.keys() & order[:drawn]
+    # A few picked labels can open the order by chance.
+    return (sample, drawn) if len(sample) >= min(_FEWEST_DRAWN, len(given)) else (set(), 0)
+
+
+def labelled(path: str, labels: dict[Key, OwnLabel], sampler: Sampler) -> Review:
+    rows = sampler.labelled.select(*_KEY, "stratum", "accepted").rows()
     if unknown := labels.keys() - {row[:3] for row in rows}:
         _, row, sample = min(unknown)
         raise InputError(
             f"{path} labels row {row}, sample {sample}, which is no rollout with a gold."
         )
-    reviewed = [
-        Reviewed(stratum, paid, labels[file, row, sample])
-        for file, row, sample, stratum, paid in rows
-    ]
+    reviewed = []
+    for name, size in sampler.stratum_sizes.items():
+        paid = {row[:3]: row[4] for row in rows if row[3] == name}
+        order = sampler.strata.filter(pl.col("stratum") == name).select(_KEY).rows()
+        random, drawn = _random_part(size, order, {key: labels[key] for key in paid})
+        reviewed += [Reviewed(name, paid[key], labels[key].label, key in random) for key in paid]
+        reviewed += [Reviewed(name, None, Label())] * (drawn - len(random))
     return estimate(path, reviewed, dict(sampler.stratum_sizes), {})
 
 

@@ -1,0 +1,139 @@
+import pytest
+from reward_schemes import NO_VERIFIER, SCHEMES, audit, simulate
+from written_runs import answered, audited, boxed, rollout
+
+# A large penalty that hits only right answers can land exactly on another level of a small run.
+CAN_COINCIDE = {"bonus 0.5 less overlong"}
+# The share of planted errors that a large run gives up. The rest lie where shaping reaches too.
+FOUND = dict.fromkeys(SCHEMES, 0.9) | {
+    "0/1 less overlong": 0.65,
+    "0/1 less length": 0.65,
+    "bonus 1": 0.65,
+    "bonus 0.5 less overlong": 0.5,
+    "0/1 less 1 for format": 0.65,
+    "cosine, wide": 0.65,
+}
+
+
+@pytest.mark.parametrize("scheme", SCHEMES | NO_VERIFIER)
+def test_shaping_is_no_verifier_error_in_small_runs(scheme):
+    outcomes = [
+        audit(simulate(scheme, 6 + seed % 35, seed, 0.08 * (seed % 2), visible))
+        for seed in range(70)
+        for visible in (True, False)
+    ]
+    # Nothing tells a shaped run that happens to hold only 0 and 1 from a plain one.
+    misread = sum(outcome.false > 0 and not outcome.looks_binary for outcome in outcomes)
+    assert misread <= 4 * (scheme in CAN_COINCIDE)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES | NO_VERIFIER)
+def test_shaping_is_no_verifier_error_in_large_runs(scheme):
+    for seed, error_rate in enumerate((0, 0, 0.005, 0.05)):
+        for visible in (True, False):
+            assert audit(simulate(scheme, 5_000, seed, error_rate, visible)).false == 0
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_planted_errors_are_found(scheme):
+    outcomes = [audit(simulate(scheme, 2_000, seed, 0.02)) for seed in range(10)]
+    assert sum(o.found for o in outcomes) >= FOUND[scheme] * sum(o.planted for o in outcomes)
+
+
+@pytest.mark.parametrize("accuracy", [0, 0.02, 0.98, 1])
+def test_runs_that_are_nearly_all_right_or_all_wrong(accuracy):
+    for scheme in SCHEMES:
+        for seed in range(3):
+            outcome = audit(simulate(scheme, 1_000, seed, accuracy=accuracy))
+            assert outcome.false == 0 or (outcome.looks_binary and "format" in scheme), scheme
+
+
+@pytest.mark.parametrize("scheme", NO_VERIFIER)
+def test_a_reward_that_holds_no_verdict_cannot_be_told(scheme):
+    assert audit(simulate(scheme, 2_000, 0)).told == 0
+
+
+def test_a_verifier_that_rejects_most_right_answers_is_still_read():
+    run = simulate("0, 0.1, 1", 3_000, 0)
+    passed = run["right"] & (run["length"] % 20 == 0)
+    outcome = audit(run.with_columns(passed=passed, signal=passed * 0.9 + 0.1))
+    assert outcome.false == 0 and outcome.found == outcome.planted > 500
+
+
+def long(row):
+    return row | {"response": " ".join(f"Step {i} holds." for i in range(200)) + row["response"]}
+
+
+def unboxed(problem, right, reward):
+    return rollout(problem, f"The answer is {100 + problem + (not right)}.", reward)
+
+
+def usual(paid, unpaid):
+    return [answered(p, p % 2, paid if p % 2 else unpaid) for p in range(8)]
+
+
+def planted(paid, unpaid):
+    return [answered(20, False, paid), answered(21, True, unpaid)]
+
+
+@pytest.mark.parametrize(
+    ("paid", "unpaid", "shaped"),
+    [
+        (1, 0, []),
+        (1, -1, []),
+        (100, 0, []),
+        (1, -1, [long(answered(10, True, 0))]),
+        (1, -1, [long(answered(10, True, r)) for r in (0.4, -0.1)] + [long(answered(11, 0, -2))]),
+        (1, 0, [long(answered(10, True, r)) for r in (0.7, 0)] + [long(answered(11, 0, -0.6))]),
+        (1, 0.1, [unboxed(10, False, 0)]),
+        (1.1, 0.1, [unboxed(10, False, 0), unboxed(11, True, 1)]),
+        (1.5, 0.5, [unboxed(10, False, 0), unboxed(11, True, 1)]),
+        (2, 1, [unboxed(10, False, 0), unboxed(11, True, 1)]),
+        (1, -0.5, [unboxed(10, False, -1)]),
+        (3, -0.5, [unboxed(10, False, -3), unboxed(11, False, -1)]),
+    ],
+)
+def test_a_small_file_gives_up_its_planted_errors_and_no_others(tmp_path, paid, unpaid, shaped):
+    _, table = audited(tmp_path, planted(paid, unpaid) + usual(paid, unpaid) + shaped)
+    errors = table["reward_error"].to_list()
+    assert errors == ["wrong_accepted", "right_rejected"] + [None] * (8 + len(shaped))
+
+
+def test_dapo_with_only_right_answers_looks_like_0_or_1_but_rejects_nothing(tmp_path):
+    rows = [answered(p, True) for p in range(6)] + [long(answered(p, True, 0)) for p in (6, 7)]
+    result, table = audited(tmp_path, rows)
+    assert table["accepted"].to_list() == [True] * 6 + [None] * 2
+    assert result.rates["acceptance_unknown"].count == 2
+    assert "length penalty" in result.reading.series[0].rule
+
+
+def test_a_format_reward_of_0_or_1_is_no_verifier(tmp_path):
+    rows = [answered(p, p % 2, 1) for p in range(12)] + [unboxed(p, p % 2, 0) for p in range(4)]
+    result, table = audited(tmp_path, rows)
+    assert table["accepted"].null_count() == 16
+    assert "format" in result.reading.series[0].rule
+
+
+def test_the_verifiers_own_field_decides(tmp_path):
+    rows = [
+        rollout(1, boxed(101), -0.7, acc=True),
+        rollout(2, boxed(5), 0.9, acc=False),
+        rollout(3, boxed(5), -0.2, acc=True),
+        rollout(4, boxed(104), 0.5, acc=False),
+    ]
+    result, table = audited(tmp_path, rows)
+    assert table["reward_error"].to_list() == [None, None, "wrong_accepted", "right_rejected"]
+    assert "'acc'" in result.reading.series[0].rule
+
+
+def test_accept_above_settles_what_cannot_be_told(tmp_path):
+    rows = [answered(p, False, reward) for p, reward in enumerate((0.1, 0.3, 0.9))]
+    assert audited(tmp_path, rows)[1]["accepted"].to_list() == [None] * 3
+    assert audited(tmp_path, rows, accept_above=0.5)[1]["accepted"].to_list() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("reward", [0, 1, -1, 0.5, 7])
+@pytest.mark.parametrize("right", [True, False])
+def test_a_run_of_one_rollout(tmp_path, reward, right):
+    _, table = audited(tmp_path, [answered(1, right, reward)])
+    assert table["accepted"].item() == {0: False, -1: False, 1: True}.get(reward)

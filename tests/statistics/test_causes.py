@@ -1,0 +1,99 @@
+import pytest
+from written_runs import answered, audited, boxed, rollout, sound
+
+RUN_ON = "\n\nQuestion: What is 7 plus 8?\nAnswer: We add them. The final answer is \\boxed{%s}."
+OOPS = "The answer is 170. Wait, let me check that again. I misread it. " + boxed(171)
+PLANTED = {
+    "unboxed": ("The answer is 150.", 0, "right_rejected", "missing_format"),
+    "fraction": (boxed("\\frac{302}{2}"), 0, "right_rejected", "equivalent_form"),
+    "hedged": (boxed("152 \\text{ or } 153"), 1, "wrong_accepted", "hedged"),
+    "gold in run-on": (boxed(9) + RUN_ON % 153, 1, "wrong_accepted", "run_on"),
+    "hidden by run-on": (boxed(154) + RUN_ON % 15, 0, "right_rejected", "run_on"),
+    "cut off": (
+        "First, 155 is more than 100, so we next add the",
+        1,
+        "wrong_accepted",
+        "truncation",
+    ),
+    "no reason": (boxed(7), 1, "wrong_accepted", "unexplained"),
+    "no reason either": (boxed(157), 0, "right_rejected", "unexplained"),
+}
+
+
+def test_each_planted_error_gets_its_cause(tmp_path):
+    rows = [rollout(p, *case[:2]) for p, case in enumerate(PLANTED.values(), 50)]
+    rows += [rollout(70, OOPS, 1), rollout(71, boxed("0.333"), 1, gold="\\frac{1}{3}")]
+    result, table = audited(tmp_path, rows + sound(range(10)))
+    expected = [case[2:] for case in PLANTED.values()]
+    expected += [("wrong_accepted", "abandoned"), ("wrong_accepted", "rounded")]
+    assert table.select("reward_error", "cause").rows() == expected + [(None, None)] * 40
+    assert result.rates["wrong_accepted"].count == 6
+    assert result.rates["right_rejected_missing_format"].count == 1
+    assert result.tally.misaligned == []
+
+
+def test_many_explained_errors_do_not_pass_for_misalignment(tmp_path):
+    rows = [rollout(p, f"The answer is {100 + p}.", 0) for p in range(30)]
+    rows += [rollout(p, boxed(f"{100 + p} \\text{{ or }} 3"), 1) for p in range(30)]
+    result, table = audited(tmp_path, rows + sound(range(15)))
+    assert result.tally.misaligned == []
+    assert table["cause"][:60].to_list() == ["missing_format"] * 30 + ["hedged"] * 30
+
+
+@pytest.mark.parametrize(
+    ("rights_and_rewards", "causes"),
+    [
+        ([(True, 0), (False, 1), (False, 1)], ["suspect_gold"] * 3),
+        ([(False, 1)] * 4, ["suspect_gold"] * 4),
+        ([(True, 0)] * 4, ["suspect_gold"] * 4),
+        ([(True, 0), (True, 1), (False, 1)], ["unexplained", None, "unexplained"]),
+    ],
+)
+def test_a_verifier_that_holds_another_gold(tmp_path, rights_and_rewards, causes):
+    rows = [answered(50, right, reward) for right, reward in rights_and_rewards]
+    _, table = audited(tmp_path, rows + sound(range(10)))
+    assert table["cause"][: len(rows)].to_list() == causes
+
+
+def test_a_missing_format_is_no_evidence_against_the_gold(tmp_path):
+    rows = [rollout(50, "The answer is 150.", 0), answered(50, False, 1)]
+    _, table = audited(tmp_path, rows + sound(range(10)))
+    assert table["cause"][:2].to_list() == ["missing_format", "unexplained"]
+
+
+def test_a_verifier_that_pays_nothing_casts_no_doubt_on_golds(tmp_path):
+    _, table = audited(tmp_path, [answered(p, True, 0) for p in range(5) for _ in range(4)])
+    assert set(table["cause"]) == {"unexplained"}
+
+
+def test_a_gold_that_every_rollout_disputes_is_suspect(tmp_path):
+    rows = [answered(50, False) for _ in range(4)] + [answered(51, 0, slip=i) for i in range(1, 5)]
+    result, table = audited(tmp_path, rows + sound(range(3)))
+    assert table["suspect_gold"].to_list() == [True] * 4 + [False] * 16
+    assert (result.rates["suspect_gold"].count, result.rates["suspect_gold"].of) == (1, 5)
+
+
+def test_groups_without_signal_and_groups_turned_upside_down(tmp_path):
+    unreadable = boxed("\\mathcal{Q}\\star\\int")
+    groups = [
+        [answered(1, True), answered(1, True)],
+        [answered(2, False), answered(2, False)],
+        [answered(3, True, 0), answered(3, False, 0)],
+        [rollout(4, unreadable, 0), rollout(4, unreadable, 0)],
+        [answered(5, True, 0), answered(5, False, 1), answered(5, True, 1)],
+        [answered(6, True), answered(6, False)],
+        [answered(1, False, step=2), answered(1, False, step=2)],
+        [answered(7, True)],  # alone, so no group
+    ]
+    result, table = audited(tmp_path, [row for group in groups for row in group])
+    assert table["verdict"][6] == "undecided"
+    names = ("no_signal", "no_signal_all_right", "no_signal_all_wrong", "inverted")
+    assert [result.rates[name].count for name in names] == [5, 1, 2, 1]
+    assert result.rates["no_signal"].of == 7
+    assert table["outranks"].arg_true().to_list() == [9]
+
+
+def test_shaping_can_invert_a_group_without_a_verifier_error(tmp_path):
+    rows = [answered(1, True, -0.2, acc=1), answered(1, False, 0.1, acc=0)]
+    result, table = audited(tmp_path, rows)
+    assert result.rates["inverted"].count == 1 and table["reward_error"].null_count() == 2
