@@ -5,7 +5,7 @@ import re
 from rlaudit.answers.conclusion import concludes
 from rlaudit.answers.cues import DOUBTS, GIVES_UP
 from rlaudit.answers.markers import Form, Marker, occurrences
-from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
+from rlaudit.answers.sentences import sentence_before, sentence_end, sentence_start, skip_gap
 from rlaudit.answers.statements import statement_at
 from rlaudit.answers.values import Wanted
 
@@ -26,6 +26,8 @@ _SETS_A_PROBLEM = re.compile(
     r"|[Cc]alculate) [^\n:]{3,200}[.$]|(?:[Ww]hat|[Hh]ow (?:many|much|far|long|old))\b[^\n]{3,200}\?)"
     r"\s*(?:Express [^\n]*)?$"
 )
+_PREMISE = re.compile(r"(?:Given|Let|Suppose|In) ")
+_PART = re.compile(r"\s*\$?\(?(?:1|I|a)[.)]\$? ?(?:Find|Determine|Compute|Prove|What|If|When)\b")
 _THINKING_ALOUD = re.compile(
     r"\b(?:I|[Ww]e|[Ll]et(?:'s| me| us)|Now|Next|Then|So|Finally|First|Step|again|about|if that"
     r"|the (?:problem|question))\b|^[-*#\d]"
@@ -45,8 +47,7 @@ def _has_answered(text: str, found: list[Marker], position: int, wanted: Wanted)
     earlier = [marker for marker in found if marker.position < position][-_MAX_PROBES:]
     if any(statement_at(before, marker, position, wanted) for marker in reversed(earlier)):
         return True
-    end = len(before.rstrip(". \n"))
-    start = sentence_start(text, end)
+    start, end = sentence_before(text, len(before.rstrip(". \n")))
     if GIVES_UP.search(text, start, end):
         return True
     return any(map(str.isdigit, text[start:end])) and (
@@ -66,10 +67,11 @@ def _unlabelled_problem(text: str, found: list[Marker], question: str) -> int | 
         start = skip_gap(text, line_end)
         if text.startswith(("\\]", "$$"), start):
             start = skip_gap(text, start + 2)
-        line = text[start : start + 700].partition("\n")[0].strip()
+        line, _, rest = text[start : start + 700].partition("\n")
+        line = line.strip()
         if (
             any(map(str.isdigit, line))
-            and _SETS_A_PROBLEM.search(line)
+            and (_SETS_A_PROBLEM.search(line) or (_PREMISE.match(line) and _PART.match(rest)))
             and not _THINKING_ALOUD.search(line)
             and not DOUBTS.search(line)
             and line[:40] not in question

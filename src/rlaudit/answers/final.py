@@ -162,8 +162,9 @@ def _abandoned(text: str, last: Statement, unclosed: bool) -> bool:
 
 
 def _opens_the_working(text: str, line: Statement) -> bool:
-    """Base models write "Answer:" and then begin to solve."""
-    return line.marker < 12 and text[line.marker : line.end].count(" ") > 3
+    """Some models write "Answer:" and then begin to solve."""
+    words = text[line.marker : sentence_end(text, line.end)].count(" ")
+    return words > 3 and (line.marker < 12 or (words > 5 and "=" in text[line.marker :]))
 
 
 def _later_conclusion(
@@ -173,18 +174,22 @@ def _later_conclusion(
     after = sentence_end(text, last.end)
     if not text[after:].strip(". \n"):
         return None
+    worked = False
     if thought_end > last.start:
         later = _bare_answer(text, thought_end, wanted)
         later = later or conclusion(text, thought_end, wanted, firm=last.form is Form.BOX)
     elif last.form is Form.LINE and _opens_the_working(text, last):
-        later = conclusion(text, after, wanted)
+        worked = last.marker >= 12
+        later = conclusion(text, after, wanted, firm=worked)
+        if later is None and (remark := conclusion(text, after, wanted)):
+            return last._replace(rivals=(*last.rivals, remark[:2]))
     elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
         later = conclusion(text, sentence_start(text, cue.start()), wanted, firm=True)
     else:
         return None
     if later is None or wanted.words or _restates(text, later, last):
         return None
-    if thought_end < last.start and len(text) - last.end > _NEARBY:  # it may only end a check
+    if thought_end < last.start and (worked or len(text) - last.end > _NEARBY):  # or ends a check
         return later._replace(rivals=(*later.rivals, (last.start, last.end)))
     return later
 

@@ -30,7 +30,7 @@ _AFTER_ANSWER = re.compile(
     r"(?P<answer_tag>>)"
     r"|(?P<json>(?:\\?[\"'][*\s]*:|\**:[* ]*+(?=\"[^\"\n]{1,80}\"))\s*)"
     r"|s?(?P<answer_line>[*_ }]*(?:\([^()\n]{1,30}\)|(?:for|to) [\w ]{1,20}(?=\**:))?[*_ ]*(?:[:：]|(?=\s*\n)))"
-    r"|s?(?: (?:to|for|of|in|here|now|then|I got|we get)\b[^.,:\n]{0,50}?)?[*,]*"
+    r"|s?(?: (?:to|for|of|in|here|now|then|I got|we get|based on)\b[^.,:\n]{0,50}?)?[*,]*"
     r"(?P<announced>\s*=| (?:(?:\w+ly|still|indeed|also) )?(?:is|are|remains|becomes|equals"
     r"|(?:would|should|must|will|might|could|may|has to|seems to|appears to)(?: \w+)?? be"
     r"|comes (?:out )?to|as)\b)"

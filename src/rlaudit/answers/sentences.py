@@ -37,6 +37,19 @@ def sentence_start(text: str, position: int) -> int:
     return low
 
 
+def sentence_before(text: str, opening: int) -> tuple[int, int]:
+    """The sentence that ends before `opening`, with any formula that is set below it."""
+    before = text[opening - 12 if opening > 12 else 0 : opening]
+    kept = before.rstrip().removesuffix("\\n\\n").rstrip(" .。")
+    anchor = end = opening - len(before) + len(kept)
+    if kept.endswith(("\\]", "$$")):
+        formula = text.rfind("\\[" if kept[-1] == "]" else "$$", max(0, end - 600), end - 2)
+        if formula > 0:
+            lead = text[max(0, formula - 6) : formula]
+            anchor = formula - len(lead) + len(lead.rstrip())
+    return sentence_start(text, max(0, anchor - 1)), end
+
+
 def skip_gap(text: str, position: int) -> int:
     match = _GAP.match(text, position)
     return match.end() if match else position

@@ -9,7 +9,7 @@ from rlaudit.answers.mentions import mentions
 from rlaudit.answers.reading import read
 from rlaudit.answers.sentences import sentence_start
 from rlaudit.answers.syntax import MAX_ANSWER_CHARS
-from rlaudit.answers.values import Span, Wanted, stripped, value_at
+from rlaudit.answers.values import Span, Wanted, best_mention, stripped, value_at
 
 
 class Statement(NamedTuple):
@@ -40,6 +40,8 @@ _IS_A_HEADING = re.compile(r"\\\(.*\n\s*\S")
 _QUOTED = re.compile(r"\\?([\"'])(.{0,600}?)\\?\1(?=\s*(?:[,}`.\n\\]|$))", re.S)
 _UNQUOTED = re.compile(r"\[[^\n]*\]|[^\n,}\"]*")
 _UNBRACED = re.compile(r"[-\d\\][^\s$]*(?<![.,])")
+_BULLET = re.compile(r"\n[-•] (.{1,200})")
+_BULLETS = re.compile(rf"[*: ]*(?:\n?{_BULLET.pattern}){{2,8}}")
 _DELIMITED = (Form.BOX, Form.TAG, Form.JSON)
 _PLAIN_LEADS = {"So the ", "So, the ", "Therefore, the ", "Thus, the ", "The ", "The final "}
 
@@ -62,6 +64,14 @@ def _delimited(text: str, marker: Marker, limit: int) -> Span | None:
 def _is_asserted(text: str, marker: Marker) -> bool:
     lead = text[sentence_start(text, marker.position) : marker.position]
     return lead in _PLAIN_LEADS or not (SUPPOSES.search(lead) or _SOMEONE_ELSES.search(lead[-60:]))
+
+
+def _later_bullets(text: str, start: int, wanted: Wanted) -> tuple[Span, ...]:
+    """The other values of a list that answers several parts, or several readings."""
+    items = _BULLETS.match(text, start)
+    lines = _BULLET.finditer(text, start, items.end()) if items else ()
+    found = (best_mention(text, *line.span(1), wanted) for line in lines)
+    return tuple(best[1] for best in found if best)[1:]
 
 
 def statement_at(text: str, marker: Marker, limit: int, wanted: Wanted) -> Statement | None:
@@ -100,7 +110,8 @@ def statement_at(text: str, marker: Marker, limit: int, wanted: Wanted) -> State
         return None  # the box is a statement of its own
     if value := value_at(text, start, end, wanted, in_sentence):
         if not _PLACEHOLDER.fullmatch(text, *value[0]):
-            return Statement(*value[0], form, marker.position, value[1])
+            rivals = value[1] + _later_bullets(text, marker.value_at, wanted)
+            return Statement(*value[0], form, marker.position, rivals)
     return Statement(start, end, form, marker.position) if end < len(text) else None
 
 

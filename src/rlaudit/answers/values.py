@@ -35,6 +35,8 @@ _LETTER = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?[*$]*(\(?[A-J]\)?)(?![A-Za-z
 _LONE_NUMBER = re.compile(
     r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)|\. ))"
 )
+_CLAUSE = re.compile(r"(?: [a-z]{2,}){0,3} (?:is|are|costs?|weighs?|takes?|equals?) [\\$(*]*\d")
+_PROSE = re.compile(r"(?<![\\{\w])[A-Za-z']{2,} [A-Za-z']{2,} [A-Za-z']{2,}\b")
 _WORKING = re.compile(r"=\s*\**[-$\\]*\d")
 
 
@@ -119,10 +121,12 @@ def value_at(
             return (start, start + first.end()), ()
     found = list(mentions(text, start, end, wanted.equation))
     if found and not text[start : found[0].outer_start].strip("*_ "):
-        if not _WORKING.search(text, found[0].outer_end, end) or wanted.members > 1:
+        after = found[0].outer_end
+        goes_on = _WORKING.search(text, after, end) or (in_sentence and _CLAUSE.match(text, after))
+        if not goes_on or wanted.members > 1:
             return _with_following(text, found, wanted), ()
-        in_sentence = True  # "15 sets * $5 = $75"
-    if end - start < 60:
+        in_sentence = True  # "15 sets * $5 = $75", or "3 loaves cost $4"
+    if end - start < 60 and not (in_sentence and found and _PROSE.search(text, start, end)):
         reading = read(text[slice(*whole)])
         if reading.is_mathematics:
             return whole, ()

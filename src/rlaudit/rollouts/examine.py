@@ -35,7 +35,7 @@ def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bo
     wanted = wanted_for(gold, question)
     ending = find_ending(rollout.response, wanted, question, rollout.truncated)
     grade = judge(ending, gold, question)
-    line = timeline(ending, grade.verdict, gold, question)
+    line = timeline(ending, grade.verdict, gold, wanted, question)
     fault = None
     if check_reasoning and grade.verdict is Verdict.CORRECT:
         fault = reasoning_fault(ending, question, wanted, line.cues)

@@ -118,7 +118,7 @@ def _facts(rollout: Rollout, seen: Examined, place: Place) -> dict[str, Any]:
         "repetitive": ending.looping,
         "ran_on": ending.ran_on,
         "reflects": line.reflects,
-        "stated": line.stated,
+        "stated": [item[:3] for item in line.stated],
         "cues": line.cues,
     }
 

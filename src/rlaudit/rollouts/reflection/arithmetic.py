@@ -16,7 +16,7 @@ from rlaudit.answers.markers import occurrences
 from rlaudit.answers.sentences import sentence_end, sentence_start
 from rlaudit.answers.values import Wanted, best_mention
 from rlaudit.rollouts.reflection.asked import FILLER, asked_by, formula_clause, stems
-from rlaudit.rollouts.reflection.claims import spellings, uses
+from rlaudit.rollouts.reflection.repeats import first_use, spellings
 from rlaudit.rollouts.reflection.signposts import Cue
 
 FALSE_STEP, UNSUPPORTED = "false_step", "unsupported_answer"
@@ -146,7 +146,7 @@ def unsupported_answer(ending: Ending, question: str, wanted: Wanted) -> Fault |
     if final is None or y is None:
         return None
     opening = sentence_start(text, min(final.marker, final.start))
-    if uses(text, spellings(answer), 0, opening) or "=" in text[opening : final.start]:
+    if first_use(text, spellings(answer), 0, opening) or "=" in text[opening : final.start]:
         return None
     heading = _ANSWER_HEADING.search(text, max(0, opening - 60), opening)
     before = text[: heading.start() if heading else opening]

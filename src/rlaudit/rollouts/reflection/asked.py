@@ -24,6 +24,7 @@ _COUNT_OF = re.compile(
 )
 _CHINESE_REQUEST = re.compile(r"(?:多少|几)([\u4e00-\u9fff])|求([^，。？?]{1,12}?)(?:的值)?[。？?]")
 _FORMULA_LEAD = re.compile(r"(?:^|[,:，=]|So|hus|fore|ence|get|then|valueof|所以|因此)$")
+_WORKING = re.compile(r"(?<!\\)\(\d[^()]*\)|(?<=\d) \([a-z ]+\)")
 _SYNONYMS = {"grea": "maxi", "larg": "maxi", "max": "maxi", "smal": "mini", "min": "mini"}
 
 
@@ -42,9 +43,14 @@ FILLER = frozenset(
         "possible distinct different such valid required desired seems think perhaps maybe likely "
         "probably calculation based according conclude find found all up adding add together "
         "altogether overall total combining summing previous steps satisfy condition given units "
-        "simply really end ends comes out being than more am my me necessarily obtain above here from"
+        "simply really end ends comes out being than more am my me necessarily obtain above here from where"
     )
 )
+
+
+def subject_words(clause: str) -> set[str]:
+    """What a clause speaks of: its words, without filler or the labels inside its working."""
+    return stems(_WORKING.sub("", clause) if "(" in clause else clause) - FILLER
 
 
 class Asked(NamedTuple):
@@ -64,6 +70,14 @@ def squeezed(formula: str) -> str:
     return _LAYOUT.sub("", formula)
 
 
+def names_it(sentence: str, asked: Asked) -> bool:
+    """A quick look for the quantity asked for."""
+    for key in asked.keys:
+        if key in sentence:
+            return True
+    return "otal" in sentence or "共" in sentence
+
+
 def formula_clause(sentence: str, asked: Asked) -> int | None:
     """Where the clause begins that gives the formula asked for a value."""
     if not asked.formula or asked.formula[-1] not in sentence:
@@ -79,7 +93,7 @@ def formula_clause(sentence: str, asked: Asked) -> int | None:
 
 
 def _formula(rest: str) -> str:
-    if match := _MATH.match(rest):
+    if (match := _MATH.match(rest)) and not rest.startswith("-", match.end()):  # "$y$-intercepts"
         return squeezed(match[1] or match[2] or match[3]).rstrip(".,?")
     bare = re.match(r"[A-Za-z](?:\s*[-+*/^]\s*\w)*\s*$", rest)
     return squeezed(bare[0]) if bare else ""

@@ -7,14 +7,18 @@ on model-labelled sentences from real traces; docs/moments.md gives the method a
 import re
 from bisect import bisect_left
 from collections import Counter
-from functools import cached_property
+from collections.abc import Sequence
+from itertools import islice
 
 from rlaudit.answers.cues import CONCLUDES, PROCEEDS, SUPPOSES
+from rlaudit.answers.final import Ending
 from rlaudit.answers.markers import Form
 from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
-from rlaudit.answers.values import Wanted
-from rlaudit.rollouts.reflection.asked import FILLER, Asked, formula_clause, stems
-from rlaudit.rollouts.reflection.claims import Claim, spellings, uses
+from rlaudit.answers.values import Span, Wanted
+from rlaudit.rollouts.reflection.asked import Asked, formula_clause, subject_words
+from rlaudit.rollouts.reflection.claims import Claim, conclusions_on
+from rlaudit.rollouts.reflection.doubted import AT_ONCE
+from rlaudit.rollouts.reflection.repeats import first_use, spellings, uses
 from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
 
 WEIGHTS = {
@@ -46,11 +50,11 @@ WEIGHTS = {
     "checked, and the work goes on": -0.4,
     "goes on to the next step": -0.8,
     "recalls what was asked": -0.3,
+    "recalls what was asked, and is not the gold": -0.7,
     "retells the problem": -0.6,
     "corrected at once": 0.1,
     "overruled at once": 0.9,
     "the turn is called a correction": 0.4,
-    "the final answer in the same words": 0.1,
     "used on the way to the turn": -1.3,
     "used in the summary": -0.6,
     "looked back on": 1.2,
@@ -65,8 +69,13 @@ WEIGHTS = {
     "the gold, and however at once": 1.5,
     "a whole conclusion, then a cue": 1.2,
     "the same total, with another value": 2.1,
+    "gives another variable": -2.0,
+    "the final value follows in the sentence": -2.0,
+    "near the final value": 1.0,
+    "named, and called an error at once": 0.8,
 }
 BIAS = -3.0
+_WORTH_A_SEQUEL, _WORTH_AN_AFTERLIFE = 1.0, 1.8
 
 _PART = re.compile(
     r"\b(?:each|per|every|cases?|first|second|third|next|other|another|additional|extra|remaining"
@@ -79,7 +88,8 @@ _HEDGE = re.compile(
     r"\b(?:maybe|perhaps|might|alternatively|possibly|could|expect\w*|sometimes)\b|可能|也许"
 )
 _ASKS_MORE = re.compile(
-    r"(?:question|problem) (?:is ask|ask|wants)|(?:we|I) (?:still |also )?(?:(?:need|want) (?:to find|the)|want)"
+    r"(?:question|problem) (?:is ask|ask|wants)|are asked"
+    r"|(?:we|I) (?:still |also )?(?:(?:need|want) (?:to find|the)|want)"
 )
 _VERIFIES = re.compile(
     r"verify|double-check|check (?:if|my|that|this|again)|make sure|confirm|is (?:that|this) (?:correct|right|all)"
@@ -106,20 +116,28 @@ _CHECKED_THEN_ON = re.compile(
 _SUBJECT = re.compile(
     r"\W*(?:(?:So|Therefore|Thus|Hence|However|But)\W+)?(?:[Tt]he )?(?:correct |final )?(.*?)(?: is| are| ?=)"
 )
+_LINKS = re.compile(" is| are| ?=")
+_ASSIGNS = re.compile(
+    r"(?:[\s,$]|\\[(\[]|[Ss]o\b|Therefore|Thus|Hence|we get|\w+:|plugging in|and\b)*+(\d*(?![A-Za-z]{3})[A-Za-z|][^=]{0,30}?) ?="
+)
+_REJECTS = re.compile(
+    r"is (?:incorrect|wrong|flawed)|(?:an|a \w+) error|a mistake|re-?evaluat|can(?:'|no)t have a neg"
+    r"|not possible|the correct"
+)
+_MAX_LOOKS = 12
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
-def is_passing_mention(text: str, asked: Asked, claim: Claim) -> bool:
-    """Whether a sentence with the final value in it falls short of stating the answer."""
-    if claim.form is not Form.PROSE:
-        return False
-    clause = text[claim.clause_start : claim.sentence_end]
-    if SUPPOSES.search(clause) and " if " not in asked.request:
-        return True
-    if CONCLUDES.match(clause) or formula_clause(clause, asked) is not None:
-        return False
-    frame = stems(clause) - FILLER
-    return not frame & asked.head or len(frame - asked.words) > 1
+Signs = dict[str, float]
+
+
+def names_an_error_near(cues: list[Cue], turn: int) -> bool:
+    near = cues[bisect_left(cues, (turn - 700,)) : bisect_left(cues, (turn + 400,))]
+    return any(cue.name in ERROR_CUES for cue in near)
+
+
+def _score(signs: Signs) -> float:
+    return sum([WEIGHTS[name] * size for name, size in signs.items() if size])
 
 
 class Weighing:
@@ -127,36 +145,38 @@ class Weighing:
 
     def __init__(
         self,
-        text: str,
+        ending: Ending,
         cues: list[Cue],
-        finals: list[Claim],
+        finals: Sequence[tuple[int, int, object, str]],
         others: list[Claim],
         asked: Asked,
         wanted: Wanted,
     ) -> None:
-        self.values = Counter(spellings(claim.value)[0] for claim in others)
-        self.text, self.cues, self.finals, self.asked, self.wanted = (
-            text,
-            cues,
-            finals,
-            asked,
-            wanted,
-        )
+        self.text, self.cues, self.asked, self.wanted = ending.text, cues, asked, wanted
+        self.literals = spellings(ending.answer or "")
+        self.finals = sorted(final[:2] for final in finals)
+        self.values = Counter(spellings(claim.value)[:1] for claim in others)
 
-    def frame(self, claim: Claim) -> set[str]:
-        """What a claim says, apart from filler and values."""
-        clause = self.text[claim.clause_start : max(claim.sentence_end, claim.end)]
+    def turn_after(self, claim: Claim) -> Span | None:
+        """Where the final value is next stated."""
+        position = bisect_left(self.finals, (claim.start,))
+        if position == len(self.finals):
+            return None
+        marked = self.finals[position]
+        if position:  # once it has been stated, a looser sentence will do to restate it
+            later = conclusions_on(self.text, self.literals, claim.end, marked[0], self.asked)
+            return next(later, marked)[:2]
+        return marked
+
+    def frame(self, start: int, end: int) -> set[str]:
+        """What a clause says, apart from filler and values."""
+        clause = self.text[start:end]
         if formula_clause(clause, self.asked) is not None:
             return {self.asked.formula + "="}
-        return stems(clause) - FILLER
+        return subject_words(clause)
 
-    @cached_property
-    def final_frames(self) -> list[tuple[int, set[str]]]:
-        chosen = self.finals if len(self.finals) < 12 else self.finals[:6] + self.finals[-6:]
-        return [(claim.start, self.frame(claim)) for claim in chosen]
-
-    def wording(self, claim: Claim) -> dict[str, float]:
-        text, asked, frame = self.text, self.asked, self.frame(claim)
+    def wording(self, claim: Claim, frame: set[str]) -> Signs:
+        text, asked = self.text, self.asked
         sentence = text[sentence_start(text, claim.clause_start) : claim.sentence_end]
         clause = text[claim.clause_start : claim.sentence_end].lower()
         formula = asked.formula + "=" in frame
@@ -183,25 +203,40 @@ class Weighing:
             "about the form of the answer": bool(_ABOUT_FORM.search(sentence)),
             "left unevaluated": bool(_UNEVALUATED.search(claim.value)),
             "named in a story problem": named and not marked and asked.is_story,
-            "a given of the problem": not self.wanted.givens.isdisjoint(spellings(claim.value)),
+            "a given of the problem": self.is_given(claim),
             "under one reading of the problem": "would" in clause
             and bool(_A_READING.search(text, max(0, claim.start - 300), claim.start)),
         }
 
-    def sequel(self, claim: Claim, turn: int) -> dict[str, float]:
+    def setting(self, claim: Claim, turn: int, right: bool) -> Signs:
+        """Where the claim stands among the cues and the other claims."""
+        following = self.cues[bisect_left(self.cues, (claim.end,)) :]
+        gap = following[0].start - claim.sentence_end if following else len(self.text)
+        return {
+            "a cue at once": gap < AT_ONCE,
+            "no cue nearby": gap > 250,
+            "however at once": gap < AT_ONCE and following[0].name == "however",
+            "an error named at the turn": names_an_error_near(following, turn),
+            "stated again": min(2, self.values[spellings(claim.value)[:1]] - 1),
+            "the final answer came first": bool(self.finals) and self.finals[0][0] < claim.start,
+            "never reaches an answer": not self.finals,
+            "the same total, with another value": self.is_restated(claim),
+            "near the final value": not right and self.nearness(claim),
+            "the final value follows in the sentence": not right
+            and bool(first_use(self.text, self.literals, claim.end, claim.sentence_end)),
+            # A conclusion seldom hits the gold by chance, unless the gold is a small number.
+            "is the gold": right,
+            "is a gold of several digits": right and len(claim.value) > 1,
+        }
+
+    def sequel(self, claim: Claim, turn: int) -> Signs:
         """What happens between the claim and `turn`, where the final answer is next stated."""
         text, end = self.text, claim.sentence_end
-        following = self.cues[bisect_left(self.cues, (claim.end,)) :]
-        gap = following[0].start - end if following else len(text)
-        errors = [cue.start for cue in following if cue.name in ERROR_CUES]
         opening = skip_gap(text, end)
-        objection = text[opening : sentence_end(text, opening)]
+        closing = sentence_end(text, opening)
+        objection = text[opening:closing]
         corrects = bool(_CORRECTED.search(objection))
         return {
-            "a cue at once": gap < 40,
-            "no cue nearby": gap > 250,
-            "however at once": gap < 40 and following[0].name == "however",
-            "an error named at the turn": any(turn - 700 < at < turn + 400 for at in errors),
             "finds the result itself odd": bool(_FINDS_IT_ODD.search(text, end, end + 120)),
             "sets out to verify": bool(_VERIFIES.search(text, end, end + 200)),
             "checked, and the work goes on": bool(
@@ -209,96 +244,114 @@ class Weighing:
             ),
             "goes on to the next step": bool(PROCEEDS.match(objection)),
             "recalls what was asked": bool(_ASKS_MORE.search(text, end, end + 160)),
-            "retells the problem": bool(
-                self.wanted.givens.intersection(_NUMBER.findall(objection))
-            ),
+            "retells the problem": not self.wanted.givens.isdisjoint(_NUMBER.findall(objection)),
             "corrected at once": corrects,
-            "overruled at once": corrects
-            and gap < 40
-            and bool(self.finals)
-            and self.finals[-1].value in objection,
+            "overruled at once": corrects and bool(first_use(text, self.literals, end, closing)),
             "the turn is called a correction": bool(
                 _CORRECTED.search(text, sentence_start(text, turn), turn)
             ),
         }
 
-    def afterlife(self, claim: Claim, turn: int) -> dict[str, float]:
+    def afterlife(self, claim: Claim, frame: set[str], turn: int) -> Signs:
         """An answer that is given up is left behind; an intermediate result is used to the end."""
-        text, frame = self.text, self.frame(claim)
-        later = uses(text, spellings(claim.value), claim.sentence_end, len(text))
-        operands = [
+        text, end, value = self.text, claim.sentence_end, spellings(claim.value)
+        is_digit = len(claim.value) == 1  # a digit turns up everywhere
+        later = list(islice(uses(text, value, end, len(text)), 20))
+        operands = (
             start
-            for start, end in later
-            if _OPERATES.match(text, end) or _OPERAND.search(text, max(0, start - 12), start)
-        ]
-        alike = [
-            len(frame & other) / len(frame | other)
-            for start, other in self.final_frames
-            if start > claim.start and frame
-        ]
+            for start, stop in later
+            if start < (end + 400 if is_digit else max(turn, end + 300))
+            and (_OPERATES.match(text, stop) or _OPERAND.search(text, max(0, start - 12), start))
+        )
+        operand = next(operands, len(text))
+        next_cue = next((cue.start for cue in self.cues if cue.start > claim.end), len(text))
         closing = [
-            len(frame & other) / len(frame | other)
-            for _, other in self.final_frames[-3:]
+            self.frame(sentence_start(text, start), sentence_end(text, stop))
+            for start, stop in {*self.finals[-2:]}
             if len(frame) > 1
         ]
-        next_cue = next((cue.start for cue in self.cues if cue.start > claim.end), len(text))
-        if len(claim.value) == 1:  # a digit turns up everywhere
-            operands = [at for at in operands if at < claim.sentence_end + 400]
-        long = len(claim.value) > 1 and len(text) - claim.end > 2_000
+        in_summary = bool(self.finals) and not is_digit and len(text) - claim.end > 2_000
+        looked_back = any(_LOOKS_BACK.search(text, max(0, at - 60), at) for at, _ in later)
         return {
-            "the final answer in the same words": max(alike, default=0.0) ** 2,
-            "used on the way to the turn": any(at < turn for at in operands),
-            "used in the summary": long
-            and bool(self.finals)
-            and any(at > len(text) - 1_000 for at, _ in later),
-            "looked back on": any(
-                _LOOKS_BACK.search(text, max(0, at - 60), at) for at, _ in later[:20]
-            )
-            * (1 if len(claim.value) > 1 else 0.3),
-            "the closing words": max(closing, default=0.0) ** 2,
-            "used at once": any(at < min(next_cue, claim.sentence_end + 300) for at in operands),
-            "stated again": min(2, self.values[spellings(claim.value)[0]] - 1),
-            "the final answer came first": bool(self.finals) and self.finals[0].start < claim.start,
-            "never reaches an answer": not self.finals,
+            "used on the way to the turn": operand < turn,
+            "used at once": operand < min(next_cue, end + 300),
+            "used in the summary": in_summary
+            and bool(first_use(text, value, len(text) - 1_000, len(text))),
+            "looked back on": looked_back * (0.3 if is_digit else 1),
+            "the closing words": max((len(frame & c) / len(frame | c) for c in closing), default=0)
+            ** 2,
         }
 
     def is_restated(self, claim: Claim) -> bool:
-        """Whether a later sentence gives the final value in the very words that led up to this one."""
-        lead = self.lead(claim)
-        later = (final for final in self.finals[:8] if final.start > claim.start)
-        return len(lead) > 12 and any(self.lead(final) == lead for final in later)
+        """Whether a later sentence gives the final value in the words that led up to this one."""
+        text = self.text
+        subject = _SUBJECT.match(text, claim.clause_start, claim.start)
+        return bool(subject and len(subject[1]) > 12 and self.is_given_final(subject[1][1:], claim))
 
-    def lead(self, claim: Claim) -> str:
-        subject = _SUBJECT.match(self.text, claim.clause_start, claim.start)
-        return subject[1].lower() if subject else ""
+    def is_given_final(self, subject: str, claim: Claim) -> bool:
+        text, at = self.text, claim.end
+        for _ in range(_MAX_LOOKS):
+            if (at := text.find(subject, at)) < 0:
+                break
+            at += len(subject)
+            if _LINKS.match(text, at):
+                for _, stop in uses(text, self.literals, at, end := sentence_end(text, at)):
+                    if not _NUMBER.search(text, stop, end):
+                        return True
+        return False
 
-    def signs(self, claim: Claim, right: bool) -> dict[str, float]:
-        turn = next(
-            (final.start for final in self.finals if final.start > claim.start), len(self.text)
-        )
-        # A conclusion seldom hits the gold by chance, unless the gold is a small number.
-        luck = {"is the gold": right, "is a gold of several digits": right and len(claim.value) > 1}
-        signs = self.wording(claim) | self.sequel(claim, turn) | self.afterlife(claim, turn) | luck
-        whole = (
-            signs["concluded"]
-            and not signs["speaks of a part"]
-            and not signs["other words of the problem"]
-        )
+    def gives_another_variable(self, claim: Claim) -> bool:
+        """As "So y = 5" does, unless y is later given the final value."""
+        variable = _ASSIGNS.match(self.text, claim.clause_start, claim.start)
+        return bool(variable and self.finals and not self.is_given_final(variable[1], claim))
+
+    def nearness(self, claim: Claim) -> float:
+        """A slip misses the answer narrowly; a step on the way can be of any size."""
+        try:
+            value, final = float(spellings(claim.value)[0]), float(self.literals[0])
+        except (ValueError, IndexError):
+            return 0
+        gap = abs(value - final) / abs(final) if abs(final) > 7 and value != final else 1
+        return 0 if self.is_given(claim) or gap > 0.25 else 2 if gap < 0.02 else 1
+
+    def is_given(self, claim: Claim) -> bool:
+        return not self.wanted.givens.isdisjoint(spellings(claim.value))
+
+    def signs(self, claim: Claim, right: bool) -> Signs:
+        """The signs, quickest first. The slow ones are left out once they cannot turn the scale."""
+        turn = (self.turn_after(claim) or (len(self.text),))[0]
+        frame = self.frame(claim.clause_start, max(claim.sentence_end, claim.end))
+        signs = self.wording(claim, frame) | self.setting(claim, turn, right)
+        whole = not signs["speaks of a part"] and not signs["other words of the problem"]
         reserved = signs["hedged"] or signs["supposed"] or signs["about the form of the answer"]
-        return signs | {
-            "plainly called the answer": claim.form is not Form.PROSE
-            and signs["called the answer"]
-            and not reserved,
-            "the gold, and however at once": right
-            and signs["however at once"]
-            and not signs["recalls what was asked"]
-            and not signs["other words of the problem"] > 1,
-            "a whole conclusion, then a cue": whole
-            and signs["a cue at once"]
-            and signs["names the quantity"],
-            "the same total, with another value": self.is_restated(claim),
-        }
+        signs["plainly called the answer"] = claim.form is not Form.PROSE and (
+            signs["called the answer"] and not reserved
+        )
+        signs["a whole conclusion, then a cue"] = whole and (
+            signs["concluded"] and signs["a cue at once"] and signs["names the quantity"]
+        )
+        if _score(signs) < _WORTH_A_SEQUEL:
+            return signs
+        about_it = (
+            signs["names the quantity"]
+            or signs["gives the formula asked for"]
+            or signs["a total where one is asked"]
+            or signs["called the answer"]
+        )
+        signs["gives another variable"] = not about_it and self.gives_another_variable(claim)
+        signs["named, and called an error at once"] = about_it and bool(
+            _REJECTS.search(self.text, claim.sentence_end, claim.sentence_end + 100)
+        )
+        signs |= self.sequel(claim, turn)
+        signs["the gold, and however at once"] = (right and signs["however at once"]) and (
+            not signs["recalls what was asked"] and signs["other words of the problem"] <= 1
+        )
+        signs["recalls what was asked, and is not the gold"] = (
+            not right and signs["recalls what was asked"]
+        )
+        if _score(signs) < _WORTH_AN_AFTERLIFE:
+            return signs
+        return signs | self.afterlife(claim, frame, turn)
 
     def is_offered(self, claim: Claim, right: bool) -> bool:
-        signs = self.signs(claim, right)
-        return BIAS + sum(WEIGHTS[name] * size for name, size in signs.items()) > 0
+        return BIAS + _score(self.signs(claim, right)) > 0

@@ -9,7 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 _CUES = {
     "wait": "Wait|But wait|, wait|. wait|~hold on|Hang on|等等|等一下|慢着",
     "however": "However|however,|然而|不过",
-    "but": "But |但是|可是",
+    "but": "But |But,|但是|可是",
     "actually": "Actually|is actually|其实|实际上",
     "alternatively": "Alternatively|another way|another approach|different approach|换个|换一种|另一种",
     "doubt": "Hmm|not sure|seems off|doesn't seem|too easy|too straightforward|不确定|嗯",
@@ -25,6 +25,7 @@ _CUES = {
     "correction": "~correction|Corrected|~let's correct|~let me correct|更正|修正",
 }
 ERROR_CUES = {"mistake", "correction"}
+OBJECTIONS = {"however", "reconsider", "actually", *ERROR_CUES}
 _DENIALS = ("n't ", "not ", "no ", "any ", "avoid", "没有")  # "I didn't make a mistake" is a check
 
 

@@ -1,0 +1,52 @@
+"""Find a known value again in a response, by its spellings and without parsing."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+Spellings = tuple[str, ...]
+
+_MAX_REPEATS = 200
+_STARTS_A_NUMBER = re.compile(r"(?<![\da-z^_/{-])(?<!\d[.,])")
+_ENDS_A_NUMBER = re.compile(r"(?![.,]?\d)|\.0+(?!\d)")
+_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_AMOUNT = re.compile(
+    r"\\?\$?(-?\d[\d,]*(?:\.\d+)?)(?:\\?%|\^\{?\\circ\}?|°| [a-z ]+|\s*\\(?:,\s*\\)?text.*)?"
+)
+
+
+@lru_cache(maxsize=4_096)
+def spellings(value: str) -> Spellings:
+    """How the same value is likely to be written elsewhere in the response."""
+    if amount := _AMOUNT.fullmatch(value):
+        digits = amount[1].replace(",", "").removesuffix(".00")
+        return (
+            (digits, f"{int(digits):,}")
+            if digits.isdecimal() and 3 < len(digits) < 20
+            else (digits,)
+        )
+    if fraction := _FRACTION.fullmatch(value):
+        sign, top, bottom = fraction.groups()
+        typeset = f"frac{{{top}}}{{{bottom}}}"
+        return f"{sign}{top}/{bottom}", f"{sign}\\{typeset}", f"{sign}\\d{typeset}"
+    return (value,) if value else ()
+
+
+def uses(text: str, value: Spellings, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Where one of the spellings stands as a whole number, in order."""
+    if len(value) != 1:
+        yield from sorted(
+            span for spelling in value for span in uses(text, (spelling,), start, end)
+        )
+        return
+    for _ in range(_MAX_REPEATS):
+        position = text.find(value[0], start, end)
+        if position < 0:
+            return
+        start = position + len(value[0])
+        if _ENDS_A_NUMBER.match(text, start) and _STARTS_A_NUMBER.match(text, position):
+            yield position, start
+
+
+def first_use(text: str, value: Spellings, start: int, end: int) -> tuple[int, int] | None:
+    return next(uses(text, value, start, end), None)
