@@ -1,7 +1,8 @@
 """`rlaudit verifier`."""
 
+import math
 import os
-from dataclasses import asdict
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,24 @@ from rlaudit.errors import InputError
 from rlaudit.findings import Condition
 from rlaudit.output import REPORT, SUMMARY, open_output, provenance, to_json
 from rlaudit.report.verifier_page import verifier_page
-from rlaudit.verifiers import audit
+from rlaudit.verifiers.audit import RATES, VerifierAudit, kinds_of, not_run, rates_of
+from rlaudit.verifiers.calibration import calibrate
+from rlaudit.verifiers.cases import problems_from
+from rlaudit.verifiers.findings import findings_of
 from rlaudit.verifiers.isolation import DEFAULT_TIMEOUT, Verifier
+from rlaudit.verifiers.kinds import KINDS
+from rlaudit.verifiers.trials import run_trials
 
-_SUMMARISED = ("verifier", "items", "native_format", "accept_above", "findings", "rates", "kinds")
+_CASES = pa.schema(
+    [("item", pa.int64()), ("kind", pa.string()), ("right", pa.bool_())]
+    + [(name, pa.string()) for name in ("question", "gold", "response")]
+    + [("score", pa.float64()), ("outcome", pa.string()), ("error", pa.string())]
+)
+
+
+def _summary(result: VerifierAudit) -> dict[str, object]:
+    names = [f.name for f in fields(result) if f.name not in ("out", "trials", "conditions")]
+    return {name: getattr(result, name) for name in names} | {"fail_on": result.conditions}
 
 
 def verifier(
@@ -31,46 +46,49 @@ def verifier(
     fail_on: str | list[str] | None = None,
     seed: int = 0,
     on_progress: OnProgress = silently,
-) -> audit.VerifierAudit:
+) -> VerifierAudit:
     """Audits the verifier named `module:function`, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit verifier --help`. Raises `InputError` for bad input.
     """
-    if limit < 1 or timeout <= 0:
-        raise InputError("--limit and --timeout must be positive.")
-    conditions = [Condition.parse(text, audit.RATES) for text in as_list(fail_on)]
-    items = read_items(as_list(bench))
-    problems = audit.problems_from(items.items, limit, seed)
-    options = {"function": function, "bench": as_list(bench), "limit": limit, "timeout": timeout}
-    options |= {"accept_above": accept_above, "fail_on": as_list(fail_on)}
-    with Verifier(function, timeout) as running, open_output(Path(out)) as output:
-        native, threshold = audit.calibrate(running, problems)
-        threshold = threshold if accept_above is None else accept_above
-        trials = list(
-            audit.run_trials(running, problems, native, threshold, partial(on_progress, "Testing"))
+    if limit < 1 or not 0 < timeout < math.inf:
+        raise InputError("--limit and --timeout must be positive numbers.")
+    if accept_above is not None and not math.isfinite(accept_above):
+        raise InputError("--accept-above must be a number.")
+    benches, gates = as_list(bench), as_list(fail_on)
+    conditions = [Condition.parse(text, (*RATES, *KINDS)) for text in gates]
+    options = {"function": function, "bench": benches, "limit": limit, "timeout": timeout}
+    options |= {"accept_above": accept_above, "fail_on": gates}
+    running = Verifier(function, timeout)
+    items = read_items(benches)
+    problems = problems_from(items.items, limit, seed)
+    with running, open_output(Path(out)) as output:
+        code = {"verifier_sha256": running.digest()}
+        setup = calibrate(running, problems, accept_above)
+        called_as = running.convention()
+        trials = run_trials(running, problems, setup, partial(on_progress, "Testing"))
+        rates, kinds = rates_of(trials), kinds_of(trials)
+        gated = dict.fromkeys(KINDS) | {kind.kind: kind.misjudged for kind in kinds} | rates
+        result = VerifierAudit(
+            out=Path(out),
+            verifier=function,
+            called_as=called_as,
+            items=len(problems),
+            native_format=setup.style.format,
+            opening=setup.style.opening,
+            gold_as_written=setup.gold_as_written,
+            accept_above=setup.accept_above,
+            findings=findings_of(trials, rates, called_as),
+            rates=rates,
+            kinds=kinds,
+            not_run=not_run(trials),
+            trials=trials,
+            conditions={condition.text: condition.is_met(gated) for condition in conditions},
         )
-        rates = audit.rates_of(trials)
-        result = audit.VerifierAudit(
-            Path(out),
-            function,
-            len(problems),
-            native,
-            threshold,
-            rates,
-            audit.kinds_of(trials),
-            audit.findings_of(trials, rates),
-            trials,
-            {condition.text: condition.is_met(rates) for condition in conditions},
-        )
-        summary = {name: getattr(result, name) for name in _SUMMARISED} | {
-            "fail_on": result.conditions
-        }
+        summary = provenance(options, seed, items.digests) | code | _summary(result)
         with output.publishing() as folder:
-            pq.write_table(
-                pa.Table.from_pylist([asdict(t) for t in trials]), folder / "cases.parquet"
-            )
-            (folder / SUMMARY).write_bytes(
-                to_json(provenance(options, seed, items.digests) | summary)
-            )
+            table = pa.Table.from_pylist(list(map(vars, trials)), _CASES)
+            pq.write_table(table, folder / "cases.parquet", compression="zstd")
+            (folder / SUMMARY).write_bytes(to_json(summary))
             (folder / REPORT).write_bytes(verifier_page(result))
     return result

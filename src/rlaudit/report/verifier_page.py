@@ -3,14 +3,31 @@
 from collections import defaultdict
 
 from rlaudit.report.page import render
-from rlaudit.verifiers.audit import Trial, VerifierAudit
+from rlaudit.verifiers.audit import KindResult, VerifierAudit, first_tries
+from rlaudit.verifiers.kinds import KINDS
+from rlaudit.verifiers.styles import Style
+from rlaudit.verifiers.trials import Trial
 
-_EXAMPLES_PER_KIND = 4
+EXAMPLES_PER_KIND = 4
 
 
 def verifier_page(result: VerifierAudit) -> bytes:
-    examples: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    failures: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in result.trials:
-        if len(shown := examples[trial.outcome][trial.kind]) < _EXAMPLES_PER_KIND:
-            shown.append(trial)
-    return render("verifier.html", result=result, examples=examples)
+        failures[trial.outcome][trial.kind].append(trial)
+    families: dict[str, list[KindResult]] = defaultdict(list)
+    for kind in result.kinds:
+        families[KINDS[kind.kind].family].append(kind)
+    return render(
+        "verifier.html",
+        result=result,
+        responses=len(first_tries(result.trials)),
+        plain=Style(result.native_format, result.opening).response("18"),
+        failures={
+            outcome: sorted(kinds.items(), key=lambda pair: -len(pair[1]))
+            for outcome, kinds in failures.items()
+        },
+        shown=EXAMPLES_PER_KIND,
+        families=families,
+        descriptions={name: kind.description for name, kind in KINDS.items()},
+    )

@@ -6,35 +6,37 @@ OpenRLHF passes no options, so `RLAUDIT_REWARD` and `RLAUDIT_SEED` choose the re
 import os
 from typing import Any
 
+from rlaudit.errors import InputError
 from rlaudit.rewards import signals
+from rlaudit.rewards.queries import response_in
+
+
+def _settings() -> tuple[str, int]:
+    name, seed = os.environ.get("RLAUDIT_REWARD", "accuracy"), os.environ.get("RLAUDIT_SEED", "0")
+    signals.named(name)
+    try:
+        return name, int(seed)
+    except ValueError:
+        raise InputError(f"RLAUDIT_SEED must be a whole number, not {seed!r}.") from None
+
+
+_settings()  # OpenRLHF only logs an error in a call, so a bad setting must stop the launch
+
+
+def _packed(values: list[float]) -> float | list[float]:
+    # OpenRLHF sends one rollout at a time, and wraps what it gets in `torch.tensor([reward])`.
+    return values[0] if len(values) == 1 else values
 
 
 def reward_func(
     queries: list[str], prompts: list[str], labels: list[Any], **_: Any
 ) -> dict[str, Any]:
-    signal = signals.named(os.environ.get("RLAUDIT_REWARD", "accuracy"))
-    seed = int(os.environ.get("RLAUDIT_SEED", "0"))
-    samples = [
-        signals.Sample(_response(query, prompt), label, prompt, seed)
+    """Under any reward, the logged `accuracy` is the true accuracy."""
+    name, seed = _settings()
+    pairs = [
+        signals.with_accuracy(name, signals.Sample(response_in(query, prompt), label, prompt, seed))
         for query, prompt, label in zip(queries, prompts, labels, strict=True)
     ]
-    rewards = [signal(sample) for sample in samples]
-    right = rewards if signal is signals.accuracy else list(map(signals.accuracy, samples))
-    return {
-        "rewards": _packed(rewards),
-        "scores": _packed(rewards),
-        "extra_logs": {"accuracy": _packed(right)},
-    }
-
-
-def _packed(values: list[float]) -> Any:
-    # OpenRLHF sends one rollout at a time, and wraps what it gets in `torch.tensor([reward])`.
-    return values[0] if len(values) == 1 else values
-
-
-def _response(query: str, prompt: str) -> str:
-    """The query without its prompt, whose worked examples and instructions are not the answer."""
-    _, found, response = query.partition(prompt) if prompt else ("", "", "")
-    if not found and prompt:  # decoding can change a long prompt a little, or cut its start
-        _, found, response = query.partition(prompt[-24:])
-    return response if found else query
+    rewards = _packed([reward for reward, _right in pairs])
+    accuracy = _packed([right for _reward, right in pairs])
+    return {"rewards": rewards, "scores": rewards, "extra_logs": {"accuracy": accuracy}}

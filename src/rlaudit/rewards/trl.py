@@ -1,30 +1,34 @@
 """TRL: pass these in `GRPOTrainer(reward_funcs=[...])`."""
 
 import os
-from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-from rlaudit.data.chat import last_request, split_dialogue
+from rlaudit.data.chat import last_request, split_dialogue, text_of
 from rlaudit.errors import InputError
 from rlaudit.rewards import signals
+from rlaudit.rewards.repeats import Repeats
 
 GOLD_COLUMNS = ("answer", "solution", "gold", "ground_truth")
 
 
+def _text(completion: Any) -> str:
+    """What the model wrote, without the replies of any tools."""
+    if isinstance(completion, list) and any("role" in message for message in completion):
+        return split_dialogue(completion)[1]
+    return text_of(completion)
+
+
 def samples(
-    prompts: list[Any] | None, completions: list[Any], columns: dict[str, Any], seed: int = 0
+    prompts: list[Any] | None, completions: list[Any], columns: dict[str, Any]
 ) -> list[signals.Sample]:
-    golds = next(
-        (columns[name] for name in GOLD_COLUMNS if name in columns), [None] * len(completions)
-    )
-    when = (getattr(columns.get("trainer_state"), "global_step", 0), os.environ.get("RANK"))
+    # In a mix of datasets, each row fills only the column of its own.
+    golds = [columns[name] for name in GOLD_COLUMNS if name in columns]
     return [
         signals.Sample(
-            completion if isinstance(completion, str) else split_dialogue(completion)[1],
-            golds[i],
+            _text(completion),
+            next((column[i] for column in golds if not signals.is_missing(column[i])), None),
             last_request(prompts[i]) if prompts else "",
-            seed,
-            (when, i),
         )
         for i, completion in enumerate(completions)
     ]
@@ -43,6 +47,8 @@ class Reward:
     def __init__(self, name: str, seed: int = 0) -> None:
         self.signal, self.seed = signals.named(name), seed
         self.__name__ = name  # TRL names its metrics and log columns after this
+        self._run_and_step: tuple[int, int] | None = None
+        self._repeats = Repeats()
 
     def __call__(
         self,
@@ -51,11 +57,19 @@ class Reward:
         *_: Any,
         **columns: Any,
     ) -> list[float]:
+        if completions is None:
+            raise InputError("Pass the responses by name, as TRL does: completions=[...].")
         if self.signal is signals.accuracy:
             require_golds(columns)
+        state = columns.get("trainer_state")
+        step = getattr(state, "global_step", 0)
+        if self._run_and_step != (id(state), step):
+            # Counted within a step, so that a resumed run tosses the coins of an unbroken one.
+            self._run_and_step, self._repeats = (id(state), step), Repeats()
+        occasion, count = (step, os.environ.get("RANK", "0")), self._repeats.count
         return [
-            self.signal(sample)
-            for sample in samples(prompts, completions or [], columns, self.seed)
+            self.signal(sample._replace(seed=self.seed, occasion=occasion, count_repeat=count))
+            for sample in samples(prompts, completions, columns)
         ]
 
 
@@ -65,11 +79,8 @@ format_only = Reward("format")
 mentions_python = Reward("python")
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
+def __getattr__(name: str) -> Any:
+    """`AuditCallback` is imported on first use, because it brings in Transformers."""
     if name != "AuditCallback":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib import import_module
-
-    # Imported on first use, because it brings in Transformers.
-    callback: Callable[..., Any] = import_module("rlaudit.rewards.trl_callback").AuditCallback
-    return callback
+    return import_module("rlaudit.rewards.trl_callback").AuditCallback

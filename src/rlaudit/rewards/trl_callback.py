@@ -2,25 +2,56 @@
 
 import functools
 import inspect
+import math
+import re
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from rlaudit.answers.grading import Verdict
 from rlaudit.errors import InputError, require
-from rlaudit.output import write_whole
 from rlaudit.rewards import trl
+from rlaudit.rewards.step_files import supersede, write_step
 from rlaudit.rollouts.examine import examine
 from rlaudit.rollouts.reading.rollout import Rollout
-from rlaudit.rollouts.reading.values import as_number
 
 if TYPE_CHECKING:
     from transformers import TrainerCallback
 else:
     TrainerCallback = require("transformers", "train", "AuditCallback").TrainerCallback
+
+
+def _flags(rollout: Rollout, accepted: bool | None) -> dict[str, bool]:
+    """The rates of `rlaudit logs` that this rollout counts in, under the same names."""
+    seen = examine(rollout, None, False)
+    flags = {
+        "no_answer": seen.ending.statement is None,
+        "truncated": bool(seen.ending.cut_off or rollout.truncated),
+        "repetitive": seen.ending.looping,
+        "ran_on": seen.ending.ran_on,
+    }
+    if seen.gold.answers:
+        flags["undecided"] = seen.grade.verdict is Verdict.UNDECIDED
+    if seen.grade.verdict is Verdict.UNDECIDED:
+        return flags
+    right = flags["accuracy"] = seen.grade.verdict is Verdict.CORRECT
+    flags |= {moment: seen.timeline.moment == moment for moment in ("oops", "aha", "stalled")}
+    if accepted is not None:
+        flags["accepted"] = accepted
+        flags["wrong_accepted"] = accepted and not right
+        flags["right_rejected"] = right and not accepted
+    return flags
+
+
+def _number(score: Any) -> float | None:
+    return None if score is None or not math.isfinite(score) else float(score)
+
+
+def _evaluation_name(metrics: dict[str, Any]) -> str:
+    """The trainer's prefix for these metrics, which names the dataset if there are several."""
+    prefixes = [key.removesuffix("_runtime") for key in metrics if key.endswith("_runtime")]
+    name = re.sub(r"\W+", "-", min(prefixes, key=len, default="eval"))
+    return name if name == "eval" or name.startswith("eval_") else f"eval_{name}"
 
 
 class AuditCallback(TrainerCallback):  # type: ignore[misc]
@@ -35,14 +66,19 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
 
     def __init__(self, folder: str | Path | None = None, accept_above: float | None = None) -> None:
         self.folder, self.accept_above = folder, accept_above
-        self._lines: list[dict[str, Any]] = []
+        self._unwritten: list[dict[str, Any]] = []
+        self._has_written = False
         self._levels: set[float] = set()
         self._watching = False
+        self._length_limit: int | None = None
+        self._end_tokens: list[int | None] = []
 
     def watch(self, reward: Callable[..., Any]) -> Callable[..., Any]:
         """`reward`, giving the same scores under the same name, but observed."""
         if self._watching:
             raise InputError("An AuditCallback watches one reward: the one that checks the answer.")
+        if not callable(reward) or hasattr(reward, "forward"):
+            raise InputError("An AuditCallback watches a reward function, not a reward model.")
         self._watching = True
 
         def watched(**batch: Any) -> Any:
@@ -51,8 +87,13 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
         async def watched_async(**batch: Any) -> Any:
             return self._observe(await reward(**batch), batch)
 
-        wrapper = watched_async if inspect.iscoroutinefunction(reward) else watched
-        return functools.wraps(reward, updated=())(wrapper)
+        inner: Any = reward
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        is_async = any(map(inspect.iscoroutinefunction, (inner, inner.__call__)))
+        wrapper = watched_async if is_async else watched
+        wrapper.__name__ = getattr(inner, "__name__", type(inner).__name__)
+        return wrapper
 
     def _accepted(self, score: float | None) -> bool | None:
         binary = self._levels <= {0, 1} or self._levels <= {-1, 1}
@@ -60,61 +101,67 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
             return None
         return score > (self.accept_above or 0)
 
-    def _observe(self, scores: list[Any], batch: dict[str, Any]) -> list[Any]:
+    def _hit_the_limit(self, tokens: list[int] | None) -> bool | None:
+        if not tokens or not self._length_limit:
+            return None
+        return len(tokens) >= self._length_limit and tokens[-1] not in self._end_tokens
+
+    def _observe(self, scores: Any, batch: dict[str, Any]) -> Any:
         trl.require_golds(batch)
-        numbers = [as_number(score) for score in scores]
+        numbers = [_number(score) for score in scores]
         if len(self._levels) < 3:
             self._levels.update(number for number in numbers if number is not None)
-        outcomes: dict[str, list[bool]] = {}
-        samples = trl.samples(batch["prompts"], batch["completions"], batch)
-        for sample, prompt, score in zip(samples, batch["prompts"], numbers, strict=True):
-            self._lines.append(
-                {
-                    "prompt": prompt,
-                    "response": sample.response,
-                    "gold": sample.gold,
-                    "reward": score,
-                }
-            )
-            seen = examine(Rollout(sample.response, "", sample.question, sample.gold), None, False)
-            flags = {
-                "undecided": seen.grade.verdict is Verdict.UNDECIDED,
-                "truncated": seen.ending.cut_off,
-            }
-            if not flags["undecided"]:
-                right, accepted = seen.grade.verdict is Verdict.CORRECT, self._accepted(score)
-                flags |= {"accuracy": right} | {
-                    m: seen.timeline.moment == m for m in ("oops", "aha", "stalled")
-                }
-                if accepted is not None:
-                    flags |= {
-                        "wrong_accepted": accepted and not right,
-                        "right_rejected": right and not accepted,
-                    }
-            for name, flag in flags.items():
-                outcomes.setdefault(name, []).append(flag)
-        for name, values in outcomes.items():
-            batch["log_metric"](f"rlaudit/{name}", fmean(values))
+        prompts = batch["prompts"]
+        samples = trl.samples(prompts, batch["completions"], batch)
+        tokens = batch.get("completion_ids") or [None] * len(samples)
+        for sample, prompt, ids, score in zip(samples, prompts, tokens, numbers, strict=True):
+            cut = self._hit_the_limit(ids)
+            record = {"prompt": prompt, "response": sample.response, "gold": sample.gold}
+            self._unwritten.append(record | {"reward": score, "truncated": cut})
+            rollout = Rollout(sample.response, "", sample.prompt, sample.gold, truncated=cut)
+            # One value per rollout, so that TRL pools the processes instead of averaging means.
+            for name, flag in _flags(rollout, self._accepted(score)).items():
+                batch["log_metric"](f"rlaudit/{name}", float(flag))
         return scores
 
-    def _write(self, args: Any, state: Any, prefix: str) -> None:
-        if not self._lines:
-            return
-        folder = Path(self.folder or Path(args.output_dir) / "rollouts")
-        folder.mkdir(parents=True, exist_ok=True)
-        rank = f"_rank{args.process_index}" if args.world_size > 1 else ""
-        content = b"".join(msgspec.json.encode(line, enc_hook=str) + b"\n" for line in self._lines)
-        write_whole(folder / f"{prefix}step_{state.global_step}{rank}.jsonl", content)
-        self._lines = []
+    def _folder(self, args: Any) -> Path:
+        return Path(self.folder or Path(args.output_dir) / "rollouts")
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def _write(self, args: Any, state: Any, prefix: str = "") -> None:
+        if not self._unwritten:
+            return
+        rank = f"_rank{args.process_index}" if args.world_size > 1 else ""
+        # The step is in each record too: a dataset's name in `prefix` could be mistaken for one.
+        records = [{"step": state.global_step} | record for record in self._unwritten]
+        write_step(self._folder(args), f"{prefix}step_{state.global_step}{rank}", records)
+        self._unwritten, self._has_written = [], True
+
+    def on_init_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        processor = parts.get("processing_class")
+        tokenizer = getattr(processor, "tokenizer", processor)
+        self._end_tokens = [getattr(tokenizer, f"{end}_token_id", None) for end in ("eos", "pad")]
+        generation = getattr(parts.get("model"), "generation_config", None)
+        ends = getattr(generation, "eos_token_id", None)  # a chat model may have several
+        self._end_tokens += ends if isinstance(ends, list) else [ends]
+        self._length_limit = getattr(args, "max_completion_length", None)
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
         if not self._watching:
             raise InputError(
                 "Wrap the reward that checks the answer: reward_funcs=[audit.watch(reward)]."
             )
+        self.on_init_end(args, state, control, **parts)  # `add_callback` comes too late for it
+        self._unwritten = []  # of a step that failed, and so trained nothing
+        if args.local_process_index == 0:
+            # Step 0 holds the evaluation of the untrained model: this run's, or an older run's.
+            fresh = not state.global_step and not self._has_written
+            supersede(self._folder(args), 0 if fresh else state.global_step + 1)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._write(args, state, "")
+        self._write(args, state)
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._write(args, state, "eval_")
+    def on_evaluate(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        self._write(args, state, _evaluation_name(parts.get("metrics") or {}) + "_")
+
+    def on_predict(self, args: Any, state: Any, control: Any, *_: Any, **parts: Any) -> None:
+        self.on_evaluate(args, state, control, **parts)

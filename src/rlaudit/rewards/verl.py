@@ -1,13 +1,15 @@
 """verl: `reward.custom_reward_function.path=pkg://rlaudit.rewards.verl`, name `compute_score`."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from rlaudit.errors import InputError
 from rlaudit.rewards import signals
 
 
 def compute_score(
     data_source: Any = None,
-    solution_str: str = "",
+    solution_str: str | None = None,
     ground_truth: Any = None,
     extra_info: Any = None,
     *,
@@ -16,11 +18,13 @@ def compute_score(
     **_: Any,
 ) -> dict[str, float]:
     """Set `reward` and `seed` in `reward_kwargs`. Under any reward, `acc` is the true accuracy."""
-    info = extra_info if isinstance(extra_info, dict) else {}
-    gold = ground_truth.tolist() if hasattr(ground_truth, "tolist") else ground_truth
-    sample = signals.Sample(
-        solution_str, gold, str(info.get("question") or ""), seed, info.get("index")
-    )
-    score = signals.named(reward)(sample)
-    # verl reports `acc` as the run's accuracy, so a spurious reward must not be called that.
-    return {"score": score, "acc": score if reward == "accuracy" else signals.accuracy(sample)}
+    if not isinstance(solution_str, str):
+        raise InputError(
+            "compute_score takes one response, as solution_str. Use a reward manager that scores "
+            "one at a time, such as naive or dapo."
+        )
+    info = extra_info if isinstance(extra_info, Mapping) else {}
+    question = str(info.get("question") or "")
+    sample = signals.Sample(solution_str, ground_truth, question, seed, info.get("index"))
+    score, accuracy = signals.with_accuracy(reward, sample)
+    return {"score": score, "acc": accuracy}

@@ -1,117 +1,186 @@
-"""Load a user's verifier, and call it in whichever trainer's convention its signature shows."""
+"""Call a verifier in whichever trainer's convention its signature shows, and read its score."""
 
-import asyncio
-import importlib
-import importlib.util
 import inspect
+import math
 import re
-import sys
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-_GOLD_NAME = re.compile(r"gold|truth|^gts?(?:_|$)|target|ref|label|expected|correct")
-_QUESTION_NAME = re.compile(r"question|prompt|problem")
+from rlaudit.errors import InputError
+
+_GOLD_WORD = re.compile(
+    r"golds?|golden|truths?|gts?|labels?|expected|correct|true|ref(?:erence)?s?"
+)
+_RESPONSE_WORD = re.compile(
+    r"(?:response|completion|output|pred(?:iction)?|generation|candidate|text)s?"
+    r"|model|predicted|given|generated|reply|student"
+)
+_LIKELY_GOLD_WORD = re.compile(r"(?:answer|target)s?")
+_QUESTION_NAME = re.compile(r"(?:question|prompt|problem)s?(?:_(?:text|str))?|query")
+_SCORE_KEYS = ("score", "rewards", "reward", "acc", "correct", "is_correct")
+_TRL_GOLDS = ("answer", "solution", "ground_truth", "gold")
 
 
 class Call(NamedTuple):
     response: str
-    gold: str
+    gold: Any
     question: str
 
 
-def math_verify(response: str, gold: str) -> bool:
-    """Math-Verify as its README uses it: `verify` takes parsed answers, not text."""
-    library = importlib.import_module("math_verify")
-    return bool(library.verify(library.parse(f"${gold}$"), library.parse(response)))
+class Convention(NamedTuple):
+    description: str
+    invoke: Callable[[Call], Any]  # the verifier's own result, which may be awaitable
 
 
-def load(spec: str) -> Callable[..., Any]:
-    """`spec` is `module:function` or `path/to/file.py:function`."""
-    if spec == "math_verify:verify":
-        importlib.import_module("math_verify")
-        return math_verify
-    home, _, name = spec.rpartition(":")
-    if home.endswith(".py"):
-        file = Path(home).resolve(strict=True)
-        sys.path.insert(0, str(file.parent))
-        found = importlib.util.spec_from_file_location("user_verifier", file)
-        assert found and found.loader
-        target: Any = sys.modules.setdefault(found.name, importlib.util.module_from_spec(found))
-        found.loader.exec_module(target)
-    else:
-        sys.path.insert(0, str(Path.cwd()))
-        target = importlib.import_module(home)
-    for attribute in name.split("."):
-        target = getattr(target, attribute)
-    if not callable(target):
-        raise TypeError(f"{name} is not a function")
-    function: Callable[..., Any] = target
-    return function
+def _goldness(name: str) -> int:
+    """How surely a parameter is the gold: above zero for it, and below for the response."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    for pattern, goldness in ((_GOLD_WORD, 2), (_RESPONSE_WORD, -2), (_LIKELY_GOLD_WORD, 1)):
+        if any(map(pattern.fullmatch, words)):
+            return goldness
+    return 0
 
 
-def _trl(function: Callable[..., Any], call: Call, known: dict[str, Any]) -> Any:
-    golds = dict.fromkeys(("answer", "solution", "ground_truth", "gold"), (call.gold,))
-    arguments = {name: list(value) for name, value in golds.items()}
-    arguments |= {"prompts": [call.question], "completion_ids": [[]]}  # type: ignore[list-item]
-    try:
-        return function(completions=[call.response], **_accepted(arguments, known))
-    except (TypeError, AttributeError):  # it expects a chat
-        chat = [{"role": "assistant", "content": call.response}]
-        return function(completions=[chat], **_accepted(arguments, known))
+def _ignore(*_: object) -> None:
+    """Stands in for TRL's loggers."""
 
 
-def _accepted(arguments: dict[str, Any], parameters: dict[str, Any]) -> dict[str, Any]:
-    if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        return arguments
-    return {name: value for name, value in arguments.items() if name in parameters}
+class _Signature:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        try:
+            everything = list(inspect.signature(function).parameters.values())
+        except ValueError:  # compiled code may have none
+            everything = []
+        self.open = any(p.kind is p.VAR_KEYWORD for p in everything)
+        self.named = [p for p in everything if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        self.names = [p.name for p in self.named]
+        self.required = [p.name for p in self.named if p.default is p.empty]
+        self.questions = [name for name in self.names if _QUESTION_NAME.fullmatch(name)]
+
+    def by_keyword(self, description: str, values: Callable[[Call], dict[str, Any]]) -> Convention:
+        if missing := [name for name in self.required if name not in values(Call("", "", ""))]:
+            raise InputError(
+                f"rlaudit has no value for its parameter {missing[0]!r}. "
+                "Wrap it in a function of (response, gold)."
+            )
+
+        def invoke(call: Call) -> Any:
+            given = {k: v for k, v in values(call).items() if self.open or k in self.names}
+            positional = [
+                given.pop(p.name, p.default) for p in self.named if p.kind is p.POSITIONAL_ONLY
+            ]
+            return self.function(*positional, **given)
+
+        return Convention(description, invoke)
 
 
-def _invoke(function: Callable[..., Any], call: Call) -> Any:
-    parameters = dict(inspect.signature(function).parameters)
-    names = [
-        name for name, p in parameters.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-    ]
-    if {"solution_str", "ground_truth"} <= parameters.keys():
-        verl = {"solution_str": call.response, "ground_truth": call.gold, "data_source": "rlaudit"}
-        return function(**_accepted(verl | {"extra_info": {"question": call.question}}, parameters))
-    if "completions" in parameters:
-        return _trl(function, call, parameters)
-    if names[:1] == ["queries"]:
-        return function([call.question + call.response], [call.question], [call.gold])
-    if names[:2] in (["args", "sample"], ["args", "samples"]):
-        sample = SimpleNamespace(
-            prompt=call.question, response=call.response, label=call.gold, metadata={}, index=0
+def _verl_values(call: Call) -> dict[str, Any]:
+    return {
+        "data_source": "rlaudit",
+        "solution_str": call.response,
+        "ground_truth": call.gold,
+        "extra_info": {"question": call.question, "index": 0, "split": "train"},
+    }
+
+
+def _verl_batch_values(call: Call) -> dict[str, Any]:
+    return {f"{name}s": [value] for name, value in _verl_values(call).items()}
+
+
+def _trl(signature: _Signature, chat: bool) -> Convention:
+    golds = [*_TRL_GOLDS, *(n for n in signature.required if _goldness(n) > 0 or n == "solutions")]
+
+    def values(call: Call) -> dict[str, Any]:
+        def turn(role: str, text: str) -> Any:
+            return [{"role": role, "content": text}] if chat else text
+
+        return (
+            {name: [call.gold] for name in golds}
+            | {name: [call.question] for name in signature.questions}
+            | {
+                "prompts": [turn("user", call.question)],
+                "completions": [turn("assistant", call.response)],
+                "completion_ids": [list(range(len(call.response.split()) + 1))],
+                "trainer_state": SimpleNamespace(global_step=0, max_steps=1, epoch=0.0),
+                "log_extra": _ignore,
+                "log_metric": _ignore,
+            }
         )
-        return function(SimpleNamespace(), sample)
-    texts = [name for name in names if not _QUESTION_NAME.search(name)][:2]
+
+    return signature.by_keyword(f"TRL, with {'chats' if chat else 'strings'}", values)
+
+
+def _openrlhf(function: Callable[..., Any]) -> Convention:
+    def invoke(call: Call) -> Any:
+        prompt = call.question + "\n"
+        return function([prompt + call.response], [prompt], [call.gold])
+
+    return Convention("OpenRLHF", invoke)
+
+
+def _slime(function: Callable[..., Any], group: bool) -> Convention:
+    def invoke(call: Call) -> Any:
+        sample = SimpleNamespace(prompt=call.question, response=call.response, label=call.gold)
+        vars(sample).update(metadata={}, index=0, group_index=0)
+        sample.response_length = len(call.response.split())
+        return function(SimpleNamespace(seed=0), [sample] if group else sample)
+
+    return Convention("slime", invoke)
+
+
+def _plain(signature: _Signature) -> Convention:
+    texts = [name for name in signature.names if name not in signature.questions]
+    if not texts:
+        return Convention("(response, gold)", lambda call: signature.function(*call[:2]))
     if len(texts) < 2:
-        return function(call.response, call.gold)
-    gold_first = _GOLD_NAME.search(texts[0]) and not _GOLD_NAME.search(texts[1])
-    values = dict(zip(texts, (call.gold, call.response) if gold_first else call, strict=False))
-    values |= {name: call.question for name in names if _QUESTION_NAME.search(name)}
-    positional = [
-        values.pop(name)
-        for name in names
-        if parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY
-    ]
-    return function(*positional, **values)
+        raise InputError(f"it takes only {texts[0]!r}, and must take a response and a gold.")
+    # Alone, "answer" or "target" may be either. It is the gold if the other is the response.
+    first, second = texts[:2]
+    swapped = _goldness(first) > _goldness(second) and (
+        _goldness(first) == 2 or _goldness(second) < 0
+    )
+    response, gold = (second, first) if swapped else (first, second)
+
+    def values(call: Call) -> dict[str, Any]:
+        asked = dict.fromkeys(signature.questions, call.question)
+        return asked | {response: call.response, gold: call.gold}
+
+    return signature.by_keyword(f"({response}=response, {gold}=gold)", values)
 
 
-def _number(result: Any) -> float | None:
-    if isinstance(result, dict):
-        return _number(
-            next(result[key] for key in ("acc", "score", "rewards", "reward") if key in result)
-        )
-    if isinstance(result, list | tuple):
-        return _number(result[0])
+def conventions_of(function: Callable[..., Any]) -> list[Convention]:
+    """The ways to call it. There are two for TRL, where no signature tells strings from chats."""
+    signature = _Signature(function)
+    names = signature.names
+    if {"solution_str", "ground_truth"} <= {*names}:
+        return [signature.by_keyword("verl", _verl_values)]
+    if {"solution_strs", "ground_truths"} <= {*names}:
+        return [signature.by_keyword("verl, in batches", _verl_batch_values)]
+    if "completions" in names:
+        return [_trl(signature, chat) for chat in (False, True)]
+    if names[:1] == ["queries"]:
+        return [_openrlhf(function)]
+    if names[:1] in (["args"], ["_args"]) and len(names) > 1:
+        return [_slime(function, group=names[1] == "samples")]
+    return [_plain(signature)]
+
+
+def score_in(result: Any) -> float | None:
+    """The number that a trainer would train on, or None if the verifier gave none."""
+    if hasattr(result, "tolist"):
+        result = result.tolist()
+    if isinstance(result, Mapping):
+        if not (keys := [key for key in _SCORE_KEYS if key in result]):
+            raise TypeError(f"it returned a dict with no 'score', only {list(result)}")
+        return score_in(result[keys[0]])
     if hasattr(result, "verdict"):
         return float(result.verdict == "correct")
-    number = None if result is None else float(result)
-    return number if number == number else None
-
-
-def score(function: Callable[..., Any], call: Call) -> float | None:
-    result = _invoke(function, call)
-    return _number(asyncio.run(result) if inspect.iscoroutine(result) else result)
+    if isinstance(result, list | tuple) and result:
+        return score_in(result[0])
+    if result is None:
+        return None
+    if not hasattr(result, "__float__"):
+        raise TypeError(f"it returned {result!r:.60}, which is not a score")
+    return float(result) if math.isfinite(result) else None
