@@ -95,6 +95,12 @@ def test_what_python_writes_that_is_not_json(saved, name):
     assert (row["b"], row["c"]) == ("\ufffd", 123456789012345678901234567890)
 
 
+def test_decimal_commas_between_semicolons(saved):
+    rows = read(saved("a.csv", "q;a\nw;-2,5\nx;1.234,5\ny;1,200\nz;2, 5\n"))
+    assert [row["a"] for row in rows] == ["-2.5", "1234.5", "1,200", "2, 5"]
+    assert read(saved("a.csv", 'q,a\nw,"2,5"\n')) == [{"q": "w", "a": "2,5"}]
+
+
 def test_rows_are_numbered_across_blocks(saved, monkeypatch):
     monkeypatch.setattr(records, "BLOCK_RECORDS", 3)
     blocks = read_blocks(saved("a.jsonl", LINES * 4))

@@ -6,6 +6,8 @@ import random
 
 import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.spec import AbstractBufferedFile
 from reading_support import QUESTION, RIGHT
 
 from rlaudit.errors import InputError
@@ -59,13 +61,28 @@ def test_a_useless_file_is_named_in_a_plain_error(tmp_path, audit, name):
     assert not (tmp_path / "out/summary.json").exists()
 
 
-def test_remote_folder(audit):
-    memory = fsspec.filesystem("memory")
-    memory.pipe({"/bucket/run/2.jsonl.gz": gzip.compress(LINE), "/bucket/run/1.jsonl": LINE})
+class Bucket(MemoryFileSystem):
+    """Hands out the ranged files that S3 and GCS do, which lack some methods of local ones."""
+
+    protocol = "bucket"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("bucket://"))
+
+    def _open(self, path, mode="rb", **options):
+        return AbstractBufferedFile(self, path, mode)
+
+
+@pytest.mark.parametrize("scheme", ["memory", "bucket"])
+def test_remote_folder(audit, scheme):
+    fsspec.register_implementation("bucket", Bucket)
+    memory, rejected = fsspec.filesystem("memory"), LINE.replace(b": 1}", b": 0}")
+    memory.pipe({"/logs/run/2.jsonl.gz": gzip.compress(LINE), "/logs/run/1.jsonl": rejected})
     try:
-        assert audit("memory://bucket/run", "run step verdict") == [
-            ("run", 1, "correct"),
-            ("run", 2, "correct"),
+        assert audit(f"{scheme}://logs/run", "run step reward_error") == [
+            ("run", 1, "right_rejected"),
+            ("run", 2, None),
         ]
     finally:
-        memory.rm("/bucket", recursive=True)
+        memory.rm("/logs", recursive=True)

@@ -1,4 +1,5 @@
 import pickle
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ ITEMS = [
     Item("Compute 2+3", "5"),
     Item("What is Tom’s age if he was 3 a year ago?", "4"),
     Item("小明有3个苹果，吃了1个，还剩几个？", "2"),
+    Item("Name the colour of snow.", "white"),
     Item("Name a prime.", "2"),
     Item("Name a prime.", "3"),
     Item("Name an even prime.", "2"),
@@ -88,11 +90,19 @@ def test_spacing_case_and_typography_do_not_matter():
         f"{ANN}\n\n7\n\nFind 4+4.",
         f"{ANN}\n\nIt is \\boxed{{7}}.\n\nName a colour.",
         f"Input: {ANN}\nOutput: 7\n\nInput: Name a colour.\nOutput:",
+        "Name the colour of snow.\nwhite\n\nName the colour of coal.\n",
         "Name a prime.",
     ],
 )
 def test_doubt_is_never_guessed(prompt):
     assert INDEX.find(prompt) is None
+
+
+@pytest.mark.parametrize("filler", ["1", "$1", "\n", " ", "\nQuestion:", "\nassistant", "\nA:"])
+def test_long_runs_take_linear_time(filler):
+    start = time.process_time()
+    INDEX.find(f"{filler * 30_000}\n\n{ANN} {filler * 30_000}")
+    assert time.process_time() - start < 2
 
 
 def test_duplicates_that_agree_and_a_copy_in_a_worker():

@@ -244,6 +244,7 @@ def test_bad_field_options(options):
         ({"reward": [1, 0]}, "one response but 2 values of the reward"),
         ({"response": ["a", "b"], "reward": [1, 0, 1]}, "2 responses but 3 values"),
         ({"response": {"oops": 1}}, "object with no text"),
+        ({"response": None, "question": None, "answer": "-"}, "no response, prompt or gold"),
         ({"step": 1.5}, "step that is not a whole number"),
         ({"answer": {"value": 5}}, "gold that is an object"),
     ],

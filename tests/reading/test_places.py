@@ -54,6 +54,7 @@ def test_step_and_split(places, file, step, split):
         ("r/a_step1.jsonl r/b_step1.jsonl", None, "a b"),
         ("a/log.jsonl b/log.jsonl", None, "a/log b/log"),
         ("r/train/1.jsonl r/val/1.jsonl", "r/train r/val", "r r"),
+        ("on_train/1.jsonl on_test/1.jsonl", "on_train on_test", "on_train on_test"),
         ("seed/1/5.jsonl seed/2/5.jsonl", "seed/1 seed/2", "1 2"),
         ("r/1/log.jsonl r/2/log.jsonl", "r/*/log.jsonl", "r r"),
         ("lr=1/1.jsonl", "lr=1/*.jsonl", "lr=1"),
@@ -70,6 +71,8 @@ def test_runs(places, files, arguments, runs):
 def test_only_steps_and_ranks_share_a_series(places):
     found = places("r/step1_a_rank0.jsonl r/step2_a_rank1.jsonl r/step2_b.jsonl", "r")
     assert [place.series for place in found] == ["r/step*_a", "r/step*_a", "r/step*_b"]
+    folder = Path("r").resolve()
+    assert find_places([str(folder)])[0].series == f"{folder}/step*_a"
 
 
 def test_a_folder_is_read_in_step_order_without_copies_or_checkpoints(places):

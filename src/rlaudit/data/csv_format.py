@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,8 @@ from rlaudit.errors import InputError
 _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_ROWS = 40
+# 1,200 is left as it is: it may as well be a whole number.
+_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)(?:\d+|\d{1,3}(?:\.\d{3})+),\d+")
 
 
 class _Lines:
@@ -80,6 +83,11 @@ def _header(row: list[str], width: int, path: str) -> list[str]:
     return names
 
 
+def _with_decimal_point(cell: str) -> str:
+    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
+    return cell.replace(".", "").replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
 def _entry(row: list[str], header: list[str], line: int, ended: bool) -> Entry:
     few = any(header[len(row) :])
     if few or any(row[len(header) :]):
@@ -104,6 +112,7 @@ def csv_rows(file: io.BufferedReader, path: str) -> Iterator[Entry]:
             if not header:
                 header = _header(row, width, path)
             elif any(cells) and cells != header:  # appending writers repeat the header
+                row = list(map(_with_decimal_point, row)) if delimiter == ";" else row
                 yield _entry(row, header, start, lines.ended)
     except EOFError:
         yield cut_short(line)

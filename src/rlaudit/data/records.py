@@ -54,7 +54,7 @@ def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[
         with opened(source) as file:
             for row, offset in sorted(offsets.items()):
                 file.seek(offset)
-                yield row, Entry(None, file.readline(text_formats.MAX_RECORD_BYTES), 0)
+                yield row, Entry(None, file.readline(), 0)
         return
     last = max(offsets)
     for block in read_blocks(source):

@@ -151,7 +151,8 @@ def _open_raw(path: str) -> BinaryIO:
         return Path(path).open("rb")
     import fsspec
 
-    file: BinaryIO = fsspec.open(path, "rb").open()
+    system, inner = fsspec.core.url_to_fs(path)  # fsspec.open would take "[1]" for a pattern
+    file: BinaryIO = system.open(inner, "rb")
     return file
 
 

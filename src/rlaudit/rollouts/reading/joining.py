@@ -22,14 +22,14 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)\s+|(?<=[。？])|\n")
 _DIGIT = re.compile(r"\d")
 _HARMLESS_DIGITS = re.compile(
     r"""example|e\.g\.|such as|like [`"\\#<]|"answer"|you are"""
-    r"""|\d\S* (?:token|word|sentence|decimal)""",
+    r"""|\dk? (?:token|word|sentence|decimal)""",
     re.I,
 )
 _ASKS = re.compile(r"[?？]|\$[^$]+\$")
 _INSTRUCTION = re.compile(r"final answer|answer:|step.by.step|boxed|reasoning|think|help", re.I)
-_NUMBERING = re.compile(r"\b(?:Problem|Question|Exercise|Step) ?#?\d+|^\s*\(?\d+[.)](?=\s)")
-_CHOICE = re.compile(r"^\s*\(?[A-Ja-j][.)] .*", re.M)
-_SHOWN_ANSWER = re.compile(r"(?:^|\n)\W*(?:A|Answer|Solution|Output):[^\n]*\d|answer is:? \$?\d")
+_NUMBERING = re.compile(r"\b(?:Problem|Question|Exercise|Step) ?#?\d+|^ *\(?\d{1,3}[.)](?=\s)")
+_CHOICE = re.compile(r"^ *\(?[A-Ja-j][.)] .*", re.M)
+_SHOWN_ANSWER = re.compile(r"(?:^|\n)[ #*]*(?:A|Answer|Solution|Output):[^\n]*\d|answer is:? \$?\d")
 _OPEN_START = re.compile(r"[A-Za-z0-9,+*/^=(\\$-] *$")
 _OPEN_END = re.compile(r" *[a-z0-9+*/^=!,(%\\$_-]|[A-Za-z]|\.\d")
 
@@ -140,4 +140,7 @@ class QuestionIndex:
             text[_position(text, end) :],
         )
         alone = _stands_alone(before.decode(), after.decode(), key.endswith((b".", b"?")))
-        return self.items[key] if alone else None
+        item = self.items[key] if alone else None
+        # A question that is followed by its own answer is a worked example.
+        shown = item and _plain(str(item.gold).strip()) in map(bytes.strip, after.splitlines())
+        return None if shown else item

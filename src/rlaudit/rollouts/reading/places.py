@@ -25,7 +25,8 @@ _TIMESTAMP = re.compile(r"\d{8,}(?:[_-]\d{4,6})?")
 _SLIME_DUMP = re.compile(r"(?:rollout_)?(?:eval_)?\d+")
 # What checkpoints and harnesses leave beside their logs. A vocabulary has every field name in it.
 _NEVER_A_LOG = re.compile(
-    r"vocab|tokenizer|added_tokens|special_tokens_map|trainer_state|args|(?:.*[_.])?config"
+    r"vocab|tokenizer|added_tokens|special_tokens_map|trainer_state|args"
+    r"|(?:(?:generation|tokenizer|adapter|preprocessor)_)?config"
     r"|.*\.index|results_\d{4}-\d\d-\d\dT.*"
 )
 _RUN_NAME = re.compile(r"([\w.+-]+)=(.+)")
@@ -94,7 +95,8 @@ class _Names:
 
     def place(self, run: str) -> Place:
         step = int(self.match[1]) if self.match else None
-        return Place(self.source, run, step, self.split(), "/".join(self.without_step("*")))
+        series = PurePosixPath(*self.without_step("*")).as_posix().replace(":/", "://", 1)
+        return Place(self.source, run, step, self.split(), series)
 
 
 def _is_noise(source: Source, paths: set[str]) -> bool:
@@ -113,19 +115,20 @@ def _is_noise(source: Source, paths: set[str]) -> bool:
     return unpacked in paths or (whole != source.path and whole in paths)
 
 
-def _run_names(homes: list[tuple[str, ...]]) -> list[str]:
+def _without_split(home: tuple[str, ...]) -> tuple[str, ...]:
+    tail = (_SPLIT.sub("", name).strip("_-. ") for name in home[-3:])
+    return (*home[:-3], *filter(None, tail))
+
+
+def _run_names(first_files: list[_Names]) -> list[str]:
     """Each argument is a run, but the steps and splits of one run may be given one by one."""
-
-    def without_split(home: tuple[str, ...]) -> tuple[str, ...]:
-        tail = (_SPLIT.sub("", name).strip("_-. ") for name in home[-3:])
-        return (*home[:-3], *filter(None, tail))
-
-    members: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
-    for home in homes:
-        members.setdefault(without_split(home), set()).add(home)
-    runs = [
-        home if len(members[without_split(home)]) == 1 else without_split(home) for home in homes
-    ]
+    homes = [names.home() for names in first_files]
+    splits = {
+        (_without_split(home), names.split())
+        for home, names in zip(homes, first_files, strict=True)
+    }
+    paired = {run for run, split in splits if split == "train" and (run, "eval") in splits}
+    runs = [run if (run := _without_split(home)) in paired else home for home in homes]
     depth = 1
     while len({run[-depth:] for run in runs}) < len({*runs}):
         depth += 1
@@ -144,7 +147,7 @@ def find_places(arguments: list[str]) -> list[Place]:
         raise InputError("Give at least one log file or folder.")
     found = [(run, find_sources(path)) for run, path in map(_run_and_path, arguments)]
     paths = {source.path for _, sources in found for source in sources}
-    defaults = _run_names([_Names(sources[0]).home() for _, sources in found])
+    defaults = _run_names([_Names(sources[0]) for _, sources in found])
     places: dict[str, Place] = {}
     for (run, sources), default in zip(found, defaults, strict=True):
         for source in sources:

@@ -175,4 +175,7 @@ def rollouts_in(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
         return [_rollout(layout, values)]
     tree = _tree(record, mapping, values)
     named = dict(zip(ROLES, values, strict=True))
+    if tree == Exchange(None, None) and not (named["prompt"] or named["question"]):
+        if is_blank(named["gold"]):  # a row of units or totals
+            raise BadRecord("has no response, prompt or gold")
     return list(_spread(mapping, tree, named, _lists_in(mapping.paths.get("gold", ()))))
