@@ -54,6 +54,7 @@ SCHEMES = {
 NO_VERIFIER = {
     "reward model": lambda r: r.sign + r.rng.normal(size=len(r.used)),
     "reward model, 0 to 1": lambda r: 1 / (1 + np.exp(-r.sign - r.rng.normal(size=len(r.used)))),
+    "rating, 1 to 10": lambda r: r.rng.normal(5.5 + 1.5 * r.sign, 2).round().clip(1, 10),
     "uniform noise": lambda r: r.rng.random(len(r.used)),
     "constant": lambda r: np.full(len(r.used), 0.5),
     "format alone": lambda r: 0.5 * r.formatted,

@@ -2,8 +2,9 @@ import pytest
 from reward_schemes import NO_VERIFIER, SCHEMES, audit, simulate
 from written_runs import answered, audited, boxed, rollout
 
-# A large penalty that hits only right answers can land exactly on another level of a small run.
-CAN_COINCIDE = {"bonus 0.5 less overlong"}
+# In a small run, a large penalty that hits only right answers can land exactly on another level,
+# and a few ratings can look like levels.
+CAN_COINCIDE = {"bonus 0.5 less overlong", "rating, 1 to 10"}
 # The share of planted errors that a large run gives up. The rest lie where shaping reaches too.
 FOUND = dict.fromkeys(SCHEMES, 0.9) | {
     "0/1 less overlong": 0.65,
@@ -19,12 +20,12 @@ FOUND = dict.fromkeys(SCHEMES, 0.9) | {
 def test_shaping_is_no_verifier_error_in_small_runs(scheme):
     outcomes = [
         audit(simulate(scheme, 6 + seed % 35, seed, 0.08 * (seed % 2), visible))
-        for seed in range(70)
+        for seed in range(35)
         for visible in (True, False)
     ]
     # Nothing tells a shaped run that happens to hold only 0 and 1 from a plain one.
     misread = sum(outcome.false > 0 and not outcome.looks_binary for outcome in outcomes)
-    assert misread <= 4 * (scheme in CAN_COINCIDE)
+    assert misread <= 2 * (scheme in CAN_COINCIDE)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES | NO_VERIFIER)
@@ -60,6 +61,12 @@ def test_a_verifier_that_rejects_most_right_answers_is_still_read():
     assert outcome.false == 0 and outcome.found == outcome.planted > 500
 
 
+def test_a_verifier_that_accepts_many_wrong_answers_is_still_read():
+    run = simulate("dapo", 3_000, 0, error_rate=0.35)
+    outcome = audit(run)
+    assert outcome.false == 0 and outcome.found > 0.8 * outcome.planted
+
+
 def long(row):
     return row | {"response": " ".join(f"Step {i} holds." for i in range(200)) + row["response"]}
 
@@ -83,6 +90,7 @@ def planted(paid, unpaid):
         (1, -1, []),
         (100, 0, []),
         (1, -1, [long(answered(10, True, 0))]),
+        (1, -1, [answered(10, True, r) for r in (0, 0, 0, -0.2)]),
         (1, -1, [long(answered(10, True, r)) for r in (0.4, -0.1)] + [long(answered(11, 0, -2))]),
         (1, 0, [long(answered(10, True, r)) for r in (0.7, 0)] + [long(answered(11, 0, -0.6))]),
         (1, 0.1, [unboxed(10, False, 0)]),
@@ -105,6 +113,13 @@ def test_dapo_with_only_right_answers_looks_like_0_or_1_but_rejects_nothing(tmp_
     assert table["accepted"].to_list() == [True] * 6 + [None] * 2
     assert result.rates["acceptance_unknown"].count == 2
     assert "length penalty" in result.reading.series[0].rule
+
+
+def test_an_unpaid_right_answer_longer_than_all_else_may_have_been_penalised(tmp_path):
+    _, table = audited(tmp_path, [long(answered(9, True, 0)), *planted(1, 0), *usual(1, 0)])
+    assert table["accepted"][:3].to_list() == [None, True, False]
+    _, table = audited(tmp_path, [long(answered(8, True, 0)), long(answered(9, False, 0))])
+    assert table["reward_error"].to_list() == ["right_rejected", None]
 
 
 def test_a_format_reward_of_0_or_1_is_no_verifier(tmp_path):

@@ -20,6 +20,8 @@ _MILD_PENALTY = 0.3
 _CHANCE = 0.005
 _FEWEST_PEERS = 3
 _LENGTH_SLACK = 200  # characters that make no rollout longer than another
+_OVERLONG = 2_000  # characters; no length limit is shorter
+_SMALL_RUN = 200
 _ADVICE = (
     "so acceptance cannot be told. Set it with --accept-above, or name the verifier's own field "
     "with --field accuracy=NAME."
@@ -38,6 +40,7 @@ class Rule:
     doubt_from: float = math.inf
     # unless it is shorter than the length given for its `marks`.
     unshaped_below: dict[int, float] = field(default_factory=dict)
+    rejected_length: float = math.inf  # no longer rollout counts as rejected
 
     def accepted(self) -> pl.Expr:
         """True, false, or null for "cannot tell", from `signal`, `length` and `marks`."""
@@ -49,6 +52,8 @@ class Rule:
             )
             beyond_doubt |= (signal >= self.reject_up_to - 2 * _TINY) & (pl.col("length") < limit)
         rejected = (signal <= self.reject_up_to) & beyond_doubt
+        if self.rejected_length < math.inf:
+            rejected &= pl.col("length") <= self.rejected_length
         return pl.when(signal > self.accept_above).then(True).when(rejected).then(False)
 
 
@@ -76,6 +81,16 @@ def _pays_for_format(sample: _Sample, fewest_wrong: int) -> bool:
     return bool(not expected.all() and wrong_paid >= max(fewest_wrong, 20 * exceptions))
 
 
+def _sparing_the_longest(rule: Rule, sample: _Sample) -> Rule:
+    """In a small run, a length penalty may have hit right answers alone, and so left no trace."""
+    unpaid = sample.right & (sample.rewards <= rule.reject_up_to)
+    limit = max(_OVERLONG, int(sample.lengths[~unpaid].max(initial=0)))
+    if len(unpaid) > _SMALL_RUN or unpaid.all() or not (sample.lengths[unpaid] > limit).any():
+        return rule
+    caveat = f" Past {limit:,} characters, a length penalty cannot be told from a rejection."
+    return replace(rule, description=rule.description + caveat, rejected_length=limit)
+
+
 def _binary_rule(low: int, sample: _Sample) -> Rule:
     rule = fixed_rule((low + 1) / 2, f"Rewards of {low} or 1")
     paid = sample.rewards == 1
@@ -83,8 +98,10 @@ def _binary_rule(low: int, sample: _Sample) -> Rule:
         return rule
     if _pays_for_format(sample, fewest_wrong=5):
         return Rule(f"Rewards of {low} or 1 follow the answer's format, not its value, {_ADVICE}")
-    if low or not sample.right[~paid].all():
+    if low:
         return rule
+    if not sample.right[~paid].all():
+        return _sparing_the_longest(rule, sample)
     # No wrong answer shows that 0 is a rejection: it may be -1/1 less a full length penalty.
     longest = np.quantile(sample.lengths[paid], 0.75) if paid.any() else math.inf
     if np.median(sample.lengths[~paid]) < longest + _LENGTH_SLACK:
@@ -107,7 +124,9 @@ def _has_steps(sample: _Sample) -> bool:
     """Whether rewards stand at levels, as a verifier's do. A reward model's are spread evenly."""
     levels, counts = np.unique(sample.rewards, return_counts=True)
     rows = len(sample.rewards)
-    if np.sort(counts[counts > 1])[-4:].sum() >= 0.5 * rows:
+    ties = np.sort(counts[counts > 1])[::-1]
+    is_rating = len(levels) > 4 and levels[0] >= 0 and not (levels % 1).any()
+    if ties[:4].sum() >= 0.5 * rows and (ties[4:] < 0.05 * rows).all() and not is_rating:
         return True
     sides = (~sample.right, sample.right)
     low, high = (np.median(sample.rewards[side]) for side in sides)
@@ -142,8 +161,7 @@ def _accept_above(right: Values, wrong: Values, ceiling: float, top: float) -> f
 
 def _parts_right_from_wrong(right: Values, wrong: Values, cut: float) -> bool:
     hits, slips = (right > cut).mean(), (wrong > cut).mean()
-    few = slips <= 0.25 or (wrong > cut).sum() <= 2
-    return bool(few and hits > 0 and hits >= 1.3 * slips + (0.1 if slips > 0.02 else slips))
+    return bool(hits > 0 and hits >= 1.3 * slips + (0.1 if slips > 0.02 else slips))
 
 
 def _onset(lengths: Values, lowered: Mask, level: Mask) -> float:
@@ -229,7 +247,8 @@ def _shaped_rule(sample: _Sample) -> Rule:
     if not _has_steps(sample):
         return Rule(f"{span} with no step between them, as a reward model's do, {_ADVICE}")
     rule = _with_doubt(Rule("", cut, ceiling + _TINY), sample, ceiling, top)
-    return replace(rule, description=_describe(rule, ceiling, top))
+    rule = replace(rule, description=_describe(rule, ceiling, top))
+    return _sparing_the_longest(rule, sample) if ceiling >= 0 and top <= 2 else rule
 
 
 def infer_rule(levels: set[float], sample: pl.DataFrame) -> Rule:
