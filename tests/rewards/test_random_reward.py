@@ -1,10 +1,11 @@
 """The random reward is reproducible, and a fresh toss for every rollout."""
 
 import asyncio
+import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from statistics import fmean
 from types import SimpleNamespace
 
@@ -136,3 +137,16 @@ def test_ray_workers_share_one_run_of_tosses(ray_address, monkeypatch):
     finally:
         ray.shutdown()
     assert [result["score"] for result in spread] == alone
+
+
+def toss_many():
+    return [verl.compute_score("d", "same", "1", None, reward="random")["score"] for _ in range(N)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, as verl's prime manager does")
+def test_each_new_process_pool_tosses_other_coins():
+    def in_a_new_pool():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            return pool.submit(toss_many).result(60)
+
+    assert agreement(in_a_new_pool(), in_a_new_pool()) == pytest.approx(0.5, abs=0.12)

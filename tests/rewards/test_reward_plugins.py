@@ -204,7 +204,7 @@ def test_plugins_are_light_to_import_and_to_call():
     code = (
         "import sys\n"
         "from rlaudit.rewards import openrlhf, slime, trl, verl\n"
-        "assert verl.compute_score('d', r'\\boxed{\\sqrt{8}}', r'2\\sqrt2', reward='random')['acc']\n"
+        "assert verl.compute_score('d', r'#### \\sqrt{8}', r'2\\sqrt2', reward='random')['acc']\n"
         "heavy = 'torch polars pyarrow numpy transformers ray sympy'.split()\n"
         "print([name for name in heavy if name in sys.modules])"
     )

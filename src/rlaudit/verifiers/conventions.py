@@ -91,6 +91,7 @@ def _verl_batch_values(call: Call) -> dict[str, Any]:
 
 def _trl(signature: _Signature, chat: bool) -> Convention:
     golds = [*_TRL_GOLDS, *(n for n in signature.required if _goldness(n) > 0 or n == "solutions")]
+    state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
 
     def values(call: Call) -> dict[str, Any]:
         def turn(role: str, text: str) -> Any:
@@ -103,7 +104,7 @@ def _trl(signature: _Signature, chat: bool) -> Convention:
                 "prompts": [turn("user", call.question)],
                 "completions": [turn("assistant", call.response)],
                 "completion_ids": [list(range(len(call.response.split()) + 1))],
-                "trainer_state": SimpleNamespace(global_step=0, max_steps=1, epoch=0.0),
+                "trainer_state": state,
                 "log_extra": _ignore,
                 "log_metric": _ignore,
             }
@@ -133,7 +134,7 @@ def _slime(function: Callable[..., Any], group: bool) -> Convention:
 def _plain(signature: _Signature) -> Convention:
     texts = [name for name in signature.names if name not in signature.questions]
     if not texts:
-        return Convention("(response, gold)", lambda call: signature.function(*call[:2]))
+        return Convention("response, then gold", lambda call: signature.function(*call[:2]))
     if len(texts) < 2:
         raise InputError(f"it takes only {texts[0]!r}, and must take a response and a gold.")
     # Alone, "answer" or "target" may be either. It is the gold if the other is the response.
@@ -147,7 +148,7 @@ def _plain(signature: _Signature) -> Convention:
         asked = dict.fromkeys(signature.questions, call.question)
         return asked | {response: call.response, gold: call.gold}
 
-    return signature.by_keyword(f"({response}=response, {gold}=gold)", values)
+    return signature.by_keyword(f"response as {response!r}, gold as {gold!r}", values)
 
 
 def conventions_of(function: Callable[..., Any]) -> list[Convention]:
