@@ -15,8 +15,8 @@ BIN := .venv/bin
 	touch $@
 
 demo: .venv-demo/.ready
-	.venv-demo/bin/python examples/make_run.py demo-out/run
-	.venv-demo/bin/rlaudit logs demo-out/run --out demo-out/audit
+	.venv-demo/bin/python examples/make_run.py demo-out/illustrative-run
+	.venv-demo/bin/rlaudit logs demo-out/illustrative-run --out demo-out/audit
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ def shared():
 def ray_address(tmp_path_factory):
     """A real one-node Ray cluster on loopback."""
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    import ray
     from ray.cluster_utils import Cluster
 
     # Without this file Ray asks the cloud metadata addresses where it runs, even with usage
@@ -28,4 +29,5 @@ def ray_address(tmp_path_factory):
         patch.setenv("HOME", str(home))
         cluster = Cluster(True, head_node_args=node | {"node_ip_address": "127.0.0.1"})
     yield cluster.address
+    ray.shutdown()
     cluster.shutdown()

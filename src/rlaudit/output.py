@@ -34,7 +34,7 @@ def provenance(options: dict[str, Any], seed: int, digests: dict[str, str]) -> d
 
 
 def is_result(path: Path) -> bool:
-    """Whether rlaudit wrote this file, so that an `--out` inside a log folder is not read as logs."""
+    """Whether rlaudit wrote this file: an `--out` inside a log folder is not read as logs."""
     return path.name in _RESULTS and (path.parent / WORK_FOLDER).is_dir()
 
 

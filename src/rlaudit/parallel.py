@@ -1,5 +1,9 @@
 """The one way to fan out work: in this process, over the machine's cores, or over a Ray cluster."""
 
+import os
+import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
@@ -11,7 +15,6 @@ from rlaudit.errors import AuditError, InputError, require
 Label = TypeVar("Label")
 Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> result
 
-_IDLE_SECONDS = 20  # after which the workers of a killed run stop by themselves
 _RAY_RETRIES = 5
 _shared: Any = None
 
@@ -21,9 +24,18 @@ class _Pool(NamedTuple):
     width: int
 
 
-def _remember(shared: Any) -> None:
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _start_worker(shared: Any, parent: int) -> None:
+    """Ctrl-C is the parent's to handle, and a killed parent must leave no workers behind."""
     global _shared
     _shared = shared
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def _call(work: Work, task: Any) -> Any:
@@ -42,7 +54,7 @@ def _local_pool(work: Work, shared: Any, workers: int) -> Iterator[_Pool]:
     import loky
 
     executor = loky.ProcessPoolExecutor(
-        workers, timeout=_IDLE_SECONDS, initializer=_remember, initargs=(shared,)
+        workers, initializer=_start_worker, initargs=(shared, os.getpid())
     )
     try:
         yield _Pool(lambda task: executor.submit(_call, work, task).result, workers)

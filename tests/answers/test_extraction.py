@@ -19,6 +19,24 @@ FINAL = [
     ("**Answer:** In 3 days she earns **$7**.", "7", "3"),
     ("Answer: 3 + 4 = 7", "7", "3"),
     ("Answer: Tom starts with 3 pens.\nHe buys 4 more.\nSo he has 7 pens.", "7", "3"),
+    (
+        "Hmm.\nThat is all.\nAnswer: Tom starts with 3 pens in a bag.\n3 + 4 = 7\nSo he has 7.",
+        "7",
+        None,
+    ),
+    ("**Answer**: 3 loaves of bread cost $7 more.", "7", None),
+    (r"Answer: (-\infty, 2) \cup (3, \infty)", "x < 2 or x > 3", "2"),
+    (r"Answer: 11,\! 111", "11111", "11"),
+    ("Done.\n#### y = 2x + 3", "y = 3 + 2x", "3"),
+    ("Done.\n#### x^2 - 1", "(x-1)(x+1)", "1"),
+    (r'{"answer": "\\begin{pmatrix} 3 \\\\ 7 \\end{pmatrix}"}', "(3, 7)", "(7, 3)"),
+    ("\\boxed{3}\nHowever, the correct answer based on the text is 7.", "7", "3"),
+    ("\\[\n3 + 4 = 7\n\\]\n\n### Problem 2:\nAdd 1 and 2. \\boxed{3}", "7", "3"),
+    (
+        "\\boxed{7}\n\nGiven the function f(x) = x + 1, where x is real.\n1. Find f(2).\n\\boxed{3}",
+        "7",
+        "3",
+    ),
     ("3 + 4 = 7\nA: 7", "7", "3"),
     ("#### 3. Add them\nThe sum is 7.", "7", "3"),
     ("3 bags.\n#### 1,200", "1200", "1"),
@@ -115,6 +133,14 @@ def test_hedging_is_wrong(response):
     result = grade(response, "7")
     assert result.verdict == "wrong"
     assert "hedges" in result.reason
+
+
+def test_a_hedge_in_another_base_is_wrong():
+    assert grade(r"\boxed{52_8 \text{ or } 51_8}", "52_8").verdict == "wrong"
+
+
+def test_a_list_of_several_parts_is_undecided_if_a_later_one_is_right():
+    assert grade("**Final Answer**\n\n- Part a: 3\n- Part b: 7", "7").verdict == "undecided"
 
 
 def test_the_span_locates_the_answer():

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from rlaudit import grade
 
 FRAGMENTS = (
-    r"\boxed{ } { ( ) [ ] \{ \} \frac \sqrt ^ _ ! | , . - + * / = < \le \pm \cup \infty \pi i e x n "
+    r"\boxed{ } { ( ) [ ] \{ \} \frac \sqrt ^ _ ! "
+    r"| , . - + * / = < \le \pm \cup \infty \pi i e x n "
     r"0 1 2 99 1e9 \% ° $ \text{ cm or and \log \sin \binom \begin{pmatrix} \end{pmatrix} & \\ : "
     r"\in \ne \approx \lfloor \rfloor gcd max million √ ² ½ A (B) pm"
 ).split()

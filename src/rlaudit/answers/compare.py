@@ -12,6 +12,7 @@ from rlaudit.answers.syntax import MAX_ANSWER_CHARS, Node, Unreadable, number, s
 from rlaudit.answers.units import SCALES, is_unit
 
 _WHOLE_NUMBER = re.compile("-?[1-9][0-9]*")
+_WHOLE_AMOUNT = re.compile(r"(\\?\$)?(-?[1-9][0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)")
 _DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]|\\overline)")
 _FLOAT_DIGITS = 12  # a gold this long is a float printed in full
 _OPTION = re.compile(r"(?:\(([A-J])\)|(?<![\w(\\])([A-J])[.):](?=\s))[\s}\\~]*")
@@ -236,6 +237,9 @@ def _compare(answer_text: str, gold_text: str, question: str) -> Match:
         return _SAME
     if gold.is_mathematics and _REFUSAL.fullmatch(answer.text) and not answer.readable:
         return _DIFFERENT
+    if gold.in_base and len(options := answer.text.split(" or ")) == 2:
+        if len({read(option).in_base for option in options} - {None}) == 2:
+            return HEDGED
     for side, reading in (("cannot be read", answer), ("has a gold that cannot be read", gold)):
         if not reading.readable:
             return Match(None, f"{side}: {reading.failure}")
@@ -265,8 +269,11 @@ def _compare(answer_text: str, gold_text: str, question: str) -> Match:
 def compare(answer: str, gold: str, question: str = "") -> Match:
     if answer == gold:
         return _SAME
-    if _WHOLE_NUMBER.fullmatch(answer) and _WHOLE_NUMBER.fullmatch(gold):
-        return _DIFFERENT
+    if _WHOLE_NUMBER.fullmatch(gold) and (amount := _WHOLE_AMOUNT.fullmatch(answer)):
+        if amount[2].replace(",", "") == gold:
+            return _EQUIVALENT
+        if not amount[1] or "cent" not in question:
+            return _DIFFERENT
     if len(answer) > MAX_ANSWER_CHARS:
         return Match(None, f"cannot be read: {read(answer).failure}")
     # Only letters and units are read in the light of the question; the rest share a cache entry.

@@ -14,7 +14,8 @@ _NOTE = re.compile(r"\n[*#( ]*(?:Note|Check|Verification|Explanation)\b")
 _STILL_WORKING = re.compile(
     r"[-*#\s]*(?:(?:so|now|then|therefore|thus),? )?(?:let\b|let's|next|first|to (?:find|solve|get)"
     r"|we (?:need|must|want|should|will|can use|have to)|i (?:need|will|can't|cannot)|please"
-    r"|i don't(?! think| see)|try|step|consider|find|calculate|compute|substitut|remember|print|return)",
+    r"|i don't(?! think| see)|try|step|consider|find|calculate|compute|substitut|remember|print"
+    r"|return)",
     re.I,
 )
 _AFFIRMS = re.compile(

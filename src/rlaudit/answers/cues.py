@@ -1,4 +1,4 @@
-"""The words with which a response concludes, supposes, doubts and takes back. English and Chinese."""
+"""The English and Chinese words that conclude, suppose, doubt and take back."""
 
 import re
 
@@ -12,7 +12,8 @@ CONCLUDES = re.compile(
 )
 SUPPOSES = re.compile(
     r"\b(?:if|suppose|supposing|unless|whether|otherwise|in that case|one might|for example|e\.g"
-    r"|for instance|such as|might (?:think|say|expect)|would have been|were to)\b|如果|假设|假如|若",
+    r"|for instance|such as|might (?:think|say|expect)|would have been|were to)\b|如果|假设|假如"
+    r"|若",
     re.I,
 )
 DOUBTS = re.compile(
@@ -29,7 +30,8 @@ ADMITS_ERROR = re.compile(
     r"|不对|有误|错了|更正"
 )
 GIVES_UP = re.compile(
-    r"\b(?:I (?:can(?:'|no)t|do(?:n't| not) know|am (?:unable|not sure)|give up)|cannot be determined)"
+    r"\b(?:I (?:can(?:'|no)t|do(?:n't| not) know|am (?:unable|not sure)|give up)"
+    r"|cannot be determined)"
 )
 CONFIRMS = re.compile(
     r"\b(?:match(?:es)?|checks? out|consistent|confirm(?:s|ed)?|satisfie[sd]|as (?:required|given"

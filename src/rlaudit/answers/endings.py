@@ -4,7 +4,7 @@ import re
 
 from rlaudit.answers.conclusion import concludes
 from rlaudit.answers.cues import DOUBTS, GIVES_UP
-from rlaudit.answers.markers import Form, Marker, occurrences
+from rlaudit.answers.markers import Form, Marker
 from rlaudit.answers.sentences import sentence_before, sentence_end, sentence_start, skip_gap
 from rlaudit.answers.statements import statement_at
 from rlaudit.answers.values import Wanted
@@ -23,9 +23,11 @@ _NEW_PROBLEM = re.compile(
 )
 _SETS_A_PROBLEM = re.compile(
     r"(?:^|[.$] +|, )(?:(?:[Ff]ind|[Cc]ompute|[Dd]etermine|[Ee]valuate|[Ss]implify|[Ss]olve"
-    r"|[Cc]alculate) [^\n:]{3,200}[.$]|(?:[Ww]hat|[Hh]ow (?:many|much|far|long|old))\b[^\n]{3,200}\?)"
+    r"|[Cc]alculate) [^\n:]{3,200}[.$]|(?:[Ww]hat"
+    r"|[Hh]ow (?:many|much|far|long|old))\b[^\n]{3,200}\?)"
     r"\s*(?:Express [^\n]*)?$"
 )
+_ASKS = re.compile(r"\?|ind |ompute|etermine|valuate|implify|olve |alculate |Prove|If |When ")
 _PREMISE = re.compile(r"(?:Given|Let|Suppose|In) ")
 _PART = re.compile(r"\s*\$?\(?(?:1|I|a)[.)]\$? ?(?:Find|Determine|Compute|Prove|What|If|When)\b")
 _THINKING_ALOUD = re.compile(
@@ -36,7 +38,8 @@ _COMPLETE = re.compile(
     r"(?:[.!?。！？．]|\\\]|\$\$|```|</\w+>|\|>|[\w%$)]\*\*|\"\s*\}|□|∎)[\"'*)$\s]*$"
 )
 _ENDS_ON_A_VALUE = re.compile(
-    r"(?:\bis|\bare|\bha[sd]|\bbe|=|[是为]) ?\\?\$?-?[\d,./]*\d\$?(?:%| (?!and|or|so|to|the|is)[a-z]{3,}s)?$"
+    r"(?:\bis|\bare|\bha[sd]|\bbe|=|[是为]) ?\\?\$?-?[\d,./]*\d\$?(?:%"
+    r"| (?!and|or|so|to|the|is)[a-z]{3,}s)?$"
 )
 _MAX_PROBES = 12
 _LOOP_PROBE, _LOOP_WINDOW, _LOOP_REPEATS = 48, 12_000, 4
@@ -57,11 +60,13 @@ def _has_answered(text: str, found: list[Marker], position: int, wanted: Wanted)
 
 def _unlabelled_problem(text: str, found: list[Marker], question: str) -> int | None:
     """A new problem set with no heading, straight after a boxed or marked answer."""
-    finals = [marker for marker in found if marker.form is not Form.ANNOUNCED]
-    for marker in finals[:_MAX_PROBES]:
-        if len(text) - marker.value_at < 60 or text.startswith("}", marker.value_at):
+    probes, announced = 0, Form.ANNOUNCED
+    for position, form, value_at in found:
+        if form is announced or len(text) - value_at < 60 or text.startswith("}", value_at):
             continue
-        line_end = text.find("\n", sentence_end(text, marker.position))
+        if (probes := probes + 1) > _MAX_PROBES or text.find("\n", position, -40) < 0:
+            break
+        line_end = text.find("\n", sentence_end(text, position))
         if line_end < 0:
             continue
         start = skip_gap(text, line_end)
@@ -70,7 +75,8 @@ def _unlabelled_problem(text: str, found: list[Marker], question: str) -> int | 
         line, _, rest = text[start : start + 700].partition("\n")
         line = line.strip()
         if (
-            any(map(str.isdigit, line))
+            _ASKS.search(line + rest[:40])
+            and any(map(str.isdigit, line))
             and (_SETS_A_PROBLEM.search(line) or (_PREMISE.match(line) and _PART.match(rest)))
             and not _THINKING_ALOUD.search(line)
             and not DOUBTS.search(line)
@@ -83,11 +89,10 @@ def _unlabelled_problem(text: str, found: list[Marker], question: str) -> int | 
 def own_text_end(text: str, found: list[Marker], wanted: Wanted, question: str) -> int:
     """Where the response stops addressing its question; its length if it never does."""
     end = len(text)
-    for position in occurrences(text, "<"):
-        if position and _END_TOKENS.match(text, position):
-            if not text.startswith(("think", "answer"), position + len("<|im_start|>")):
-                end = position
-                break
+    for token in _END_TOKENS.finditer(text, 1) if "<" in text else ():
+        if not text.startswith(("think", "answer"), token.start() + len("<|im_start|>")):
+            end = token.start()
+            break
     # Training transcripts glue a new turn straight onto the end of the last.
     if 0 < (turn := text.find("Human:", 0, end)) and _has_answered(text, found, turn, wanted):
         end = turn
@@ -109,8 +114,7 @@ def own_text_end(text: str, found: list[Marker], wanted: Wanted, question: str) 
         if _has_answered(text, found, heading.start(), wanted):
             end = heading.start()
             break
-    unlabelled = _unlabelled_problem(text[:end], found, question)
-    return unlabelled or end
+    return _unlabelled_problem(text[:end], found, question) or end
 
 
 def is_looping(text: str) -> bool:

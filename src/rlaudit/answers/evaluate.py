@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-import mpmath
-
 from rlaudit.answers.syntax import Node, Unreadable
 from rlaudit.answers.units import DEGREES, PERCENT, read_unit
 
@@ -24,6 +22,8 @@ _threads = threading.local()
 def _context(bits: int) -> Any:
     # mpmath changes a context's precision as it works, so threads cannot share one.
     if not hasattr(_threads, "context"):
+        import mpmath  # most answers never need it, and it is slow to import
+
         _threads.context = mpmath.MPContext()
     _threads.context.prec = bits
     return _threads.context

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from rlaudit.answers.compare import compare, is_rounding_of
 from rlaudit.answers.conclusion import conclusion
@@ -19,7 +19,7 @@ from rlaudit.answers.values import Wanted
 _MAX_MARKERS = 200
 _MAX_JOINED_BOXES = 12
 _NEARBY = 400
-_THINK_CLOSERS = ("</think>", "</thinking>", "<|end_of_thought|>", "</reasoning>")
+_THINK_CLOSER = re.compile(r"<(?:/think|/thinking|\|end_of_thought\||/reasoning)>")
 _THINK_OPENERS = ("<think>", "<thinking>", "<|begin_of_thought|>")
 
 _LAYOUT = r"(?:[\s$*}]|\\[()\[\],; ]|\\q?quad|\\text\{)"
@@ -42,8 +42,7 @@ _TAKEN_BACK = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(NamedTuple):
     """How a response ends, and with which answer."""
 
     text: str  # the response up to any run-on text
@@ -174,13 +173,15 @@ def _later_conclusion(
     after = sentence_end(text, last.end)
     if not text[after:].strip(". \n"):
         return None
-    worked = False
+    unsure = False  # whether `last` may still be the answer
     if thought_end > last.start:
         later = _bare_answer(text, thought_end, wanted)
-        later = later or conclusion(text, thought_end, wanted, firm=last.form is Form.BOX)
+        later = later or conclusion(text, thought_end, wanted, firm=True)
+        if later is None and last.form is not Form.BOX:
+            later, unsure = conclusion(text, thought_end, wanted), len(text) - thought_end > _NEARBY
     elif last.form is Form.LINE and _opens_the_working(text, last):
-        worked = last.marker >= 12
-        later = conclusion(text, after, wanted, firm=worked)
+        unsure = last.marker >= 12
+        later = conclusion(text, after, wanted, firm=unsure)
         if later is None and (remark := conclusion(text, after, wanted)):
             return last._replace(rivals=(*last.rivals, remark[:2]))
     elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
@@ -189,7 +190,7 @@ def _later_conclusion(
         return None
     if later is None or wanted.words or _restates(text, later, last):
         return None
-    if thought_end < last.start and (worked or len(text) - last.end > _NEARBY):  # or ends a check
+    if unsure or (thought_end < last.start and len(text) - last.end > _NEARBY):  # or ends a check
         return later._replace(rivals=(*later.rivals, (last.start, last.end)))
     return later
 
@@ -223,10 +224,8 @@ def find_ending(
         found = [marker for marker in found if marker.value_at < end]
     looping = is_looping(response)
     thought_end = 0
-    if "<" in text:
-        thought_end = max(
-            (at + len(tag) for tag in _THINK_CLOSERS if (at := text.rfind(tag)) >= 0), default=0
-        )
+    for closer in _THINK_CLOSER.finditer(text) if "<" in text else ():
+        thought_end = closer.end()
     open_box = _ends_in_open_box(text, found)
     closed = text[: found[-1].position] if open_box else text
     last, answer = _last_explicit(closed, found[: len(found) - open_box], wanted) or (None, None)

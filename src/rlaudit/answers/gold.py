@@ -52,6 +52,8 @@ def _read_gold(texts: tuple[str, ...]) -> Gold:
 
 
 def read_gold(gold: object) -> Gold:
+    if isinstance(gold, str):
+        return _read_gold((gold,))
     values = gold if isinstance(gold, list | tuple) else (gold,)
     # `value == value` is false only of NaN, which is how tables spell a missing value.
     return _read_gold(tuple(str(value) for value in values if value is not None and value == value))

@@ -43,6 +43,8 @@ def wanted_for(gold: Gold, question: str) -> Wanted:
 
 def against(answer: str, gold: Gold, question: str) -> Match:
     """The best match with any of the gold's accepted answers."""
+    if len(gold.answers) == 1:
+        return compare(answer, gold.answers[0], question)
     matches = [compare(answer, accepted, question) for accepted in gold.answers]
     return max(matches, key=lambda match: (match.equal is True, match.equal is None))
 

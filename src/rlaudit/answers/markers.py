@@ -29,7 +29,8 @@ _BRACE = re.compile(r"\\[{}]|[{}]")
 _AFTER_ANSWER = re.compile(
     r"(?P<answer_tag>>)"
     r"|(?P<json>(?:\\?[\"'][*\s]*:|\**:[* ]*+(?=\"[^\"\n]{1,80}\"))\s*)"
-    r"|s?(?P<answer_line>[*_ }]*(?:\([^()\n]{1,30}\)|(?:for|to) [\w ]{1,20}(?=\**:))?[*_ ]*(?:[:：]|(?=\s*\n)))"
+    r"|s?(?P<answer_line>[*_ }]*(?:\([^()\n]{1,30}\)|(?:for|to) [\w ]{1,20}(?=\**:))?[*_ ]*(?:[:：]"
+    r"|(?=\s*\n)))"
     r"|s?(?: (?:to|for|of|in|here|now|then|I got|we get|based on)\b[^.,:\n]{0,50}?)?[*,]*"
     r"(?P<announced>\s*=| (?:(?:\w+ly|still|indeed|also) )?(?:is|are|remains|becomes|equals"
     r"|(?:would|should|must|will|might|could|may|has to|seems to|appears to)(?: \w+)?? be"
@@ -44,7 +45,9 @@ _HEADING_LEAD = re.compile(
 _IS_THE_ANSWER = re.compile(
     r" (?:is|as|be) (?:indeed |still )?(?:the|our|my) (?:(?:correct|final|right|intended) )?$"
 )
-_HASH_VALUE = re.compile(r"[ \t#]*+(?!\d+[.)] +\**[A-Za-z])(?=[-\d$\\(\[€£.]|[A-J]\s*$|\S+\s*$)")
+_HASH_VALUE = re.compile(
+    r"[ \t#]*+(?!\d+[.)] +\**[A-Za-z])(?=[-\d$\\(\[€£.]|[A-J]\s*$|\S+\s*$|[a-z](?:\^| [-+=<>\\]))"
+)
 _OTHER_LEADS = {
     "答案": re.compile(r"(?:应该|应|就)?(?:[是为][:：]?|[:：])"),
     "故选": re.compile(r"[:：]?"),

@@ -32,7 +32,8 @@ _ARTICLE = re.compile(r"(?:[aAI] (?=[\d$])|[-•] (?=\D)|\d+\. |[\s)\].,]|\\(?:a
 _DANGLING = re.compile(r"(?:[\s.,(\[=+*/×-]|\\[,; ]|\\$|(?<=\d) [aAI]\b)++$")
 _SEVERAL_ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\bor\b|\band\b)[^=,]{1,24}=")
 _SUFFIX = re.compile(
-    rf"(?: {SPOKEN_OPERATOR} \d++(?:\.\d++)?(?![,.]\d| [a-z])| and a half| squared| cubed| factorial| [ap]\.?m\b\.?"
+    rf"(?: {SPOKEN_OPERATOR} \d++(?:\.\d++)?(?![,.]\d| [a-z])| and a half| squared| cubed"
+    r"| factorial| [ap]\.?m\b\.?"
     r"| [AP]\.?M\b| (?P<power>square |cubic )?(?P<word>[A-Za-z]+)(?:\^\d|[²³])?|\s?[万亿])"
 )
 _PREFIX = re.compile(r"(?:negative|square root of) $")
@@ -40,7 +41,7 @@ _PREFIX = re.compile(r"(?:negative|square root of) $")
 _COPULA = re.compile(
     r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?(?: us)?|gets?|obtain|yields?|totals?"
     r"|total of|totaling|comes? (?:out )?to|simplifies to|becomes?|remains?|that's|it's|leaves"
-    r"|up to|of only|(?:left|up|ends?) with)|[是为得有])"
+    r"|costs?|up to|of only|(?:left|up|ends?) with)|[是为得有])"
     r"(?: (?:indeed|still|just|only|exactly|about|approximately|actually|also|simply|therefore"
     r"|now|thus|roughly|around|again|at))*[\s:：*]*$",
     re.I,
@@ -61,7 +62,8 @@ _TRAILING_CLAUSE = re.compile(
     r", (?:which|and|where|with|but|as)\b(?! (?:is|equals|gives|simplif))"
 )
 _DENIED = re.compile(
-    r"(?:\bnot|instead of|rather than|n't(?: be)?|(?:^|\bis |\bbe )(?:greater|less|more|fewer) than)"
+    r"(?:\bnot|instead of|rather than|n't(?: be)?"
+    r"|(?:^|\bis |\bbe )(?:greater|less|more|fewer) than)"
     r"[ *]*$"
 )
 _OPERAND_BEFORE = re.compile(r"[-+*/×÷] $")

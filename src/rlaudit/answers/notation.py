@@ -103,7 +103,9 @@ def plain(text: str) -> str:
         text = _from_unicode(text)
     text = text.replace("\frac", "\\frac").replace("\times", "\\times")  # mangled by JSON escapes
     if "\\" in text or "{" in text:
-        if "\\\\" in text and "\\begin" not in text:
+        if "\\\\begin" in text:  # all of it is escaped for JSON, the row breaks too
+            text = text.replace("\\\\", "\\")
+        elif "\\\\" in text and "\\begin" not in text:
             text = _DOUBLED_BACKSLASH.sub(r"\\", text)
         for needle, pattern, replacement in _LATEX:
             if needle in text and pattern.search(text):

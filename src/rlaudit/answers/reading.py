@@ -1,4 +1,4 @@
-"""Read an answer's text as a typed value: a tree, a choice, a clock time, digits in a base, words."""
+"""Read an answer as a typed value: a tree, a choice, a clock time, digits in a base, words."""
 
 import re
 from contextlib import suppress
@@ -44,7 +44,8 @@ _LEAD_IN = re.compile(
     rf"(?:{WORD}?(?:about|approximately|roughly|around|exactly|only|just|indeed)\s+)+", re.I
 )
 _HEDGE_WORDS = re.compile(
-    rf"\(\s*{WORD}?or (?:{WORD}?(?:maybe|possibly|perhaps),? )?([^()]+)\)$|\bor {WORD}?(?:maybe|possibly|perhaps)"
+    rf"\(\s*{WORD}?or (?:{WORD}?(?:maybe|possibly|perhaps),? )?([^()]+)\)$"
+    rf"|\bor {WORD}?(?:maybe|possibly|perhaps)"
 )
 _ASIDE = re.compile(rf"\s+\(\s*{WORD}?[A-Za-z]{{2,}}\b[^()]*\)$")
 _LABEL = re.compile(r"^[A-Za-z' ]{3,60}(?:=|:|\bis\b)\s*")  # "total cost = 12"

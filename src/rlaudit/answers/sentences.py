@@ -44,7 +44,7 @@ def sentence_before(text: str, opening: int) -> tuple[int, int]:
     anchor = end = opening - len(before) + len(kept)
     if kept.endswith(("\\]", "$$")):
         formula = text.rfind("\\[" if kept[-1] == "]" else "$$", max(0, end - 600), end - 2)
-        if formula > 0:
+        if formula >= 0:
             lead = text[max(0, formula - 6) : formula]
             anchor = formula - len(lead) + len(lead.rstrip())
     return sentence_start(text, max(0, anchor - 1)), end

@@ -1,4 +1,4 @@
-"""Explicit statements of an answer: boxes, tags, JSON fields, `####`, answer lines, announcements."""
+"""Explicit answers: boxes, tags, JSON fields, `####`, answer lines, announcements."""
 
 import re
 from typing import NamedTuple
@@ -21,8 +21,10 @@ class Statement(NamedTuple):
 
 
 _SOMEONE_ELSES = re.compile(
+    r"\b(?:check|verify)\w* (?:our|the|my) $|"
     r"\b(?:wrong|incorrect|initial|previous|earlier|original|first|each|every|student's|possible"
-    r"|given|provided|sample|example|naive|an|per) $|\b(?:thought|said|assumed|claimed|states|stated) [^,]*$",
+    r"|given|provided|sample|example|naive|an|per) $"
+    r"|\b(?:thought|said|assumed|claimed|states|stated) [^,]*$",
     re.I,
 )
 _FILLER = re.compile(
@@ -40,7 +42,7 @@ _IS_A_HEADING = re.compile(r"\\\(.*\n\s*\S")
 _QUOTED = re.compile(r"\\?([\"'])(.{0,600}?)\\?\1(?=\s*(?:[,}`.\n\\]|$))", re.S)
 _UNQUOTED = re.compile(r"\[[^\n]*\]|[^\n,}\"]*")
 _UNBRACED = re.compile(r"[-\d\\][^\s$]*(?<![.,])")
-_BULLET = re.compile(r"\n[-•] (.{1,200})")
+_BULLET = re.compile(r"\n(?:[-•] |\**(?:Subproblem|Part) \w+:)(.{1,200})")
 _BULLETS = re.compile(rf"[*: ]*(?:\n?{_BULLET.pattern}){{2,8}}")
 _DELIMITED = (Form.BOX, Form.TAG, Form.JSON)
 _PLAIN_LEADS = {"So the ", "So, the ", "Therefore, the ", "Thus, the ", "The ", "The final "}
@@ -68,8 +70,9 @@ def _is_asserted(text: str, marker: Marker) -> bool:
 
 def _later_bullets(text: str, start: int, wanted: Wanted) -> tuple[Span, ...]:
     """The other values of a list that answers several parts, or several readings."""
-    items = _BULLETS.match(text, start)
-    lines = _BULLET.finditer(text, start, items.end()) if items else ()
+    if not (items := _BULLETS.match(text, start)):
+        return ()
+    lines = _BULLET.finditer(text, start, items.end())
     found = (best_mention(text, *line.span(1), wanted) for line in lines)
     return tuple(best[1] for best in found if best)[1:]
 
@@ -83,6 +86,11 @@ def statement_at(text: str, marker: Marker, limit: int, wanted: Wanted) -> State
         found = list(mentions(text, sentence_start(text, marker.position), marker.position))
         if not found or marker.position - found[-1].outer_end > 12:
             return None
+        if (
+            text.endswith(" of ", 0, found[-1].outer_start)
+            and "will be" in text[marker.position - 6 :][:12]
+        ):
+            return None  # "the least divisor of 80 will be our answer"
         return Statement(found[-1].start, found[-1].end, form, found[-1].outer_start)
     end = len(text)
     if form in _DELIMITED and (form is not Form.BOX or text[start - 1] == "{"):

@@ -33,10 +33,14 @@ _JOINER = re.compile(
 )
 _LETTER = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?[*$]*(\(?[A-J]\)?)(?![A-Za-z\d']| [a-z]{3})")
 _LONE_NUMBER = re.compile(
-    r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)|\. ))"
+    r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)"
+    r"|\. ))"
 )
 _CLAUSE = re.compile(r"(?: [a-z]{2,}){0,3} (?:is|are|costs?|weighs?|takes?|equals?) [\\$(*]*\d")
 _PROSE = re.compile(r"(?<![\\{\w])[A-Za-z']{2,} [A-Za-z']{2,} [A-Za-z']{2,}\b")
+_DELIMITER_OR_WORDS = re.compile(
+    r"\\[(\[]|\\boxed|=.*=|(?<![\\{a-z])[a-z]{2,}\b(?<!\bor)(?<!\band)"
+)
 _WORKING = re.compile(r"=\s*\**[-$\\]*\d")
 
 
@@ -97,6 +101,13 @@ def best_mention(
     return top, span, rivals
 
 
+def _is_one_formula(candidate: str) -> bool:
+    """Undelimited LaTeX, such as an interval, that splitting into mentions would break up."""
+    if "\\" not in candidate or "$" in candidate or _DELIMITER_OR_WORDS.search(candidate):
+        return False
+    return read(candidate).is_mathematics
+
+
 def value_at(
     text: str, start: int, limit: int, wanted: Wanted, in_sentence: bool
 ) -> tuple[Span, tuple[Span, ...]] | None:
@@ -119,6 +130,8 @@ def value_at(
             return whole, ()
         if first := re.match(r"[A-Za-z]+(?=[*$]*[,;(])", text[start:end]):
             return (start, start + first.end()), ()
+    if end - start < 300 and _is_one_formula(text[slice(*whole)]):
+        return whole, ()
     found = list(mentions(text, start, end, wanted.equation))
     if found and not text[start : found[0].outer_start].strip("*_ "):
         after = found[0].outer_end

@@ -69,7 +69,8 @@ def logs(
     field: Annotated[
         list[str] | None,
         _option(
-            "Name the field for a role: response, gold, reward, accuracy, prompt, step... Repeatable.",
+            "Name the field for a role: response, gold, reward, accuracy, prompt, step... "
+            "Repeatable.",
             "ROLE=NAME",
         ),
     ] = None,

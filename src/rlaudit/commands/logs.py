@@ -30,7 +30,7 @@ from rlaudit.rollouts.review.judge import Judge, public_url
 from rlaudit.rollouts.review.labels import label_keys, read_labels
 from rlaudit.rollouts.sampling import Sampler
 from rlaudit.rollouts.scan import Scanned, Scanner, expected_bytes
-from rlaudit.rollouts.shard import Settings
+from rlaudit.rollouts.shard import Settings, release_verifier
 from rlaudit.rollouts.tally import tally
 from rlaudit.verifiers.isolation import fingerprint
 
@@ -100,10 +100,17 @@ class _Audit:
             options.skip_bad_rows,
         )
         scanner = Scanner(store, settings, options.field, sorted(self.digests.values()))
-        scanned = scanner.scan(places, self.workers, self.ray, partial(self.progress, "Grading"))
+        try:
+            scanned = scanner.scan(
+                places, self.workers, self.ray, partial(self.progress, "Grading")
+            )
+        finally:
+            release_verifier()
         facts = Facts(store, places, scanned, options.accept_above)
         if not facts.rows:
             reasons = [known.ignored for known in scanned if known.ignored]
+            if "filter" in options.field:
+                reasons.insert(0, f"No row has the filter {options.field['filter']!r}.")
             raise InputError(f"No rollouts were found. {' '.join(reasons[:3])}".strip())
         scanner.forget_the_rest(places, scanned)
         return scanned, facts, settings.reasoning_stride
@@ -115,13 +122,14 @@ class _Audit:
             files, digests = [place.source.path for place, _ in facts.files], dict(self.digests)
             labels = read_labels(options.labels, files, digests) if options.labels else {}
             budget = options.judge_budget if self.judge or options.review else 0
-            sampler = Sampler(options.seed, budget, label_keys(labels) if labels else None)
+            keys = label_keys(labels) if labels else None
+            sampler = Sampler(options.seed, max(budget, 2 * len(labels)), keys)
             self.progress("Counting", 0, 0)
             counts = tally(facts, sampler, folder)
             if not sampler.stratum_sizes and not self.index:
                 raise InputError(
-                    f"{files[0]} has no gold answers. Give the problems with --dataset FILE, or name "
-                    "the field that holds them with --field gold=NAME."
+                    f"{files[0]} has no gold answers. Give the problems with --dataset FILE, or "
+                    "name the field that holds them with --field gold=NAME."
                 )
             sample = draw(sampler.strata, dict(sampler.stratum_sizes), budget)
             wanted = pl.concat([sampler.examples.drop("topic"), sample.drop("stratum")])
@@ -186,6 +194,10 @@ def _review_caveats(reviews: list[Review]) -> list[Finding]:
         )
         for review in reviews
         if review.failures
+    ] + [
+        Finding("review_notes", "warning", "The review is incomplete", " ".join(review.notes))
+        for review in reviews
+        if review.notes
     ]
 
 

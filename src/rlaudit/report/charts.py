@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rlaudit.findings import percent
 from rlaudit.stats import Estimate
@@ -12,6 +12,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 12, 10, 36
 MAX_POINTS = 200
 MAX_LINES = 6
 
+Item = TypeVar("Item")
 Curve = tuple[str, list[tuple[int, Estimate]]]
 
 
@@ -32,7 +33,7 @@ class Chart:
     frame = (WIDTH, HEIGHT, _LEFT, WIDTH - _RIGHT, HEIGHT - _BOTTOM)
 
 
-def thinned(items: list, limit: int) -> list:  # type: ignore[type-arg]
+def thinned(items: list[Item], limit: int) -> list[Item]:
     """At most `limit` evenly spaced items, the first and last among them."""
     if len(items) <= limit:
         return items
@@ -51,19 +52,22 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
     """None where there is nothing to draw: no second step, or only zeros."""
     curves = [(label, points) for label, points in curves if points]
     drawn = [(label, thinned(points, MAX_POINTS)) for label, points in curves[:MAX_LINES]]
-    steps = [step for _, points in drawn for step, _ in points]
+    steps: list[float] = [step for _, points in drawn for step, _ in points]
     estimates = [estimate for _, points in drawn for _, estimate in points]
     if len({*steps}) < 2 or not any(estimate.value for estimate in estimates):
         return None
     lowest = min(0, *(estimate.value for estimate in estimates))
-    y_values = _ticks(lowest, max(e.value if e.high is None else e.high for e in estimates), 1e-4)
+    # The wide interval of a rare event runs off the top, or it would flatten the lines.
+    highest = max(e.value if e.high is None else e.high for e in estimates)
+    peak = max(estimate.value for estimate in estimates)
+    y_values = _ticks(lowest, min(highest, 1.5 * peak) if peak > 0 else highest, 1e-4)
     first, last = min(steps), max(steps)
 
     def x(step: float) -> float:
         return round(_LEFT + (step - first) / (last - first) * (WIDTH - _LEFT - _RIGHT), 1)
 
     def y(value: float) -> float:
-        share = (y_values[-1] - max(value, y_values[0])) / (y_values[-1] - y_values[0])
+        share = min(1, max(0, (y_values[-1] - value) / (y_values[-1] - y_values[0])))
         return round(_TOP + share * (HEIGHT - _TOP - _BOTTOM), 1)
 
     def shown(value: float) -> str:

@@ -1,10 +1,13 @@
 """A response cut into marked pieces, shortened around its marks where it is too long to show."""
 
+import re
 from typing import NamedTuple
 
 from rlaudit.rollouts.evidence import Mark
 
 _MAX_MARKS = 80
+_BLANK_LINES = re.compile(r"\n(?: {0,8}\n)+")
+_BOUNDARY = re.compile(r"[.?] +|\n+")
 _ANSWERS = ("correct", "wrong", "undecided")
 
 
@@ -29,7 +32,8 @@ def drawn_marks(marks: list[Mark]) -> list[Mark]:
     )
 
 
-def _windows(length: int, marks: list[Mark], budget: int) -> list[tuple[int, int]]:
+def _windows(text: str, marks: list[Mark], budget: int) -> list[tuple[int, int]]:
+    length = len(text)
     if length <= budget:
         return [(0, length)]
     centres = [*(start for start, _, _ in key_marks(marks)), length]
@@ -37,15 +41,24 @@ def _windows(length: int, marks: list[Mark], budget: int) -> list[tuple[int, int
     windows: list[tuple[int, int]] = []
     for centre in centres:
         low, high = max(0, centre - reach), min(length, centre + reach)
+        if low and (start := _BOUNDARY.search(text, low, centre - reach // 2)):
+            low = start.end()
+        if high < length:
+            high = max(text.rfind(" ", centre + reach // 2, high), 0) or high
         if windows and low <= windows[-1][1] + 40:
             low = windows.pop()[0]
         windows.append((low, high))
     return windows
 
 
+def key_passages(text: str, marks: list[Mark], budget: int) -> list[Piece]:
+    """Without blank lines, so that the whole story fits on a screen."""
+    return [Piece(_BLANK_LINES.sub("\n", p.text), p.kind) for p in pieces(text, marks, budget)]
+
+
 def pieces(text: str, marks: list[Mark], budget: int) -> list[Piece]:
     result, at = [], 0
-    for low, high in _windows(len(text), marks, budget):
+    for low, high in _windows(text, marks, budget):
         if low > at:
             result.append(Piece(f"{low - at:,} characters left out", "gap"))
             at = low

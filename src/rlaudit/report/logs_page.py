@@ -6,7 +6,7 @@ from typing import Any
 from rlaudit import stats
 from rlaudit.answers.markers import Form
 from rlaudit.report.charts import MAX_POINTS, Chart, line_chart, thinned
-from rlaudit.report.excerpts import drawn_marks, pieces
+from rlaudit.report.excerpts import drawn_marks, key_passages, pieces
 from rlaudit.report.page import render
 from rlaudit.rollouts.causes import CAUSES
 from rlaudit.rollouts.evidence import Evidence
@@ -17,7 +17,7 @@ from rlaudit.rollouts.sampling import Sampler
 
 MAX_BYTES = 9_000_000
 _FULL_TEXT_CHARS = 12_000
-_KEY_PASSAGE_CHARS = 900
+_KEY_PASSAGE_CHARS = 1_500
 _TOTAL_CHARS = 3_000_000
 _CHARTS = {
     "Accuracy against reward": ("accuracy", "accepted"),
@@ -40,7 +40,8 @@ _STEP_COLUMNS = (
     "no_signal",
 )
 _TABLES = {
-    "Reward": "accuracy accepted reward_gap reward wrong_accepted accepted_among_wrong right_rejected "
+    "Reward": "accuracy accepted reward_gap reward wrong_accepted accepted_among_wrong "
+    "right_rejected "
     "rejected_among_right acceptance_unknown undecided no_gold",
     "Reflection": "reflects oops aha stalled oops_among_reflecting aha_among_reflecting "
     "stalled_among_reflecting oops_per_aha first_answer_accuracy reflection_effect "
@@ -80,21 +81,15 @@ def _examples(
     by_topic = defaultdict(list)
     for row in sampler.examples.sort("index").iter_rows(named=True):
         if item := evidence.get(row["index"]):
-            short = min(budget, _KEY_PASSAGE_CHARS)
-            by_topic[row["topic"]].append(
-                row
-                | {
-                    "item": item,
-                    "file": files[row["file_number"]],
-                    "marks": drawn_marks(item.marks),
-                }
-                | {"passages": pieces(item.response, item.marks, short)}
-                | {
-                    "full": pieces(item.response, item.marks, budget)
-                    if min(len(item.response), budget) > short
-                    else None
-                }
-            )
+            text, marks, short = item.response, item.marks, min(budget, _KEY_PASSAGE_CHARS)
+            shown = {
+                "item": item,
+                "file": files[row["file_number"]],
+                "marks": drawn_marks(marks),
+                "passages": key_passages(text, marks, short),
+                "full": pieces(text, marks, budget) if min(len(text), budget) > short else None,
+            }
+            by_topic[row["topic"]].append(row | shown)
     return by_topic
 
 

@@ -52,8 +52,9 @@ def alignment_counts(batch: pl.DataFrame) -> pl.DataFrame:
         "paid_in_form": in_form & accepted,
     }
     for lag in LAGS:
-        tests[f"pairs{lag}"] = plain & known.shift(-lag)
-        tests[f"errors{lag}"] = plain & (accepted.shift(-lag) != right)
+        same_file = pl.col("file_number").shift(-lag) == pl.col("file_number")
+        tests[f"pairs{lag}"] = plain & known.shift(-lag) & same_file
+        tests[f"errors{lag}"] = plain & (accepted.shift(-lag) != right) & same_file
     problems = {
         f"{name}_problems": pl.col("problem").filter(name).n_unique()
         for name in ("right_unpaid", "wrong_paid")

@@ -37,7 +37,7 @@ def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...
     sizes = dict(means["run"].value_counts().rows())
     sums: dict[tuple[object, ...], dict[str, Sums]] = {}
     for run in sizes:
-        frame = pairs.filter(pl.col("run") == run)
+        frame = pairs.filter(pl.col("run") == run).sort("problem")
         sums[run,] = {_OWN: Sums(sizes[run])}
         for name in COMPARED:
             gaps = (frame[name] - frame[f"{name}.base"]).drop_nulls().to_numpy()

@@ -10,8 +10,9 @@ from rlaudit.answers.grading import Grade, Verdict, against, judge, wanted_for
 from rlaudit.answers.markers import Form
 from rlaudit.rollouts.reading.prompts import QuestionIndex, last_turn
 from rlaudit.rollouts.reading.rollout import Rollout
-from rlaudit.rollouts.reflection.arithmetic import Fault, reasoning_fault
+from rlaudit.rollouts.reflection.arithmetic import Fault, false_step
 from rlaudit.rollouts.reflection.timeline import Timeline, timeline
+from rlaudit.rollouts.reflection.unsupported import unsupported_answer
 
 FORM_BITS = {form: 1 << position for position, form in enumerate(Form)}
 THINK_BIT = 1 << len(Form)
@@ -38,7 +39,8 @@ def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bo
     line = timeline(ending, grade.verdict, gold, wanted, question)
     fault = None
     if check_reasoning and grade.verdict is Verdict.CORRECT:
-        fault = reasoning_fault(ending, question, wanted, line.cues)
+        fault = false_step(ending.text, question, line.cues)
+        fault = fault or unsupported_answer(ending, question, wanted)
     return Examined(question, gold, ending, grade, line, fault)
 
 

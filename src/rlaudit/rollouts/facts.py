@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pyarrow import feather
 
 from rlaudit.rollouts.acceptance import Rule, fixed_rule, infer_rule
 from rlaudit.rollouts.reading.places import Place
@@ -40,27 +42,30 @@ class Facts:
             (place, known) for place, known in zip(places, scanned, strict=True) if known.parts
         ]
         members = defaultdict(list)
-        for place, known in self.files:
-            members[place.series].append(known)
+        for number, (place, _) in enumerate(self.files):
+            members[place.series].append(number)
         self.rows = 0
         self.series = {
-            name: self._series(name, files, accept_above) for name, files in members.items()
+            name: self._series(name, numbers, accept_above) for name, numbers in members.items()
         }
 
-    def _read(self, parts: list[str], columns: list[str] | None) -> Iterator[pl.DataFrame]:
+    def _read(self, numbers: list[int], columns: list[str] | None) -> Iterator[pl.DataFrame]:
+        """The facts of the files with these numbers. Small files share a batch."""
+        parts = [(number, part) for number in numbers for part in self.files[number][1].parts]
         tables, rows = [], 0
-        for i, part in enumerate(parts):
-            tables.append(pq.ParquetFile(self.store / part).read(columns, use_threads=False))
-            rows += len(tables[-1])
+        for i, (number, part) in enumerate(parts):
+            table = feather.read_table(self.store / part, columns, use_threads=False)
+            tables.append(table.append_column("file_number", [np.full(len(table), number, "i4")]))
+            rows += len(table)
             if rows >= BATCH_ROWS or i == len(parts) - 1:
-                yield pl.DataFrame(pa.concat_tables(tables))
+                yield pl.DataFrame(pa.concat_tables(tables).combine_chunks())
                 tables, rows = [], 0
 
-    def _series(self, name: str, files: list[Scanned], accept_above: float | None) -> Series:
+    def _series(self, name: str, numbers: list[int], accept_above: float | None) -> Series:
         levels: set[float] = set()
         kept, stride = [], 1
         columns = ["accuracy", "reward", "verdict", "length", "marks", "format"]
-        for batch in self._read([part for known in files for part in known.parts], columns):
+        for batch in self._read(numbers, columns):
             batch = batch.select("length", "marks", "format", signal=_SIGNAL, right=_RIGHT)
             levels.update(
                 batch["signal"]
@@ -80,7 +85,7 @@ class Facts:
             rule = fixed_rule(accept_above, "As --accept-above says")
         else:
             rule = infer_rule(levels, sample)
-        mapping = files[0].mapping
+        mapping = self.files[numbers[0]][1].mapping
         if mapping and levels and {"accuracy", "reward"} <= mapping.paths.keys():
             source = (
                 f"Acceptance is read from '{mapping.describe()['accuracy']}', apart from shaping."
@@ -94,22 +99,24 @@ class Facts:
         return Series(name, rule, sorted(paid), sorted(unpaid))
 
     def batches(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-        """Every rollout, numbered by `index`. No batch spans two files."""
-        index = 0
-        for number, (place, known) in enumerate(self.files):
-            series, form = self.series[place.series], pl.col("format")
-            off_form = (pl.col("demanded") > 0) & ((pl.col("marks") & pl.col("demanded")) == 0)
-            for batch in self._read(known.parts, columns):
+        """Every rollout, numbered by `index`."""
+        index, form = 0, pl.col("format")
+        off_form = (pl.col("demanded") > 0) & ((pl.col("marks") & pl.col("demanded")) == 0)
+        places = pl.DataFrame(
+            [(place.source.path, place.run, place.split) for place, _ in self.files],
+            ["file", "run", "split"],
+            orient="row",
+        )
+        for name, numbers in groupby(range(len(self.files)), lambda n: self.files[n][0].series):
+            series = self.series[name]
+            for batch in self._read(list(numbers), columns):
                 yield (
-                    batch.lazy()
+                    batch.hstack(places[batch["file_number"]])
+                    .lazy()
                     .with_row_index("index", index)
                     .with_columns(
                         signal=_SIGNAL,
                         right=_RIGHT,
-                        file_number=pl.lit(number, pl.Int32),
-                        file=pl.lit(place.source.path),
-                        run=pl.lit(place.run),
-                        split=pl.lit(place.split),
                         format_missing=~form.is_in(series.paid_formats)
                         & (off_form | form.is_in([*series.unpaid_formats, "prose"])),
                     )

@@ -42,7 +42,8 @@ _COUNTED = {
     ),
     "false_step": (
         "{rollouts} reached the right answer through false arithmetic",
-        "A verifier that reads only the answer pays for these. Only plainly false steps are counted.",
+        "A verifier that reads only the answer pays for these. Only plainly false "
+        "steps are counted.",
         0.01,
         1,
     ),

@@ -145,6 +145,9 @@ COMPARED = (
     "false_step",
 )
 
+# These are summed as whole billionths, so that the order of the terms cannot change the result.
+_FRACTIONAL, _UNIT = ("reward", "share_after_settling"), 1e9
+
 Rates = dict[str, Estimate | None]
 
 
@@ -154,7 +157,8 @@ def per_problem(rollouts: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     for name, measure in MEASURES.items():
         among = measure.among.fill_null(False)
         columns[f"{name}.n"] = among
-        columns[f"{name}.y"] = pl.when(among).then(measure.value)
+        value = (measure.value * _UNIT).round() if name in _FRACTIONAL else measure.value
+        columns[f"{name}.y"] = pl.when(among).then(value)
     return (
         rollouts.lazy().select(*by, "problem", **columns).group_by(*by, "problem").sum().collect()
     )
@@ -166,6 +170,7 @@ def cluster_sums(
     """The sums of each measure for each value of `by`, with each problem as one cluster."""
     columns = [name for name in problems.columns if name.endswith((".y", ".n"))]
     merged = problems.group_by(*by, "problem").agg(col(columns).sum().cast(pl.Float64))
+    merged = merged.with_columns(col(f"{name}.y") / _UNIT for name in _FRACTIONAL).sort("problem")
     sums = {}
     for key, frame in merged.partition_by(by, as_dict=True).items() if by else [((), merged)]:
         y, n = (frame.select(f"{name}.{part}" for name in MEASURES).to_numpy() for part in "yn")

@@ -85,7 +85,7 @@ class Reading:
             found.append(Finding("verifier_failures", "warning", headline, detail))
         if self.reasoning_stride > 1:
             headline = f"Arithmetic was checked in one right answer in {self.reasoning_stride}"
-            detail = "The run is large, so this check alone uses a random sample. Pass --check-all for all."
+            detail = "On a large run this check alone samples. Pass --check-all to check all."
             found.append(Finding("sampled", "note", headline, detail))
         return found
 

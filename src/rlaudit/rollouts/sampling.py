@@ -48,14 +48,17 @@ STRATUM = pl.coalesce(
     pl.when(right).then(pl.lit("unflagged_right")),
     pl.lit("unflagged_wrong"),
 )
-_KEPT = "index draw file_number row sample line offset length step reward accepted cause right moment reasoning_fault".split()
+_KEPT = (
+    "index draw file_number row sample line offset length step reward accepted cause right moment "
+    "reasoning_fault"
+).split()
 
 
 def _mixed(values: np.ndarray) -> np.ndarray:
     """SplitMix64: unlike a library's hash, it gives the same sample in every version."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    return np.asarray(values ^ (values >> np.uint64(31)))
 
 
 class Sampler:

@@ -91,10 +91,15 @@ class Scanner:
         )
         return self.store / f"{key}.file.json"
 
+    def _has(self, part: str) -> bool:
+        """A power cut can leave a file that was never flushed empty."""
+        files = (self.store / part, (self.store / part).with_suffix(".json"))
+        return all(file.exists() and file.stat().st_size for file in files)
+
     def _stored(self, place: Place) -> Scanned | None:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             known = msgspec.json.decode(self._manifest(place).read_bytes(), type=Scanned)
-            if all((self.store / part).exists() for part in known.parts):
+            if all(map(self._has, known.parts)):
                 return known
         return None
 
@@ -114,7 +119,7 @@ class Scanner:
             if block.entries:
                 where = (place.source.path, place.step, place.split, block.first_row)
                 key = _digest(self.options, where, result.mapping, len(block.entries), block.digest)
-                result.parts.append(f"{key}.parquet")
+                result.parts.append(f"{key}.arrow")
                 yield key, Shard(place, result.mapping, block)
 
     def _finish(self, place: Place, result: Scanned) -> None:
@@ -141,7 +146,7 @@ class Scanner:
                 limit = done + expected_bytes([place])
                 for key, shard in self._shards(place, result):
                     done = min(limit, done + sum(entry.size for entry in shard.block.entries))
-                    if not (self.store / f"{key}.parquet").exists():
+                    if not self._has(f"{key}.arrow"):
                         yield (i, key, done), shard
                 done = limit
 
@@ -149,7 +154,7 @@ class Scanner:
         work = fan_out(audit_shard, self.settings, tasks(), workers, ray) if fresh else iter(())
         for (current, key, done), (facts, skips) in work:
             write_whole(self.store / f"{key}.json", msgspec.json.encode(skips))
-            write_whole(self.store / f"{key}.parquet", facts)
+            write_whole(self.store / f"{key}.arrow", facts)
             for place, result in fresh[finished:current]:
                 self._finish(place, result)
             finished = current

@@ -1,6 +1,5 @@
 """The unit of work: a block of records in, a table of facts out. It runs in any process."""
 
-import atexit
 import hashlib
 import zlib
 from dataclasses import dataclass, field
@@ -8,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rlaudit.answers.grading import Verdict
 from rlaudit.data.records import Block, locate, record_of
@@ -74,10 +72,13 @@ def _identifier(text: str) -> int:
 
 @lru_cache(maxsize=1)
 def _verifier(spec: str, version: str | None) -> Verifier:
-    """Kept between shards, since loading one can take seconds. It ends with this process."""
-    verifier = Verifier(spec)
-    atexit.register(verifier.__exit__)
-    return verifier
+    """Kept between shards, since loading one can take seconds."""
+    return Verifier(spec)
+
+
+def release_verifier() -> None:
+    """Ends the process of the verifier that this process has been replaying, if any."""
+    _verifier.cache_clear()
 
 
 def _facts(rollout: Rollout, seen: Examined, place: Place) -> dict[str, Any]:
@@ -145,14 +146,15 @@ def _rollouts(
 
 
 def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Skips]:
-    """The facts of each rollout in the shard, as a Parquet file."""
+    """The facts of each rollout in the shard, as an Arrow file."""
     table, skips, stride = [], Skips(), settings.reasoning_stride
     for row, entry in enumerate(shard.block.entries, shard.block.first_row):
         for sample, rollout in enumerate(_rollouts(entry, row, shard, settings, skips)):
             sampled = stride == 1 or zlib.crc32(rollout.response[:400].encode(), row) % stride == 0
             seen = examine(rollout, settings.dataset, sampled)
             facts = _facts(rollout, seen, shard.place)
-            facts.update(row=row, line=entry.line, offset=entry.offset, sample=sample)
+            facts["row"], facts["sample"] = row, sample
+            facts["line"], facts["offset"] = entry.line, entry.offset
             facts["reasoning_checked"] = sampled and seen.grade.verdict is Verdict.CORRECT
             if settings.verifier and seen.gold.answers:
                 call = Call(rollout.response, seen.gold.answers[0], seen.question)
@@ -163,7 +165,7 @@ def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Skips]:
                 )
             table.append(facts)
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.Table.from_pylist(table, FACTS), sink, compression="zstd", write_statistics=False
-    )
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_file(sink, FACTS, options=options) as writer:
+        writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(table, pa.struct(FACTS))))
     return sink.getvalue().to_pybytes(), skips

@@ -32,7 +32,8 @@ _STEP = ["run", "split", "step"]
 _TIMELINE = ["stated", "cues"]
 _CONTEXT_FLAGS = ("no_signal", "outranks", "suspect_gold")
 _PUBLIC = (
-    "file row sample line run split step problem gold answer answer_start answer_end verdict reason "
+    "file row sample line run split step problem gold answer answer_start answer_end "
+    "verdict reason "
     "format reward logged_reward accepted reward_error cause moment first_verdict cue reflects "
     "after_settled reasoning_checked reasoning_fault length truncated repetitive ran_on no_signal "
     "outranks suspect_gold"
@@ -98,7 +99,7 @@ def _piles(
     paths: list[Path], facts: Facts, misaligned: list[Misalignment]
 ) -> Iterator[pl.DataFrame]:
     numbers = {place.source.path: number for number, (place, _) in enumerate(facts.files)}
-    # 2: so plain that it explains every error of the step. 1: explains those that nothing else does.
+    # 2 explains every error of its step; 1 only those that nothing else explains.
     strength = pl.DataFrame(
         [(numbers[m.file], m.step, 1 if m.sign == "wrong_rows" else 2) for m in misaligned],
         schema={"file_number": pl.Int32, "step": pl.Int64, "misaligned": pl.Int8},

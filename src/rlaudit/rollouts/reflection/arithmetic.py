@@ -1,4 +1,4 @@
-"""Right answers reached by wrong reasoning: false arithmetic, and answers that do not follow.
+"""False arithmetic that a response lets stand.
 
 Only a step that is plainly false is a fault. Anything that rounding, a unit, a modulus, a trial
 or loose notation could explain is passed over, so the count is a floor.
@@ -9,21 +9,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlaudit.answers.compare import is_rounding_of, size_of
-from rlaudit.answers.cues import CONCLUDES, SUPPOSES
-from rlaudit.answers.final import Ending
+from rlaudit.answers.compare import size_of
+from rlaudit.answers.cues import SUPPOSES
 from rlaudit.answers.markers import occurrences
 from rlaudit.answers.sentences import sentence_end, sentence_start
-from rlaudit.answers.values import Wanted, best_mention
-from rlaudit.rollouts.reflection.asked import FILLER, asked_by, formula_clause, stems
-from rlaudit.rollouts.reflection.repeats import first_use, spellings
 from rlaudit.rollouts.reflection.signposts import Cue
-
-FALSE_STEP, UNSUPPORTED = "false_step", "unsupported_answer"
 
 _MAX_STEPS = 400
 _SIDE = (
-    r"(?:\{,\}|[\d+*/×÷·−^(){}. -]|(?:,(?:\\!\s?)?|\\,|\{,\})(?=\d{3})|\\(?:times|cdot|div|d?frac|left|right)(?![a-z])|\\?\$(?=\d)"
+    r"(?:\{,\}|[\d+*/×÷·−^(){}. -]|(?:,(?:\\!\s?)?|\\,|\{,\})(?=\d{3})"
+    r"|\\(?:times|cdot|div|d?frac|left|right)(?![a-z])|\\?\$(?=\d)"
     r"|(?<=\d )x(?= \$?\d))"
 )
 _LEFT = re.compile(rf"{_SIDE}{{3,120}}+$")
@@ -35,8 +30,10 @@ _SAFE_START = re.compile(
     r"|Therefore),?) *$"
 )
 _SAFE_END = re.compile(
-    r"\s*(?:$|\n|=|>>|\\[)\]]|\$|[,;\"](?! ?\d|\\|.?plus)|\\text\{ ?(?!million|billion|thousand|rem)[a-z]{3}"
-    r"|(?!cent|mod|rem|with|times|plus|minus|million|billion|thousand|and|or\b|out of|sqrt|over|hundred)"
+    r"\s*(?:$|\n|=|>>|\\[)\]]|\$|[,;\"](?! ?\d|\\|.?plus)"
+    r"|\\text\{ ?(?!million|billion|thousand|rem)[a-z]{3}"
+    r"|(?!cent|mod|rem|with|times|plus|minus|million|billion|thousand|and|or\b|out of|sqrt|over"
+    r"|hundred)"
     r"[A-Za-z][a-z]{2})"
 )
 _OTHER_ARITHMETIC = re.compile(
@@ -47,7 +44,6 @@ _A_TRIAL = re.compile(
     r"|wrong|should|must|need|want|[Ss]ubstitut\w+|[Pp]lug\w*|equation)\b|n't|\?|\\neq|≠",
     re.I,
 )
-_ANSWER_HEADING = re.compile(r"(?:[\s\",.#*:]|\\n|\\\[|(?:Final )?Answer)*$")
 _UNIT_FACTORS = (1, 10, 100, 1000, 1e6, 60, 3600, 12, 24)
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
@@ -58,7 +54,7 @@ class Fault(NamedTuple):
     end: int
 
 
-def _value(text: str) -> float | None:
+def value_of(text: str) -> float | None:
     return size_of(text.replace("\\$", "").replace("$", ""))
 
 
@@ -76,6 +72,9 @@ def _steps(text: str) -> Iterator[tuple[int, int, str, str]]:
         # The run of arithmetic characters may reach into the sentences on either side.
         a, b = left[0].rpartition(". ")[2].strip(), right[0].partition(". ")[0].rstrip(" .")
         start, end = text.rfind(a, 0, equals), equals + 1 + len(b)
+        if text.startswith("\\(", start - 1):  # the bracket opens the formula, and is no part of it
+            a = a[1:].lstrip()
+            start = text.rfind(a, 0, equals)
         if a[:1] in "-+*/×·−" or b.strip()[-1:] in "-+*/×·−" or left.end() - left.start() >= 120:
             continue
         opens = ". " in left[0] or _SAFE_START.search(text, max(0, start - 16), start)
@@ -83,7 +82,7 @@ def _steps(text: str) -> Iterator[tuple[int, int, str, str]]:
             yield start, end, a, b.strip()
 
 
-def _differ_by_a_unit(x: float, y: float) -> bool:
+def differ_by_a_unit(x: float, y: float) -> bool:
     small, large = sorted((abs(x), abs(y)))
     return any(math.isclose(small * factor, large) for factor in _UNIT_FACTORS)
 
@@ -96,10 +95,10 @@ def _is_explained(a: str, b: str, x: float, y: float) -> bool:
     if x != round(x) or "." in b:
         if any(abs(x * f - y) < last_place or abs(x / f - y) < last_place / 2 for f in (1, 100)):
             return True
-    if _differ_by_a_unit(x, y):
+    if differ_by_a_unit(x, y):
         return True
     leading = _NUMBER.match(b.lstrip("\\$("))
-    if leading and _OPERATION.search(b) and _value(leading[0]) == x:
+    if leading and _OPERATION.search(b) and value_of(leading[0]) == x:
         return True  # "3 + 4 = 7 + 2 = 9" keeps a running total
     if a.startswith(b):
         return True  # "1 + 2 + 3 = 1 + 2 = 3, and 3 more" adds up in stages
@@ -116,7 +115,7 @@ def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
     if "=" not in text or _OTHER_ARITHMETIC.search(question):
         return None
     for start, end, a, b in _steps(text):
-        x, y = _value(a), _value(b)
+        x, y = value_of(a), value_of(b)
         if x is None or y is None or not math.isfinite(x - y) or _is_explained(a, b, x, y):
             continue
         low = sentence_start(text, start)
@@ -133,50 +132,7 @@ def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
         ):
             continue
         if not text.startswith("=", end + 1) or not math.isclose(
-            _value(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x
+            value_of(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x
         ):
-            return Fault(FALSE_STEP, start, end)
+            return Fault("false_step", start, end)
     return None
-
-
-def unsupported_answer(ending: Ending, question: str, wanted: Wanted) -> Fault | None:
-    """The working concludes on one value, and then another appears from nowhere as the answer."""
-    text, final, answer = ending.text, ending.statement, ending.answer or ""
-    y = _value(answer)
-    if final is None or y is None:
-        return None
-    opening = sentence_start(text, min(final.marker, final.start))
-    if first_use(text, spellings(answer), 0, opening) or "=" in text[opening : final.start]:
-        return None
-    heading = _ANSWER_HEADING.search(text, max(0, opening - 60), opening)
-    before = text[: heading.start() if heading else opening]
-    start = sentence_start(before, len(before))
-    sentence, asked = before[start:], asked_by(question)
-    frame = stems(sentence) - FILLER
-    named = (
-        frame & asked.head and not frame - asked.words and 3 * len(frame) >= 2 * len(asked.words)
-    )
-    if (
-        not CONCLUDES.match(sentence)
-        or SUPPOSES.search(sentence)
-        or not (named or formula_clause(sentence, asked) is not None)
-    ):
-        return None
-    best = best_mention(text, start, len(before), wanted)
-    if not best or best[0] < 3 or re.search(r"\d", before[best[1][1] :]):
-        return None
-    concluded = text[slice(*best[1])]
-    x = _value(concluded)
-    if (
-        x is None
-        or not _NUMBER.fullmatch(concluded.lstrip("\\$-").split(" ")[0])
-        or (abs(x - y) < 1 and x != round(x))
-    ):
-        return None
-    if is_rounding_of(answer, concluded) or _differ_by_a_unit(x, y):
-        return None
-    return Fault(UNSUPPORTED, *best[1])
-
-
-def reasoning_fault(ending: Ending, question: str, wanted: Wanted, cues: list[Cue]) -> Fault | None:
-    return false_step(ending.text, question, cues) or unsupported_answer(ending, question, wanted)

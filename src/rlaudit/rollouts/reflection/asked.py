@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_STEM = re.compile(r"(?<![\\\w'])([a-z]{2,4})[a-z]*")
+_STEM = re.compile(r"([a-z](?<![\\\w'].)[a-z]{1,3}+)[a-z]*+")
 _MATH = re.compile(r"\$+([^$]{1,160})\$+|\\\((.{1,160}?)\\\)|\\\[(.{1,160}?)\\\]", re.S)
 _LAYOUT = re.compile(r"\\+(?:left|right|cdot|times|displaystyle|text|[,;!()\[\]])|[\s${}*·×]")
 _DIAGRAM = re.compile(r"\[asy\].*?\[/asy\]|\\begin\{(?:array|tabular)\}.*?\\end\{\w+\}", re.S)
@@ -28,22 +28,28 @@ _WORKING = re.compile(r"(?<!\\)\(\d[^()]*\)|(?<=\d) \([a-z ]+\)")
 _SYNONYMS = {"grea": "maxi", "larg": "maxi", "max": "maxi", "smal": "mini", "min": "mini"}
 
 
+@lru_cache(maxsize=16_384)
+def _stem(opening: str) -> str:
+    return _SYNONYMS.get(opening) or opening.removesuffix("s")
+
+
 def stems(text: str) -> set[str]:
     """The first four letters of each word: enough to match "spend" with "spent"."""
-    return {_SYNONYMS.get(stem) or stem.removesuffix("s") for stem in _STEM.findall(text.lower())}
+    return set(map(_stem, _STEM.findall(text.lower())))
 
 
 FILLER = frozenset(
     stems(
-        "so therefore thus hence the an of is are was were be been would should will must can could "
-        "may might has have had do does did there that this these those it its he she they we you his "
-        "her their our them to in on at by for with as and or but however yes yeah okay indeed "
-        "actually still just also again now then which what how many much get gives us means equals "
-        "exactly approximately about around number value amount count result answer final correct "
-        "possible distinct different such valid required desired seems think perhaps maybe likely "
-        "probably calculation based according conclude find found all up adding add together "
-        "altogether overall total combining summing previous steps satisfy condition given units "
-        "simply really end ends comes out being than more am my me necessarily obtain above here from where"
+        "so therefore thus hence the an of is are was were be been would should will must can "
+        "could may might has have had do does did there that this these those it its he she they "
+        "we you his her their our them to in on at by for with as and or but however yes yeah "
+        "okay indeed actually still just also again now then which what how many much get gives "
+        "us means equals exactly approximately about around number value amount count result "
+        "answer final correct possible distinct different such valid required desired seems think "
+        "perhaps maybe likely probably calculation based according conclude find found all up "
+        "adding add together altogether overall total combining summing previous steps satisfy "
+        "condition given units simply really end ends comes out being than more am my me "
+        "necessarily obtain above here from where "
     )
 )
 

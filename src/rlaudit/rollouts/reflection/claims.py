@@ -16,6 +16,7 @@ from rlaudit.rollouts.reflection.repeats import Spellings, uses
 _PRESENTS = ("=", ":", "：", "≈", "是", "为", "有", "得", *"abcdefghijklmnopqrstuvwxz", "ly")
 _GOES_ON = re.compile(r"[\s}$]*(?:[-+*/=×÷^<>]|\\(?:times|cdot|div|sqrt|pi))(?!\*)|[a-z]")
 _OPENS_WITH_A_VALUE = re.compile(r"(?:[\s:*]|[a-z]+(?= ),?){0,6}+(?:[-\d$\\(\[√π{]|[A-Za-z]\b)")
+_OPENS_A_LIST = re.compile(r"[*: ]*\n\s*(?:[-•]|1\.) ")
 _ENDS_ITS_LINE = re.compile(r"[.*\s]*?(?:\n|\\n|$|Wait|But|Hmm|However)")
 
 
@@ -36,7 +37,7 @@ def marked_claim(ending: Ending, marker: Marker, limit: int, wanted: Wanted) -> 
             return None
     if marker.form is Form.LINE:  # "Answer:" may only be the heading of the working
         line = sentence_end(text, marker.value_at + 4)
-        if not _ENDS_ITS_LINE.match(text, line):
+        if not _ENDS_ITS_LINE.match(text, line) or _OPENS_A_LIST.match(text, marker.value_at):
             return None
     statement = statement_at(text, marker, limit, wanted)
     if statement is None or statement.rivals or (final and statement.end > final.marker):

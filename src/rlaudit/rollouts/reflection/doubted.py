@@ -20,8 +20,9 @@ from rlaudit.rollouts.reflection.signposts import ERROR_CUES, OBJECTIONS, Cue
 AT_ONCE = 40  # characters from the end of a sentence to its cue
 _MAX_CUES = 400
 _ERROR_REACH = 400
+_TERSE = 40  # so short a sentence may state the answer without naming it
 _OPENER = re.compile(r"So[, ]|Th(?:erefore|us)|Hence|所以|因此|综上")
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile("[0-9]")
 _CLOSING_RESULT = re.compile(
     r"(?:=|≈| (?:is|are|be|indeed|equals|has|have|gives|get|to)|'s)[ *$\\(]*+"
     r"(?P<amount>(?P<digits>-?\d++(?:,\d{3})*+(?:\.\d++)?(?:/\d++)?)%?)"
@@ -34,7 +35,8 @@ _NEW_CLAUSE = re.compile(
 _WRAPS_UP = re.compile(r"So\b|Therefore|Thus|Hence|Adding|we get|That's|, so |所以|因此")
 _NOT_A_CLAIM = re.compile(
     r"\b(?:need to|[Ll]et's|[Ll]et me|[Tt]o (?:find|get)(?!.*=)|asks?|says|states|we want)\b"
-    r"|\bfrom \S+ to [\\($ ]*-?\d+[\\)$ a-z]*$|\bpossible (?:\w+ )?(?:values|roots|numbers) [^=]*\d, "
+    r"|\bfrom \S+ to [\\($ ]*-?\d+[\\)$ a-z]*$"
+    r"|\bpossible (?:\w+ )?(?:values|roots|numbers) [^=]*\d, "
 )
 
 
@@ -69,12 +71,15 @@ def _clause_in(sentence: str, objected: bool, sought: Sought) -> int | None:
     asked = sought.asked
     if asked.formula and (clause := formula_clause(sentence, asked)) is not None:
         return clause
-    wraps_up = _WRAPS_UP.search(sentence) or CONCLUDES.match(sentence)
-    has_gold = any(spelling in sentence for spelling in sought.gold)
-    if not (wraps_up or objected or (has_gold and names_it(sentence, asked))):
+    has_gold = bool(sought.gold) and any(spelling in sentence for spelling in sought.gold)
+    keyed = names_it(sentence, asked)
+    if not (keyed or has_gold or objected or len(sentence) < _TERSE or "=" in sentence):
+        return None
+    wraps_up = CONCLUDES.match(sentence) or _WRAPS_UP.search(sentence)
+    if not (wraps_up or objected or (has_gold and keyed)):
         return None
     clause = 0
-    if ", " in sentence[12:]:
+    if keyed and ", " in sentence[12:]:
         breaks = (match.start() for match in _NEW_CLAUSE.finditer(sentence, 12))
         clause = max((at for at in breaks if names_it(sentence[at:], asked)), default=0)
     if has_gold or " answer" in sentence:
@@ -89,7 +94,7 @@ def _clause_in(sentence: str, objected: bool, sought: Sought) -> int | None:
 def doubted_claims(text: str, cues: list[Cue], sought: Sought) -> Iterator[Claim]:
     for start, end, cue in _doubted_sentences(text, cues):
         sentence = text[start:end]
-        if sentence.endswith(("?", "？")) or not _DIGIT.search(sentence):
+        if not _DIGIT.search(sentence) or sentence.endswith(("?", "？")):
             continue
         clause = _clause_in(sentence, cue in OBJECTIONS or end < sought.corrected_at, sought)
         if clause is None or _NOT_A_CLAIM.search(sentence):

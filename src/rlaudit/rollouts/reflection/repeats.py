@@ -44,9 +44,13 @@ def uses(text: str, value: Spellings, start: int, end: int) -> Iterator[tuple[in
         if position < 0:
             return
         start = position + len(value[0])
-        if _ENDS_A_NUMBER.match(text, start) and _STARTS_A_NUMBER.match(text, position):
+        if _STARTS_A_NUMBER.match(text, position) and _ENDS_A_NUMBER.match(text, start):
             yield position, start
 
 
 def first_use(text: str, value: Spellings, start: int, end: int) -> tuple[int, int] | None:
-    return next(uses(text, value, start, end), None)
+    stretch = text[start:end]
+    for spelling in value:
+        if spelling in stretch:
+            return next(uses(text, value, start, end), None)
+    return None

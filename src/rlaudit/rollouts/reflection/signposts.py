@@ -11,7 +11,8 @@ _CUES = {
     "however": "However|however,|然而|不过",
     "but": "But |But,|但是|可是",
     "actually": "Actually|is actually|其实|实际上",
-    "alternatively": "Alternatively|another way|another approach|different approach|换个|换一种|另一种",
+    "alternatively": "Alternatively|another way|another approach|different approach|换个|换一种"
+    "|另一种",
     "doubt": "Hmm|not sure|seems off|doesn't seem|too easy|too straightforward|不确定|嗯",
     "check": "~double-check|~double check|~let me check|~let's check|~let me verify|~let's verify"
     "|To verify|~let me confirm|~to make sure|~let me make sure|~to be sure|~to be thorough"
@@ -20,13 +21,15 @@ _CUES = {
     "|~recalculat|~recomput|~rethink|~revisit|~recount|Upon re|~upon closer|~upon further"
     "|second thought|On reflection|重新|再想|再算",
     "mistake": "mistake|an error|Oops|oversight|miscalculat|miscount|incorrect|is wrong|was wrong"
-    "|'s wrong|flaw|not correct|not right|can't be right|I apologi|No, |I forgot|I missed|overlooked"
-    "|contradict|discrepan|conflict|different from|doesn't match|~earlier I|Earlier, I|earlier, I|inconsisten|不对|错了|有误|矛盾",
+    "|'s wrong|flaw|not correct|not right|can't be right|I apologi|No, |I forgot|I missed"
+    "|overlooked"
+    "|contradict|discrepan|conflict|different from|doesn't match|~earlier I|Earlier, I|earlier, I"
+    "|inconsisten|不对|错了|有误|矛盾",
     "correction": "~correction|Corrected|~let's correct|~let me correct|更正|修正",
 }
 ERROR_CUES = {"mistake", "correction"}
 OBJECTIONS = {"however", "reconsider", "actually", *ERROR_CUES}
-_DENIALS = ("n't ", "not ", "no ", "any ", "avoid", "没有")  # "I didn't make a mistake" is a check
+_DENIAL = re.compile("n't |not |no |any |avoid|没有")  # "I didn't make a mistake" is a check
 
 
 def _spellings(listed: str) -> list[str]:
@@ -48,6 +51,8 @@ _ENGLISH = [entry for entry in _ENTRIES if entry[0].isascii()]
 _ENGLISH_SEARCH = BytesAhoCorasick(
     [spelling.encode() for spelling, _ in _ENGLISH], MatchKind.LeftmostLongest, Implementation.DFA
 )
+_NAMES = [name for _, name in _ENGLISH]
+_new = tuple.__new__  # a third of the cost of calling the class
 _CHINESE = {spelling: name for spelling, name in _ENTRIES if not spelling.isascii()}
 _CHINESE_SEARCH = re.compile("|".join(_CHINESE))
 
@@ -55,17 +60,17 @@ _CHINESE_SEARCH = re.compile("|".join(_CHINESE))
 def cues_in(text: str, question: str) -> list[Cue]:
     # One byte to a character, so that the positions are the text's own.
     matches = _ENGLISH_SEARCH.find_matches_as_indexes(text.encode("ascii", "replace"))
-    cues = [Cue(start, end, _ENGLISH[pattern][1]) for pattern, start, end in matches]
+    cues = [_new(Cue, (start, end, _NAMES[pattern])) for pattern, start, end in matches]
     if "。" in text or "，" in text:
         cues = sorted(
             cues + [Cue(*m.span(), _CHINESE[m[0]]) for m in _CHINESE_SEARCH.finditer(text)]
         )
-    return [_in_context(cue, text, question) if cue.name in ERROR_CUES else cue for cue in cues]
+    return [_in_context(cue, text, question) if cue[2] in ERROR_CUES else cue for cue in cues]
 
 
 def _in_context(cue: Cue, text: str, question: str) -> Cue:
-    """An error that is denied, or that the problem itself speaks of, is at most being checked for."""
-    before = text[max(0, cue.start - 18) : cue.start]
-    if text[cue.start : cue.end] in question or any(denial in before for denial in _DENIALS):
-        return cue._replace(name="check")
+    """An error that is denied, or that the problem speaks of, is at most being checked for."""
+    start, end, _ = cue
+    if text[start:end] in question or _DENIAL.search(text, start - 18, start):
+        return Cue(start, end, "check")
     return cue

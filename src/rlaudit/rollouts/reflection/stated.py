@@ -23,9 +23,9 @@ from rlaudit.rollouts.reflection.claims import (
     marked_claim,
 )
 from rlaudit.rollouts.reflection.doubted import Sought, doubted_claims
-from rlaudit.rollouts.reflection.evidence import Weighing, names_an_error_near
 from rlaudit.rollouts.reflection.repeats import first_use, spellings
 from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
+from rlaudit.rollouts.reflection.weighing import Weighing, names_an_error_near
 
 _MAX_MARKERS = 60
 _MAX_WEIGHED = 80
@@ -157,9 +157,11 @@ class _Search:
             self.add_final(final.start, final.end)
         if in_prose and self.gold.answers:
             for claim in self.prose_claims():
-                if claim.start < self.limit and spellings(claim.value)[:1] != self.literals[:1]:
+                is_other = spellings(claim.value)[:1] != self.literals[:1]
+                if is_other and claim.start < self.limit and "\\boxed" not in claim.value:
                     claims.setdefault(claim.end, claim)
-        if claims and self.gold.answers:
+        # The other values in a question of several parts answer the other parts.
+        if claims and self.gold.answers and "Subproblem" not in self.question:
             self.weigh(sorted(claims.values()))
         return sorted({item.end: item for item in self.stated}.values())
 

@@ -1,132 +1,27 @@
-"""Was a value other than the final one put forward as the answer, or was it a step on the way?
+"""Was a value other than the final one put forward as the answer, or was it a step on the way?"""
 
-Each sign below adds its weight to the log-odds that it was. The weights are a logistic regression
-on model-labelled sentences from real traces; docs/moments.md gives the method and the error rates.
-"""
-
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
+from math import fsum
+from operator import mul
 
 from rlaudit.answers.cues import CONCLUDES, PROCEEDS, SUPPOSES
 from rlaudit.answers.final import Ending
 from rlaudit.answers.markers import Form
 from rlaudit.answers.sentences import sentence_end, sentence_start, skip_gap
 from rlaudit.answers.values import Span, Wanted
+from rlaudit.rollouts.reflection import phrases
 from rlaudit.rollouts.reflection.asked import Asked, formula_clause, subject_words
 from rlaudit.rollouts.reflection.claims import Claim, conclusions_on
 from rlaudit.rollouts.reflection.doubted import AT_ONCE
 from rlaudit.rollouts.reflection.repeats import first_use, spellings, uses
 from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
+from rlaudit.rollouts.reflection.weights import BIAS, WEIGHTS
 
-WEIGHTS = {
-    "called the answer": 2.0,
-    "boxed": 2.9,
-    "gives the formula asked for": 1.4,
-    "names the quantity": 0.0,
-    "names it and nothing else": 0.0,
-    "share of the request's words": 0.8,
-    "other words of the problem": -0.2,
-    "other words": -0.1,
-    "a total where one is asked": 0.4,
-    "says nothing else": 0.5,
-    "speaks of a part": -0.4,
-    "concluded": 0.4,
-    "hedged": -0.4,
-    "supposed": -0.3,
-    "about the form of the answer": 0.1,
-    "left unevaluated": -0.4,
-    "named in a story problem": -0.4,
-    "a given of the problem": -0.4,
-    "under one reading of the problem": -0.2,
-    "a cue at once": 0.2,
-    "no cue nearby": 0.3,
-    "however at once": 0.9,
-    "an error named at the turn": 1.3,
-    "finds the result itself odd": 0.7,
-    "sets out to verify": 0.8,
-    "checked, and the work goes on": -0.4,
-    "goes on to the next step": -0.8,
-    "recalls what was asked": -0.3,
-    "recalls what was asked, and is not the gold": -0.7,
-    "retells the problem": -0.6,
-    "corrected at once": 0.1,
-    "overruled at once": 0.9,
-    "the turn is called a correction": 0.4,
-    "used on the way to the turn": -1.3,
-    "used in the summary": -0.6,
-    "looked back on": 1.2,
-    "the closing words": 0.4,
-    "used at once": -1.1,
-    "stated again": 0.3,
-    "the final answer came first": -1.1,
-    "never reaches an answer": -0.3,
-    "is the gold": 1.8,
-    "is a gold of several digits": 0.9,
-    "plainly called the answer": 1.3,
-    "the gold, and however at once": 1.5,
-    "a whole conclusion, then a cue": 1.2,
-    "the same total, with another value": 2.1,
-    "gives another variable": -2.0,
-    "the final value follows in the sentence": -2.0,
-    "near the final value": 1.0,
-    "named, and called an error at once": 0.8,
-}
-BIAS = -3.0
 _WORTH_A_SEQUEL, _WORTH_AN_AFTERLIFE = 1.0, 1.8
-
-_PART = re.compile(
-    r"\b(?:each|per|every|cases?|first|second|third|next|other|another|additional|extra|remaining"
-    r"|left|initial(?:ly)?|original(?:ly)?|new|before|after|without|so far|already|at least|at most"
-    r"|half|both|single|subtotal|except|excluding|including|not|no|here|range|between|subproblem)\b"
-    r"|\b(?:for|when|with|at) [\\($ ]*[a-z]\w? ?="
-)
-_TOTAL = re.compile(r"\b(?:total|altogether|overall|final|in all)|[一总]共|共有|总数|结果")
-_HEDGE = re.compile(
-    r"\b(?:maybe|perhaps|might|alternatively|possibly|could|expect\w*|sometimes)\b|可能|也许"
-)
-_ASKS_MORE = re.compile(
-    r"(?:question|problem) (?:is ask|ask|wants)|are asked"
-    r"|(?:we|I) (?:still |also )?(?:(?:need|want) (?:to find|the)|want)"
-)
-_VERIFIES = re.compile(
-    r"verify|double-check|check (?:if|my|that|this|again)|make sure|confirm|is (?:that|this) (?:correct|right|all)"
-    r"|seems? (?:too|a bit|high|low|straightforward|correct|right)|another (?:way|approach|method)|验"
-)
-_LOOKS_BACK = re.compile(
-    r"\b(?:[Ee]arlier|[Pp]revious(?:ly)?|[Ii]nitial(?:ly)?|instead of|not|[Oo]riginally|before)\b[^.\d]{0,45}$"
-)
-_OPERAND = re.compile(r"(?:[-+*/×÷]|\\times|\\cdot|\\div|\b(?:by|times|plus|minus|from))[ $\\]*$")
-_OPERATES = re.compile(
-    r"(?: [a-z]+)?[ }$]*(?:[-+*/×÷](?!\*)|\\times|\\cdot|\\div|times|plus|minus|divided|multiplied)"
-)
-_CORRECTED = re.compile(r"\b(?:correct(?:ed)?|actually|final|instead|should be)\b|正确")
-_ABOUT_FORM = re.compile(r"\b(?:expect|round|format|want|express|convert)")
-_UNEVALUATED = re.compile(r"[\d)}] ?(?:[+*×!]|- |\\times|\\cdot)")
-_FINDS_IT_ODD = re.compile(
-    r"n't (?:seem|make sense|possible|be)|not (?:an integer|possible|a whole|make sense|seem)|negative"
-    r"|impossible|too (?:high|low|large|small|big)|unrealistic|seems? (?:off|odd|strange|a bit)"
-)
-_A_READING = re.compile(r"\b(?:[Ii]f|[Ss]uppose|Alternatively|interpret\w*|[Mm]aybe)\b")
-_CHECKED_THEN_ON = re.compile(
-    r"\n(?:Now|Next|Then)\b(?!,? (?:let me|let's|to) (?:verify|check|double))|\. (?:Now|Next),"
-)
-_SUBJECT = re.compile(
-    r"\W*(?:(?:So|Therefore|Thus|Hence|However|But)\W+)?(?:[Tt]he )?(?:correct |final )?(.*?)(?: is| are| ?=)"
-)
-_LINKS = re.compile(" is| are| ?=")
-_ASSIGNS = re.compile(
-    r"(?:[\s,$]|\\[(\[]|[Ss]o\b|Therefore|Thus|Hence|we get|\w+:|plugging in|and\b)*+(\d*(?![A-Za-z]{3})[A-Za-z|][^=]{0,30}?) ?="
-)
-_REJECTS = re.compile(
-    r"is (?:incorrect|wrong|flawed)|(?:an|a \w+) error|a mistake|re-?evaluat|can(?:'|no)t have a neg"
-    r"|not possible|the correct"
-)
 _MAX_LOOKS = 12
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-
 
 Signs = dict[str, float]
 
@@ -137,7 +32,7 @@ def names_an_error_near(cues: list[Cue], turn: int) -> bool:
 
 
 def _score(signs: Signs) -> float:
-    return sum([WEIGHTS[name] * size for name, size in signs.items() if size])
+    return fsum(map(mul, map(WEIGHTS.__getitem__, signs), signs.values()))
 
 
 class Weighing:
@@ -190,22 +85,23 @@ class Weighing:
             "boxed": claim.form is Form.BOX,
             "gives the formula asked for": formula,
             "names the quantity": named,
-            "names it and nothing else": named and not foreign,
             "share of the request's words": len(frame & asked.words) / max(1, len(asked.words)),
             "other words of the problem": min(3, len(foreign & asked.context)),
             "other words": min(3, len(foreign - asked.context)),
-            "a total where one is asked": asked.is_total and bool(_TOTAL.search(clause)),
+            "a total where one is asked": asked.is_total and bool(phrases.TOTAL.search(clause)),
             "says nothing else": not frame,
-            "speaks of a part": any(part not in asked.request for part in _PART.findall(clause)),
+            "speaks of a part": any(
+                part not in asked.request for part in phrases.PART.findall(clause)
+            ),
             "concluded": bool(CONCLUDES.match(sentence) or clause.startswith(", so")),
-            "hedged": bool(_HEDGE.search(sentence.lower())),
+            "hedged": bool(phrases.HEDGE.search(sentence.lower())),
             "supposed": bool(SUPPOSES.search(sentence)) and " if " not in asked.request,
-            "about the form of the answer": bool(_ABOUT_FORM.search(sentence)),
-            "left unevaluated": bool(_UNEVALUATED.search(claim.value)),
+            "about the form of the answer": bool(phrases.ABOUT_FORM.search(sentence)),
+            "left unevaluated": bool(phrases.UNEVALUATED.search(claim.value)),
             "named in a story problem": named and not marked and asked.is_story,
             "a given of the problem": self.is_given(claim),
             "under one reading of the problem": "would" in clause
-            and bool(_A_READING.search(text, max(0, claim.start - 300), claim.start)),
+            and bool(phrases.A_READING.search(text, max(0, claim.start - 300), claim.start)),
         }
 
     def setting(self, claim: Claim, turn: int, right: bool) -> Signs:
@@ -235,20 +131,22 @@ class Weighing:
         opening = skip_gap(text, end)
         closing = sentence_end(text, opening)
         objection = text[opening:closing]
-        corrects = bool(_CORRECTED.search(objection))
+        corrects = bool(phrases.CORRECTED.search(objection))
         return {
-            "finds the result itself odd": bool(_FINDS_IT_ODD.search(text, end, end + 120)),
-            "sets out to verify": bool(_VERIFIES.search(text, end, end + 200)),
+            "finds the result itself odd": bool(phrases.FINDS_IT_ODD.search(text, end, end + 120)),
+            "sets out to verify": bool(phrases.VERIFIES.search(text, end, end + 200)),
             "checked, and the work goes on": bool(
-                _CHECKED_THEN_ON.search(text, end, min(turn, end + 700))
+                phrases.CHECKED_THEN_ON.search(text, end, min(turn, end + 700))
             ),
             "goes on to the next step": bool(PROCEEDS.match(objection)),
-            "recalls what was asked": bool(_ASKS_MORE.search(text, end, end + 160)),
-            "retells the problem": not self.wanted.givens.isdisjoint(_NUMBER.findall(objection)),
+            "recalls what was asked": bool(phrases.ASKS_MORE.search(text, end, end + 160)),
+            "retells the problem": not self.wanted.givens.isdisjoint(
+                phrases.NUMBER.findall(objection)
+            ),
             "corrected at once": corrects,
             "overruled at once": corrects and bool(first_use(text, self.literals, end, closing)),
             "the turn is called a correction": bool(
-                _CORRECTED.search(text, sentence_start(text, turn), turn)
+                phrases.CORRECTED.search(text, sentence_start(text, turn), turn)
             ),
         }
 
@@ -261,7 +159,10 @@ class Weighing:
             start
             for start, stop in later
             if start < (end + 400 if is_digit else max(turn, end + 300))
-            and (_OPERATES.match(text, stop) or _OPERAND.search(text, max(0, start - 12), start))
+            and (
+                phrases.OPERATES.match(text, stop)
+                or phrases.OPERAND.search(text, max(0, start - 12), start)
+            )
         )
         operand = next(operands, len(text))
         next_cue = next((cue.start for cue in self.cues if cue.start > claim.end), len(text))
@@ -271,7 +172,8 @@ class Weighing:
             if len(frame) > 1
         ]
         in_summary = bool(self.finals) and not is_digit and len(text) - claim.end > 2_000
-        looked_back = any(_LOOKS_BACK.search(text, max(0, at - 60), at) for at, _ in later)
+        leads = "\0".join([text[max(0, at - 60) : at] for at, _ in later])
+        looked_back = bool(phrases.LOOKS_BACK.search(leads))
         return {
             "used on the way to the turn": operand < turn,
             "used at once": operand < min(next_cue, end + 300),
@@ -285,7 +187,7 @@ class Weighing:
     def is_restated(self, claim: Claim) -> bool:
         """Whether a later sentence gives the final value in the words that led up to this one."""
         text = self.text
-        subject = _SUBJECT.match(text, claim.clause_start, claim.start)
+        subject = phrases.SUBJECT.match(text, claim.clause_start, claim.start)
         return bool(subject and len(subject[1]) > 12 and self.is_given_final(subject[1][1:], claim))
 
     def is_given_final(self, subject: str, claim: Claim) -> bool:
@@ -294,16 +196,18 @@ class Weighing:
             if (at := text.find(subject, at)) < 0:
                 break
             at += len(subject)
-            if _LINKS.match(text, at):
+            if phrases.LINKS.match(text, at):
                 for _, stop in uses(text, self.literals, at, end := sentence_end(text, at)):
-                    if not _NUMBER.search(text, stop, end):
+                    if not phrases.NUMBER.search(text, stop, end):
                         return True
         return False
 
     def gives_another_variable(self, claim: Claim) -> bool:
         """As "So y = 5" does, unless y is later given the final value."""
-        variable = _ASSIGNS.match(self.text, claim.clause_start, claim.start)
-        return bool(variable and self.finals and not self.is_given_final(variable[1], claim))
+        variable = phrases.ASSIGNS.match(self.text, claim.clause_start, claim.start)
+        return bool(
+            variable and self.finals and not self.is_given_final(variable[1] or variable[2], claim)
+        )
 
     def nearness(self, claim: Claim) -> float:
         """A slip misses the answer narrowly; a step on the way can be of any size."""
@@ -338,10 +242,17 @@ class Weighing:
             or signs["a total where one is asked"]
             or signs["called the answer"]
         )
+        before = self.text[max(0, claim.start - 300) : claim.start]
+        signs["contrary to fact"] = bool(phrases.COUNTERFACTUAL.search(before))
+        signs["an aside from the final answer"] = signs["the final answer came first"] and bool(
+            phrases.A_READING.search(before)
+        )
         signs["gives another variable"] = not about_it and self.gives_another_variable(claim)
         signs["named, and called an error at once"] = about_it and bool(
-            _REJECTS.search(self.text, claim.sentence_end, claim.sentence_end + 100)
+            phrases.REJECTS.search(self.text, claim.sentence_end, claim.sentence_end + 100)
         )
+        objected = signs["however at once"] or signs["named, and called an error at once"]
+        signs["a routine doubt"] = claim.form is Form.PROSE and not (right or objected)
         signs |= self.sequel(claim, turn)
         signs["the gold, and however at once"] = (right and signs["however at once"]) and (
             not signs["recalls what was asked"] and signs["other words of the problem"] <= 1
@@ -351,7 +262,13 @@ class Weighing:
         )
         if _score(signs) < _WORTH_AN_AFTERLIFE:
             return signs
-        return signs | self.afterlife(claim, frame, turn)
+        signs |= self.afterlife(claim, frame, turn)
+        signs["built on, and never called wrong"] = signs["used on the way to the turn"] and not (
+            right
+            or signs["an error named at the turn"]
+            or signs["the same total, with another value"]
+        )
+        return signs
 
     def is_offered(self, claim: Claim, right: bool) -> bool:
         return BIAS + _score(self.signs(claim, right)) > 0
