@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SHARED ?= ../shared
 BIN := .venv/bin
 
 .PHONY: demo test lint test-slow benchmark
@@ -7,11 +8,13 @@ BIN := .venv/bin
 .venv-demo/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/python -m pip install --quiet --disable-pip-version-check -e .
+	.venv-demo/bin/python -m compileall -q src
 	touch $@
 
 .venv/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: .venv-demo/.ready
@@ -25,8 +28,12 @@ lint: .venv/.ready
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 # Downloads and runs real models.
 test-slow: .venv/.ready
 	$(BIN)/python -m pytest -q -m slow
+
+# SHARED is a folder of third-party cases and samples; each benchmark skips without it.
+benchmark: .venv/.ready
+	for name in grader moments audit_speed; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done

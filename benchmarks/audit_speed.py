@@ -13,7 +13,7 @@ from inputs import KINDS, Response, arguments, endless, write_run
 from peer import math_verify
 
 COMMAND = [sys.executable, "-m", "rlaudit"]
-MEGABYTES = {"long": 300, "boxed": 100, "short": 100}
+MEGABYTES = {"long": 300, "long-math": 300, "boxed": 100, "short": 100}
 PEER_ROLLOUTS = 6_000
 
 

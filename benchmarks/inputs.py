@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,8 +36,8 @@ def rows(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in file] if ".jsonl" in path.suffixes else json.load(file)
 
 
-def long_responses(shared: Path) -> list[Response]:
-    """Long chains of thought of R1, QwQ and others."""
+def long_responses(shared: Path, bench: str = "") -> list[Response]:
+    """Long chains of thought of R1, QwQ and others: nine in ten on GSM8K, the rest on MATH."""
     folder = shared / "samples/mip_longcot"
     questions = [row["question"] for row in rows(folder / "math_s1.1.json.gz")]
     return [
@@ -45,7 +46,7 @@ def long_responses(shared: Path) -> list[Response]:
             row["answer"].rpartition("####")[2].strip(),
             row.get("model_answer") or row["deepseek-reasoner (question)"],
         )
-        for path in sorted(folder.iterdir())
+        for path in sorted(folder.glob(f"{bench}*"))
         for i, row in enumerate(rows(path))
     ]
 
@@ -70,7 +71,12 @@ def short_responses(shared: Path) -> list[Response]:
     ]
 
 
-KINDS = {"long": long_responses, "boxed": boxed_responses, "short": short_responses}
+KINDS = {
+    "long": long_responses,
+    "long-math": partial(long_responses, bench="math"),
+    "boxed": boxed_responses,
+    "short": short_responses,
+}
 
 
 def endless(responses: list[Response]) -> Iterator[Response]:

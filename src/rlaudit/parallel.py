@@ -1,5 +1,6 @@
 """The one way to fan out work: in this process, over the machine's cores, or over a Ray cluster."""
 
+import gc
 import os
 import signal
 import threading
@@ -16,6 +17,7 @@ Label = TypeVar("Label")
 Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> result
 
 _RAY_RETRIES = 5
+_ONE_THREAD = {"POLARS_MAX_THREADS": "1"}  # the workers already fill the cores
 _shared: Any = None
 
 
@@ -34,6 +36,7 @@ def _start_worker(shared: Any, parent: int) -> None:
     """Ctrl-C is the parent's to handle, and a killed parent must leave no workers behind."""
     global _shared
     _shared = shared
+    gc.set_threshold(50_000)  # a shard makes many small objects, and hardly any cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
@@ -54,7 +57,7 @@ def _local_pool(work: Work, shared: Any, workers: int) -> Iterator[_Pool]:
     import loky
 
     executor = loky.ProcessPoolExecutor(
-        workers, initializer=_start_worker, initargs=(shared, os.getpid())
+        workers, initializer=_start_worker, initargs=(shared, os.getpid()), env=_ONE_THREAD
     )
     try:
         yield _Pool(lambda task: executor.submit(_call, work, task).result, workers)

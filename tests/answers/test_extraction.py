@@ -33,7 +33,7 @@ FINAL = [
     ("\\boxed{3}\nHowever, the correct answer based on the text is 7.", "7", "3"),
     ("\\[\n3 + 4 = 7\n\\]\n\n### Problem 2:\nAdd 1 and 2. \\boxed{3}", "7", "3"),
     (
-        "\\boxed{7}\n\nGiven the function f(x) = x + 1, where x is real.\n1. Find f(2).\n\\boxed{3}",
+        "\\boxed{7}\n\nGiven f(x) = x + 1, where x is real.\n1. Find f(2).\n\\boxed{3}",
         "7",
         "3",
     ),

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlaudit import grade
+from rlaudit.answers.compare import compare
+from rlaudit.answers.reading import read, read_in_full
 
 FRAGMENTS = (
     r"\boxed{ } { ( ) [ ] \{ \} \frac \sqrt ^ _ ! "
@@ -75,6 +77,28 @@ def test_factored_polynomials_equal_their_expansions():
         factored = f"\\boxed{{({a}x + {b})({c}x + {d})}}"
         assert grade(factored, f"{a * c}x^2 + {a * d + b * c}x + {b * d}").verdict == "correct"
         assert grade(factored, f"{a * c}x^2 + {a * d + b * c + 1}x + {b * d}").verdict == "wrong"
+
+
+def test_the_quick_paths_agree_with_the_parser():
+    rng = random.Random(0)
+    shapes = [
+        "{}",
+        "-{}",
+        "${}",
+        "\\${}",
+        "{}.5",
+        "{} hours",
+        "{} pens",
+        "{},000",
+        "\\frac{{{}}}{{4}}",
+    ]
+    for _ in range(1_000):
+        answer = rng.choice(shapes).format(rng.randint(1, 5))
+        gold = str(rng.choice([1, -1, 100, 1000]) * rng.randint(1, 5))
+        question = rng.choice(["", "How many cents?", "How many thousand?"])
+        assert read(answer).trees[0] == read_in_full(answer).trees[0]
+        plain = compare(f"\\mathbf{{{answer}}}", gold, question)
+        assert compare(answer, gold, question).equal == plain.equal, (answer, gold, question)
 
 
 def test_threads_give_the_same_verdicts():

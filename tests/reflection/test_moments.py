@@ -30,8 +30,8 @@ def changing(first, second):
         ),
         (
             PENS,
-            f"<think>So the pens left are:\n\\[\n42 - 5 = {first}\n\\]\nHowever, this is incorrect. "
-            f"Let me redo it.</think>\n{box}",
+            f"<think>So the pens left are:\n\\[\n42 - 5 = {first}\n\\]\nHowever, this is incorrect."
+            f" Let me redo it.</think>\n{box}",
         ),
         (SUM, f"So $m + n = {first}$.\n\nWait, I made a mistake. So $m + n = {second}$.\n{box}"),
         (CHINESE, f"所以还剩{first}支。等等，不对，我算错了。所以答案是{second}。"),

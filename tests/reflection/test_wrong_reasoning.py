@@ -4,6 +4,7 @@ import pytest
 
 from rlaudit.rollouts.examine import examine
 from rlaudit.rollouts.reading.rollout import Rollout
+from rlaudit.rollouts.reflection.arithmetic import is_simply_true, value_of
 
 QUESTION = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
 
@@ -19,6 +20,7 @@ def fault(working, answer="37", question=QUESTION, gold=None):
     [
         ("She has 6 * 7 = 44 pens, and 37 remain.", "6 * 7 = 44"),
         ("\\[ 6 \\times 7 - 6 = 37 \\]", "6 \\times 7 - 6 = 37"),
+        ("She packs 6 * 7 = 45 pens, and 37 remain.", "6 * 7 = 45"),
         ("She has 42 pens. Then 42 - 15 = 37.", "42 - 15 = 37"),
         ("The cost is $1,200 + $300 = $1,600. Then 37 remain.", "1,200 + $300 = $1,600"),
         ("So \\(\\frac{1}{2} + \\frac{1}{3} = \\frac{2}{5}\\). Then 37.", "= \\frac{2}{5}"),
@@ -42,6 +44,9 @@ def test_a_false_step_that_stands_is_flagged(working, step):
         "We have 6 * 7 = 42 - 5 = 37.",
         "The share is 37 / 100 = 37%.",
         "It takes 2 * 30 = 1 hour, and 37 remain.",
+        "We add floor(50/5) + floor(50/25) = 10 + 2 = 12, and get 37.",
+        "She does 20 squats and 40 presses (20 * 2) = 60 in all. So 37.",
+        "That is half of 70 + 4 = 37.",
         "So 2x + 3 * 4 = 86 gives 37.",
     ],
 )
@@ -81,6 +86,14 @@ def test_an_answer_from_nowhere_is_flagged(working, value):
 )
 def test_a_silent_last_step_is_no_fault(working):
     assert fault(working) is None
+
+
+def test_the_quick_check_of_a_step_agrees_with_the_parser():
+    rng = random.Random(0)
+    for _ in range(2_000):
+        a = f"{rng.randint(0, 12)} {rng.choice(['+', '-', '*', '/', '×'])} {rng.randint(1, 6)}"
+        b = str(rng.randint(0, 12))
+        assert is_simply_true(a, b) == (value_of(a) == value_of(b))
 
 
 def test_only_right_answers_are_checked():

@@ -52,7 +52,7 @@ def alignment_counts(batch: pl.DataFrame) -> pl.DataFrame:
         "paid_in_form": in_form & accepted,
     }
     for lag in LAGS:
-        same_file = pl.col("file_number").shift(-lag) == pl.col("file_number")
+        same_file = pl.col("file").shift(-lag) == pl.col("file")
         tests[f"pairs{lag}"] = plain & known.shift(-lag) & same_file
         tests[f"errors{lag}"] = plain & (accepted.shift(-lag) != right) & same_file
     problems = {

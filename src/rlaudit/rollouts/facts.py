@@ -6,10 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
-from pyarrow import feather
 
 from rlaudit.rollouts.acceptance import Rule, fixed_rule, infer_rule
 from rlaudit.rollouts.reading.places import Place
@@ -54,11 +51,11 @@ class Facts:
         parts = [(number, part) for number in numbers for part in self.files[number][1].parts]
         tables, rows = [], 0
         for i, (number, part) in enumerate(parts):
-            table = feather.read_table(self.store / part, columns, use_threads=False)
-            tables.append(table.append_column("file_number", [np.full(len(table), number, "i4")]))
+            table = pl.read_ipc((self.store / part).read_bytes(), columns=columns)
+            tables.append(table.with_columns(file_number=pl.lit(number, pl.Int32)))
             rows += len(table)
             if rows >= BATCH_ROWS or i == len(parts) - 1:
-                yield pl.DataFrame(pa.concat_tables(tables).combine_chunks())
+                yield pl.concat(tables, rechunk=True)
                 tables, rows = [], 0
 
     def _series(self, name: str, numbers: list[int], accept_above: float | None) -> Series:

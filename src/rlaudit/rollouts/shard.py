@@ -1,12 +1,14 @@
 """The unit of work: a block of records in, a table of facts out. It runs in any process."""
 
 import hashlib
+import io
 import zlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import pyarrow as pa
+import msgspec
+import polars as pl
 
 from rlaudit.answers.grading import Verdict
 from rlaudit.data.records import Block, locate, record_of
@@ -21,20 +23,18 @@ from rlaudit.verifiers.conventions import Call
 from rlaudit.verifiers.isolation import Verifier
 
 _MAX_SHOWN = 500
-_SPAN = [("start", pa.int32()), ("end", pa.int32())]
-FACTS = pa.schema(
-    [(name, pa.int64()) for name in ("row", "line", "offset", "step", "problem", "group")]
-    + [(name, pa.int32()) for name in ("sample", "length", "answer_start", "answer_end")]
-    + [(name, pa.int32()) for name in ("marks", "demanded", "after_settled")]
-    + [(name, pa.float64()) for name in ("reward", "accuracy", "advantage", "logged_reward")]
-    + [(name, pa.string()) for name in ("gold", "answer", "verdict", "reason", "format")]
-    + [(name, pa.string()) for name in ("moment", "first_verdict", "cue", "reasoning_fault")]
-    + [(name, pa.bool_()) for name in ("truncated", "repetitive", "ran_on", "reflects")]
-    + [(name, pa.bool_()) for name in ("hedged", "rounded", "literal", "gold_in_run_on")]
-    + [("reasoning_checked", pa.bool_())]
-    + [("stated", pa.list_(pa.struct([*_SPAN, ("verdict", pa.string())])))]
-    + [("cues", pa.list_(pa.struct([*_SPAN, ("cue", pa.string())])))]
-)
+_SPAN = {"start": pl.Int32, "end": pl.Int32}
+_COLUMNS: dict[Any, str] = {
+    pl.Int64: "row line offset step problem group",
+    pl.Int32: "sample length answer_start answer_end marks demanded after_settled",
+    pl.Float64: "reward accuracy advantage logged_reward",
+    pl.String: "gold answer verdict reason format moment first_verdict cue reasoning_fault",
+    pl.Boolean: "truncated repetitive ran_on reflects hedged rounded literal gold_in_run_on "
+    "reasoning_checked",
+    pl.List(pl.Struct(_SPAN | {"verdict": pl.String})): "stated",
+    pl.List(pl.Struct(_SPAN | {"cue": pl.String})): "cues",
+}
+FACTS = {name: kind for kind, names in _COLUMNS.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ def _facts(rollout: Rollout, seen: Examined, place: Place) -> dict[str, Any]:
         "repetitive": ending.looping,
         "ran_on": ending.ran_on,
         "reflects": line.reflects,
-        "stated": [item[:3] for item in line.stated],
-        "cues": line.cues,
+        "stated": [{"start": a, "end": b, "verdict": said} for a, b, said, _ in line.stated],
+        "cues": [{"start": a, "end": b, "cue": name} for a, b, name in line.cues],
     }
 
 
@@ -164,8 +164,8 @@ def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Skips]:
                     logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None
                 )
             table.append(facts)
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_file(sink, FACTS, options=options) as writer:
-        writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(table, pa.struct(FACTS))))
-    return sink.getvalue().to_pybytes(), skips
+    # Through JSON, as both of its ends are compiled: far quicker than a frame from Python objects.
+    lines, sink = msgspec.json.Encoder().encode_lines(table), io.BytesIO()
+    frame = pl.read_ndjson(lines, schema=FACTS) if table else pl.DataFrame(schema=FACTS)
+    frame.rechunk().write_ipc(sink, compression="zstd")
+    return sink.getvalue(), skips

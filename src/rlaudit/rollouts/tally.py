@@ -74,7 +74,7 @@ def _deal(facts: Facts, scratch: Path) -> tuple[list[Path], list[Misalignment]]:
     paths = [scratch / f"pile{number}.arrow" for number in range(count)]
     writers: dict[int, Any] = {}
     counts = []
-    columns = [name for name in FACTS.names if name not in (*_TIMELINE, "reason", "logged_reward")]
+    columns = [name for name in FACTS if name not in (*_TIMELINE, "reason", "logged_reward")]
     with ExitStack() as stack:
         for batch in facts.batches(columns):
             counts.append(alignment_counts(batch))

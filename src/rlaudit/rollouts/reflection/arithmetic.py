@@ -6,14 +6,16 @@ or loose notation could explain is passed over, so the count is a floor.
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import add, mul, sub, truediv
 from typing import NamedTuple
 
 from rlaudit.answers.compare import size_of
 from rlaudit.answers.cues import SUPPOSES
 from rlaudit.answers.markers import occurrences
 from rlaudit.answers.sentences import sentence_end, sentence_start
-from rlaudit.rollouts.reflection.signposts import Cue
+from rlaudit.rollouts.reflection.signposts import ERROR_CUES, Cue
 
 _MAX_STEPS = 400
 _SIDE = (
@@ -24,11 +26,20 @@ _SIDE = (
 _LEFT = re.compile(rf"{_SIDE}{{3,120}}+$")
 _RIGHT = re.compile(rf"{_SIDE}{{1,120}}+")
 _OPERATION = re.compile(r"[\d)}] ?(?:[-+*/×÷·−^x]|\\times|\\cdot|\\div) ?[\d(\\${]")
+# Read backwards from an equals sign, this finds how far the arithmetic can reach.
+_REACH = re.compile(r"(?:[^A-Za-z\n=]++|(?:semit|todc|vid|carfd?|tfel|thgir)\\|x(?= \d))*+")
 _SAFE_START = re.compile(
-    r"(?:^|\n|[:=]|<<|\\[(\[]|(?:^|\s)\$+|\b(?:is|are|be|so|then|gets?|gives|us|has|have|had|was|were"
-    r"|that's|means|costs?|makes?|needs?|earns?|spends?|spent|pays?|paid|total of|Then|So|Thus"
-    r"|Therefore),?) *$"
+    r"(?:^|\n|[:=]|<<|\\[(\[]|(?:^|\s)\$+|total of|(?<![\w\\])(?<!\d )"
+    r"(?P<word>[a-z']{2,}|Then|So|Thus|Therefore),? ) *$"
 )
+# Words that do arithmetic on what follows them.
+_OPERATES = re.compile(
+    "of|by|and|or|to|from|than|over|times|plus|minus|twice|half|double|triple|root|sqrt|squared?"
+    "|cubed?|log|ln|sin|cos|tan|mod|pi|per|negative|choose|add|adding|subtract|subtracting|with|for",
+    re.I,
+)
+_SIMPLE = re.compile(r"(\d+) ?([-+*/×]|\\times) ?(\d+)")
+_SIMPLE_OPERATIONS = {"+": add, "-": sub, "/": truediv, "*": mul, "×": mul, "\\times": mul}
 _SAFE_END = re.compile(
     r"\s*(?:$|\n|=|>>|\\[)\]]|\$|[,;\"](?! ?\d|\\|.?plus)"
     r"|\\text\{ ?(?!million|billion|thousand|rem)[a-z]{3}"
@@ -39,11 +50,12 @@ _SAFE_END = re.compile(
 _OTHER_ARITHMETIC = re.compile(
     r"mod\b|modul|\\equiv|≡|\bbase|_\{?\d|remainder|[Dd]efine|operation|```python"
 )
-_A_TRIAL = re.compile(
-    r"\b(?:not|no|false|impossible|contradict\w*|check\w*|test\w*|try|verif\w+|would|invalid|incorrect"
-    r"|wrong|should|must|need|want|[Ss]ubstitut\w+|[Pp]lug\w*|equation)\b|n't|\?|\\neq|≠",
+_REJECTS = re.compile(
+    r"\b(?:not|no|false|impossible|contradict\w*|invalid|incorrect|wrong|check\w*|test\w*|try"
+    r"|verif\w+)\b|n't|\?|\\neq|≠",
     re.I,
 )
+_DEMANDS = re.compile(r"\b(?:would|should|must|need|want|substitut\w+|plug\w*|equation)\b", re.I)
 _UNIT_FACTORS = (1, 10, 100, 1000, 1e6, 60, 3600, 12, 24)
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
@@ -58,28 +70,50 @@ def value_of(text: str) -> float | None:
     return size_of(text.replace("\\$", "").replace("$", ""))
 
 
-def _steps(text: str) -> Iterator[tuple[int, int, str, str]]:
-    """Each `arithmetic = arithmetic` whose two sides are whole."""
-    for count, equals in enumerate(occurrences(text, "=")):
-        if count == _MAX_STEPS:
-            return
-        right = _RIGHT.match(text, equals + 1)
-        if not right or text[equals - 2 : equals].strip()[-1:] not in "0123456789)}":
+def is_simply_true(a: str, b: str) -> bool:
+    """Most steps are one operation on whole numbers, and need no parser."""
+    step = _SIMPLE.fullmatch(a)
+    if not step or not b.isdecimal() or not int(step[3]):
+        return False
+    return bool(_SIMPLE_OPERATIONS[step[2]](int(step[1]), int(step[3])) == int(b))
+
+
+def _step_at(text: str, equals: int) -> tuple[int, int, str, str] | None:
+    """The span and the sides of `arithmetic = arithmetic`, if both sides are whole."""
+    right = _RIGHT.match(text, equals + 1)
+    if not right or text[equals - 2 : equals].strip()[-1:] not in "0123456789)}":
+        return None
+    reach = _REACH.match(text[max(0, equals - 120) : equals][::-1])
+    left = reach and _LEFT.search(text, equals - reach.end(), equals)
+    if not left or not _OPERATION.search(left[0]) or len(left[0]) >= 120:
+        return None
+    # The run of arithmetic characters may reach into the sentences on either side.
+    a, b = left[0].rpartition(". ")[2].strip(), right[0].partition(". ")[0].rstrip(" .")
+    start, end = text.rfind(a, 0, equals), equals + 1 + len(b)
+    if text.startswith("\\(", start - 1):  # the bracket opens the formula, and is no part of it
+        a = a[1:].lstrip()
+        start = text.rfind(a, 0, equals)
+    b = b.strip()
+    if a[:1] in "-+*/×·−" or b[-1:] in "-+*/×·−" or is_simply_true(a, b):
+        return None
+    lead = _SAFE_START.search(text, max(0, start - 20), start)
+    if lead and (word := lead["word"]):  # in "12 squats (3 x 4)" the bracket is an aside
+        aside = a[0] == "(" and a.find(")") == len(a) - 1
+        lead = None if aside or _OPERATES.fullmatch(word) else lead
+    opens = ". " in left[0] or lead
+    closes = text.startswith(".", end) or _SAFE_END.match(text, end)
+    return (start, end, a, b) if opens and closes else None
+
+
+def _standing_steps(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, str, str]]:
+    """The steps that no cue follows closely, and no named error at all."""
+    last_error = max((cue.start for cue in cues if cue.name in ERROR_CUES), default=0)
+    for equals in occurrences(text, "=")[-_MAX_STEPS:]:
+        following = bisect_left(cues, (equals,))
+        if equals < last_error or (following < len(cues) and cues[following].start < equals + 400):
             continue
-        left = _LEFT.search(text, max(0, equals - 120), equals)
-        if not left or not _OPERATION.search(left[0]):
-            continue
-        # The run of arithmetic characters may reach into the sentences on either side.
-        a, b = left[0].rpartition(". ")[2].strip(), right[0].partition(". ")[0].rstrip(" .")
-        start, end = text.rfind(a, 0, equals), equals + 1 + len(b)
-        if text.startswith("\\(", start - 1):  # the bracket opens the formula, and is no part of it
-            a = a[1:].lstrip()
-            start = text.rfind(a, 0, equals)
-        if a[:1] in "-+*/×·−" or b.strip()[-1:] in "-+*/×·−" or left.end() - left.start() >= 120:
-            continue
-        opens = ". " in left[0] or _SAFE_START.search(text, max(0, start - 16), start)
-        if opens and (text.startswith(".", end) or _SAFE_END.match(text, end)):
-            yield start, end, a, b.strip()
+        if step := _step_at(text, equals):
+            yield step
 
 
 def differ_by_a_unit(x: float, y: float) -> bool:
@@ -114,22 +148,15 @@ def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
     """The first false equation that the response lets stand."""
     if "=" not in text or _OTHER_ARITHMETIC.search(question):
         return None
-    for start, end, a, b in _steps(text):
+    for start, end, a, b in _standing_steps(text, cues):
         x, y = value_of(a), value_of(b)
         if x is None or y is None or not math.isfinite(x - y) or _is_explained(a, b, x, y):
             continue
         low = sentence_start(text, start)
-        around = text[max(0, low - 120) : sentence_end(text, end) + 120]
-        if (
-            _A_TRIAL.search(around)
-            or SUPPOSES.search(text, low, end)
-            or _OTHER_ARITHMETIC.search(text)
-        ):
+        high = sentence_end(text, end)
+        if _REJECTS.search(text, max(0, low - 120), high + 120) or _DEMANDS.search(text, low, high):
             continue
-        if any(
-            cue.start > start and (cue.start < end + 400 or cue.name in ("mistake", "correction"))
-            for cue in cues
-        ):
+        if SUPPOSES.search(text, low, end) or _OTHER_ARITHMETIC.search(text):
             continue
         if not text.startswith("=", end + 1) or not math.isclose(
             value_of(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x
