@@ -27,6 +27,7 @@ from rlaudit.rollouts.shard import FACTS
 from rlaudit.stats import Sums
 
 PILE_ROWS = 40_000
+_MAX_PILES = 800  # each is an open file
 _TOP_PROBLEMS = 10
 _STEP = ["run", "split", "step"]
 _TIMELINE = ["stated", "cues"]
@@ -70,7 +71,7 @@ def _add(totals: Totals, more: Totals) -> None:
 
 
 def _deal(facts: Facts, scratch: Path) -> tuple[list[Path], list[Misalignment]]:
-    count = math.ceil(facts.rows / PILE_ROWS)
+    count = min(_MAX_PILES, math.ceil(facts.rows / PILE_ROWS))
     paths = [scratch / f"pile{number}.arrow" for number in range(count)]
     writers: dict[int, Any] = {}
     counts = []

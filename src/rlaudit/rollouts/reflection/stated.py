@@ -131,14 +131,20 @@ class _Search:
     def verdict_on(self, claim: Claim) -> Verdict:
         return VERDICTS[against(claim.value, self.gold, self.question).equal]
 
+    def is_gold(self, claim: Claim) -> bool:
+        if self.verdict is Verdict.CORRECT:
+            return False
+        gold = spellings(self.gold.answers[0])[0]
+        if gold.isdecimal() and len(self.gold.answers) == 1 and claim.form is Form.PROSE:
+            if gold not in claim.value.replace(",", ""):  # spares most claims the parser
+                return False
+        return self.verdict_on(claim) is Verdict.CORRECT
+
     def weigh(self, claims: list[Claim]) -> None:
         asked = asked_by(self.question)
         weighing = Weighing(self.ending, self.cues, self.stated, claims, asked, self.wanted)
         for claim in islice(claims, _MAX_WEIGHED):
-            right = (
-                self.verdict is not Verdict.CORRECT and self.verdict_on(claim) is Verdict.CORRECT
-            )
-            if not weighing.is_offered(claim, right):
+            if not weighing.is_offered(claim, self.is_gold(claim)):
                 continue
             if self.is_final(claim):
                 self.add_final(claim.start, claim.end)
