@@ -37,6 +37,11 @@ FINAL = [
         "7",
         "3",
     ),
+    ("The answer is 200 over pi.", r"\frac{200}{\pi}", "200"),
+    ("The answer is 3 pi.", r"3\pi", "3"),
+    ("The answer is 3 times pi.", r"3\pi", "3"),
+    ("The answer is 2 root 3.", r"2\sqrt3", "2"),
+    ("The answer is 2 times root 3.", r"2\sqrt3", "2"),
     ("3 + 4 = 7\nA: 7", "7", "3"),
     ("#### 3. Add them\nThe sum is 7.", "7", "3"),
     ("3 bags.\n#### 1,200", "1200", "1"),
@@ -141,6 +146,11 @@ def test_a_hedge_in_another_base_is_wrong():
 
 def test_a_list_of_several_parts_is_undecided_if_a_later_one_is_right():
     assert grade("**Final Answer**\n\n- Part a: 3\n- Part b: 7", "7").verdict == "undecided"
+
+
+def test_in_a_question_of_several_parts_the_last_box_counts():
+    question, response = "Subproblem 0: Find a. Subproblem 1: Find b.", r"\boxed{3}, \boxed{7}"
+    assert [grade(response, gold, question).verdict for gold in "37"] == ["wrong", "correct"]
 
 
 def test_the_span_locates_the_answer():

@@ -74,6 +74,10 @@ def judge(ending: Ending, gold: Gold, question: str) -> Grade:
         reason = "is cut off before a final answer" if ending.cut_off else "gives no final answer"
         return Grade(Verdict.NO_ANSWER, None, None, f"The response {reason}.")
     match = against(answer, gold, question)
+    if match is HEDGED and "Subproblem" in question and " or " not in answer:
+        match = against(
+            answer.rpartition(", ")[2], gold, question
+        )  # the last part is the one asked
     if not match.equal and statement.form is not Form.BOX:
         if gold.wanted.words and answer.count(" ") > 1:
             match = _named_in_sentence(answer, gold)

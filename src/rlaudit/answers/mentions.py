@@ -32,7 +32,8 @@ _ARTICLE = re.compile(r"(?:[aAI] (?=[\d$])|[-•] (?=\D)|\d+\. |[\s)\].,]|\\(?:a
 _DANGLING = re.compile(r"(?:[\s.,(\[=+*/×-]|\\[,; ]|\\$|(?<=\d) [aAI]\b)++$")
 _SEVERAL_ASSIGNMENTS = re.compile(r"=[^=]*(?:,|\bor\b|\band\b)[^=,]{1,24}=")
 _SUFFIX = re.compile(
-    rf"(?: {SPOKEN_OPERATOR} \d++(?:\.\d++)?(?![,.]\d| [a-z])| and a half| squared| cubed"
+    rf"(?: {SPOKEN_OPERATOR} (?:pi\b|\d++(?:\.\d++)?(?![,.]\d| [a-z]))|(?: times)? root \d++"
+    r"| and a half| squared| cubed"
     r"| factorial| [ap]\.?m\b\.?"
     r"| [AP]\.?M\b| (?P<power>square |cubic )?(?P<word>[A-Za-z]+)(?:\^\d|[²³])?|\s?[万亿])"
 )

@@ -27,7 +27,7 @@ _NUMERAL = re.compile(rf"\b{NUMERAL}", re.I)
 _OPERATORS = {"times": "*", "plus": "+", "minus": "-", "over": "/", "divided by": "/"}
 _OPERATORS |= {"out of": "/", "to the power of": "^"}
 SPOKEN_OPERATOR = "(?:" + "|".join(_OPERATORS) + ")"
-_SPOKEN = re.compile(rf"(?<=\d) ({SPOKEN_OPERATOR}) (?=\d)")
+_SPOKEN = re.compile(rf"(?<=\d) ({SPOKEN_OPERATOR}) (?=\d|pi\b|root )")
 _PHRASES = {" and a half": " 1/2", " squared": "^2", " cubed": "^3", " factorial": "!"}
 _PHRASE = re.compile(rf"(?<=\d)(?:{'|'.join(_PHRASES)})")
 
@@ -51,4 +51,8 @@ def with_digits(text: str) -> str:
     """Turns "two hundred and five apples" into "205 apples"."""
     text = _SPOKEN.sub(lambda m: _OPERATORS[m[1]], _NUMERAL.sub(_digits, text))
     text = _PHRASE.sub(lambda m: _PHRASES[m[0]], text)
-    return re.sub("(?:the )?square root of ", r"\\sqrt ", re.sub("^(?:negative|minus) ", "-", text))
+    return re.sub(
+        "(?:the )?square root of |root (?=\\d)",
+        r"\\sqrt ",
+        re.sub("^(?:negative|minus) ", "-", text),
+    )

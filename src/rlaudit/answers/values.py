@@ -33,7 +33,8 @@ _JOINER = re.compile(
 )
 _LETTER = re.compile(r"(?:(?:[Oo]ption|[Cc]hoice) )?[*$]*(\(?[A-J]\)?)(?![A-Za-z\d']| [a-z]{3})")
 _LONE_NUMBER = re.compile(
-    r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)"
+    r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b|pi\b"
+    r"|root\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)"
     r"|\. ))"
 )
 _CLAUSE = re.compile(r"(?: [a-z]{2,}){0,3} (?:is|are|costs?|weighs?|takes?|equals?) [\\$(*]*\d")
