@@ -78,6 +78,8 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
     lines = []
     for label, points in drawn:
         edge = [(step, e.high) for step, e in points] + [(step, e.low) for step, e in points[::-1]]
+        if 2 * sum((e.high or 0) > y_values[-1] for _, e in points) > len(points):
+            edge = []  # it would only tint the whole chart
         lines.append(
             Line(
                 label,

@@ -7,6 +7,7 @@ from rlaudit.rollouts.causes import CAUSES
 from rlaudit.rollouts.measures import Rates
 from rlaudit.rollouts.tally import Tally
 
+_BY_RULES = "Rules find these, and on new problems about a third of the flags are false: read them."
 # measure: (headline, meaning, the share from which it is a warning, and from which it is serious)
 _COUNTED = {
     "no_gold": (
@@ -24,7 +25,7 @@ _COUNTED = {
     ),
     "oops": (
         "{rollouts} stated the right answer, reconsidered, and ended wrong (Oops)",
-        "Reflection lost an answer that the model had.",
+        f"Reflection lost an answer that the model had. {_BY_RULES}",
         0.01,
         1,
     ),
@@ -36,7 +37,7 @@ _COUNTED = {
     ),
     "aha": (
         "{rollouts} stated a wrong answer, reconsidered, and ended right (Aha)",
-        "Reflection rescued them.",
+        f"Reflection rescued them. {_BY_RULES}",
         1,
         1,
     ),
