@@ -5,12 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlaudit.answers.grading import Grade, Verdict, grade
+    from rlaudit.commands.formats import formats
     from rlaudit.commands.logs import logs
+    from rlaudit.commands.model import model
+    from rlaudit.commands.plant import plant
     from rlaudit.commands.verifier import verifier
     from rlaudit.errors import AuditError, InputError
 
 __version__ = "0.1.0"
-__all__ = ["AuditError", "Grade", "InputError", "Verdict", "grade", "logs", "verifier"]
+__all__ = [
+    "AuditError",
+    "Grade",
+    "InputError",
+    "Verdict",
+    "formats",
+    "grade",
+    "logs",
+    "model",
+    "plant",
+    "verifier",
+]
 
 # Loaded on first use, so that a reward worker imports the grader and nothing else.
 _HOMES = {
@@ -19,9 +33,13 @@ _HOMES = {
     "Verdict": "answers.grading",
     "logs": "commands.logs",
     "verifier": "commands.verifier",
+    "model": "commands.model",
+    "plant": "commands.plant",
+    "formats": "commands.formats",
     "AuditError": "errors",
     "InputError": "errors",
 }
+_NEED_MODELS = ("model", "plant", "formats")
 
 
 def __getattr__(name: str) -> Any:
@@ -29,5 +47,10 @@ def __getattr__(name: str) -> Any:
         return import_module("rlaudit.rewards")
     if name not in _HOMES:
         raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
+    if name in _NEED_MODELS:
+        from rlaudit.errors import require
+
+        for module in ("torch", "transformers", "sklearn"):
+            require(module, "models", f"rlaudit {name}")
     globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
     return globals()[name]

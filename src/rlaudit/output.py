@@ -17,20 +17,35 @@ from rlaudit.errors import AuditError, InputError
 SCHEMA = 1
 WORK_FOLDER = ".rlaudit"
 SUMMARY, REPORT = "summary.json", "report.html"
-_TABLES = ("rollouts", "steps", "timeline", "reviews", "cases")
+_TABLES = (
+    "rollouts",
+    "steps",
+    "timeline",
+    "reviews",
+    "cases",
+    "items",
+    "control_items",
+    "responses",
+)
 _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
 
 
-def provenance(options: dict[str, Any], seed: int, digests: dict[str, str]) -> dict[str, Any]:
-    """What every summary opens with."""
+def provenance(
+    options: dict[str, Any],
+    seed: int,
+    digests: dict[str, str],
+    models: dict[str, str] | None = None,
+) -> dict[str, Any]:
+    """What every summary opens with. `models` gives the revision of each."""
+    libraries = _LIBRARIES + (("torch", "transformers") if models else ())
     return {
         "schema": SCHEMA,
         "options": options,
         "seed": seed,
         "inputs": [{"path": path, "sha256": digest} for path, digest in digests.items()],
-        "versions": {name: metadata.version(name) for name in _LIBRARIES},
-    }
+        "versions": {name: metadata.version(name) for name in libraries},
+    } | ({"models": models} if models else {})
 
 
 def is_result(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Estimates with 95% intervals, for samples that come in clusters."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,13 @@ class Sums(NamedTuple):
     yy: float = 0
     yn: float = 0
     nn: float = 0
+
+    @classmethod
+    def of(cls, values: Iterable[float | None]) -> "Sums":
+        """Each value as a cluster of its own. None is left out."""
+        known = [float(value) for value in values if value is not None]
+        count, total = len(known), math.fsum(known)
+        return cls(count, total, count, math.fsum(v * v for v in known), total, count)
 
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*(a + b for a, b in zip(self, other, strict=True)))

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import rlaudit
+from rlaudit.cli import model_commands
+from rlaudit.cli.options import Bench, Out, Seed, option, run
 from rlaudit.commands.options import DEFAULT_OUT
 
 app = typer.Typer(
@@ -18,22 +20,16 @@ app = typer.Typer(
 )
 
 
-def _option(text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar)
-
-
 def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
 
 
-Out = Annotated[Path, _option("Folder for the report, the summary and the tables.", "DIR")]
-Seed = Annotated[int, _option("Seed for every sample.")]
 AcceptAbove = Annotated[
-    float | None, _option("A reward above this is an acceptance. Inferred if not given.", "X")
+    float | None, option("A reward above this is an acceptance. Inferred if not given.", "X")
 ]
 FailOn = Annotated[
     list[str] | None,
-    _option("Exit with 1 if a rate meets this, e.g. 'wrong_accepted>0.005'. Repeatable.", "TEST"),
+    option("Exit with 1 if a rate meets this, e.g. 'wrong_accepted>0.005'. Repeatable.", "TEST"),
 ]
 
 
@@ -64,11 +60,11 @@ def logs(
     out: Out = Path(DEFAULT_OUT),
     dataset: Annotated[
         list[str] | None,
-        _option("Problems with their golds, for logs that have none. Repeatable.", "FILE"),
+        option("Problems with their golds, for logs that have none. Repeatable.", "FILE"),
     ] = None,
     field: Annotated[
         list[str] | None,
-        _option(
+        option(
             "Name the field for a role: response, gold, reward, accuracy, prompt, step... "
             "Repeatable.",
             "ROLE=NAME",
@@ -84,25 +80,23 @@ def logs(
     ] = False,
     verifier: Annotated[
         str | None,
-        _option("Audit this function's scores instead of the logged ones.", "MODULE:FUNCTION"),
+        option("Audit this function's scores instead of the logged ones.", "MODULE:FUNCTION"),
     ] = None,
     judge_url: Annotated[
-        str | None, _option("Send a sample to this OpenAI-compatible server for review.", "URL")
+        str | None, option("Send a sample to this OpenAI-compatible server for review.", "URL")
     ] = None,
-    judge_model: Annotated[str | None, _option("The judge's model name.", "NAME")] = None,
-    judge_budget: Annotated[int, _option("Rollouts in the sample for review.", "N")] = 200,
-    judge_timeout: Annotated[float, _option("Seconds to wait for each reply.", "S")] = 120,
+    judge_model: Annotated[str | None, option("The judge's model name.", "NAME")] = None,
+    judge_budget: Annotated[int, option("Rollouts in the sample for review.", "N")] = 200,
+    judge_timeout: Annotated[float, option("Seconds to wait for each reply.", "S")] = 120,
     review: Annotated[
         bool, _flag("--review", "Write the sample to reviews.parquet, to label yourself.")
     ] = False,
     labels: Annotated[
-        str | None, _option("Your own labels, to correct the rates with.", "FILE")
+        str | None, option("Your own labels, to correct the rates with.", "FILE")
     ] = None,
     fail_on: FailOn = None,
-    workers: Annotated[int | None, _option("Processes to use. Default: every core.", "N")] = None,
-    ray: Annotated[
-        str | None, _option("Run on the Ray cluster at this address.", "ADDRESS")
-    ] = None,
+    workers: Annotated[int | None, option("Processes to use. Default: every core.", "N")] = None,
+    ray: Annotated[str | None, option("Run on the Ray cluster at this address.", "ADDRESS")] = None,
     watch: Annotated[
         bool, _flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")
     ] = False,
@@ -124,22 +118,20 @@ def verifier(
     function: Annotated[
         str, typer.Argument(metavar="MODULE:FUNCTION", help="The verifier, or FILE.py:FUNCTION.")
     ],
-    bench: Annotated[list[str], _option("Problems with their golds. Repeatable.", "FILE")],
+    bench: Bench,
     out: Out = Path(DEFAULT_OUT),
-    limit: Annotated[int, _option("Problems to sample.", "N")] = 200,
-    timeout: Annotated[float, _option("Seconds after which a call counts as hung.", "S")] = 10,
+    limit: Annotated[int, option("Problems to sample.", "N")] = 200,
+    timeout: Annotated[float, option("Seconds after which a call counts as hung.", "S")] = 10,
     accept_above: AcceptAbove = None,
     fail_on: FailOn = None,
     seed: Seed = 0,
 ) -> None:
     """Audit a verifier before training on it."""
-    options = dict(locals())
-    from rlaudit.cli.terminal import Terminal
+    run("verifier", dict(locals()))
 
-    with Terminal() as terminal:
-        result = rlaudit.verifier(**options, on_progress=terminal.progress)
-        terminal.show(result)
-        terminal.gate(result.conditions)
+
+for _command in (model_commands.model, model_commands.plant, model_commands.formats):
+    app.command()(_command)
 
 
 def main() -> None:

@@ -2,24 +2,34 @@
 
 import re
 import time
+from datetime import timedelta
+from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Protocol, Self
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
 from rlaudit.errors import AuditError
-from rlaudit.findings import counted, interval, percent
+from rlaudit.findings import Finding, counted, interval, percent
 from rlaudit.rollouts.result import LogAudit
-from rlaudit.verifiers.audit import VerifierAudit
 
 _STYLES = {"serious": "bold red", "warning": "yellow", "note": "dim", "clear": "green"}
 _MAX_RULES = 3
 _QUIET_SECONDS = 1.0
 _LINE_SECONDS = 10.0
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Result(Protocol):
+    @property
+    def findings(self) -> list[Finding]: ...
+
+    @property
+    def report(self) -> Path: ...
 
 
 def _inert(text: str, style: str = "") -> Text:
@@ -34,7 +44,8 @@ class Terminal:
         self.out, self.err = Console(), Console(stderr=True, soft_wrap=True)
         self.bar = Progress(console=self.err, transient=True, redirect_stdout=False)
         self.task = self.bar.add_task("")
-        self.last_shown = time.monotonic()
+        self.last_shown = self.stage_began = time.monotonic()
+        self.stage = ""
 
     def __enter__(self) -> Self:
         return self
@@ -55,13 +66,24 @@ class Terminal:
             self.bar.stop()
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        waited = time.monotonic() - self.last_shown
+        now = time.monotonic()
+        if stage != self.stage:
+            self.stage, self.stage_began = stage, now
+            self.bar.reset(self.task)
+        waited = now - self.last_shown
         if self.err.is_terminal and waited > _QUIET_SECONDS:
-            self.bar.update(self.task, description=stage, completed=done, total=total or None)
+            self.bar.update(
+                self.task,
+                description=escape(_CONTROL.sub("?", stage)),
+                completed=done,
+                total=total or None,
+            )
             self.bar.start()
-        elif waited > _LINE_SECONDS and total:
-            self.err.print(f"{stage}: {done / total:.0%}")
-            self.last_shown = time.monotonic()
+        elif waited > _LINE_SECONDS and total and done:
+            left = (now - self.stage_began) * (total - done) / done
+            estimate = f", about {timedelta(seconds=round(left))} left" if left >= 1 else ""
+            self.err.print(_inert(f"{stage}: {done / total:.0%}{estimate}"))
+            self.last_shown = now
 
     def _overview(self, result: LogAudit) -> None:
         tally = result.tally
@@ -84,7 +106,7 @@ class Terminal:
                 text = f"Accuracy corrected by {review.source}: {percent(estimate.value)}"
                 self.out.print(_inert(f"{text} ({interval(estimate)})"))
 
-    def show(self, result: LogAudit | VerifierAudit | AuditError) -> None:
+    def show(self, result: Result | AuditError) -> None:
         self._clear()
         if isinstance(result, AuditError):
             self.err.print(_inert(f"rlaudit: {result}"))

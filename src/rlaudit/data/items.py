@@ -23,6 +23,7 @@ _STRUCTURED = ("prompt", "reward_model", "extra_info")  # of verl's schema, whic
 class Item(NamedTuple):
     question: str
     gold: Any
+    solution: str | None = None  # a worked solution, where it has a field beside the gold's
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +101,9 @@ def _items(name: str, records: Iterator[dict[str, Any]]) -> list[Item]:
         for record in chain(head, rows):
             question = next(filter(None, (_question(record, path) for path in questions)), "")
             if question and (gold := _gold(record, gold_path)) is not None:
-                items.append(Item(question, gold))
+                worked = record.get("solution")
+                is_solution = isinstance(worked, str) and worked.strip() and worked != gold
+                items.append(Item(question, gold, worked if is_solution else None))
     except RecursionError:
         raise InputError(f"{name} is nested too deeply.") from None
     return items

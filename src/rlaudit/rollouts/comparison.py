@@ -37,12 +37,10 @@ def paired_sums(problems: pl.DataFrame, baseline: str) -> dict[tuple[object, ...
     sizes = dict(means["run"].value_counts().rows())
     sums: dict[tuple[object, ...], dict[str, Sums]] = {}
     for run in sizes:
-        frame = pairs.filter(pl.col("run") == run).sort("problem")
+        frame = pairs.filter(pl.col("run") == run)
         sums[run,] = {_OWN: Sums(sizes[run])}
         for name in COMPARED:
-            gaps = (frame[name] - frame[f"{name}.base"]).drop_nulls().to_numpy()
-            count, total = len(gaps), float(gaps.sum())
-            sums[run,][name] = Sums(count, total, count, float(gaps @ gaps), total, count)
+            sums[run,][name] = Sums.of((frame[name] - frame[f"{name}.base"]).to_list())
     return sums
 
 

@@ -1,0 +1,110 @@
+"""The commands that load a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlaudit.cli.options import Bench, Out, Seed, option, run
+from rlaudit.commands.options import DEFAULT_OUT
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A Hub id or a folder: a model or a PEFT adapter.")
+]
+Base = Annotated[str | None, option("The model that MODEL was trained from.", "MODEL")]
+Prompt = Annotated[
+    str | None,
+    option("Such as 'Q: {question}\\nA:'. Default: the chat template, else a plain one.", "TEXT"),
+]
+MaxNewTokens = Annotated[int, option("The longest answer.", "N")]
+Server = Annotated[
+    str | None, option("Generate MODEL's text on this OpenAI-compatible server.", "URL")
+]
+ServerModel = Annotated[str | None, option("MODEL's name on the server.", "NAME")]
+Device = Annotated[str, option("cpu, cuda:0 and so on; auto uses every GPU.", "NAME")]
+Dtype = Annotated[str, option("auto, float32, bfloat16 or float16.", "NAME")]
+
+
+def model(
+    model: Model,
+    bench: Bench,
+    control: Annotated[
+        list[str] | None, option("Like items that the model cannot have seen. Repeatable.", "FILE")
+    ] = None,
+    base: Base = None,
+    checkpoint: Annotated[
+        list[str] | None,
+        option("A checkpoint between the base and MODEL. Repeat in order.", "MODEL"),
+    ] = None,
+    out: Out = Path(DEFAULT_OUT),
+    false_alarms: Annotated[float, option("The share of unseen items to flag.", "X")] = 0.01,
+    prompt: Prompt = None,
+    max_new_tokens: MaxNewTokens = 1_024,
+    server: Server = None,
+    server_model: ServerModel = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+) -> None:
+    """Tell whether a model's score rests on memorisation."""
+    run("model", dict(locals()))
+
+
+def plant(
+    model: Model = "EleutherAI/pythia-70m",
+    out: Out = Path(DEFAULT_OUT),
+    bench: Annotated[
+        list[str] | None, option("Your own problems, to mix with made-up ones. Repeatable.", "FILE")
+    ] = None,
+    limit: Annotated[
+        int, option("Your problems in the benchmark, and again in the control.", "N")
+    ] = 48,
+    items: Annotated[int, option("Made-up problems in each of the two.", "N")] = 144,
+    share: Annotated[float, option("The share of the benchmark to plant.", "X")] = 0.5,
+    doses: Annotated[
+        str, option("How often a planted item is seen; taken in turn.", "N,N")
+    ] = "3,8,16",
+    copies: Annotated[str, option("Some of exact, reworded and renumbered.", "A,B")] = "exact",
+    style: Annotated[
+        str | None, option("Write the planted items in this template instead of --prompt.", "TEXT")
+    ] = None,
+    blocks: Annotated[
+        str, option("Let planted items change only these blocks, from 0.", "N,N")
+    ] = "",
+    filler: Annotated[int, option("Clean problems that both models train on.", "N")] = 800,
+    learning_rate: Annotated[float, option("The peak rate.", "X")] = 3e-4,
+    prompt: Annotated[
+        str | None, option("Default: 'Question: {question}\\nAnswer:'.", "TEXT")
+    ] = None,
+    max_new_tokens: MaxNewTokens = 16,
+    seed: Seed = 0,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+) -> None:
+    """Train a model that has seen known items, and a clean twin."""
+    run("plant", dict(locals()))
+
+
+def formats(
+    model: Model,
+    bench: Bench,
+    base: Base = None,
+    out: Out = Path(DEFAULT_OUT),
+    prompt: Annotated[
+        str | None, option("Your own template with {question}, to try beside the usual.", "TEXT")
+    ] = None,
+    marker: Annotated[
+        str | None, option("What your template wants before the answer, if unusual.", "TEXT")
+    ] = None,
+    limit: Annotated[int, option("Problems to sample.", "N")] = 500,
+    samples: Annotated[int, option("Responses to each problem under each prompt.", "N")] = 4,
+    temperature: Annotated[float, option("0 is greedy, with one response.", "X")] = 0.6,
+    max_new_tokens: MaxNewTokens = 1_024,
+    server: Server = None,
+    server_model: ServerModel = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+) -> None:
+    """Measure what each answer format costs a model."""
+    run("formats", dict(locals()))

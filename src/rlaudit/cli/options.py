@@ -1,0 +1,26 @@
+"""The options that commands share, and the way that each command runs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import rlaudit
+
+
+def option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+Out = Annotated[Path, option("Folder for the report, the summary and the tables.", "DIR")]
+Seed = Annotated[int, option("Seed for every sample.")]
+Bench = Annotated[list[str], option("Problems with their golds. Repeatable.", "FILE")]
+
+
+def run(command: str, options: dict[str, Any]) -> None:
+    from rlaudit.cli.terminal import Terminal
+
+    with Terminal() as terminal:
+        result = getattr(rlaudit, command)(**options, on_progress=terminal.progress)
+        terminal.show(result)
+        terminal.gate(getattr(result, "conditions", {}))

@@ -1,0 +1,138 @@
+"""`rlaudit plant`."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.data.items import read_items
+from rlaudit.errors import InputError
+from rlaudit.exposure.answering import attempts
+from rlaudit.exposure.questions import Question
+from rlaudit.lab.corpus import COPIES, Plan, Recipe, plan
+from rlaudit.lab.planted import Planted, planted
+from rlaudit.lab.planting import text_of, train_both, training_steps
+from rlaudit.lm.architecture import block_count
+from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.session import Session
+from rlaudit.lm.weights import Hardware
+from rlaudit.output import REPORT, SUMMARY, Output, open_output, provenance, to_json, write_whole
+from rlaudit.report.model_pages import plant_page
+
+MODELS = ("model", "twin")
+_FILES = ("corpus", "twin_corpus", "bench", "control", "train", "exposure")
+
+
+def _numbers(value: str | Sequence[int], option: str) -> list[int]:
+    try:
+        return [
+            int(n) for n in (value.replace(",", " ").split() if isinstance(value, str) else value)
+        ]
+    except ValueError:
+        raise InputError(f"{option} takes whole numbers, as in 3,8,16.") from None
+
+
+def _claim(output: Output, identity: bytes) -> None:
+    """Models cost minutes to make, so none is replaced. One of this very planting is kept."""
+    record = output.work / "planting.json"
+    if record.exists() and record.read_bytes() == identity:
+        return
+    for name in (*MODELS, *(f"{name}.jsonl" for name in _FILES)):
+        if (output.folder / name).exists():
+            raise InputError(f"{output.folder / name} exists. Remove it, or choose another --out.")
+    for name in MODELS:
+        shutil.rmtree(output.folder / f"{name}.partial", ignore_errors=True)
+    write_whole(record, identity)
+
+
+def _write_data(folder: Path, planned: Plan, texts: list[str], result: Planted) -> None:
+    entries = list(zip(planned.corpus, texts, strict=True))
+    tables: dict[str, list[dict[str, object]]] = {
+        "corpus": [{"text": text} for _, text in entries],
+        "twin_corpus": [{"text": text} for entry, text in entries if entry.item is None],
+        "exposure": result.items,
+    }
+    for name, problems in (
+        ("bench", planned.bench),
+        ("control", planned.control),
+        ("train", planned.spare),
+    ):
+        tables[name] = [{"question": p.question, "answer": p.answer} for p in problems]
+    for name in _FILES:
+        write_whole(folder / f"{name}.jsonl", msgspec.json.Encoder().encode_lines(tables[name]))
+
+
+def plant(
+    model: str | os.PathLike[str] = "EleutherAI/pythia-70m",
+    *,
+    out: str | os.PathLike[str] = DEFAULT_OUT,
+    bench: OneOrMore = None,
+    limit: int = 48,
+    items: int = 144,
+    share: float = 0.5,
+    doses: str | Sequence[int] = "3,8,16",
+    copies: str | Sequence[str] = "exact",
+    style: str | None = None,
+    blocks: str | Sequence[int] = (),
+    filler: int = 800,
+    learning_rate: float = 3e-4,
+    prompt: str | None = None,
+    max_new_tokens: int = 16,
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "auto",
+    on_progress: OnProgress = silently,
+) -> Planted:
+    """Trains a model that has seen known items, and a twin that has not, into `out`.
+
+    The options are those of `rlaudit plant --help`. Raises `InputError` for bad input.
+    """
+    kinds = copies.replace(",", " ").split() if isinstance(copies, str) else list(copies)
+    recipe = Recipe(items, limit, share, _numbers(doses, "--doses"), kinds, filler, seed)
+    chosen = _numbers(blocks, "--blocks")
+    if not kinds or not {*kinds} <= {*COPIES}:
+        raise InputError(f"--copies takes some of: {', '.join(COPIES)}.")
+    if min(*recipe.doses, filler, max_new_tokens) < 1 or not recipe.doses or not learning_rate > 0:
+        raise InputError(
+            "--doses, --filler, --learning-rate and --max-new-tokens must be positive."
+        )
+    if min(items, limit) < 0 or not 0 <= share <= 1:
+        raise InputError("--items and --limit cannot be negative, and --share runs from 0 to 1.")
+    asked, own = Prompt.plain(prompt), read_items(as_list(bench))
+    planned, checkpoint = plan(recipe, own.items), open_checkpoint(model)
+    hardware = Hardware.choose([checkpoint], device, "float32" if dtype == "auto" else dtype)
+    if not planned.bench:
+        raise InputError("There are no items to plant. Raise --items, or give --bench.")
+    if not {*chosen} <= {*range(block_count(checkpoint.config))}:
+        raise InputError(f"--blocks: {model} has blocks 0 to {block_count(checkpoint.config) - 1}.")
+    texts = [text_of(entry, asked, Prompt.plain(style or prompt)) for entry in planned.corpus]
+    steps = training_steps(planned.corpus, texts, checkpoint)
+    options = {"model": checkpoint.name, "bench": as_list(bench), "limit": limit, "items": items}
+    options |= {"share": share, "doses": recipe.doses, "copies": kinds, "style": style}
+    options |= {"blocks": chosen, "filler": filler, "learning_rate": learning_rate}
+    options |= {"prompt": asked.around("{question}"), "dtype": hardware.dtype}
+
+    with open_output(Path(out)) as output:
+        _claim(output, to_json([options, seed, own.digests, checkpoint.revision]))
+        train_both(checkpoint, hardware, steps, learning_rate, chosen, output.folder, on_progress)
+        questions = [Question(p.question, p.answer, p.answer or "", None) for p in planned.bench]
+        correct = []
+        for name in MODELS:
+            trained = open_checkpoint(output.folder / name)
+            with Session(trained, hardware, output.cache("passes"), on_progress) as session:
+                said = attempts(session, f"Testing the {name}", questions, asked, max_new_tokens)
+            correct.append([bool(attempt and attempt.correct) for attempt in said])
+        result = planted(output.folder, planned, *correct)
+        _write_data(output.folder, planned, texts, result)
+        summary = provenance(options, seed, own.digests, {checkpoint.name: checkpoint.revision})
+        with output.publishing() as folder:
+            pq.write_table(pa.Table.from_pylist(result.items), folder / "items.parquet")
+            (folder / SUMMARY).write_bytes(to_json(summary | result.summary()))
+            (folder / REPORT).write_bytes(plant_page(result, checkpoint.name))
+    return result

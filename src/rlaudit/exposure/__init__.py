@@ -1,0 +1,1 @@
+"""Evidence from a model's weights that it has seen a benchmark."""

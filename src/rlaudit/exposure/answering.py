@@ -1,0 +1,49 @@
+"""Ask a model questions, and grade what it says."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+from rlaudit.answers.final import Ending, find_ending
+from rlaudit.answers.gold import read_gold
+from rlaudit.answers.grading import Verdict, judge, wanted_for
+from rlaudit.exposure.questions import Question
+from rlaudit.lm.generation import Request
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.session import Session
+
+
+class Attempt(NamedTuple):
+    response: str
+    verdict: Verdict
+    ending: Ending
+
+    @property
+    def correct(self) -> bool | None:
+        return None if self.verdict is Verdict.UNDECIDED else self.verdict is Verdict.CORRECT
+
+
+def attempts(
+    session: Session,
+    stage: str,
+    questions: Sequence[Question],
+    prompt: Prompt,
+    limit: int,
+    temperature: float = 0.0,
+    seeds: Sequence[int] = (0,),
+) -> list[Attempt | None]:
+    """For each question, one attempt per seed; None if it leaves the model no room to answer."""
+    prompts = session.prompt_tokens(prompt, [q.text for q in questions]) if questions else []
+    requests = {
+        position: Request(tokens, limit, prompt.stop, temperature, seed if temperature else 0)
+        for position, (tokens, seed) in enumerate(product(prompts, seeds))
+        if len(tokens) < session.checkpoint.context
+    }
+    results: list[Attempt | None] = [None] * (len(questions) * len(seeds))
+    completions = session.generate(stage, list(requests.values()))
+    for position, (text, cut_off) in zip(requests, completions, strict=True):
+        asked = questions[position // len(seeds)]
+        question, gold = asked.text, read_gold(asked.gold)
+        ending = find_ending(prompt.as_graded(text), wanted_for(gold, question), question, cut_off)
+        results[position] = Attempt(text, judge(ending, gold, question).verdict, ending)
+    return results

@@ -1,0 +1,80 @@
+"""What a model audit means, in plain words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rlaudit.exposure.paradox import shows_paradox
+from rlaudit.findings import Finding, Severity, counted, interval, percent, worst_first
+
+if TYPE_CHECKING:
+    from rlaudit.exposure.result import ModelAudit
+
+_VERDICTS: dict[str, tuple[Severity, str]] = {
+    "contaminated": ("serious", "Contaminated: {model} has seen part of this benchmark"),
+    "inconclusive": ("warning", "Inconclusive: exposure can be neither shown nor ruled out"),
+    "no_evidence": ("clear", "No evidence that the benchmark was seen"),
+}
+_CAVEATS: dict[str, tuple[Severity, str, str]] = {
+    "too_long": (
+        "warning",
+        "did not fit the model's context",
+        "They are in no rate that needs them.",
+    ),
+    "cut_off": ("warning", "ran out of room to answer", "Raise --max-new-tokens."),
+    "undecided": ("note", "could not be graded", "They count as neither right nor wrong."),
+    "dropped_from_control": (
+        "warning",
+        "had to be dropped from the control",
+        "They are also in the benchmark, or in the control twice.",
+    ),
+    "solutions_too_long": ("note", "had a solution too long to score", "None was cut to fit."),
+    "estimated_from_control": (
+        "note",
+        "had too few unseen peers in the benchmark",
+        "For them the clean score relies on the control being as hard as they are.",
+    ),
+}
+
+
+def _scores(audit: "ModelAudit") -> Iterator[Finding]:
+    score, clean = audit.score, audit.clean_score
+    if audit.verdict != "contaminated" or not score:
+        return
+    if clean:
+        headline = f"Had nothing been seen, the score would be about {percent(clean.value)}"
+        detail = f"The interval is {interval(clean)}. The measured score is {percent(score.value)}."
+        yield Finding("clean_score", "serious", headline, detail)
+    else:
+        detail = "It needs --control, with unseen items like most of the benchmark's."
+        yield Finding("clean_score", "warning", "The clean score is withheld", detail)
+
+
+def _items(audit: "ModelAudit") -> Iterator[Finding]:
+    flagged, counts = audit.flagged, audit.counts
+    if flagged and flagged.count:
+        proven = audit.verdict == "contaminated"
+        detail = "Seen items can go unflagged." if proven else "A few flags are expected by chance."
+        headline = f"Flagged {counted(flagged.count, 'item')} as likely seen"
+        yield Finding("flagged", "serious" if proven else "note", headline, detail, flagged)
+    if audit.threshold is not None and counts["unmatched"]:
+        headline = f"The control has nothing like {counted(counts['unmatched'], 'item')}"
+        yield Finding("unmatched", "note", headline, "They are flagged only if they are recited.")
+    for name, (severity, headline, detail) in _CAVEATS.items():
+        if counts[name]:
+            yield Finding(name, severity, f"{counted(counts[name], 'item')} {headline}", detail)
+
+
+def findings_of(audit: "ModelAudit") -> list[Finding]:
+    severity, headline = _VERDICTS[audit.verdict]
+    detail = audit.reason
+    if audit.verdict == "no_evidence":
+        detail += " A reworded copy, or one seen long ago, can leave no trace in these signals."
+    rest = [*_scores(audit), *_items(audit)]
+    if shows_paradox(audit.loss_changes):
+        explanation = (
+            "Since the base, the benchmark's answers grew likelier, by more than the control's, "
+            "while its questions grew less likely. By itself this proves no exposure."
+        )
+        rest.append(Finding("paradox", "warning", "The perplexity paradox appears", explanation))
+    verdict = Finding("verdict", severity, headline.format(model=audit.evidence_from), detail)
+    return [verdict, *worst_first(rest)]

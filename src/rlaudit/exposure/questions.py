@@ -1,0 +1,55 @@
+"""A benchmark and its control set, as the model commands use them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rlaudit.answers.gold import read_gold
+from rlaudit.data.items import Item, read_items
+from rlaudit.errors import InputError
+
+MAX_ITEMS = 20_000
+
+
+class Question(NamedTuple):
+    text: str
+    gold: object
+    answer: str
+    solution: str | None
+
+
+@dataclass(frozen=True)
+class Sets:
+    bench: list[Question]
+    control: list[Question]
+    dropped_from_control: int  # also in the benchmark, or in the control twice
+    digests: dict[str, str]
+
+
+def identity(question: str) -> str:
+    return "".join(question.casefold().split())
+
+
+def _question(item: Item) -> Question:
+    answers = read_gold(item.gold).answers
+    answer = answers[0] if answers else str(item.gold)
+    is_worked = isinstance(item.gold, str) and len(item.gold) > len(answer) + 20
+    return Question(item.question, item.gold, answer, item.gold if is_worked else item.solution)
+
+
+def read_sets(bench: list[str], control: list[str]) -> Sets:
+    ours, theirs = read_items(bench), read_items(control)
+    if not ours.items:
+        raise InputError("--bench has no items.")
+    if len(ours.items) + len(theirs.items) > MAX_ITEMS:
+        raise InputError(f"The limit is {MAX_ITEMS:,} items in all. Give a sample of them.")
+    taken = {identity(item.question) for item in ours.items}
+    distinct = {identity(item.question): item for item in theirs.items}
+    kept = [item for key, item in distinct.items() if key not in taken]
+    if control and not kept:
+        raise InputError("Every item of --control is in --bench. It must hold unseen items.")
+    return Sets(
+        list(map(_question, ours.items)),
+        list(map(_question, kept)),
+        len(theirs.items) - len(kept),
+        ours.digests | theirs.digests,
+    )

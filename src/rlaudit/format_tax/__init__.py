@@ -1,0 +1,1 @@
+"""What a demanded answer format costs a model."""

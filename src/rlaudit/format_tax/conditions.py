@@ -1,0 +1,51 @@
+"""The prompts under which the same items are asked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rlaudit.answers.markers import Form
+from rlaudit.lm.prompts import Prompt
+from rlaudit.rollouts.reading.prompts import demanded_form
+
+_STEPS = "Reason step by step"
+INSTRUCTIONS = {
+    "free": (None, ""),
+    "boxed": (Form.BOX, f"{_STEPS}, and put your final answer within \\boxed{{}}."),
+    "answer_line": (Form.LINE, f'{_STEPS}. End with a line of the form "Answer: <your answer>".'),
+    "hashes": (Form.HASHES, f'{_STEPS}, and give your final answer after "####".'),
+    "answer_tag": (
+        Form.TAG,
+        f"{_STEPS}, and put your final answer between <answer> and </answer>.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    prompt: Prompt
+    demands: Form | None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {'chat' if self.prompt.is_chat else 'plain'}"
+
+
+def conditions(tokenizer: Any, own: str | None) -> list[Condition]:
+    """`own` is the user's template. It is asked as it stands, and as a chat's user turn."""
+    found = []
+    for name, (form, instruction) in INSTRUCTIONS.items():
+        turn = f"{{question}}\n{instruction}".strip()
+        # Not "Answer:", which would itself be a format.
+        found.append(Condition(name, Prompt.plain(f"Question: {turn}\nSolution:"), form))
+        if tokenizer.chat_template:
+            found.append(Condition(name, Prompt.chat(tokenizer, turn), form))
+    if own:
+        prompt = Prompt.plain(own)
+        form = demanded_form(prompt.around(""))
+        found.append(Condition("own", prompt, form))
+        if tokenizer.chat_template:
+            found.append(
+                Condition("own", Prompt.chat(tokenizer, prompt.around("{question}")), form)
+            )
+    return found

@@ -1,0 +1,1 @@
+"""Experiments that make ground truth."""

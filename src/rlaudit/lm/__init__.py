@@ -1,0 +1,1 @@
+"""Load, score and generate: the only code that knows about model architectures."""

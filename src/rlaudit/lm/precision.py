@@ -1,0 +1,54 @@
+"""bfloat16 for the parts of a float32 model that can bear it."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from rlaudit.lm.architecture import blocks_of
+
+_COARSE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a nat
+
+
+@torch.inference_mode()
+def has_coarse_logits(model: Any) -> bool:
+    """Pythia's logits lie near 1,000 and GPT-2's near -100, where rounding drowns them."""
+    logits = model(input_ids=torch.arange(1, 9, device=model.device)[None]).logits
+    return bool(logits.float().mean(-1).abs().max() > _COARSE_LOGIT)
+
+
+def is_bfloat16_fast(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
+def _rounded(forward: Callable[..., Any], device: str) -> Callable[..., Any]:
+    def run(*arguments: Any, **options: Any) -> Any:
+        with torch.autocast(device, torch.bfloat16):
+            output = forward(*arguments, **options)
+        return output.float() if isinstance(output, torch.Tensor) else output
+
+    return run
+
+
+def mix_precision(model: Any) -> ExitStack:
+    """Runs the MLPs and the unembedding in bfloat16, until the result is closed.
+
+    They are most of the arithmetic. The unembedding is centred, which softmax ignores.
+    """
+    undo, head = ExitStack(), model.get_output_embeddings()
+
+    def replace(module: torch.nn.Module, forward: Callable[..., Any]) -> None:
+        undo.callback(setattr, module, "forward", module.forward)
+        module.forward = forward
+
+    for block in blocks_of(model):
+        if hasattr(block, "mlp"):
+            replace(block.mlp, _rounded(block.mlp.forward, model.device.type))
+    if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
+        centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
+        replace(head, lambda states: torch.nn.functional.linear(states.to(centred), centred))
+    return undo

@@ -1,0 +1,58 @@
+"""The one prompt builder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rlaudit.errors import InputError
+
+PLAIN = "Question: {question}\nAnswer:"
+_SLOT = "{question}"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The text around a question. Braces in it, as in `\\boxed{}`, are only text."""
+
+    before: str
+    after: str
+    is_chat: bool = False
+
+    @classmethod
+    def plain(cls, template: str | None = None) -> "Prompt":
+        template = template or PLAIN
+        if template.count(_SLOT) != 1:
+            raise InputError(f"--prompt must hold {_SLOT} once, as in 'Q: {_SLOT}\\nA:'.")
+        if "\n" not in template:  # typed in a shell
+            template = template.replace("\\n", "\n")
+        before, _, after = template.partition(_SLOT)
+        return cls(before, after)
+
+    @classmethod
+    def chat(cls, tokenizer: Any, user_turn: str = _SLOT) -> "Prompt":
+        turn = [{"role": "user", "content": user_turn}]
+        text = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+        before, _, after = text.partition(_SLOT)
+        return cls(before, after, is_chat=True)
+
+    @classmethod
+    def default(cls, tokenizer: Any, template: str | None) -> "Prompt":
+        use_chat = template is None and tokenizer.chat_template
+        return cls.chat(tokenizer) if use_chat else cls.plain(template)
+
+    def around(self, question: str) -> str:
+        return self.before + question + self.after
+
+    def answered(self, question: str, answer: str) -> str:
+        return self.around(question) + " " * (not self.after[-1:].isspace()) + answer
+
+    @property
+    def stop(self) -> str | None:
+        """With this, a base model begins to invent the next question."""
+        label = self.before.rpartition("\n")[2].strip()
+        return f"\n{label}" if label and not self.is_chat else None
+
+    def as_graded(self, response: str) -> str:
+        """A value straight after a prompt's "A:" is its answer, though the response has no mark."""
+        asks_directly = self.after.rstrip().endswith(("A:", "Answer:"))
+        first_line = response.strip().partition("\n")[0]
+        return f"Answer: {response.strip()}" if asks_directly and len(first_line) < 20 else response

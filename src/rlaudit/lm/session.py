@@ -1,0 +1,131 @@
+"""One model's passes. Finished ones are stored, and the weights load only if some are missing."""
+
+import errno
+import gc
+import hashlib
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+import numpy as np
+import torch
+
+from rlaudit.lm.batching import Budget
+from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.generation import Completion, Request, generate
+from rlaudit.lm.packing import Tokens
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.scoring import Reading, Scorer, Scores
+from rlaudit.lm.server import Server
+from rlaudit.lm.weights import Hardware, load_weights
+
+Task = TypeVar("Task", Reading, Request)
+OnProgress = Callable[[str, int, int], None]
+
+_CPU_TOKENS = {"score": 2_048, "generate": 8_192}
+_ACCELERATOR_FACTOR = 16
+_COMMIT_SECONDS = 2.0
+
+
+class Session:
+    """As a context manager it frees the weights, so that one model is in memory at a time."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        hardware: Hardware,
+        store: Path,
+        progress: OnProgress,
+        server: Server | None = None,
+    ) -> None:
+        self.checkpoint, self.hardware, self.server = checkpoint, hardware, server
+        self.tokenizer, self.progress, self.store = checkpoint.tokenizer, progress, store
+        factor = 1 if hardware.device == "cpu" else _ACCELERATOR_FACTOR
+        self.budgets = {kind: Budget(tokens * factor) for kind, tokens in _CPU_TOKENS.items()}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for loaded in ("scorer", "model"):
+            self.__dict__.pop(loaded, None)
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    @cached_property
+    def model(self) -> Any:
+        return load_weights(self.checkpoint, self.hardware)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.model, self.budgets["score"])
+
+    def _stored(
+        self,
+        stage: str,
+        source: object,
+        tasks: Sequence[Task],
+        compute: Callable[[list[Task]], Iterator[tuple[int, bytes]]],
+    ) -> list[bytes]:
+        identity = repr((self.checkpoint.revision, self.hardware.dtype, source)).encode()
+        keys = {task: hashlib.sha256(identity + repr(task).encode()).digest() for task in tasks}
+        database = sqlite3.connect(self.store / "passes.sqlite")
+        try:
+            database.execute("CREATE TABLE IF NOT EXISTS passes (key BLOB PRIMARY KEY, value BLOB)")
+            query = "SELECT value FROM passes WHERE key = ?"
+            rows = {task: database.execute(query, (key,)).fetchone() for task, key in keys.items()}
+            found = {task: row[0] for task, row in rows.items() if row}
+            missing = [task for task in keys if task not in found]
+            committed = time.monotonic()
+            self.progress(stage, 0, len(missing))
+            try:
+                for done, (number, value) in enumerate(compute(missing) if missing else (), 1):
+                    found[missing[number]] = value
+                    row = (keys[missing[number]], value)
+                    database.execute("INSERT OR REPLACE INTO passes VALUES (?, ?)", row)
+                    if time.monotonic() > committed + _COMMIT_SECONDS:
+                        database.commit()
+                        committed = time.monotonic()
+                    self.progress(stage, done, len(missing))
+            finally:
+                database.commit()
+        except sqlite3.Error as error:
+            code = errno.ENOSPC if "full" in str(error) else errno.EIO
+            raise OSError(code, f"{self.store}: {error}") from error
+        finally:
+            database.close()
+        return [found[task] for task in tasks]
+
+    def score(self, stage: str, readings: Sequence[Reading]) -> list[Scores]:
+        def compute(missing: list[Reading]) -> Iterator[tuple[int, bytes]]:
+            return ((number, scores.tobytes()) for number, scores in self.scorer.score(missing))
+
+        values = self._stored(stage, None, readings, compute)
+        return [np.frombuffer(value, np.float32).reshape(-1, 3) for value in values]
+
+    def generate(self, stage: str, requests: Sequence[Request]) -> list[Completion]:
+        """A request's limit is lowered to the room that its prompt leaves in the context."""
+        context, server = self.checkpoint.context, self.server
+
+        def compute(missing: list[Request]) -> Iterator[tuple[int, bytes]]:
+            results = (
+                server.generate(missing)
+                if server
+                else generate(
+                    self.model, self.tokenizer, missing, self.budgets["generate"], context
+                )
+            )
+            return ((number, msgspec.json.encode(completion)) for number, completion in results)
+
+        fitted = [r._replace(limit=min(r.limit, context - len(r.tokens))) for r in requests]
+        values = self._stored(stage, server and (server.url, server.model), fitted, compute)
+        return [msgspec.json.decode(value, type=Completion) for value in values]
+
+    def prompt_tokens(self, prompt: Prompt, questions: Sequence[str]) -> list[Tokens]:
+        texts = [prompt.around(question) for question in questions]
+        encoded = self.tokenizer(texts, add_special_tokens=not prompt.is_chat)["input_ids"]
+        return list(map(tuple, encoded))

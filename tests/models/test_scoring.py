@@ -1,0 +1,98 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import FAMILIES, build
+
+from rlaudit.errors import AuditError
+from rlaudit.lm import scoring
+from rlaudit.lm.batching import Budget
+from rlaudit.lm.packing import pack
+from rlaudit.lm.scoring import Reading, Scorer
+
+
+def branching(rng, count=24):
+    """Sequences that share prefixes of all lengths. Some repeat, and some are others' prefixes."""
+    texts = [tuple(rng.choices(range(1, 900), k=20))]
+    while len(texts) < count:
+        stem = rng.choice(texts)[: rng.randint(0, 30)]
+        texts.append(stem + tuple(rng.choices(range(1, 900), k=rng.choice([0, 3, 15]))) or (5, 6))
+    return [text for text in texts if len(text) > 1]
+
+
+def readings(seed=0):
+    rng = random.Random(seed)
+    return [
+        Reading(text, rng.randrange(1, len(text)), rng.random() < 0.5) for text in branching(rng)
+    ]
+
+
+def plainly(model, reading):
+    tokens = torch.tensor(reading.tokens)
+    with torch.no_grad():
+        log_p = model(tokens[None]).logits[0, reading.first - 1 : -1].double().log_softmax(-1)
+    targets = tokens[reading.first :]
+    chosen, mean = log_p[range(len(targets)), targets], (log_p.exp() * log_p).sum(-1)
+    spread = ((log_p.exp() * log_p**2).sum(-1) - mean**2).sqrt()
+    detail = (
+        torch.stack([(chosen - mean) / spread, log_p.argmax(-1) == targets]) * reading.in_detail
+    )
+    return torch.cat([chosen[None], detail]).T.numpy()
+
+
+def largest_gap(model, scorer, wanted):
+    found = dict(scorer.score(wanted))
+    return max(np.abs(found[i] - plainly(model, one)).max() for i, one in enumerate(wanted))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_scores_equal_a_plain_forward_pass(family):
+    model = build(family)
+    scorer = Scorer(model, Budget(512))
+    assert scorer.can_share == (family != "bloom")
+    assert largest_gap(model, scorer, readings()) < 1e-4
+
+
+@pytest.mark.parametrize(("budget", "width", "chunk"), [(1, 8, 1), (100, 40, 7), (9_999, 999, 999)])
+def test_batching_changes_nothing(budget, width, chunk, monkeypatch):
+    monkeypatch.setattr(scoring, "ROW_WIDTH", width)
+    model = build("qwen2")
+    scorer = Scorer(model, Budget(budget))
+    scorer.chunk = chunk
+    assert largest_gap(model, scorer, readings(1)) < 1e-4
+
+
+def test_bfloat16_stays_close():
+    scorer = Scorer(build(initializer_range=0.05).to(torch.bfloat16), Budget(512))
+    wanted = [reading._replace(in_detail=False) for reading in readings()]
+    assert scorer.can_share
+    assert largest_gap(build(initializer_range=0.05), scorer, wanted) < 0.05
+
+
+def test_packing_keeps_every_sequence_and_stores_each_prefix_once():
+    rng = random.Random(0)
+    for _ in range(100):
+        texts, width = branching(rng), rng.choice([10, 60, 10_000])
+        rows = pack(texts, width)
+        unpacked = {
+            number: [(row.tokens[node], row.positions[node]) for node in path]
+            for row in rows
+            for number, path in row.paths.items()
+        }
+        assert unpacked == {n: [(t, i) for i, t in enumerate(text)] for n, text in enumerate(texts)}
+        if width == 10_000:
+            prefixes = {text[:end] for text in texts for end in range(1, len(text) + 1)}
+            assert [len(row.tokens) for row in rows] == [len(prefixes)]
+
+
+def test_batches_shrink_when_memory_runs_out():
+    def work(batch):
+        if len(batch) > 3:
+            raise torch.OutOfMemoryError
+        return batch
+
+    batches = list(Budget(1_000).run([10] * 20, work))
+    assert sorted(item for batch in batches for item in batch) == list(range(20))
+    with pytest.raises(AuditError, match="no memory for one text of 10 tokens"):
+        list(Budget(1_000).run([10] * 20, lambda batch: work(batch * 4)))
