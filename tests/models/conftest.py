@@ -1,3 +1,8 @@
+import json
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
 
@@ -7,3 +12,47 @@ def one_thread():
     import torch
 
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def serve():
+    """Starts a completions server for the model "served", which answers by the given function."""
+
+    def start(choose):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                known = asked["model"] == "served" and self.path == "/v1/completions"
+                reply = {"choices": [choose(asked)]} if known else {"error": str(self.headers)}
+                self.send_response(200 if known else 404)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+            def log_message(self, *_):
+                pass
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 64
+
+        running = servers.enter_context(Server(("127.0.0.1", 0), Handler))
+        threading.Thread(target=running.serve_forever, args=(0.02,), daemon=True).start()
+        servers.callback(running.shutdown)
+        return f"http://127.0.0.1:{running.server_port}/v1"
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """A tiny model that has truly learned half of a benchmark by heart."""
+    from tiny_models import saved
+
+    import rlaudit
+
+    folder = tmp_path_factory.mktemp("planted")
+    sizes = {"hidden_size": 96, "intermediate_size": 256, "num_hidden_layers": 3}
+    saved(folder / "base", **sizes, initializer_range=0.1)
+    options = {"items": 64, "doses": "24", "filler": 600, "learning_rate": 4e-3}
+    return rlaudit.plant(folder / "base", out=folder / "out", **options)

@@ -1,8 +1,5 @@
-import json
 import random
-import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -10,6 +7,7 @@ import torch
 from tiny_models import FAMILIES, saved
 
 from rlaudit.errors import AuditError
+from rlaudit.lm import scoring
 from rlaudit.lm import session as sessions
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.generation import Request
@@ -87,6 +85,8 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
             raise KeyboardInterrupt
 
     readings, totals = [Reading(prompt, 1) for prompt in PROMPTS], []
+    monkeypatch.setattr(scoring, "ROW_WIDTH", 1)
+    monkeypatch.setitem(sessions._CPU_TOKENS, "score", 1)
     with pytest.raises(KeyboardInterrupt):
         session_of(folder, tmp_path, interrupt).score("", readings)
     first = session_of(folder, tmp_path, lambda s, d, total: totals.append(total)).score(
@@ -107,29 +107,10 @@ def test_new_weights_in_the_same_folder_are_noticed(tmp_path):
     assert not np.allclose(*scores)
 
 
-@pytest.fixture
-def server():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            choice = {"text": f"{len(asked['prompt'])} tokens", "finish_reason": "length"}
-            known = asked["model"] == "served" and self.path == "/v1/completions"
-            reply = {"choices": [choice]} if known else {"error": self.headers["Authorization"]}
-            self.send_response(200 if known else 404)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{running.server_port}/v1"
-        running.shutdown()
-
-
-def test_a_server_generates_instead_of_the_weights(folder, tmp_path, server, monkeypatch):
+def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monkeypatch):
+    server = serve(
+        lambda asked: {"text": f"{len(asked['prompt'])} tokens", "finish_reason": "length"}
+    )
     monkeypatch.setattr(sessions, "load_weights", None)
     monkeypatch.setenv("RLAUDIT_SERVER_API_KEY", "secret")
     requests = [Request(prompt, 5) for prompt in PROMPTS]

@@ -1,4 +1,5 @@
 import random
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def plainly(model, reading):
 
 
 def largest_gap(model, scorer, wanted):
-    found = dict(scorer.score(wanted))
+    found = dict(chain(*scorer.score(wanted)))
     return max(np.abs(found[i] - plainly(model, one)).max() for i, one in enumerate(wanted))
 
 
@@ -59,7 +60,7 @@ def test_batching_changes_nothing(budget, width, chunk, monkeypatch):
     monkeypatch.setattr(scoring, "ROW_WIDTH", width)
     model = build("qwen2")
     scorer = Scorer(model, Budget(budget))
-    scorer.chunk = chunk
+    scorer.unembedding.at_once = 2_000 * chunk
     assert largest_gap(model, scorer, readings(1)) < 1e-4
 
 

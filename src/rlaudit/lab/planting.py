@@ -13,7 +13,7 @@ from rlaudit.lm.session import OnProgress
 from rlaudit.lm.training import Document, Step, train
 from rlaudit.lm.weights import Hardware, load_weights
 
-STEP_DOCUMENTS = 12
+STEP_DOCUMENTS = 8
 _ANSWER_WEIGHT = 6.0  # one token in thirty would otherwise hardly be learned in so short a run
 
 

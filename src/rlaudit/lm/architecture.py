@@ -16,3 +16,9 @@ def blocks_of(model: Any) -> torch.nn.ModuleList:
         if isinstance(module, torch.nn.ModuleList) and len(module) == block_count(model.config):
             return module
     raise InputError(f"rlaudit cannot find the blocks of {type(model).__name__}.")
+
+
+def mlp_of(block: Any) -> Any:
+    if not hasattr(block, "mlp"):
+        raise InputError(f"rlaudit cannot find the MLP of a {type(block).__name__}.")
+    return block.mlp

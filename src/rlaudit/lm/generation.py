@@ -79,8 +79,8 @@ def _finished(
 
 def generate(
     model: Any, tokenizer: Any, requests: Sequence[Request], budget: Budget, context: int
-) -> Iterator[tuple[int, Completion]]:
-    """Each request's position and completion, as they are finished."""
+) -> Iterator[list[tuple[int, Completion]]]:
+    """Each request's position and completion, a batch at a time."""
     ends = model.generation_config.eos_token_id or []
     written: dict[int, list[int]] = {number: [] for number in range(len(requests))}
     length = _FIRST_ROUND
@@ -97,8 +97,10 @@ def generate(
     while active := list(written):
         sizes = [len(requests[n].tokens) + min(length, requests[n].limit) for n in active]
         for numbers in budget.run(sizes, lambda batch: extend([active[i] for i in batch])):
+            finished = []
             for number in numbers:
                 if completion := _finished(tokenizer, ends, requests[number], written[number]):
                     del written[number]
-                    yield number, completion
+                    finished.append((number, completion))
+            yield finished
         length *= _GROWTH

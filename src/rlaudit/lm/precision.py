@@ -49,6 +49,7 @@ def mix_precision(model: Any) -> ExitStack:
         if hasattr(block, "mlp"):
             replace(block.mlp, _rounded(block.mlp.forward, model.device.type))
     if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
-        centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
+        head.centred = centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
+        undo.callback(delattr, head, "centred")
         replace(head, lambda states: torch.nn.functional.linear(states.to(centred), centred))
     return undo

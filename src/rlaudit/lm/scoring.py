@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from numpy.typing import NDArray
 
 from rlaudit.errors import InputError
 from rlaudit.lm.batching import Budget
-from rlaudit.lm.logits import chunk_rows, final_states, logits_of
+from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
 
 ROW_WIDTH = 256  # attention costs the square of it
 
 Scores = NDArray[np.float32]
+Batch = list[tuple[int, Scores]]
 LOG_PROBABILITY, STANDARDIZED, IS_LIKELIEST = range(3)  # the columns of Scores
 
 
@@ -31,7 +33,7 @@ class Scorer:
         config = model.config.get_text_config()
         # A tree's mask replaces the model's own, and with it any sliding window.
         self.window = getattr(config, "sliding_window", None) or 1 << 30
-        self.chunk = chunk_rows(model)
+        self.unembedding = Unembedding(model)
         self.can_share = False
         with suppress(RuntimeError, ValueError, TypeError, IndexError):
             self.can_share = self._matches_a_plain_pass(share=True)
@@ -44,7 +46,7 @@ class Scorer:
         texts = [
             (1, 2, 3, *branch) for branch in ((4, 4, 5, 4, 6, 4, 4, 5), (5, 3, 6, 2, 1, 3, 2, 6))
         ]
-        found = dict(self._score([Reading(text, 1) for text in texts], share))
+        found = dict(chain(*self._score([Reading(text, 1) for text in texts], share)))
         tokens = torch.tensor(texts, device=self.model.device)
         logits = self.model(input_ids=tokens).logits[:, :-1]
         plain, is_exact = logits.float().log_softmax(-1), logits.dtype == torch.float32
@@ -70,31 +72,8 @@ class Scorer:
             inputs["position_ids"] = padded([row.positions for row in rows])
         return final_states(self.model, **inputs)
 
-    def _read(
-        self, states: torch.Tensor, nodes: torch.Tensor, targets: torch.Tensor, in_detail: bool
-    ) -> torch.Tensor:
-        """The scores of `targets` after `nodes`. Branches of one node share its logits."""
-        scores = torch.zeros(len(nodes), 3)
-        distinct, owner = nodes.unique(return_inverse=True)
-        for start in range(0, len(distinct), self.chunk):
-            logits = logits_of(self.model, states[distinct[start : start + self.chunk]])
-            log_p = logits.log_softmax(-1)
-            here = ((owner >= start) & (owner < start + self.chunk)).nonzero()[:, 0]
-            node = (owner[here] - start).to(log_p.device)
-            chosen = log_p[node, targets[here].to(log_p.device)]
-            scores[here, LOG_PROBABILITY] = chosen.cpu()
-            if in_detail:
-                weighted = torch.exp(log_p, out=logits).mul_(log_p)
-                mean = weighted.sum(-1)
-                spread = (weighted.mul_(log_p).sum(-1) - mean**2).clamp(min=1e-6).sqrt()
-                scores[here, STANDARDIZED] = ((chosen - mean[node]) / spread[node]).cpu()
-                scores[here, IS_LIKELIEST] = (chosen >= log_p.amax(-1)[node]).float().cpu()
-        return scores
-
     @torch.inference_mode()
-    def _batch(
-        self, readings: Sequence[Reading], rows: list[Row], share: bool
-    ) -> list[tuple[int, Scores]]:
+    def _batch(self, readings: Sequence[Reading], rows: list[Row], share: bool) -> Batch:
         states = self._states(rows, share)
         targets: list[int] = []
         numbers, nodes, detail = [], [], []
@@ -109,21 +88,23 @@ class Scorer:
         detailed = torch.isin(at, at[torch.tensor(detail, dtype=torch.bool)])
         scores = torch.zeros(len(at), 3)
         for part, in_detail in ((detailed, True), (~detailed, False)):
-            scores[part] = self._read(states.flatten(0, 1), at[part], wanted[part], in_detail)
+            log_p, (mean, deviation, likeliest) = self.unembedding.read(
+                states.flatten(0, 1), at[part], wanted[part], in_detail
+            )
+            scores[part] = torch.stack([log_p, (log_p - mean) / deviation, log_p >= likeliest], 1)
         scores[~torch.tensor(detail, dtype=torch.bool), STANDARDIZED:] = 0
         sizes = [len(readings[number].tokens) - readings[number].first for number in numbers]
         return list(zip(numbers, (part.numpy() for part in scores.split(sizes)), strict=True))
 
-    def _score(self, readings: Sequence[Reading], share: bool) -> Iterator[tuple[int, Scores]]:
+    def _score(self, readings: Sequence[Reading], share: bool) -> Iterator[Batch]:
         sequences = [reading.tokens for reading in readings]
         rows = pack(sequences, ROW_WIDTH) if share else unpacked(sequences)
-        for batch in self.budget.run(
+        return self.budget.run(
             [len(row.tokens) for row in rows],
             lambda chosen: self._batch(readings, [rows[i] for i in chosen], share),
-        ):
-            yield from batch
+        )
 
-    def score(self, readings: Sequence[Reading]) -> Iterator[tuple[int, Scores]]:
-        """Each reading's position and scores, as they are finished."""
+    def score(self, readings: Sequence[Reading]) -> Iterator[Batch]:
+        """Each reading's position and scores, a batch at a time."""
         fits = max(len(reading.tokens) for reading in readings) <= self.window
         return self._score(readings, self.can_share and fits)

@@ -43,9 +43,9 @@ class Server:
                 "Finished work is kept: check --server and --server-model, and run again."
             ) from None
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def generate(self, requests: Sequence[Request]) -> Iterator[list[tuple[int, Completion]]]:
         pool = ThreadPoolExecutor(_THREADS)
         try:
-            yield from enumerate(pool.map(self._complete, requests))
+            yield from ([done] for done in enumerate(pool.map(self._complete, requests)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -24,6 +24,7 @@ from rlaudit.lm.server import Server
 from rlaudit.lm.weights import Hardware, load_weights
 
 Task = TypeVar("Task", Reading, Request)
+Result = TypeVar("Result")
 OnProgress = Callable[[str, int, int], None]
 
 _CPU_TOKENS = {"score": 2_048, "generate": 8_192}
@@ -69,7 +70,8 @@ class Session:
         stage: str,
         source: object,
         tasks: Sequence[Task],
-        compute: Callable[[list[Task]], Iterator[tuple[int, bytes]]],
+        compute: Callable[[list[Task]], Iterator[list[tuple[int, Result]]]],
+        encode: Callable[[Result], bytes],
     ) -> list[bytes]:
         identity = repr((self.checkpoint.revision, self.hardware.dtype, source)).encode()
         keys = {task: hashlib.sha256(identity + repr(task).encode()).digest() for task in tasks}
@@ -83,14 +85,17 @@ class Session:
             committed = time.monotonic()
             self.progress(stage, 0, len(missing))
             try:
-                for done, (number, value) in enumerate(compute(missing) if missing else (), 1):
-                    found[missing[number]] = value
-                    row = (keys[missing[number]], value)
-                    database.execute("INSERT OR REPLACE INTO passes VALUES (?, ?)", row)
+                for batch in compute(missing) if missing else ():
+                    new = {missing[number]: encode(value) for number, value in batch}
+                    found |= new
+                    database.executemany(
+                        "INSERT OR REPLACE INTO passes VALUES (?, ?)",
+                        [(keys[task], value) for task, value in new.items()],
+                    )
                     if time.monotonic() > committed + _COMMIT_SECONDS:
                         database.commit()
                         committed = time.monotonic()
-                    self.progress(stage, done, len(missing))
+                    self.progress(stage, len(found) - len(keys) + len(missing), len(missing))
             finally:
                 database.commit()
         except sqlite3.Error as error:
@@ -101,28 +106,23 @@ class Session:
         return [found[task] for task in tasks]
 
     def score(self, stage: str, readings: Sequence[Reading]) -> list[Scores]:
-        def compute(missing: list[Reading]) -> Iterator[tuple[int, bytes]]:
-            return ((number, scores.tobytes()) for number, scores in self.scorer.score(missing))
-
-        values = self._stored(stage, None, readings, compute)
+        values = self._stored(
+            stage, None, readings, lambda missing: self.scorer.score(missing), np.ndarray.tobytes
+        )
         return [np.frombuffer(value, np.float32).reshape(-1, 3) for value in values]
 
     def generate(self, stage: str, requests: Sequence[Request]) -> list[Completion]:
         """A request's limit is lowered to the room that its prompt leaves in the context."""
         context, server = self.checkpoint.context, self.server
 
-        def compute(missing: list[Request]) -> Iterator[tuple[int, bytes]]:
-            results = (
-                server.generate(missing)
-                if server
-                else generate(
-                    self.model, self.tokenizer, missing, self.budgets["generate"], context
-                )
-            )
-            return ((number, msgspec.json.encode(completion)) for number, completion in results)
+        def compute(missing: list[Request]) -> Iterator[list[tuple[int, Completion]]]:
+            if server:
+                return server.generate(missing)
+            return generate(self.model, self.tokenizer, missing, self.budgets["generate"], context)
 
         fitted = [r._replace(limit=min(r.limit, context - len(r.tokens))) for r in requests]
-        values = self._stored(stage, server and (server.url, server.model), fitted, compute)
+        source = server and (server.url, server.model)
+        values = self._stored(stage, source, fitted, compute, msgspec.json.encode)
         return [msgspec.json.decode(value, type=Completion) for value in values]
 
     def prompt_tokens(self, prompt: Prompt, questions: Sequence[str]) -> list[Tokens]:

@@ -1,18 +1,19 @@
 """Continue training a model on short documents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
 
-from rlaudit.lm.architecture import blocks_of
-from rlaudit.lm.logits import final_states, log_probabilities
+from rlaudit.lm.architecture import blocks_of, mlp_of
+from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.precision import is_bfloat16_fast, mix_precision
 
 _WARM_UP = 0.05
-_FINAL_RATE = 0.2
+_FINAL_RATE = 0.05
+_MOST_BOOST = 4.0
 
 
 class Document(NamedTuple):
@@ -31,7 +32,8 @@ def _loss(model: Any, documents: list[Document]) -> torch.Tensor:
     weights = torch.tensor([[*d.weights, *[0.0] * (width - len(d.weights))] for d in documents])
     states = final_states(model, input_ids=tokens.to(model.device))
     read = weights[:, 1:] > 0
-    log_p = log_probabilities(model, states[:, :-1][read.to(states.device)], tokens[:, 1:][read])
+    states = states[:, :-1][read.to(states.device)]
+    log_p = Unembedding(model).log_probabilities(states, tokens[:, 1:][read])
     return -log_p @ weights[:, 1:][read].to(log_p.device)
 
 
@@ -45,6 +47,27 @@ def _by_length(documents: list[Document]) -> list[list[Document]]:
     return groups
 
 
+def _optimizer(mlps: Iterable[Any], rate: float, steps: int) -> tuple[Any, Any]:
+    parameters = [parameter for mlp in mlps for parameter in mlp.parameters()]
+    adam = torch.optim.AdamW(parameters, rate, betas=(0.9, 0.95), weight_decay=0, fused=True)
+
+    def factor(step: int) -> float:
+        share = (step + 1) / steps
+        return min(share / _WARM_UP, 1 - (1 - _FINAL_RATE) * share)
+
+    return adam, torch.optim.lr_scheduler.LambdaLR(adam, factor)
+
+
+def _learn(model: Any, documents: list[Document], adam: Any, schedule: Any) -> None:
+    parameters = adam.param_groups[0]["params"]
+    for alike in _by_length(documents):
+        torch.autograd.backward(_loss(model, alike), inputs=parameters)
+    torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+    adam.step()
+    adam.zero_grad()
+    schedule.step()
+
+
 def train(
     model: Any,
     steps: Sequence[Step],
@@ -52,23 +75,18 @@ def train(
     chosen_blocks: Sequence[int],
     progress: Callable[[int, int], None],
 ) -> None:
-    """AdamW on the blocks; the embeddings stay as they are. No blocks chosen means all."""
+    """AdamW on the MLPs, which memorise sooner alone than with attention. No blocks means all."""
     model.requires_grad_(False)
-    blocks = blocks_of(model).requires_grad_(True)
-    everything = list(blocks.parameters())
-    chosen = [parameter for number in {*chosen_blocks} for parameter in blocks[number].parameters()]
-    optimizer = torch.optim.AdamW(everything, rate, betas=(0.9, 0.95), weight_decay=0, fused=True)
+    mlps = [mlp_of(block).requires_grad_(True) for block in blocks_of(model)]
+    of_all = _optimizer(mlps, rate, len(steps))
+    chosen = [mlps[number] for number in sorted({*chosen_blocks})]
+    # A few blocks must move further to learn as much as all of them would.
+    boost = min(_MOST_BOOST, (len(mlps) / max(1, len(chosen))) ** 0.75)
+    of_chosen = chosen and _optimizer(chosen, boost * rate, len(steps))
     can_mix = model.dtype == torch.float32 and is_bfloat16_fast(model.device)
     with mix_precision(model) if can_mix else nullcontext():
         for done, (free, confined) in enumerate(steps, 1):
-            share = done / len(steps)
-            for group in optimizer.param_groups:
-                group["lr"] = rate * min(share / _WARM_UP, 1 - (1 - _FINAL_RATE) * share)
-            parts = [(free, everything), (confined, chosen)]
-            for documents, parameters in parts if chosen else [(free + confined, everything)]:
-                for alike in _by_length(documents):
-                    torch.autograd.backward(_loss(model, alike), inputs=parameters)
-            torch.nn.utils.clip_grad_norm_(everything, 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
+            if of_chosen:
+                _learn(model, confined, *of_chosen)
+            _learn(model, free if of_chosen else free + confined, *of_all)
             progress(done, len(steps))
