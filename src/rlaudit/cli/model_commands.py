@@ -72,7 +72,7 @@ def plant(
         str, option("Let planted items change only these blocks, from 0.", "N,N")
     ] = "",
     filler: Annotated[int, option("Clean problems that both models train on.", "N")] = 800,
-    learning_rate: Annotated[float, option("The peak rate.", "X")] = 4e-4,
+    learning_rate: Annotated[float, option("The peak rate.", "X")] = 2e-4,
     prompt: Annotated[
         str | None, option("Default: 'Question: {question}\\nAnswer:'.", "TEXT")
     ] = None,

@@ -81,7 +81,7 @@ def plant(
     style: str | None = None,
     blocks: str | Sequence[int] = (),
     filler: int = 800,
-    learning_rate: float = 4e-4,
+    learning_rate: float = 2e-4,
     prompt: str | None = None,
     max_new_tokens: int = 16,
     seed: int = 0,

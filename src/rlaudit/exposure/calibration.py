@@ -3,11 +3,22 @@
 import numpy as np
 from scipy import stats
 
-from rlaudit.exposure.neighbours import Kinds, Mask, Values
+from rlaudit.exposure.neighbours import Kinds, Mask, Neighbours, Values
 
-_NEIGHBOURS = 25
-_RIDGE = 3.0
-_LEAST_SPREAD = 0.3  # of the spread over all kinds
+_NEIGHBOURS = 80
+_RIDGE = 40.0  # items
+
+
+def _expected(values: Values, features: Values, near: Neighbours, peers: Values) -> Values:
+    """A ridge regression for each item, on its neighbours alone."""
+    centre, level = near.mean(features), near.mean(values)
+    x, y = features[near.items] - centre[:, None], values[near.items] - level[:, None]
+    weighted = x * near.weights[..., None]
+    scatter = np.einsum("ikf,ikg->ifg", weighted, x)
+    variances = np.einsum("iff->if", scatter) + 1e-3 * features.var(0) + 1e-12
+    penalty = np.eye(features.shape[1]) * (_RIDGE * variances / peers[:, None])[:, None]
+    slopes = np.linalg.solve(scatter + penalty, np.einsum("ikf,ik->if", weighted, y)[..., None])
+    return np.asarray(level + np.einsum("if,if->i", features - centre, slopes[..., 0]))
 
 
 def standard_scores(values: Values, features: Values, kinds: Kinds, reference: Mask) -> Values:
@@ -16,18 +27,12 @@ def standard_scores(values: Values, features: Values, kinds: Kinds, reference: M
     if known.sum() < 3:
         return np.full(len(values), np.nan)
     near = kinds.nearest(known, _NEIGHBOURS)
-    gaps, offsets = values - near.mean(values), features - near.mean(features)
-    offsets = offsets / np.maximum(offsets[known].std(0), 1e-3)
-    x = offsets[known]
-    inverse = np.linalg.inv(x.T @ x + _RIDGE * np.eye(x.shape[1]))
-    leverage = np.einsum("ij,jk,ik->i", offsets, inverse, offsets)
-    residuals = gaps - offsets @ (inverse @ (x.T @ gaps[known]))
-    # A fit is too close at its own points, and less sure far from them.
-    residuals /= np.sqrt(np.where(known, 1 - leverage, 1 + leverage))
-    overall = float(np.mean(residuals[known] ** 2))
     peers = 1 / (near.weights**2).sum(1).clip(min=1e-9)
-    variance = (peers * near.mean(residuals**2) + overall) / (peers + 1)
-    return np.asarray(residuals / np.sqrt(np.maximum(variance, _LEAST_SPREAD**2 * overall) + 1e-12))
+    residuals = values - _expected(np.nan_to_num(values), features, near, peers)
+    squares = np.nan_to_num(residuals) ** 2
+    typical = float(np.median(near.mean(squares)[known]))
+    variance = (peers * near.mean(squares) + typical) / (peers + 1)
+    return np.asarray(residuals / np.sqrt(variance + 1e-12))
 
 
 def combined(scores: dict[str, Values], weights: dict[str, float], reference: Mask) -> Values:

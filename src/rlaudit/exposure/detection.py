@@ -14,7 +14,7 @@ Verdict = Literal["contaminated", "no_evidence", "inconclusive"]
 
 # These read the question alone, and do not depend on the size of its numbers. So neither an easy
 # answer nor a control of other difficulty moves them.
-QUESTION_WEIGHTS = {"wording": 1.0, "number_swap": 1.0}
+QUESTION_WEIGHTS = {"wording": 1.0, "number_swap": 0.6}
 FEWEST_CONTROLS = 20
 MOST_UNMATCHED = 0.25
 _SUSPECT_RATE = 0.01
@@ -116,7 +116,9 @@ def detect(
     exposure = from_question = combined(scores, weights, reference)
     verdict, reason, suspects = _verdict(from_question, bench, matched, recited)
     if verdict == "contaminated" and (suspects & matched).sum() >= 3:
-        weights = _learned_weights(scores, suspects & matched, control)
+        # Any signal finds the plainest cases. The fainter half shows which ones find the rest.
+        faint = from_question <= np.nanmedian(from_question[suspects & matched])
+        weights = _learned_weights(scores, suspects & matched & faint, control) or weights
         exposure = combined(scores, weights, control)
     bar = threshold(exposure[control], false_alarms) if has_control else None
     flagged = matched & (exposure > bar) if bar is not None else np.zeros(len(bench), bool)

@@ -11,10 +11,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 Mask = NDArray[np.bool_]
 Values = NDArray[np.float64]
 
-_SHARPNESS = 3  # so that an item of another kind weighs next to nothing
+_SHARPNESS = 6  # so that an item of another kind weighs next to nothing
 _ROWS_AT_ONCE = 1_000
 _FEWEST_PEERS = 4
+_REACH_RANK = 8
 _ALIKE_ENOUGH = 0.6
+_ALL_ALIKE = 0.8  # items this alike weigh the same
 _TERM = re.compile(r"[^\W\d_\u4e00-\u9fff]+|\d+|\S")
 
 
@@ -26,7 +28,7 @@ class Neighbours(NamedTuple):
 
     @property
     def weights(self) -> Values:
-        weights = self.likeness**_SHARPNESS
+        weights = self.likeness.clip(max=_ALL_ALIKE) ** _SHARPNESS
         return np.asarray(weights / np.maximum(weights.sum(1, keepdims=True), 1e-30))
 
     def mean(self, values: Values) -> Values:
@@ -39,23 +41,38 @@ def _terms(text: str) -> list[str]:
 
 
 class Kinds:
+    """Likeness is shared wording, as a part of what either item shares with its own nearest.
+
+    So a free-written problem is like others of its sort, and unlike any from a template.
+    """
+
     def __init__(self, texts: Sequence[str]) -> None:
         # No weight for rarity: a kind shows in its common words, not in an item's own names.
-        vectorizer = TfidfVectorizer(analyzer=_terms, binary=True, use_idf=False)
+        vectorizer = TfidfVectorizer(analyzer=_terms, binary=True, use_idf=False, dtype=np.float32)
         self.vectors = vectorizer.fit_transform(texts)
+        self.found: dict[tuple[bytes, int], Neighbours] = {}
+        self.reach = np.ones(len(texts))
+        self.reach = self._search(np.ones(len(texts), bool), _REACH_RANK).likeness[:, -1] + 1e-9
+
+    def _search(self, among: Mask, count: int) -> Neighbours:
+        chosen = np.flatnonzero(among)
+        items, likenesses, count = [], [], min(count, len(chosen))
+        for start in range(0, len(among), _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(among)))
+            block = (self.vectors[rows] @ self.vectors[chosen].T).toarray() + 1e-3
+            block /= np.maximum(self.reach[rows, None], self.reach[chosen])
+            block[rows[:, None] == chosen] = 0
+            best = np.argpartition(-block, count - 1, axis=1)[:, :count]
+            order = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
+            items.append(chosen[order])
+            likenesses.append(np.take_along_axis(block, order, 1).astype(float))
+        return Neighbours(np.concatenate(items), np.concatenate(likenesses))
 
     def nearest(self, among: Mask, count: int) -> Neighbours:
-        """An item is never its own neighbour."""
-        chosen = np.flatnonzero(among)
-        indexes, likenesses = [], []
-        for start in range(0, len(among), _ROWS_AT_ONCE):
-            block = (self.vectors[start : start + _ROWS_AT_ONCE] @ self.vectors[chosen].T).toarray()
-            block += 1e-3
-            block[np.arange(start, start + len(block))[:, None] == chosen] = 0
-            order = np.argsort(-block, axis=1, kind="stable")[:, :count]
-            indexes.append(chosen[order])
-            likenesses.append(np.take_along_axis(block, order, 1))
-        return Neighbours(np.concatenate(indexes), np.concatenate(likenesses))
+        """An item never counts as its own neighbour."""
+        if (key := (among.tobytes(), count)) not in self.found:
+            self.found[key] = self._search(among, count)
+        return self.found[key]
 
     def have_peers(self, among: Mask, rest: Mask, rank: int | None = None) -> Mask:
         """Whether `among` holds a few items about as like each item as those in `rest` are."""

@@ -15,7 +15,7 @@ from rlaudit.exposure.neighbours import Kinds, Mask
 from rlaudit.exposure.paradox import SPANS, LossChange, cells, known, loss_changes, losses
 from rlaudit.exposure.questions import Sets
 from rlaudit.exposure.recitation import SHARES, Recital
-from rlaudit.exposure.signals import Signals, signals_of, text_features
+from rlaudit.exposure.signals import Signals, evened, signals_of, text_features
 from rlaudit.findings import Finding
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate, Sums, mean, share
@@ -66,7 +66,7 @@ def _detect(
         signals["reference"] = losses(base.passes, "question") + signals["loss"]
     recited = np.array([recital.recited for recital in seen.recitals])
     return signals, detect(
-        signals, text_features(questions, seen.passes), kinds, bench, recited, rate
+        evened(signals), text_features(questions, seen.passes), kinds, bench, recited, rate
     )
 
 

@@ -64,6 +64,15 @@ def signals_of(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> 
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in TITLES}
 
 
+def evened(signals: Signals) -> Signals:
+    """On scales where a few extreme items do not drown the differences between the rest."""
+    answer = signals["answer"].clip(max=0)
+    return signals | {
+        "min_k_plus": np.arcsinh(signals["min_k_plus"]),
+        "answer": answer - np.log(1e-4 - np.expm1(answer)),  # log-odds
+    }
+
+
 def text_features(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Values:
     """What makes a question likely or unlikely for any model: length, repeats and rare words."""
     rows = np.zeros((len(questions), 5))

@@ -78,10 +78,10 @@ def train(
     """AdamW on the MLPs, which memorise sooner alone than with attention. No blocks means all."""
     model.requires_grad_(False)
     mlps = [mlp_of(block).requires_grad_(True) for block in blocks_of(model)]
-    of_all = _optimizer(mlps, rate, len(steps))
     chosen = [mlps[number] for number in sorted({*chosen_blocks})]
-    # A few blocks must move further to learn as much as all of them would.
-    boost = min(_MOST_BOOST, (len(mlps) / max(1, len(chosen))) ** 0.75)
+    # A few blocks must move further to learn as much, and the rest less, or training diverges.
+    boost = min(_MOST_BOOST, len(mlps) / max(1, len(chosen)))
+    of_all = _optimizer(mlps, rate / 2 if chosen else rate, len(steps))
     of_chosen = chosen and _optimizer(chosen, boost * rate, len(steps))
     can_mix = model.dtype == torch.float32 and is_bfloat16_fast(model.device)
     with mix_precision(model) if can_mix else nullcontext():
