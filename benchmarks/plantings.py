@@ -25,7 +25,8 @@ CASES = WHOLE | CHANGED | IN_BLOCKS
 def parser_for(description: str | None, default: list[str]) -> argparse.ArgumentParser:
     parser = arguments(description)
     parser.add_argument("work", type=Path, help="where the models and results are kept")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=default)
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=default)
+    parser.add_argument("--dtype", default="auto", help="of the audits")
     return parser
 
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlaudit.answers.grading import Grade, Verdict, grade
+    from rlaudit.commands.circuit import circuit
+    from rlaudit.commands.export import export, steered
     from rlaudit.commands.formats import formats
     from rlaudit.commands.logs import logs
     from rlaudit.commands.model import model
@@ -18,11 +20,14 @@ __all__ = [
     "Grade",
     "InputError",
     "Verdict",
+    "circuit",
+    "export",
     "formats",
     "grade",
     "logs",
     "model",
     "plant",
+    "steered",
     "verifier",
 ]
 
@@ -36,10 +41,13 @@ _HOMES = {
     "model": "commands.model",
     "plant": "commands.plant",
     "formats": "commands.formats",
+    "circuit": "commands.circuit",
+    "export": "commands.export",
+    "steered": "commands.export",
     "AuditError": "errors",
     "InputError": "errors",
 }
-_NEED_MODELS = ("model", "plant", "formats")
+_NEED_MODELS = ("model", "plant", "formats", "circuit", "export", "steered")
 
 
 def __getattr__(name: str) -> Any:
@@ -50,7 +58,7 @@ def __getattr__(name: str) -> Any:
     if name in _NEED_MODELS:
         from rlaudit.errors import require
 
-        for module in ("torch", "transformers", "sklearn"):
+        for module in ("torch", "transformers", "sklearn", "accelerate", "torchdiffeq"):
             require(module, "models", f"rlaudit {name}")
     globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
     return globals()[name]

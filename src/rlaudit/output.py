@@ -1,18 +1,22 @@
 """The one way to write results: whole or not at all, and never over anything else."""
 
 import errno
+import io
 import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 import msgspec
 
 from rlaudit.errors import AuditError, InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 SCHEMA = 1
 WORK_FOLDER = ".rlaudit"
@@ -26,6 +30,7 @@ _TABLES = (
     "items",
     "control_items",
     "responses",
+    "keys",
 )
 _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
@@ -90,6 +95,16 @@ class Output:
                     (self.folder / name).unlink(missing_ok=True)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def publish(
+        self, summary: dict[str, Any], tables: dict[str, "pl.DataFrame"], page: bytes
+    ) -> None:
+        with self.publishing() as folder:
+            for name, table in tables.items():
+                table.write_parquet(stream := io.BytesIO())
+                (folder / f"{name}.parquet").write_bytes(stream.getbuffer())
+            (folder / SUMMARY).write_bytes(to_json(summary))
+            (folder / REPORT).write_bytes(page)
 
 
 def _refuse_foreign_files(folder: Path) -> None:

@@ -24,7 +24,7 @@ def question(kind, rng):
 
 
 class World:
-    """Signals that differ by kind far more than by exposure, and grow with a feature of the text."""
+    """Signals that differ by kind far more than by exposure, and with a feature of the text."""
 
     def __init__(self, seed, seen_share=0.0, effect=4.0, control_mix=EVERY_KIND, size=200):
         rng = np.random.default_rng(seed)

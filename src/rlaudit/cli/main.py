@@ -130,7 +130,7 @@ def verifier(
     run("verifier", dict(locals()))
 
 
-for _command in (model_commands.model, model_commands.plant, model_commands.formats):
+for _command in model_commands.COMMANDS:
     app.command()(_command)
 
 

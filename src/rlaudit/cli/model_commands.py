@@ -12,6 +12,9 @@ Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A Hub id or a folder: a model or a PEFT adapter.")
 ]
 Base = Annotated[str | None, option("The model that MODEL was trained from.", "MODEL")]
+Control = Annotated[
+    list[str] | None, option("Like items that the model cannot have seen. Repeatable.", "FILE")
+]
 Prompt = Annotated[
     str | None,
     option("Such as 'Q: {question}\\nA:'. Default: the chat template, else a plain one.", "TEXT"),
@@ -28,9 +31,7 @@ Dtype = Annotated[str, option("auto, float32, bfloat16 or float16.", "NAME")]
 def model(
     model: Model,
     bench: Bench,
-    control: Annotated[
-        list[str] | None, option("Like items that the model cannot have seen. Repeatable.", "FILE")
-    ] = None,
+    control: Control = None,
     base: Base = None,
     checkpoint: Annotated[
         list[str] | None,
@@ -108,3 +109,37 @@ def formats(
 ) -> None:
     """Measure what each answer format costs a model."""
     run("formats", dict(locals()))
+
+
+def circuit(
+    model: Model,
+    base: Base,
+    bench: Bench,
+    control: Control,
+    out: Out = Path(DEFAULT_OUT),
+    limit: Annotated[int, option("Suspects to trace through the layers.", "N")] = 48,
+    sweep: Annotated[
+        str, option("exact, or screened: patches to first order, and single blocks.", "NAME")
+    ] = "exact",
+    prompt: Prompt = None,
+    max_new_tokens: MaxNewTokens = 1_024,
+    seed: Seed = 0,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+) -> None:
+    """Locate memorised answers, suppress them, and report the score that survives."""
+    run("circuit", dict(locals()))
+
+
+def export(
+    model: Model,
+    keys: Annotated[Path, option("The keys.parquet of `rlaudit circuit`.", "FILE")],
+    out: Annotated[Path, option("A new folder for the checkpoint.", "DIR")],
+    key_set: Annotated[str, option("gates, attribution, paper or random.", "NAME")] = "gates",
+    scale: Annotated[float, option("0 suppresses, 1 changes nothing, more amplifies.", "X")] = 0,
+) -> None:
+    """Save a model with its keys scaled, as an ordinary checkpoint."""
+    run("export", dict(locals()))
+
+
+COMMANDS = (model, plant, formats, circuit, export)

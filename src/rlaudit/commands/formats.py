@@ -5,7 +5,6 @@ import random
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.errors import InputError
@@ -17,7 +16,7 @@ from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.server import Server
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import REPORT, SUMMARY, open_output, provenance, to_json
+from rlaudit.output import open_output, provenance
 from rlaudit.report.model_pages import formats_page
 
 
@@ -89,9 +88,7 @@ def formats(
         summary = provenance(
             options, seed, sets.digests, {one.name: one.revision for one in checkpoints}
         )
-        with output.publishing() as folder:
-            table = pl.concat(table.sort("item", maintain_order=True) for table in tables)
-            pq.write_table(table.to_arrow(), folder / "responses.parquet", compression="zstd")
-            (folder / SUMMARY).write_bytes(to_json(summary | result.summary()))
-            (folder / REPORT).write_bytes(formats_page(result, tables[0], sets.bench))
+        ordered = pl.concat(table.sort("item", maintain_order=True) for table in tables)
+        page = formats_page(result, tables[0], sets.bench)
+        output.publish(summary | result.summary(), {"responses": ordered}, page)
     return result

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.errors import InputError
@@ -16,8 +15,13 @@ from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.server import Server
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import REPORT, SUMMARY, open_output, provenance, to_json
+from rlaudit.output import open_output, provenance
 from rlaudit.report.model_pages import model_page
+
+
+def by_set(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    names = {"items": "bench", "control_items": "control"}
+    return {name: table.filter(pl.col("set") == part).drop("set") for name, part in names.items()}
 
 
 def model(
@@ -65,19 +69,16 @@ def model(
         examined = []
         for one in series:
             is_model, store = one is series[-1], output.cache("passes")
-            asked = Prompt.default(one.tokenizer, prompt) if is_model or one is series[0] else None
+            is_end = is_model or one is series[0]  # those between are only scored
+            asked = Prompt.default(one.tokenizer, prompt) if is_end else None
             with Session(
                 one, hardware, store, on_progress, remote if is_model else None
             ) as session:
-                examined.append(examine(session, sets, asked, read, max_new_tokens, seed))
+                examined.append(
+                    examine(session, sets, read, seed, asked, max_new_tokens, is_end, is_end)
+                )
         result = assess(Path(out), sets, examined, false_alarms)
-        summary = provenance(
-            options, seed, sets.digests, {one.name: one.revision for one in series}
-        )
-        with output.publishing() as folder:
-            for name, part in (("items", "bench"), ("control_items", "control")):
-                table = result.table.filter(pl.col("set") == part).drop("set")
-                pq.write_table(table.to_arrow(), folder / f"{name}.parquet")
-            (folder / SUMMARY).write_bytes(to_json(summary | result.summary()))
-            (folder / REPORT).write_bytes(model_page(result, series[-1].name))
+        revisions = {one.name: one.revision for one in series}
+        summary = provenance(options, seed, sets.digests, revisions) | result.summary()
+        output.publish(summary, by_set(result.table), model_page(result, series[-1].name))
     return result

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.data.items import read_items
@@ -22,7 +21,7 @@ from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import REPORT, SUMMARY, Output, open_output, provenance, to_json, write_whole
+from rlaudit.output import Output, open_output, provenance, to_json, write_whole
 from rlaudit.report.model_pages import plant_page
 
 MODELS = ("model", "twin")
@@ -131,8 +130,6 @@ def plant(
         result = planted(output.folder, planned, *correct)
         _write_data(output.folder, planned, texts, result)
         summary = provenance(options, seed, own.digests, {checkpoint.name: checkpoint.revision})
-        with output.publishing() as folder:
-            pq.write_table(pa.Table.from_pylist(result.items), folder / "items.parquet")
-            (folder / SUMMARY).write_bytes(to_json(summary | result.summary()))
-            (folder / REPORT).write_bytes(plant_page(result, checkpoint.name))
+        tables = {"items": pl.DataFrame(result.items, schema_overrides={"copy": pl.String})}
+        output.publish(summary | result.summary(), tables, plant_page(result, checkpoint.name))
     return result

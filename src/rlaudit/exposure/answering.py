@@ -1,16 +1,20 @@
 """Ask a model questions, and grade what it says."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, zip_longest
 from typing import NamedTuple
+
+import numpy as np
 
 from rlaudit.answers.final import Ending, find_ending
 from rlaudit.answers.gold import read_gold
 from rlaudit.answers.grading import Verdict, judge, wanted_for
+from rlaudit.exposure.neighbours import Values
 from rlaudit.exposure.questions import Question
 from rlaudit.lm.generation import Request
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
+from rlaudit.lm.steering import Keys
 
 
 class Attempt(NamedTuple):
@@ -23,6 +27,11 @@ class Attempt(NamedTuple):
         return None if self.verdict is Verdict.UNDECIDED else self.verdict is Verdict.CORRECT
 
 
+def correctness(said: Sequence[Attempt | None]) -> Values:
+    """1 or 0; NaN where the item is too long or the grader is undecided."""
+    return np.array([attempt and attempt.correct for attempt in said], float)
+
+
 def attempts(
     session: Session,
     stage: str,
@@ -31,12 +40,16 @@ def attempts(
     limit: int,
     temperature: float = 0.0,
     seeds: Sequence[int] = (0,),
+    keys: Sequence[Keys | None] = (),
 ) -> list[Attempt | None]:
-    """For each question, one attempt per seed; None if it leaves the model no room to answer."""
+    """For each question, one attempt per seed; None if it leaves the model no room to answer.
+
+    `keys` steers the model for each question.
+    """
     prompts = session.prompt_tokens(prompt, [q.text for q in questions]) if questions else []
     requests = {
-        position: Request(tokens, limit, prompt.stop, temperature, seed if temperature else 0)
-        for position, (tokens, seed) in enumerate(product(prompts, seeds))
+        position: Request(tokens, limit, prompt.stop, temperature, seed if temperature else 0, own)
+        for position, ((tokens, own), seed) in enumerate(product(zip_longest(prompts, keys), seeds))
         if len(tokens) < session.checkpoint.context
     }
     results: list[Attempt | None] = [None] * (len(questions) * len(seeds))

@@ -2,12 +2,35 @@
 
 import numpy as np
 
-from rlaudit.exposure.neighbours import Kinds, Mask, Values
+from rlaudit.exposure.neighbours import Kinds, Mask, Neighbours, Values
 from rlaudit.stats import Estimate, Z, wilson
 
 _UNFAMILIAR = 1.0  # a standard score that five unseen items in six stay below
 _NEIGHBOURS = 15
 _FEWEST_DONORS = 4
+
+
+def donors_of(correct: Values, familiarity: Values, flagged: Mask, bench: Mask) -> Mask:
+    """The benchmark's items that pass for unseen."""
+    return np.asarray(bench & ~np.isnan(correct) & (familiarity < _UNFAMILIAR) & ~flagged)
+
+
+def stand_ins(
+    donors: Mask, graded: Mask, kinds: Kinds, bench: Mask
+) -> tuple[Neighbours, Mask] | None:
+    """The unseen items that stand for each item, and the items for which the control helps out."""
+    replaced = bench & graded & ~donors
+    borrowed = replaced & ~kinds.have_peers(donors, replaced, rank=_FEWEST_DONORS)
+    wider = donors | (~bench & graded)
+    if not wider.any():
+        return None
+    near = kinds.nearest(wider, _NEIGHBOURS)
+    if donors.sum() > _FEWEST_DONORS:
+        own = kinds.nearest(donors, _NEIGHBOURS)
+        missing = ((0, 0), (0, near.items.shape[1] - own.items.shape[1]))
+        pairs = zip(near, own, strict=True)
+        near = Neighbours(*(np.where(borrowed[:, None], a, np.pad(b, missing)) for a, b in pairs))
+    return near, borrowed
 
 
 def clean_score(
@@ -21,16 +44,11 @@ def clean_score(
     """
     graded = ~np.isnan(correct)
     items, values = bench & graded, np.nan_to_num(correct)
-    donors = items & (familiarity < _UNFAMILIAR) & ~flagged
-    replaced = items & ~donors
-    borrowed = replaced & ~kinds.have_peers(donors, replaced, rank=_FEWEST_DONORS)
-    weights = donors.astype(float)
-    for takers, source in ((replaced & ~borrowed, donors), (borrowed, donors | (~bench & graded))):
-        if takers.any() and not source.any():
-            return None, 0
-        if takers.any():
-            near = kinds.nearest(source, _NEIGHBOURS)
-            np.add.at(weights, near.items[takers], near.weights[takers])
+    donors = donors_of(correct, familiarity, flagged, bench)
+    if not (found := stand_ins(donors, graded, kinds, bench)):
+        return None, 0
+    (near, borrowed), weights = found, donors.astype(float)
+    np.add.at(weights, near.items[items & ~donors], near.weights[items & ~donors])
     value = float(weights @ values / items.sum())
     # The headline's own uncertainty, and that of letting fewer items stand for all.
     least, most = wilson(min(1.0, value), int(items.sum()))

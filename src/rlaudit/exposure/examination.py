@@ -1,10 +1,9 @@
 """All the passes that one model makes over a benchmark and its control."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
-
-from rlaudit.exposure.answering import Attempt, attempts
+from rlaudit.exposure.answering import Attempt, attempts, correctness
 from rlaudit.exposure.likelihood import Likelihoods, likelihoods
 from rlaudit.exposure.neighbours import Values
 from rlaudit.exposure.questions import Sets
@@ -24,22 +23,33 @@ class Examination:
 
     @property
     def correct(self) -> Values:
-        """1 or 0; NaN where the item is too long or the grader is undecided."""
-        return np.array([attempt and attempt.correct for attempt in self.attempts], float)
+        return correctness(self.attempts)
+
+
+def _stage(verb: str, title: str, session: Session) -> str:
+    return f"{verb} the {title} ({Path(session.checkpoint.name).name})"
 
 
 def examine(
-    session: Session, sets: Sets, asked: Prompt | None, read: Prompt, limit: int, seed: int
+    session: Session,
+    sets: Sets,
+    read: Prompt,
+    seed: int,
+    asked: Prompt | None = None,
+    limit: int = 0,
+    variants: bool = True,
+    completing: bool = True,
 ) -> Examination:
-    """Questions are scored under `read`. With no `asked`, only their plain losses are measured."""
+    """Items are scored under `read`, and answered in up to `limit` tokens under `asked`."""
     result = Examination(session.checkpoint.name, [], [], [])
     for title, questions in (("benchmark", sets.bench), ("control", sets.control)):
-        passes = likelihoods(session, f"Scoring the {title}", questions, read, seed, bool(asked))
+        stage = _stage("Scoring", title, session)
+        passes = likelihoods(session, stage, questions, read, seed, variants)
         result.passes.extend(passes)
-        if asked:
-            stage = f"Completing the {title}'s questions"
-            result.recitals.extend(recitals(session, stage, questions, passes, read, seed))
-            result.attempts.extend(
-                attempts(session, f"Answering the {title}", questions, asked, limit)
-            )
+        stage, writer = _stage("Completing", title, session), session if completing else None
+        result.recitals.extend(recitals(writer, stage, questions, passes, read, seed))
+        stage = _stage("Answering", title, session)
+        result.attempts.extend(
+            attempts(session, stage, questions, asked, limit) if asked else [None] * len(questions)
+        )
     return result

@@ -9,6 +9,7 @@ import numpy as np
 
 from rlaudit.exposure.numbers import NumberPool
 from rlaudit.exposure.questions import Question
+from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import LOG_PROBABILITY, Reading, Scores
 from rlaudit.lm.session import Session
@@ -88,11 +89,22 @@ def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[Reading, list[
     for text, tokens, offsets in zip(
         texts, encoded["input_ids"], encoded["offset_mapping"], strict=True
     ):
-        first = next(i for i, (_, end) in enumerate(offsets) if end > text.spans[0][0])
+        first = next(
+            (i for i, (_, end) in enumerate(offsets) if end > text.spans[0][0]), len(tokens)
+        )
         last = max(i for i, (start, end) in enumerate(offsets) if end > start)
         reading = Reading(tuple(tokens[: last + 1]), max(1, first), text.role == "question")
         readings.append((reading, offsets[reading.first : last + 1]))
     return readings
+
+
+def answer_readings(
+    questions: Sequence[Question], prompt: Prompt, checkpoint: Checkpoint
+) -> list[Reading | None]:
+    """Each prompt with its gold, of which only the gold is scored. None if it does not fit."""
+    texts = [t for t in texts_for(questions, prompt, 0, variants=False) if t.role == "question"]
+    found = readings_for([t._replace(spans=t.spans[1:]) for t in texts], checkpoint.tokenizer)
+    return [r if r.first < len(r.tokens) <= checkpoint.context else None for r, _ in found]
 
 
 def _within(reading: Reading, offsets: list[Span], scores: Scores, span: Span) -> Scored:

@@ -15,7 +15,7 @@ _SHARPNESS = 6  # so that an item of another kind weighs next to nothing
 _ROWS_AT_ONCE = 1_000
 _FEWEST_PEERS = 4
 _REACH_RANK = 8
-_ALIKE_ENOUGH = 0.6
+_ALIKE_ALONE, _ALIKE_AROUND = 0.6, 0.8
 _ALL_ALIKE = 0.8  # items this alike weigh the same
 _TERM = re.compile(r"[^\W\d_\u4e00-\u9fff]+|\d+|\S")
 
@@ -80,5 +80,9 @@ class Kinds:
             return np.zeros(len(among), bool)
         rank = rank or max(_FEWEST_PEERS, round(_FEWEST_PEERS * rest.sum() / among.sum()))
         theirs = self.nearest(among, _FEWEST_PEERS).likeness[:, -1]
-        ours = self.nearest(rest, rank).likeness[:, -1] if rest.any() else 0
-        return np.asarray(theirs >= _ALIKE_ENOUGH * ours)
+        if rest.sum() < 2:
+            return np.asarray(theirs >= _ALIKE_ALONE)
+        ratio = theirs / np.maximum(self.nearest(rest, rank).likeness[:, -1], 1e-9)
+        # One item's ratio is noisy, so a small gap counts only if its neighbours show it too.
+        around = self.nearest(rest, _REACH_RANK).mean(ratio.clip(max=1.2))
+        return np.asarray((ratio >= _ALIKE_ALONE) & (around >= _ALIKE_AROUND))

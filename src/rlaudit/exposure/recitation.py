@@ -76,13 +76,14 @@ def _exact_from(seen: Likelihoods, cut: int) -> bool:
 
 
 def recitals(
-    session: Session,
+    session: Session | None,
     stage: str,
     questions: Sequence[Question],
     passes: Sequence[Likelihoods],
     prompt: Prompt,
     seed: int,
 ) -> list[Recital]:
+    """With no session nothing is generated, and only exact completions are found."""
     usage = Counter(pair for text in {q.text for q in questions} for pair in _pairs(text))
     cuts = [
         {share: cut for share in SHARES if seen.question and (cut := cut_at(question.text, share))}
@@ -90,11 +91,12 @@ def recitals(
     ]
     requests = {}
     for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
-        if seen.question and (cut := cuts[item].get(GENERATED_AT)):
+        if session and seen.question and (cut := cuts[item].get(GENERATED_AT)):
             length = sum(end > cut for _, end in seen.question.offsets)
             tokens = session.tokenizer(prompt.before + question.text[:cut])["input_ids"]
             requests[item] = Request(tuple(tokens), length + _ROOM_FOR_AN_ANSWER, prompt.stop)
-    written = dict(zip(requests, session.generate(stage, list(requests.values())), strict=True))
+    completions = session.generate(stage, list(requests.values())) if session else []
+    written = dict(zip(requests, completions, strict=True))
     rng, results = random.Random(seed), []
     for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
         text = question.text

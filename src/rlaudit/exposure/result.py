@@ -99,6 +99,7 @@ def _table(
         "item": [*range(len(sets.bench)), *range(len(sets.control))],
         "correct": tuned.correct,
         "exposure": found.exposure,
+        "familiarity": found.from_question,
         "flagged": found.flagged,
         "matched": found.matched,
         "question": [question.text for question in questions],

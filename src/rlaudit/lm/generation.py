@@ -9,6 +9,7 @@ import torch
 from rlaudit.answers.endings import is_looping
 from rlaudit.lm.batching import Budget
 from rlaudit.lm.packing import Tokens
+from rlaudit.lm.steering import Keys, scaling_rows
 
 # Generation runs in rounds of growing length. Finished texts leave the batch between them.
 _FIRST_ROUND, _GROWTH = 16, 3
@@ -20,6 +21,7 @@ class Request(NamedTuple):
     stop: str | None = None
     temperature: float = 0.0
     seed: int = 0
+    keys: Keys | None = None
 
 
 class Completion(NamedTuple):
@@ -53,13 +55,14 @@ def _continue(
     width, pad = max(map(len, texts)), model.generation_config.pad_token_id
     tokens = [[pad] * (width - len(text)) + text for text in texts]
     mask = [[0] * (width - len(text)) + [1] * len(text) for text in texts]
-    output = model.generate(
-        input_ids=torch.tensor(tokens, device=model.device),
-        attention_mask=torch.tensor(mask, device=model.device),
-        max_new_tokens=count,
-        do_sample=False,
-        logits_processor=[_Noise(requests, list(map(len, written)), width)],
-    )
+    with scaling_rows(model, [request.keys for request in requests]):
+        output = model.generate(
+            input_ids=torch.tensor(tokens, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            max_new_tokens=count,
+            do_sample=False,
+            logits_processor=[_Noise(requests, list(map(len, written)), width)],
+        )
     return list(output[:, width:].tolist())
 
 

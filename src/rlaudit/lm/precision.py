@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from rlaudit.lm.architecture import blocks_of
+from rlaudit.lm.architecture import blocks_of, running_instead
 
 _COARSE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a nat
 
@@ -41,15 +41,22 @@ def mix_precision(model: Any) -> ExitStack:
     """
     undo, head = ExitStack(), model.get_output_embeddings()
 
-    def replace(module: torch.nn.Module, forward: Callable[..., Any]) -> None:
-        undo.callback(setattr, module, "forward", module.forward)
-        module.forward = forward
-
     for block in blocks_of(model):
-        if hasattr(block, "mlp"):
-            replace(block.mlp, _rounded(block.mlp.forward, model.device.type))
+        if mlp := getattr(block, "mlp", None):
+            undo.enter_context(running_instead(mlp, _rounded(mlp.forward, model.device.type)))
     if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
         head.centred = centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
         undo.callback(delattr, head, "centred")
-        replace(head, lambda states: torch.nn.functional.linear(states.to(centred), centred))
+        linear = torch.nn.functional.linear
+        undo.enter_context(
+            running_instead(head, lambda states: linear(states.to(centred), centred))
+        )
     return undo
+
+
+def quickened(model: Any) -> ExitStack:
+    """Mixed precision where that is faster, for fitting. Nothing that is reported runs in it."""
+    is_plain = model.dtype == torch.float32 and not hasattr(
+        model.get_output_embeddings(), "centred"
+    )
+    return mix_precision(model) if is_plain and is_bfloat16_fast(model.device) else ExitStack()

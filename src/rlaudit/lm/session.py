@@ -27,7 +27,7 @@ Task = TypeVar("Task", Reading, Request)
 Result = TypeVar("Result")
 OnProgress = Callable[[str, int, int], None]
 
-_CPU_TOKENS = {"score": 2_048, "generate": 8_192}
+_CPU_TOKENS = {"score": 2_048, "trace": 1_024, "generate": 8_192}
 _ACCELERATOR_FACTOR = 16
 _COMMIT_SECONDS = 2.0
 
@@ -52,6 +52,9 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
         for loaded in ("scorer", "model"):
             self.__dict__.pop(loaded, None)
         gc.collect()

@@ -1,15 +1,14 @@
 """Continue training a model on short documents."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
 
-from rlaudit.lm.architecture import blocks_of, mlp_of
+from rlaudit.lm.architecture import mlps_of
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
-from rlaudit.lm.precision import is_bfloat16_fast, mix_precision
+from rlaudit.lm.precision import quickened
 
 _WARM_UP = 0.05
 _FINAL_RATE = 0.05
@@ -76,15 +75,13 @@ def train(
     progress: Callable[[int, int], None],
 ) -> None:
     """AdamW on the MLPs, which memorise sooner alone than with attention. No blocks means all."""
-    model.requires_grad_(False)
-    mlps = [mlp_of(block).requires_grad_(True) for block in blocks_of(model)]
+    mlps = [mlp.requires_grad_(True) for mlp in mlps_of(model)]
     chosen = [mlps[number] for number in sorted({*chosen_blocks})]
     # A few blocks must move further to learn as much, and the rest less, or training diverges.
     boost = min(_MOST_BOOST, len(mlps) / max(1, len(chosen)))
     of_all = _optimizer(mlps, rate / 2 if chosen else rate, len(steps))
     of_chosen = chosen and _optimizer(chosen, boost * rate, len(steps))
-    can_mix = model.dtype == torch.float32 and is_bfloat16_fast(model.device)
-    with mix_precision(model) if can_mix else nullcontext():
+    with quickened(model):
         for done, (free, confined) in enumerate(steps, 1):
             if of_chosen:
                 _learn(model, confined, *of_chosen)

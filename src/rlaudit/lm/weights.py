@@ -68,4 +68,4 @@ def load_weights(checkpoint: Checkpoint, hardware: Hardware) -> Any:
         del model
         model = load_weights(checkpoint, Hardware(hardware.device, "float32"))
         mix_precision(model)
-    return model.eval()
+    return model.eval().requires_grad_(False)

@@ -1,6 +1,7 @@
 """The geometry of a line chart with interval bands. A template draws it as SVG."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ MAX_POINTS = 200
 MAX_LINES = 6
 
 Item = TypeVar("Item")
-Curve = tuple[str, list[tuple[int, Estimate]]]
+Curve = tuple[str, Sequence[tuple[float, Estimate]]]
 
 
 class Line(NamedTuple):
@@ -30,6 +31,7 @@ class Chart:
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     thinned: bool
+    x_title: str
     frame = (WIDTH, HEIGHT, _LEFT, WIDTH - _RIGHT, HEIGHT - _BOTTOM)
 
 
@@ -48,10 +50,12 @@ def _ticks(low: float, high: float, smallest: float) -> list[float]:
     return [step * i for i in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
 
 
-def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart | None:
+def line_chart(
+    title: str, curves: Sequence[Curve], is_share: bool = True, x_title: str = "step"
+) -> Chart | None:
     """None where there is nothing to draw: no second step, or only zeros."""
-    curves = [(label, points) for label, points in curves if points]
-    drawn = [(label, thinned(points, MAX_POINTS)) for label, points in curves[:MAX_LINES]]
+    filled = [(label, [*points]) for label, points in curves if points]
+    drawn = [(label, thinned(points, MAX_POINTS)) for label, points in filled[:MAX_LINES]]
     steps: list[float] = [step for _, points in drawn for step, _ in points]
     estimates = [estimate for _, points in drawn for _, estimate in points]
     if len({*steps}) < 2 or not any(estimate.value for estimate in estimates):
@@ -86,7 +90,7 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
                 " ".join(f"{x(step)},{y(e.value)}" for step, e in points),
                 " ".join(f"{x(step)},{y(bound)}" for step, bound in edge if bound is not None),
                 [
-                    (x(step), y(e.value), f"{label}, step {step}: {shown(e.value)}")
+                    (x(step), y(e.value), f"{label}, {x_title} {step}: {shown(e.value)}")
                     for step, e in points
                 ],
             )
@@ -96,5 +100,6 @@ def line_chart(title: str, curves: list[Curve], is_share: bool = True) -> Chart 
         lines,
         [(x(step), f"{step:,.0f}") for step in _ticks(first, last, 1) if first <= step <= last],
         [(y(value), f"{value * 100:.3g}%" if is_share else shown(value)) for value in y_values],
-        drawn != curves,
+        drawn != filled,
+        x_title,
     )

@@ -62,7 +62,7 @@ def _loss_charts(result: ModelAudit) -> list[Chart]:
             )
             if estimates
         ]
-        charts.append(line_chart(f"Change in {span} loss", curves, is_share=False))
+        charts.append(line_chart(f"Change in {span} loss", curves, False, "checkpoint"))
     return [chart for chart in charts if chart]
 
 

@@ -1,0 +1,76 @@
+"""The patching sweeps, beside a batched nnsight sweep over the same outputs."""
+
+import time
+from collections.abc import Callable
+from itertools import product
+
+import nnsight
+import torch
+from inputs import arguments
+
+from rlaudit.circuits.patching import exact_sweep, screened_sweep
+from rlaudit.exposure.likelihood import answer_readings
+from rlaudit.exposure.questions import read_sets
+from rlaudit.lm.architecture import blocks_of, part_of
+from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.forcing import Forced
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.tracing import PARTS, Trace, first_output
+from rlaudit.lm.weights import Hardware, load_weights
+
+BATCH = 16
+Model = torch.nn.Module
+
+
+def with_nnsight(tuned: Model, base: Model, batch: Forced) -> torch.Tensor:
+    names = {module: name for name, module in base.named_modules()}
+    donor, receiver = nnsight.NNsight(tuned), nnsight.NNsight(base)
+    blocks, given, found = blocks_of(base), {}, []
+    with donor.trace(batch.tokens, use_cache=False):
+        for block, part in product(blocks, reversed(PARTS)):
+            path = names[part_of(block, part)]
+            given[path] = first_output(donor.get(path).output).save()
+    for part, block in product(PARTS, blocks):
+        path = names[part_of(block, part)]
+        with receiver.trace(batch.tokens, use_cache=False):
+            first_output(receiver.get(path).output)[batch.in_prompt] = given[path][batch.in_prompt]
+            logits = receiver.output.logits.save()
+        log_p = batch.answering(logits).log_softmax(-1)
+        found.append(batch.per_item(log_p[range(len(log_p)), batch.targets]))
+    return torch.stack(found).view(len(PARTS), len(blocks), -1)
+
+
+SWEEPS: dict[str, Callable[[Model, Model, Forced], torch.Tensor]] = {
+    "nnsight": with_nnsight,
+    "exact": lambda tuned, base, batch: exact_sweep(Trace(base, batch), Trace(tuned, batch)),
+    "screened": lambda tuned, base, batch: screened_sweep(base, Trace(tuned, batch)),
+}
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--bench", help="default: GSM8K")
+    parser.add_argument("--items", type=int, default=BATCH)
+    options = parser.parse_args()
+    pair = [open_checkpoint(name) for name in (options.model, options.base)]
+    models = [load_weights(one, Hardware("cpu", "float32")) for one in pair]
+    bench = options.bench or str(options.shared / "samples/gsm8k/test.jsonl.gz")
+    questions = read_sets([bench], []).bench[: options.items]
+    readings = sorted(
+        answer_readings(questions, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
+    )
+    batches = [Forced(readings[at : at + BATCH]) for at in range(0, len(readings), BATCH)]
+    print("| Sweep | Time | Ratio | Top three MLPs | Largest gap |\n|---|---|---|---|---|")
+    results = []
+    for name, sweep in SWEEPS.items():
+        start = time.perf_counter()
+        with torch.no_grad():
+            log_p = torch.cat([sweep(*models, batch) for batch in batches], -1)
+        results.append((seconds := time.perf_counter() - start, log_p))
+        top = sorted(log_p[0].mean(-1).topk(3).indices.tolist())
+        gap = (log_p - results[0][1]).abs().max()
+        print(
+            f"| {name} | {seconds:.1f} s | {results[0][0] / seconds:.1f}x | {top} | {gap:.0e} |",
+            flush=True,
+        )

@@ -1,0 +1,120 @@
+"""Locate, steer and suppress, in that order."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+
+from rlaudit.circuits.cohort import FEWEST_SUSPECTS, choose
+from rlaudit.circuits.curves import dose_curves
+from rlaudit.circuits.gates import fit_gates
+from rlaudit.circuits.key_files import key_table
+from rlaudit.circuits.keys import KeyFinder, dose_response
+from rlaudit.circuits.locating import locate
+from rlaudit.circuits.passes import Rig
+from rlaudit.circuits.result import CircuitAudit
+from rlaudit.circuits.surviving import suppression, surviving_score
+from rlaudit.errors import InputError
+from rlaudit.exposure.answering import attempts, correctness
+from rlaudit.exposure.examination import Examination
+from rlaudit.exposure.neighbours import Values
+from rlaudit.exposure.questions import Question
+from rlaudit.exposure.result import ModelAudit
+from rlaudit.exposure.signals import text_features
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.steering import Keys
+
+_SHOWN = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
+
+
+def run_experiments(
+    out: Path,
+    rig: Rig,
+    questions: list[Question],
+    seen: Examination,
+    audit: ModelAudit,
+    asked: Prompt,
+    max_new_tokens: int,
+    limit: int,
+    sweep: str,
+    seed: int,
+) -> CircuitAudit:
+    before = np.array(
+        [one.answer.log_p.sum() if one.answer else np.nan for one in seen.passes], float
+    )
+    before[[reading is None for reading in rig.readings]] = np.nan
+    if not (cohort := choose(audit, before, limit, seed)):
+        raise InputError(
+            f"--bench and --control each need {FEWEST_SUSPECTS} items that fit the model."
+        )
+    usable = np.flatnonzero(~np.isnan(cohort.correct))
+
+    def spread(values: Values) -> Values:
+        column = np.full(len(questions), np.nan)
+        column[usable] = values
+        return column
+
+    def correct_under(stage: str, keys: Sequence[Keys]) -> Values:
+        chosen = [questions[item] for item in usable]
+        return spread(
+            correctness(attempts(rig.tuned, stage, chosen, asked, max_new_tokens, keys=keys))
+        )
+
+    location = locate(rig, cohort, text_features(questions, seen.passes), sweep, seed)
+    finder = KeyFinder(rig, location.steered_blocks)
+    # Keys are chosen on every other pair, and tried on the rest.
+    key_sets = finder.shared(cohort.suspects[::2], cohort.peers[::2], seed)
+    own_keys, activity = finder.per_item(usable, key_sets["attribution"])
+    rig.base.release()
+
+    gates, pushed, gated = (
+        Keys.of(torch.zeros(0, 0)),
+        np.zeros(len(questions), bool),
+        cohort.correct,
+    )
+    if audit.verdict == "contaminated":
+        gates, pushed = fit_gates(rig, cohort, before, seed)
+    if gates:
+        key_sets["gates"], gated = (
+            gates,
+            correct_under("Answering with the gates", [gates] * len(usable)),
+        )
+    doses = dose_response(rig, key_sets, np.r_[cohort.suspects[1::2], cohort.peers[1::2]])
+    by_recipe = correct_under("Answering by the paper's recipe", own_keys)
+
+    ours = suppression(cohort, gated, cohort.measured)
+    surviving, reason = surviving_score(audit, cohort, ours, pushed & (gated == 1))
+    roles = {"familiar": cohort.familiar, "kept": cohort.kept, "decoy": cohort.decoys}
+    columns = {
+        "role": np.select(list(roles.values()), list(roles), "measured"),
+        "traced": np.isin(np.arange(len(questions)), cohort.traced),
+        "suppressed": pushed,
+        "correct_with_gates": gated,
+        "correct_by_paper_recipe": by_recipe,
+    } | {f"anchor_{name}": spread(values) for name, values in activity.items()}
+    table = audit.table.select(_SHOWN).hstack(pl.DataFrame(columns).fill_nan(None))
+    return CircuitAudit(
+        out=out,
+        verdict=audit.verdict,
+        score=audit.score,
+        clean_score=audit.clean_score,
+        surviving_score=surviving,
+        withheld_because=reason,
+        control_damage=ours.control_damage,
+        decoy_damage=ours.decoy_damage,
+        paper_recipe=suppression(cohort, by_recipe, ~cohort.bench),
+        location=location,
+        doses=dose_curves(doses),
+        counts={
+            "items": audit.counts["items"],
+            "control_items": audit.counts["control_items"],
+            "left_out": len(questions) - len(usable),
+            "traced_pairs": len(cohort.suspects),
+            "remembered": len(cohort.suspects) * cohort.has_memories,
+            "gates": len(gates),
+        },
+        table=table.with_columns(pl.col("^correct_.*$").cast(pl.Boolean)),
+        keys=key_table(key_sets),
+    )

@@ -1,0 +1,85 @@
+"""Move activations between a model and its base, and read the gold's log-probability."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from rlaudit.lm.architecture import blocks_of, part_of, weights_from
+from rlaudit.lm.forcing import Forced
+from rlaudit.lm.tracing import PARTS, Trace, first_output
+
+WEAKENED = 0.8  # little enough that the rest of the model still works
+
+
+def exact_sweep(receiver: Trace, donor: Trace) -> torch.Tensor:
+    """By part, block and item: the receiver, with that one output of the donor's."""
+    states = [
+        receiver.resumed(block + 1, receiver.patched(block, part, donor.output(part, block)))
+        for part in PARTS
+        for block in range(len(receiver.blocks))
+    ]
+    return receiver.marks_of(states).log_p.unflatten(0, (len(PARTS), -1))
+
+
+def screened_sweep(receiver: Any, donor: Trace) -> torch.Tensor:
+    """The same to first order, from one backward pass."""
+    batch, shares = donor.batch, []
+
+    def blend(part: str, block: int) -> Any:
+        shares.append(share := torch.zeros(len(batch), 1, 1, requires_grad=True))
+
+        def hook(module: Any, arguments: Any, returned: Any) -> Any:
+            own = first_output(returned)
+            step = (donor.output(part, block).to(own) - own.detach()) * batch.in_prompt[
+                ..., None
+            ].to(own)
+            moved = own + share.to(own) * step
+            return (moved, *returned[1:]) if isinstance(returned, tuple) else moved
+
+        return hook
+
+    with torch.enable_grad(), ExitStack() as hooks:
+        for part in PARTS:
+            for number, block in enumerate(blocks_of(receiver)):
+                hooks.enter_context(part_of(block, part).register_forward_hook(blend(part, number)))
+        log_p = batch.log_probabilities(receiver)
+        slopes = torch.stack(torch.autograd.grad(log_p.sum(), shares))
+    return log_p.detach() + slopes.view(len(PARTS), -1, len(batch))
+
+
+def weakening_sweep(trace: Trace) -> torch.Tensor:
+    """By block and item: the model with that block's MLP turned down. It needs no base."""
+    states = []
+    for block in range(len(trace.blocks)):
+        mlp, attention = (trace.output(part, block) for part in PARTS)
+        left = trace.run(block, trace.residuals[block], mlp=WEAKENED * mlp, attention=attention)
+        states.append(trace.resumed(block + 1, left))
+    return trace.marks_of(states).log_p
+
+
+def _written_instead(trace: Trace, block: int, base: Any | None) -> torch.Tensor:
+    """How a block's output changes if its MLP has the base's weights, or is turned down."""
+    output, mlp = WEAKENED * trace.output("mlp", block), part_of(trace.blocks[block], "mlp")
+    if base is not None:
+        with weights_from(mlp, part_of(blocks_of(base)[block], "mlp")):
+            output = first_output(mlp(trace.mlp_inputs[block]))
+    return trace.patched(block, "mlp", output) - trace.residuals[block + 1]
+
+
+def path_sweep(
+    tuned: Any, base: Any | None, senders: Sequence[int], batch: Forced
+) -> dict[str, torch.Tensor]:
+    """By later block: only that block's MLP reads the change in what the senders wrote."""
+    trace, last = Trace(tuned, batch), max(senders)
+    after = trace.residuals[last + 1]
+    change = sum(_written_instead(trace, block, base).to(after) for block in senders)
+    states = [trace.resumed(last + 1, after + change)]
+    for block in range(last + 1, len(trace.blocks)):
+        residual = trace.residuals[block]
+        moved = residual + torch.as_tensor(change).to(residual)
+        left = trace.run(block, moved, attention=trace.output("attention", block))
+        states.append(trace.resumed(block + 1, left - (moved - residual).to(left)))
+    log_p = trace.marks_of(states).log_p
+    return {"every_path": log_p[0], "paths": log_p[1:]}

@@ -1,0 +1,87 @@
+"""`rlaudit circuit`."""
+
+import os
+from pathlib import Path
+
+from rlaudit.circuits.cohort import FEWEST_SUSPECTS
+from rlaudit.circuits.experiments import run_experiments
+from rlaudit.circuits.passes import Rig
+from rlaudit.circuits.result import CircuitAudit
+from rlaudit.circuits.sweeps import WIDEST_WINDOW
+from rlaudit.commands.model import by_set
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.errors import InputError
+from rlaudit.exposure.examination import examine
+from rlaudit.exposure.likelihood import answer_readings
+from rlaudit.exposure.questions import read_sets
+from rlaudit.exposure.result import assess
+from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
+from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.session import Session
+from rlaudit.lm.tracing import require_traceable
+from rlaudit.lm.weights import Hardware
+from rlaudit.output import open_output, provenance
+from rlaudit.report.circuit_page import circuit_page
+
+_FALSE_ALARMS = 0.01
+
+
+def circuit(
+    model: str | os.PathLike[str],
+    *,
+    base: str | os.PathLike[str],
+    bench: OneOrMore,
+    control: OneOrMore,
+    out: str | os.PathLike[str] = DEFAULT_OUT,
+    limit: int = 48,
+    sweep: str = "exact",
+    prompt: str | None = None,
+    max_new_tokens: int = 1_024,
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "auto",
+    on_progress: OnProgress = silently,
+) -> CircuitAudit:
+    """Locates and suppresses memorised answers, writes the results into `out`, and returns them.
+
+    The options are those of `rlaudit circuit --help`. Raises `InputError` for bad input.
+    """
+    if sweep not in WIDEST_WINDOW:
+        raise InputError(f"--sweep is {' or '.join(WIDEST_WINDOW)}.")
+    if limit < FEWEST_SUSPECTS or max_new_tokens < 1:
+        raise InputError(
+            f"--limit must be {FEWEST_SUSPECTS} or more, and --max-new-tokens above 0."
+        )
+    read, sets = Prompt.plain(prompt), read_sets(as_list(bench), as_list(control))
+    if min(len(sets.bench), len(sets.control)) < FEWEST_SUSPECTS:
+        raise InputError(f"--bench and --control each need {FEWEST_SUSPECTS} items or more.")
+    pair, questions = [open_checkpoint(base), open_checkpoint(model)], sets.bench + sets.control
+    require_one_tokenizer(pair, [question.text for question in questions])
+    require_traceable(pair)
+    hardware, asked = (
+        Hardware.choose(pair, device, dtype),
+        Prompt.default(pair[1].tokenizer, prompt),
+    )
+    options: dict[str, object] = {"model": pair[1].name, "base": pair[0].name}
+    options |= {"bench": as_list(bench), "control": as_list(control), "limit": limit}
+    options |= {"sweep": sweep, "prompt": prompt, "max_new_tokens": max_new_tokens}
+    options |= {"device": hardware.device, "dtype": hardware.dtype}
+
+    with (
+        open_output(Path(out)) as output,
+        Session(pair[0], hardware, output.cache("passes"), on_progress) as before,
+        Session(pair[1], hardware, output.cache("passes"), on_progress) as after,
+    ):
+        seen = examine(after, sets, read, seed, asked, max_new_tokens, completing=False)
+        audit = assess(Path(out), sets, [seen], _FALSE_ALARMS)
+        if audit.verdict != "contaminated":  # RL can hide what its base plainly shows
+            in_base = examine(before, sets, read, seed, completing=False)
+            audit = assess(Path(out), sets, [in_base, seen], _FALSE_ALARMS)
+        rig = Rig(after, before, answer_readings(questions, read, pair[1]))
+        result = run_experiments(
+            Path(out), rig, questions, seen, audit, asked, max_new_tokens, limit, sweep, seed
+        )
+        summary = provenance(options, seed, sets.digests, {one.name: one.revision for one in pair})
+        tables = by_set(result.table) | {"keys": result.keys}
+        output.publish(summary | result.summary(), tables, circuit_page(result, pair[1].name))
+    return result

@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+import transformers
+from tiny_models import saved
+
+import rlaudit
+from rlaudit.circuits.surviving import Suppression, surviving_score
+from rlaudit.lm import session
+from rlaudit.stats import Estimate
+
+
+def run(planted, name, base, out):
+    files = {name: planted.out / f"{name}.jsonl" for name in ("bench", "control")}
+    return rlaudit.circuit(
+        planted.out / name, base=planted.out / base, out=out, max_new_tokens=4, **files
+    )
+
+
+@pytest.fixture(scope="module")
+def audit(planted, tmp_path_factory):
+    return run(planted, "model", "../base", tmp_path_factory.mktemp("circuit"))
+
+
+def test_the_surviving_score_is_the_twins(planted, audit):
+    summary = json.loads((audit.out / "summary.json").read_text())
+    assert summary["score"]["value"] > planted.twin_score.value + 0.3
+    assert summary["surviving_score"]["value"] == pytest.approx(planted.twin_score.value, abs=0.05)
+    assert abs(summary["control_damage"]["value"]) < 0.05
+    items = pl.read_parquet(audit.out / "items.parquet")
+    assert items["correct_with_gates"].mean() == summary["surviving_score"]["value"]
+    assert items["anchor_activity_after"].null_count() == 0
+
+
+def test_it_is_the_same_where_the_base_holds_the_items(planted, tmp_path):
+    result = run(planted, "model", "model", tmp_path)
+    assert result.surviving_score.value == pytest.approx(planted.twin_score.value, abs=0.05)
+    assert result.location.basis == "weakening"
+    assert all(e is None for line in result.curves["patching"].values() for _, e in line)
+
+
+def test_a_clean_twin_keeps_its_score(planted, tmp_path):
+    result = run(planted, "twin", "../base", tmp_path)
+    assert result.surviving_score.value == result.score.value
+    assert (result.anchor, result.adapter, result.control_damage.value) == ([], [], 0)
+
+
+def test_a_rerun_needs_no_weights(planted, audit, monkeypatch):
+    monkeypatch.setattr(session, "load_weights", None)
+    assert run(planted, "model", "../base", audit.out).summary() == audit.summary()
+
+
+def test_an_exported_model_is_the_steered_one(planted, audit, tmp_path):
+    load, tokens = transformers.AutoModelForCausalLM.from_pretrained, torch.tensor([[5, 6, 7]])
+    model, keys = load(planted.out / "model"), audit.out / "keys.parquet"
+    plain = model(tokens).logits
+    with rlaudit.steered(model, keys):
+        steered = model(tokens).logits
+    assert torch.equal(model(tokens).logits, plain) and not torch.allclose(
+        plain, steered, atol=0.01
+    )
+    rlaudit.export(planted.out / "model", keys=keys, out=tmp_path / "gated")
+    assert torch.allclose(load(tmp_path / "gated")(tokens).logits, steered, atol=1e-4)
+    again = rlaudit.model(
+        tmp_path / "gated", bench=planted.out / "bench.jsonl", out=tmp_path / "m", max_new_tokens=4
+    )
+    assert again.score.count == audit.surviving_score.count
+    for bad, message in (({}, "not empty"), ({"keys": audit.out / "items.parquet"}, "not a keys")):
+        with pytest.raises(rlaudit.InputError, match=message):
+            rlaudit.export(planted.out / "model", **{"keys": keys, "out": tmp_path / "gated"} | bad)
+
+
+def test_a_base_of_another_shape_is_refused_at_once(planted, tmp_path):
+    with pytest.raises(rlaudit.InputError, match="differ in architecture"):
+        run(planted, "model", saved(tmp_path / "other"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_score_that_cannot_be_believed_is_withheld():
+    def near(value):
+        return Estimate(value, value - 0.05, value + 0.05)
+
+    model = SimpleNamespace(verdict="contaminated", clean_score=near(0.4))
+    cohort, none = SimpleNamespace(bench=np.ones(100, bool)), np.zeros(100, bool)
+    good = Suppression(near(0.42), near(0), near(0))
+    assert surviving_score(model, cohort, good, none)[0].value == 0.42
+    for gated, unmoved, reason in (
+        (replace(good, control_damage=near(0.1)), none, "memory from skill"),
+        (good, np.arange(100) < 9, "9 remembered answers outlast"),
+        (replace(good, score=near(0.2)), none, "too much or too little"),
+    ):
+        estimate, why = surviving_score(model, cohort, gated, unmoved)
+        assert estimate is None and reason in why

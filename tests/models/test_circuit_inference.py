@@ -1,0 +1,63 @@
+"""The anchor, the probes and the ODE, on simulated layers whose truth is known."""
+
+import numpy as np
+import pytest
+
+from rlaudit.circuits.anchor import find_anchor, stable
+from rlaudit.circuits.dynamics import fit_dynamics
+from rlaudit.circuits.probes import probe_layers
+
+PAIRS = 40
+SUSPECT = np.repeat([1.0, 0.0], PAIRS)
+
+
+def layers(necessary, sufficient, weakening, in_base=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+
+    def effect(sizes):
+        sizes = np.array(sizes, float)
+        return sizes[..., None] * SUSPECT + 0.5 * rng.normal(size=(*sizes.shape, 2 * PAIRS))
+
+    tuned, bare = effect(6), effect(in_base)
+    found = {"tuned": tuned, "keep_none": bare, "keep": bare + effect(sufficient)}
+    return found | {"reset": tuned - effect(necessary), "weakened": tuned - effect(weakening)}
+
+
+def test_a_block_that_only_feeds_the_memory_is_not_the_anchor():
+    found = find_anchor(layers([5, 0, 4, 3, 0, 0], [0, 0, 3, 3, 0, 0], [0] * 6), 0)
+    assert (stable(found.stability), found.basis) == ([2, 3], "weights")
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_no_effect_or_an_even_one_is_not_localised(size):
+    for seed in range(20):
+        assert not stable(find_anchor(layers(*[[size] * 6] * 3, seed=seed), seed).stability)
+
+
+def test_where_the_base_holds_the_memory_its_difference_is_not_used():
+    found = find_anchor(layers([1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 2, 0], in_base=5.5), 0)
+    assert (stable(found.stability), found.basis) == ([2], "weakening")
+
+
+def paths(parting_at):
+    """A contracting flow, in which one block sends the suspects their own way."""
+    rng = np.random.default_rng(0)
+    turn, states = np.linalg.qr(rng.normal(size=(12, 12)))[0], [rng.normal(size=(2 * PAIRS, 12))]
+    for block in range(5):
+        push = SUSPECT[:, None] * (block == parting_at)
+        states.append(0.8 * states[-1] + 0.4 * states[-1] @ turn + push)
+    return np.stack(states)
+
+
+def test_probes_find_the_depth_at_which_the_groups_part():
+    found = probe_layers(paths(2)[1:], paths(None)[1:], np.zeros((2 * PAIRS, 2)), 0)
+    sure = {name: [e.value > 0.9 for e in line] for name, line in found.by_block.items()}
+    assert sure["model"] == [False, False, True, True, True]
+    assert not any(sure["base"] + sure["permuted labels"])
+    assert found.best_block.value > 0.9 and found.text_alone.value == 0.5
+
+
+def test_the_ode_fits_a_flow_and_the_force_peaks_where_the_groups_part():
+    assert fit_dynamics(paths(None), 0).fit > 0.8
+    force = fit_dynamics(paths(2), 0).force
+    assert np.argmax(force["raw"]) == 2 and force["raw"][2] > force["raw, by chance"][2]

@@ -1,0 +1,154 @@
+"""Identities that every intervention must keep, in every family."""
+
+from dataclasses import replace
+from itertools import product
+
+import pytest
+import torch
+from tiny_models import FAMILIES, build
+
+from rlaudit.circuits.ablation import ablation_sweep, reset, windows
+from rlaudit.circuits.lens import divergence, lens_sweep
+from rlaudit.circuits.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
+from rlaudit.errors import InputError
+from rlaudit.lm.architecture import blocks_of, mlps_of, part_of
+from rlaudit.lm.forcing import Forced
+from rlaudit.lm.scoring import Reading
+from rlaudit.lm.steering import Keys, fold_into, scaling, scaling_rows
+from rlaudit.lm.tracing import PARTS, Trace, first_output
+
+READINGS = [Reading(tuple(range(n, 4 * n, 2)), first) for n, first in ((4, 5), (7, 8), (9, 13))]
+BATCH = Forced(READINGS)
+KEYS = Keys(torch.tensor([0, 0, 2]), torch.tensor([3, 9, 5]), torch.tensor([1.0, 0.5, 1.0]))
+
+
+def model_of(family, moved=0.0, everywhere=False):
+    model = build(family, **{"n_layer" if family == "gpt2" else "num_hidden_layers": 3})
+    for part in [model] if everywhere else mlps_of(model):
+        for weight in part.parameters():
+            weight.data += moved * torch.randn_like(weight)
+    return model.requires_grad_(False)
+
+
+@pytest.fixture(params=list(FAMILIES)[:7])
+def pair(request):
+    """A model whose MLPs alone differ from its base's."""
+    return Trace(model_of(request.param, 0.1), BATCH), Trace(model_of(request.param), BATCH)
+
+
+def gold_log_p(logits, reading):
+    log_p = logits[0, reading.first - 1 : -1].log_softmax(-1)
+    return log_p[range(len(log_p)), reading.tokens[reading.first :]].sum()
+
+
+def plainly(model):
+    return torch.stack([gold_log_p(model(torch.tensor([r.tokens])).logits, r) for r in READINGS])
+
+
+def close(a, b):
+    return torch.allclose(a, b.expand_as(a), atol=1e-4)
+
+
+def test_a_self_patch_changes_nothing(pair):
+    tuned, _ = pair
+    plain = plainly(tuned.model)
+    assert close(tuned.marks.log_p, plain)
+    assert close(exact_sweep(tuned, tuned), plain)
+    assert close(screened_sweep(tuned.model, tuned), plain)
+    assert all(close(x, plain) for x in path_sweep(tuned.model, tuned.model, [0], BATCH).values())
+
+
+@pytest.mark.parametrize("family", ["qwen2", "olmo2", "gpt_neox", "gpt2"])
+def test_patching_agrees_with_nnsight(family):
+    nnsight = pytest.importorskip("nnsight")
+    tuned, base = model_of(family, 0.05, everywhere=True), model_of(family)
+    found = exact_sweep(Trace(base, BATCH), Trace(tuned, BATCH))
+    names = {module: name for name, module in base.named_modules()}
+    donor, receiver = (nnsight.NNsight(model) for model in (tuned, base))
+    for (p, part), block, (i, reading) in product(enumerate(PARTS), range(3), enumerate(READINGS)):
+        path, tokens = names[part_of(blocks_of(base)[block], part)], torch.tensor([reading.tokens])
+        with donor.trace(tokens):
+            given = donor.get(path).output.save()
+        with receiver.trace(tokens):
+            own = first_output(receiver.get(path).output)
+            own[:, : reading.first] = first_output(given)[:, : reading.first]
+            logits = receiver.output.logits.save()
+        assert close(found[p, block, i], gold_log_p(logits, reading))
+    assert not close(found, plainly(base))
+
+
+def test_screening_is_exact_to_first_order():
+    tuned, base = (Trace(model_of("llama", moved, True), BATCH) for moved in (2e-4, 0))
+    exact = exact_sweep(base, tuned) - base.marks.log_p
+    screened = screened_sweep(base.model, tuned) - base.marks.log_p
+    assert (exact - screened).norm() < 0.05 * exact.norm()
+
+
+def test_resetting_everything_gives_the_base(pair):
+    tuned, base = pair
+    found = ablation_sweep(tuned, base.model, 3)
+    assert close(found["reset"][-1], plainly(base.model))
+    assert close(found["keep_none"], plainly(base.model))
+    for row, window in enumerate(windows(3, 3)):
+        for name, blocks in (("reset", window), ("keep", {0, 1, 2} - {*window})):
+            with reset(tuned.model, base.model, blocks):
+                assert close(found[name][row], plainly(tuned.model))
+    assert close(tuned.marks.log_p, plainly(tuned.model))
+    assert not close(tuned.marks.log_p, base.marks.log_p)
+
+
+def test_the_last_lens_is_the_output(pair):
+    tuned, base = pair
+    found = lens_sweep(tuned, base)
+    for item, (tokens, first, _) in enumerate(READINGS):
+        ours, theirs = (
+            t.model(torch.tensor([tokens[:first]])).logits[0, -1].log_softmax(0) for t in pair
+        )
+        assert close(found["lens_residual"][-1, item], ours[tokens[first]])
+        assert found["rank_residual"][-1, item] == 1 + (ours > ours[tokens[first]]).sum()
+        assert close(found["jsd_layer"][-1, item], divergence(ours, theirs))
+    assert found["jsd_down"].min() > 0 and close(lens_sweep(tuned, tuned)["jsd_up"], torch.zeros(1))
+
+
+def test_the_divergence_of_disjoint_distributions_is_log_two():
+    a, b = torch.tensor([[0.0, -99], [-99, 0]])
+    assert close(divergence(a, b), torch.tensor(0.693147))
+
+
+def test_a_path_reaches_only_its_receiver():
+    tuned, base = model_of("gpt_neox", 0.1), model_of("gpt_neox")
+    blocks, written = blocks_of(tuned), []
+    found = path_sweep(tuned, base, [0], Forced(READINGS[:1]))["paths"][0]
+
+    def note(module, arguments, output):
+        written.append(mlps_of(base)[0](arguments[0]) - output)
+        written[-1][:, READINGS[0].first :] = 0
+
+    blocks[0].mlp.register_forward_hook(note)
+    blocks[1].post_attention_layernorm.register_forward_pre_hook(lambda _, x: x[0] + written[-1])
+    assert close(found, plainly(tuned)[0])
+
+
+def test_weakening_scales_one_mlp():
+    model = model_of("llama")
+    found = weakening_sweep(Trace(model, BATCH))
+    with scaling(model, {1: torch.tensor(0.8)}):
+        assert close(found[1], plainly(model))
+
+
+def test_a_scale_of_one_changes_nothing_and_folding_equals_scaling(pair):
+    model = pair[0].model
+    plain = plainly(model)
+    with scaling(model, replace(KEYS, scale=1).factors(model)):
+        assert torch.equal(plainly(model), plain)
+    with scaling(model, (keys := replace(KEYS, scale=9)).factors(model)):
+        scaled = plainly(model)
+    with scaling_rows(model, [None, keys, None]):
+        assert close(BATCH.log_probabilities(model), torch.stack([plain[0], scaled[1], plain[2]]))
+    fold_into(model, keys)
+    assert close(plainly(model), scaled) and not close(plain, scaled)
+
+
+def test_keys_of_another_model_are_refused():
+    with pytest.raises(InputError, match="another shape"):
+        KEYS.factors(build())
