@@ -41,7 +41,8 @@ def measure(case: str, pair: str, options: argparse.Namespace) -> None:
     print(
         f"| {case} | {pair} | {result.anchor} | {shown(result.score)} "
         f"| {shown(result.surviving_score)} | {truth['twin_correct'].mean():.1%} "
-        f"| {shown(result.control_damage)} | {shown(recipe.score)} | {shown(recipe.control_damage)} |",
+        f"| {shown(result.control_damage)} | {shown(recipe.score)} "
+        f"| {shown(recipe.control_damage)} |",
         flush=True,
     )
 
@@ -50,9 +51,7 @@ if __name__ == "__main__":
     parser = parser_for(__doc__, list(IN_BLOCKS))
     parser.add_argument("--pairs", nargs="+", choices=PAIRS, default=PAIRS)
     options = parser.parse_args()
-    print(
-        "| Planting | Model | Anchor | Score | Surviving | Twin | Damage | Paper's recipe | Its damage |"
-    )
+    print("| Planting | Model | Anchor | Score | Surviving | Twin | Damage | Recipe | Its damage |")
     print("|---" * 9 + "|")
     for case in options.cases:
         for pair in options.pairs:

@@ -66,9 +66,7 @@ if __name__ == "__main__":
     parser = parser_for(__doc__, [*WHOLE, *CHANGED])
     parser.add_argument("--unseen", nargs="*", default=["EleutherAI/pythia-160m"])
     options = parser.parse_args()
-    print(
-        "| Planting | Verdict | AUROC | Best signal | Unseen flagged | Score | Clean | Twin | Twin's verdict |"
-    )
+    print("| Planting | Verdict | AUROC | Best | False flags | Score | Clean | Twin | Verdict |")
     print("|---" * 9 + "|")
     for case in options.cases:
         on_planted(case, options)

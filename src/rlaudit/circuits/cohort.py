@@ -71,8 +71,8 @@ def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Co
         np.where(bench, found[0].mean(values), in_control.mean(values))
         for values in (np.nan_to_num(correct), log_p)
     )
-    third = np.full(len(bench), -1)
-    third[usable & ~bench] = rng.permutation((usable & ~bench).sum()) % 3
+    fifth = np.full(len(bench), -1)
+    fifth[usable & ~bench] = rng.permutation((usable & ~bench).sum()) % 5
 
     remembered = bench & table["flagged"].to_numpy() & (correct == 1) & (skill < _OUT_OF_REACH)
     has_memories = audit.verdict == "contaminated" and remembered.sum() >= FEWEST_SUSPECTS
@@ -82,14 +82,14 @@ def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Co
         if has_memories
         else by_familiarity[(bench & usable)[by_familiarity]]
     )
-    suspects, peers = _paired(chosen[:limit], kinds, third > 0)
+    suspects, peers = _paired(chosen[:limit], kinds, fifth > 0)
     return Cohort(
         kinds=kinds,
         bench=bench,
         correct=correct,
         familiar=bench & usable & ~donors,
-        kept=donors | (third == 0),
-        decoys=third == 1,
+        kept=donors | (fifth == 0),
+        decoys=fifth == 1,
         skill=skill,
         level=level,
         suspects=suspects,

@@ -14,6 +14,7 @@ from rlaudit.circuits.key_files import key_table
 from rlaudit.circuits.keys import KeyFinder, dose_response
 from rlaudit.circuits.locating import locate
 from rlaudit.circuits.passes import Rig
+from rlaudit.circuits.rehearsals import rehearsals
 from rlaudit.circuits.result import CircuitAudit
 from rlaudit.circuits.surviving import suppression, surviving_score
 from rlaudit.errors import InputError
@@ -35,6 +36,7 @@ def run_experiments(
     questions: list[Question],
     seen: Examination,
     audit: ModelAudit,
+    read: Prompt,
     asked: Prompt,
     max_new_tokens: int,
     limit: int,
@@ -75,7 +77,8 @@ def run_experiments(
         cohort.correct,
     )
     if audit.verdict == "contaminated":
-        gates, pushed = fit_gates(rig, cohort, before, seed)
+        rehearsed = rehearsals(rig.tuned, questions, cohort, read, seed)
+        gates, pushed = fit_gates(rig, cohort, before, rehearsed, seed)
     if gates:
         key_sets["gates"], gated = (
             gates,

@@ -1,7 +1,8 @@
 """Learn a gate for each MLP key that takes away remembered answers and spares the rest."""
 
+import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -12,10 +13,11 @@ from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.lm.architecture import mlps_of, value_vectors
 from rlaudit.lm.forcing import Forced
 from rlaudit.lm.precision import quickened
+from rlaudit.lm.scoring import Reading
 from rlaudit.lm.steering import Keys, scaling
 
 _RATE, _SPARSITY, _SPARING = 0.05, 0.002, 3.0
-_PUSHED_AT_ONCE, _KEPT_AT_ONCE = 12, 12
+_AT_ONCE = 12
 _FEWEST_STEPS, _ROUNDS = 70, 16  # a round shows each pushed item once
 _COOLING = 25  # steps
 _PATIENCE = 3  # times the planned steps, while some answers hold out
@@ -48,50 +50,53 @@ def beyond_skill(cohort: Cohort, odds: Values) -> Mask:
     return chosen
 
 
-def _batches(rig: Rig, items: Items, size: int, rng: random.Random) -> list[tuple[Items, Forced]]:
-    """Of about equal length inside, and in random order."""
-    lengths = [len(r.tokens) * rng.uniform(0.9, 1.1) for r in rig.readings_of(items)]
-    parts = np.array_split(items[np.argsort(lengths)], -(-len(items) // size)) if len(items) else []
-    rng.shuffle(parts)
-    return [(part, Forced(rig.readings_of(part))) for part in parts]
+def _rounds(
+    readings: Sequence[Reading | None], choose: Callable[[], Items], rng: random.Random
+) -> Iterator[tuple[Items, Forced]]:
+    """Batches of about equal length inside, in random order, for as long as any are chosen."""
+    lengths = np.array([len(reading.tokens) if reading else 0 for reading in readings])
+    while len(items := choose()):
+        order = np.argsort([length * rng.uniform(0.9, 1.1) for length in lengths[items]])
+        parts = np.array_split(items[order], math.ceil(len(items) / _AT_ONCE))
+        for part in rng.sample(parts, len(parts)):
+            yield part, Forced([reading for item in part if (reading := readings[item])])
 
 
-def _fit(rig: Rig, cohort: Cohort, before: Values, seed: int) -> Arrays:
+def _fit(
+    rig: Rig, cohort: Cohort, before: Values, spared: dict[Reading, float], seed: int
+) -> Arrays:
     model, rng = rig.tuned.model, random.Random(seed)
-    widest = max(len(value_vectors(mlp)) for mlp in mlps_of(model))
-    gates = torch.ones(len(mlps_of(model)), widest, device=model.device, requires_grad=True)
-    adam, original = torch.optim.Adam([gates], _RATE), torch.tensor(before).nan_to_num().float()
-    odds, floor = _log_odds(original).numpy(), torch.tensor(cohort.level).clamp(max=_HIGHEST_FLOOR)
+    widths = [len(value_vectors(mlp)) for mlp in mlps_of(model)]
+    gates = torch.ones(len(widths), max(widths), device=model.device, requires_grad=True)
+    adam, original = torch.optim.Adam([gates], _RATE), torch.tensor([*spared.values()])
+    odds = _log_odds(torch.tensor(before).nan_to_num()).numpy()
+    floor = torch.tensor(cohort.level).clamp(max=_HIGHEST_FLOOR)
+
+    def log_p(batch: Forced) -> torch.Tensor:
+        with scaling(model, {block: gates[block, :width] for block, width in enumerate(widths)}):
+            return batch.log_probabilities(model)
 
     def pushed() -> Items:
         return np.flatnonzero(beyond_skill(cohort, odds) & (before > floor.numpy()))
 
-    def holding_out() -> float:
-        return float((odds[pushed()] > _HOLDING_OUT).sum() / max(1, cohort.familiar.sum()))
+    def some_hold_out() -> bool:
+        return bool((odds[pushed()] > _HOLDING_OUT).sum() > 0.02 * cohort.familiar.sum())
 
-    def rounds(size: int, is_pushed: bool) -> Iterator[tuple[Items, Forced]]:
-        while found := _batches(
-            rig, pushed() if is_pushed else np.flatnonzero(cohort.kept), size, rng
-        ):
-            yield from found
-
-    steps = max(_FEWEST_STEPS, _ROUNDS * -(-len(pushed()) // _PUSHED_AT_ONCE))
+    steps = max(_FEWEST_STEPS, _ROUNDS * math.ceil(len(pushed()) / _AT_ONCE))
     most = _PATIENCE * steps
-    pairs = zip(rounds(_PUSHED_AT_ONCE, True), rounds(_KEPT_AT_ONCE, False), strict=False)
+    to_lose = _rounds(rig.readings, pushed, rng)
+    to_spare = _rounds([*spared], lambda: np.arange(len(spared)), rng)
     with quickened(model):
-        for step, ((items, batch), (kept, kept_batch)) in enumerate(pairs, 1):
-            if step == steps - _COOLING and steps < most and holding_out() > 0.02:
+        for step, (items, batch) in enumerate(to_lose, 1):
+            if step == steps - _COOLING and steps < most and some_hold_out():
                 steps += 1
             adam.param_groups[0]["lr"] = _RATE * min(1, (steps - step + 1) / _COOLING)
             adam.zero_grad()
-            with scaling(model, dict(enumerate(gates))):
-                now = _log_odds(batch.log_probabilities(model))
-                (now - floor[items]).relu().mean().backward()
-            with scaling(model, dict(enumerate(gates))):
-                moved = (kept_batch.log_probabilities(model) - original[kept]).abs()
-                weights = _WRONG_ANSWER_WEIGHT + original[kept].exp()
-                (_SPARING * (moved * weights).mean()).backward()
-            gates.grad -= _SPARSITY
+            now = _log_odds(log_p(batch))
+            ((now - floor[items]).relu().mean() - _SPARSITY * gates.sum().cpu()).backward()
+            kept, kept_batch = next(to_spare)
+            weights = _SPARING * (_WRONG_ANSWER_WEIGHT + original[kept].exp())
+            ((log_p(kept_batch) - original[kept]).abs() * weights).mean().backward()
             adam.step()
             gates.data.clamp_(0, 1)
             odds[items] = now.detach().numpy()
@@ -102,9 +107,13 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, seed: int) -> Arrays:
     return {"closed": closed * (closed > _NEGLIGIBLE), "pushed": beyond_skill(cohort, odds)}
 
 
-def fit_gates(rig: Rig, cohort: Cohort, before: Values, seed: int) -> tuple[Keys, Mask]:
+def fit_gates(
+    rig: Rig, cohort: Cohort, before: Values, rehearsed: dict[Reading, float], seed: int
+) -> tuple[Keys, Mask]:
     """`before` is each gold's log-probability. Also returns the items that were to lose it."""
-    masks = (cohort.familiar, cohort.kept, cohort.decoys, cohort.skill.round(6))
-    identity = ("gates", rig.readings, [mask.tolist() for mask in masks], seed)
-    found = rig.kept(identity, lambda: _fit(rig, cohort, before, seed))
+    kept = np.flatnonzero(cohort.kept)
+    spared = rehearsed | dict(zip(rig.readings_of(kept), before[kept].tolist(), strict=True))
+    masks = (cohort.familiar, cohort.decoys, cohort.skill.round(6))
+    identity = ("gates", rig.readings, [*spared], [mask.tolist() for mask in masks], seed)
+    found = rig.kept(identity, lambda: _fit(rig, cohort, before, spared, seed))
     return Keys.of(torch.tensor(found["closed"])), found["pushed"]

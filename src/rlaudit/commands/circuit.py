@@ -79,7 +79,7 @@ def circuit(
             audit = assess(Path(out), sets, [in_base, seen], _FALSE_ALARMS)
         rig = Rig(after, before, answer_readings(questions, read, pair[1]))
         result = run_experiments(
-            Path(out), rig, questions, seen, audit, asked, max_new_tokens, limit, sweep, seed
+            Path(out), rig, questions, seen, audit, read, asked, max_new_tokens, limit, sweep, seed
         )
         summary = provenance(options, seed, sets.digests, {one.name: one.revision for one in pair})
         tables = by_set(result.table) | {"keys": result.keys}

@@ -38,9 +38,13 @@ class NumberPool:
                 return rng.choices(others, [pool[number] for number in others])[0]
         return str(rng.randrange(max(2, 10 ** (len(match[0]) - 1)), 10 ** len(match[0])))
 
-    def redrawn(self, question: str, seed: object) -> str:
-        """A number that the question repeats stays repeated."""
+    def redrawn(self, question: str, seed: object, preferred: Sequence[str] = ()) -> str:
+        """A repeated number stays repeated. `preferred` ones go first where their length fits."""
         rng, chosen = random.Random(f"{seed} {question}"), dict[str, str]()
-        return _NUMBER.sub(
-            lambda match: chosen.setdefault(match[0], self._draw(question, match, rng)), question
-        )
+
+        def draw(match: re.Match[str]) -> str:
+            fitting = (n for n in preferred if len(n) == len(match[0]) and n not in chosen.values())
+            number = next(filter(str.isdigit, fitting), None) or self._draw(question, match, rng)
+            return chosen.setdefault(match[0], number)
+
+        return _NUMBER.sub(draw, question)
