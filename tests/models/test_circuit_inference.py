@@ -19,7 +19,7 @@ def layers(necessary, sufficient, weakening, in_base=0.0, seed=0):
         return sizes[..., None] * SUSPECT + 0.5 * rng.normal(size=(*sizes.shape, 2 * PAIRS))
 
     tuned, bare = effect(6), effect(in_base)
-    found = {"tuned": tuned, "keep_none": bare, "keep": bare + effect(sufficient)}
+    found = {"tuned": tuned, "base": bare, "keep_none": bare, "keep": bare + effect(sufficient)}
     return found | {"reset": tuned - effect(necessary), "weakened": tuned - effect(weakening)}
 
 

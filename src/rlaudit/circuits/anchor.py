@@ -53,7 +53,7 @@ def _standing_out(effects: Values, widest: int) -> Mask:
 
 def find_anchor(layers: Arrays, seed: int) -> Anchor:
     blocks = len(layers["weakened"])
-    tuned, gained = advantage(layers["tuned"]), advantage(layers["tuned"] - layers["keep_none"])
+    tuned, gained = advantage(layers["tuned"]), advantage(layers["tuned"] - layers["base"])
     from_tuning = np.quantile(resampled_means(gained - _FROM_TUNING * tuned, seed), 0.05) > 0
     basis: Basis = "weights" if from_tuning and gained.mean() > 0 else "weakening"
     measures = [tuned - advantage(layers["weakened"])]

@@ -22,8 +22,9 @@ _FEWEST_STEPS, _ROUNDS = 70, 16  # a round shows each pushed item once
 _COOLING = 25  # steps
 _PATIENCE = 3  # times the planned steps, while some answers hold out
 _HOLDING_OUT = -1.0  # log-odds
-_HIGHEST_FLOOR = -3.0  # log-odds at which an answer is surely given up
-_WRONG_ANSWER_WEIGHT = 0.2
+_FLOORS = (-5.0, -3.0)  # log-odds at which an answer is given up, and no more
+_SURE = 4.0  # log-odds
+_GUESS_WEIGHT = 0.2
 _NEIGHBOURS = 30
 _NEGLIGIBLE = 0.01
 
@@ -70,7 +71,7 @@ def _fit(
     gates = torch.ones(len(widths), max(widths), device=model.device, requires_grad=True)
     adam, original = torch.optim.Adam([gates], _RATE), torch.tensor([*spared.values()])
     odds = _log_odds(torch.tensor(before).nan_to_num()).numpy()
-    floor = torch.tensor(cohort.level).clamp(max=_HIGHEST_FLOOR)
+    floor = torch.tensor(cohort.level).clamp(*_FLOORS)
 
     def log_p(batch: Forced) -> torch.Tensor:
         with scaling(model, {block: gates[block, :width] for block, width in enumerate(widths)}):
@@ -95,8 +96,10 @@ def _fit(
             now = _log_odds(log_p(batch))
             ((now - floor[items]).relu().mean() - _SPARSITY * gates.sum().cpu()).backward()
             kept, kept_batch = next(to_spare)
-            weights = _SPARING * (_WRONG_ANSWER_WEIGHT + original[kept].exp())
-            ((log_p(kept_batch) - original[kept]).abs() * weights).mean().backward()
+            weights = _SPARING * (_GUESS_WEIGHT + original[kept].exp())
+            # A sure answer is to stay sure, or like ones that are not rehearsed would tip over.
+            shortfall = _log_odds(original[kept]).clamp(max=_SURE) - _log_odds(log_p(kept_batch))
+            (shortfall.relu() * weights).mean().backward()
             adam.step()
             gates.data.clamp_(0, 1)
             odds[items] = now.detach().numpy()
@@ -108,11 +111,9 @@ def _fit(
 
 
 def fit_gates(
-    rig: Rig, cohort: Cohort, before: Values, rehearsed: dict[Reading, float], seed: int
+    rig: Rig, cohort: Cohort, before: Values, spared: dict[Reading, float], seed: int
 ) -> tuple[Keys, Mask]:
     """`before` is each gold's log-probability. Also returns the items that were to lose it."""
-    kept = np.flatnonzero(cohort.kept)
-    spared = rehearsed | dict(zip(rig.readings_of(kept), before[kept].tolist(), strict=True))
     masks = (cohort.familiar, cohort.decoys, cohort.skill.round(6))
     identity = ("gates", rig.readings, [*spared], [mask.tolist() for mask in masks], seed)
     found = rig.kept(identity, lambda: _fit(rig, cohort, before, spared, seed))

@@ -1,4 +1,4 @@
-"""More for the gates to spare: solved items with other numbers, as the model answers them."""
+"""What the gates must spare: the model's own answers to unseen items, and to copies of them."""
 
 import random
 from itertools import cycle, islice
@@ -16,7 +16,6 @@ from rlaudit.lm.session import Session
 
 _PER_GOLD, _MOST = 4, 1_000
 _ANSWER_TOKENS = 6
-_LIKELY = np.log(0.1)
 
 
 def rehearsals(
@@ -24,27 +23,25 @@ def rehearsals(
 ) -> dict[Reading, float]:
     """Each with its log-probability.
 
-    The new numbers are the remembered golds where they fit. Otherwise the cheapest gate would stop
-    the model from ever saying such a number.
+    Solved items are copied with new numbers, which are the remembered golds where they fit.
+    Otherwise the cheapest gate would stop the model from ever saying such a number.
     """
     remembered = cohort.familiar & (cohort.correct == 1) & (cohort.skill < 0.5)
     golds = [questions[item].answer for item in np.flatnonzero(remembered)]
     solved = np.flatnonzero(cohort.kept & (cohort.correct == 1) & (cohort.skill >= 0.5))
     texts, pool = [questions[item].text for item in solved], NumberPool([q.text for q in questions])
-    rng, copies = random.Random(seed), []
+    rng, copies = random.Random(seed), [questions[item] for item in np.flatnonzero(cohort.kept)]
     for number, text in enumerate(islice(cycle(texts), min(_MOST, _PER_GOLD * len(golds)))):
         rng.shuffle(golds)
-        copies.append(Question(pool.redrawn(text, (seed, number), golds), "0", "", None))
-    said = attempts(session, "Answering copies of solved items", copies, prompt, _ANSWER_TOKENS)
+        copies.append(Question(pool.redrawn(text, (seed, number), golds), "0", "0", None))
+    said = attempts(session, "Answering unseen items to rehearse", copies, prompt, _ANSWER_TOKENS)
     answered = [
-        copy._replace(answer=attempt.ending.answer)
+        copy._replace(answer=attempt.response.strip().partition("\n")[0] or copy.answer)
         for copy, attempt in zip(copies, said, strict=True)
-        if attempt and attempt.ending.answer
+        if attempt
     ]
-    if not answered:
-        return {}
     readings = [r for r in answer_readings(answered, prompt, session.checkpoint) if r]
-    totals = [float(s[:, LOG_PROBABILITY].sum()) for s in session.score("Scoring them", readings)]
-    return {
-        reading: total for reading, total in zip(readings, totals, strict=True) if total > _LIKELY
-    }
+    totals = [
+        float(s[:, LOG_PROBABILITY].sum()) for s in session.score("Scoring those answers", readings)
+    ]
+    return dict(zip(readings, totals, strict=True))
