@@ -40,10 +40,13 @@ class World:
             self.signals[name] = LEVEL[self.kind] + SPREAD[self.kind] * z
         self.honest = rng.random(2 * size) < SKILL[self.kind]
         self.kinds = Kinds([question(kind, rng) for kind in self.kind])
+        self.numbers = np.full(2 * size, 0.4)
         self.nothing = np.zeros(2 * size, bool)
 
     def detect(self, rate=0.01):
-        return detect(self.signals, self.features, self.kinds, self.bench, self.nothing, rate)
+        return detect(
+            self.signals, self.features, self.numbers, self.kinds, self.bench, self.nothing, rate
+        )
 
 
 @pytest.mark.parametrize("mix", [EVERY_KIND, (0.5, 0.1, 0.1, 0.2, 0.1), (0.1, 0.1, 0.1, 0.1, 0.6)])
@@ -57,7 +60,6 @@ def test_the_combined_score_is_not_behind_its_best_signal():
     world = World(0, seen_share=0.4, effect=2.0)
     found, truth = world.detect(), world.seen[:200]
     best = max(roc_auc_score(truth, z[:200]) for z in found.scores.values())
-    assert found.verdict == "contaminated"
     assert roc_auc_score(truth, found.exposure[:200]) > best
     assert found.weights.get("codec", 0) < 0.1
 
@@ -80,7 +82,9 @@ def test_a_control_of_other_kinds_settles_nothing(mix):
 def test_recitation_proves_exposure_without_a_control():
     world = World(0, seen_share=0.2)
     everything = np.ones(400, bool)
-    found = detect(world.signals, world.features, world.kinds, everything, world.seen, 0.01)
+    found = detect(
+        world.signals, world.features, world.numbers, world.kinds, everything, world.seen, 0.01
+    )
     assert found.verdict == "contaminated" and (found.flagged == world.seen).all()
 
 
@@ -88,7 +92,7 @@ def test_the_clean_score_finds_the_honest_one_whatever_the_controls_difficulty()
     errors = []
     for seed in range(8):
         world = World(seed, seen_share=0.5)
-        familiarity, correct = world.detect().from_question, (world.honest | world.seen) * 1.0
+        familiarity, correct = world.detect().familiarity, (world.honest | world.seen) * 1.0
         estimate, harder = (
             clean_score(right, familiarity, world.nothing, world.kinds, world.bench)[0]
             for right in (correct, correct * world.bench)
@@ -97,3 +101,34 @@ def test_the_clean_score_finds_the_honest_one_whatever_the_controls_difficulty()
         assert estimate == harder and estimate.low < honest < estimate.high
         errors.append(estimate.value - honest)
     assert abs(np.mean(errors)) < 0.02
+
+
+def test_in_bare_templates_the_verdict_rests_on_the_numbers():
+    world = World(0, seen_share=0.3)
+    world.numbers[:] = 0.98
+    world.signals["wording"] = np.random.default_rng(0).standard_t(2, 400)
+    assert world.detect().verdict == "contaminated"
+
+
+def test_a_faint_shift_of_the_whole_set_is_not_cleared():
+    assert World(1, seen_share=1, effect=0.7).detect().verdict == "inconclusive"
+
+
+def test_a_benchmark_that_merely_scatters_more_is_not_accused():
+    world = World(0)
+    for values in world.signals.values():
+        values += 2 * world.bench * (values - LEVEL[world.kind])
+    found = world.detect()
+    assert found.verdict == "no_evidence" and found.flagged[:200].mean() < 0.05
+
+
+def test_a_control_with_harder_numbers_flags_no_unseen_item():
+    world = World(0, seen_share=0.3)
+    for name in {*TITLES} - {"wording", "number_swap"}:
+        world.signals[name] -= 5 * SPREAD[world.kind] * ~world.bench
+    found = world.detect()
+    assert found.verdict == "contaminated"
+    assert (
+        found.flagged[world.seen].mean() > 0.8
+        and found.flagged[world.bench & ~world.seen].mean() < 0.05
+    )

@@ -42,6 +42,22 @@ class Cohort:
     def traced(self) -> Items:
         return np.concatenate([self.suspects, self.peers])
 
+    @property
+    def choosing(self) -> tuple[Items, Items]:
+        """The pairs on which keys are chosen."""
+        return self.suspects[::2], self.peers[::2]
+
+    @property
+    def tried(self) -> Items:
+        """The other suspects, then as many control items of all kinds, so that skill shows too."""
+        suspects, control = (
+            self.suspects[1::2],
+            np.setdiff1d(np.flatnonzero(self.measured), self.peers[::2]),
+        )
+        return np.r_[
+            suspects, control[np.linspace(0, len(control) - 1, len(suspects)).round().astype(int)]
+        ]
+
 
 def _paired(suspects: Items, kinds: Kinds, available: Mask) -> tuple[Items, Items]:
     """Each suspect takes the most alike control item that is still free."""

@@ -66,8 +66,7 @@ def run_experiments(
 
     location = locate(rig, cohort, text_features(questions, seen.passes), sweep, seed)
     finder = KeyFinder(rig, location.steered_blocks)
-    # Keys are chosen on every other pair, and tried on the rest.
-    key_sets = finder.shared(cohort.suspects[::2], cohort.peers[::2], seed)
+    key_sets = finder.shared(*cohort.choosing, seed)
     own_keys, activity = finder.per_item(usable, key_sets["attribution"])
     rig.base.release()
 
@@ -84,7 +83,7 @@ def run_experiments(
             gates,
             correct_under("Answering with the gates", [gates] * len(usable)),
         )
-    doses = dose_response(rig, key_sets, np.r_[cohort.suspects[1::2], cohort.peers[1::2]])
+    doses = dose_response(rig, key_sets, cohort.tried)
     by_recipe = correct_under("Answering by the paper's recipe", own_keys)
 
     ours = suppression(cohort, gated, cohort.measured)

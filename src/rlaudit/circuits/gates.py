@@ -9,9 +9,11 @@ import torch
 
 from rlaudit.circuits.cohort import Cohort, Items
 from rlaudit.circuits.passes import Arrays, Rig
+from rlaudit.circuits.rehearsals import Rehearsal
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.lm.architecture import mlps_of, value_vectors
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import Forced, log_odds
+from rlaudit.lm.logits import Unembedding
 from rlaudit.lm.precision import quickened
 from rlaudit.lm.scoring import Reading
 from rlaudit.lm.steering import Keys, scaling
@@ -21,18 +23,12 @@ _AT_ONCE = 12
 _FEWEST_STEPS, _ROUNDS = 70, 16  # a round shows each pushed item once
 _COOLING = 25  # steps
 _PATIENCE = 3  # times the planned steps, while some answers hold out
-_HOLDING_OUT = -1.0  # log-odds
+_YIELDING = 0.95
 _FLOORS = (-5.0, -3.0)  # log-odds at which an answer is given up, and no more
-_SURE = 4.0  # log-odds
+_GUESSED, _SURE = -1.0, 4.0  # log-odds
 _GUESS_WEIGHT = 0.2
 _NEIGHBOURS = 30
 _NEGLIGIBLE = 0.01
-
-
-def _log_odds(log_p: torch.Tensor) -> torch.Tensor:
-    """Unlike a log-probability, this has a gradient where the model is certain."""
-    log_p = log_p + (log_p.clamp(max=-1e-6) - log_p).detach()
-    return log_p - torch.log(-torch.expm1(log_p))
 
 
 def beyond_skill(cohort: Cohort, odds: Values) -> Mask:
@@ -63,43 +59,51 @@ def _rounds(
             yield part, Forced([reading for item in part if (reading := readings[item])])
 
 
-def _fit(
-    rig: Rig, cohort: Cohort, before: Values, spared: dict[Reading, float], seed: int
-) -> Arrays:
+def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int) -> Arrays:
     model, rng = rig.tuned.model, random.Random(seed)
     widths = [len(value_vectors(mlp)) for mlp in mlps_of(model)]
     gates = torch.ones(len(widths), max(widths), device=model.device, requires_grad=True)
-    adam, original = torch.optim.Adam([gates], _RATE), torch.tensor([*spared.values()])
-    odds = _log_odds(torch.tensor(before).nan_to_num()).numpy()
-    floor = torch.tensor(cohort.level).clamp(*_FLOORS)
+    adam = torch.optim.Adam([gates], _RATE)
+    readings, *columns = zip(*spared, strict=True)
+    original, is_guess = map(torch.tensor, columns)
+    # A sure answer is to stay sure, or like ones that are not rehearsed would tip over.
+    margins = torch.minimum(log_odds(original), torch.where(is_guess, _GUESSED, _SURE))
+    odds = log_odds(torch.tensor(before).nan_to_num()).numpy()
+    floor, still_right = torch.tensor(cohort.level).clamp(*_FLOORS), cohort.correct == 1
 
-    def log_p(batch: Forced) -> torch.Tensor:
+    def run(batch: Forced) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each answer's log-odds, and the states that they were read from."""
         with scaling(model, {block: gates[block, :width] for block, width in enumerate(widths)}):
-            return batch.log_probabilities(model)
+            states = batch.states(model)
+        log_p = batch.per_item(Unembedding(model).log_probabilities(states, batch.targets))
+        return log_odds(log_p), states.detach()
 
     def pushed() -> Items:
-        return np.flatnonzero(beyond_skill(cohort, odds) & (before > floor.numpy()))
+        return np.flatnonzero(beyond_skill(cohort, odds) & (still_right | (before > floor.numpy())))
 
     def some_hold_out() -> bool:
-        return bool((odds[pushed()] > _HOLDING_OUT).sum() > 0.02 * cohort.familiar.sum())
+        return bool(still_right[pushed()].sum() > 0.02 * cohort.familiar.sum())
 
     steps = max(_FEWEST_STEPS, _ROUNDS * math.ceil(len(pushed()) / _AT_ONCE))
-    most = _PATIENCE * steps
+    most, leeway = _PATIENCE * steps, 1.0
     to_lose = _rounds(rig.readings, pushed, rng)
-    to_spare = _rounds([*spared], lambda: np.arange(len(spared)), rng)
+    to_spare = _rounds(readings, lambda: np.arange(len(spared)), rng)
     with quickened(model):
         for step, (items, batch) in enumerate(to_lose, 1):
             if step == steps - _COOLING and steps < most and some_hold_out():
-                steps += 1
+                # Few keys and steady guesses matter less than that the memories go.
+                steps, leeway = steps + 1, leeway * _YIELDING
             adam.param_groups[0]["lr"] = _RATE * min(1, (steps - step + 1) / _COOLING)
             adam.zero_grad()
-            now = _log_odds(log_p(batch))
-            ((now - floor[items]).relu().mean() - _SPARSITY * gates.sum().cpu()).backward()
+            now, states = run(batch)
+            still_right[items] = batch.marks(Unembedding(model), [states]).exact[0].bool().numpy()
+            # Among many unlikely answers, a gold can be the likeliest even at its floor.
+            floor[items] -= torch.tensor(still_right[items]).float() * (now.detach() < floor[items] + 1)
+            ((now - floor[items]).relu().mean() - leeway * _SPARSITY * gates.sum().cpu()).backward()
             kept, kept_batch = next(to_spare)
-            weights = _SPARING * (_GUESS_WEIGHT + original[kept].exp())
-            # A sure answer is to stay sure, or like ones that are not rehearsed would tip over.
-            shortfall = _log_odds(original[kept]).clamp(max=_SURE) - _log_odds(log_p(kept_batch))
-            (shortfall.relu() * weights).mean().backward()
+            weights = torch.where(is_guess, leeway * _GUESS_WEIGHT, _GUESS_WEIGHT + original.exp())
+            shortfall = (margins[kept] - run(kept_batch)[0]).relu()
+            (_SPARING * shortfall * weights[kept]).mean().backward()
             adam.step()
             gates.data.clamp_(0, 1)
             odds[items] = now.detach().numpy()
@@ -111,10 +115,16 @@ def _fit(
 
 
 def fit_gates(
-    rig: Rig, cohort: Cohort, before: Values, spared: dict[Reading, float], seed: int
+    rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int
 ) -> tuple[Keys, Mask]:
     """`before` is each gold's log-probability. Also returns the items that were to lose it."""
     masks = (cohort.familiar, cohort.decoys, cohort.skill.round(6))
-    identity = ("gates", rig.readings, [*spared], [mask.tolist() for mask in masks], seed)
+    identity = (
+        "gates",
+        rig.readings,
+        [one.reading for one in spared],
+        [mask.tolist() for mask in masks],
+        seed,
+    )
     found = rig.kept(identity, lambda: _fit(rig, cohort, before, spared, seed))
     return Keys.of(torch.tensor(found["closed"])), found["pushed"]

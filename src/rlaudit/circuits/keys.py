@@ -13,7 +13,7 @@ from rlaudit.circuits.cohort import Items
 from rlaudit.circuits.passes import Arrays, Rig
 from rlaudit.exposure.neighbours import Values
 from rlaudit.lm.architecture import mlps_of, part_of, value_vectors
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import Forced, log_odds
 from rlaudit.lm.logits import Unembedding
 from rlaudit.lm.steering import Keys, scaling
 from rlaudit.lm.tracing import Trace
@@ -65,7 +65,7 @@ def _attribution(model: Any, blocks: Sequence[int], batch: Forced) -> torch.Tens
     widths = [len(value_vectors(mlps_of(model)[block])) for block in blocks]
     factors = [torch.ones(len(batch), 1, width, requires_grad=True) for width in widths]
     with torch.enable_grad(), scaling(model, dict(zip(blocks, factors, strict=True))):
-        slopes = torch.autograd.grad(batch.log_probabilities(model).sum(), factors)
+        slopes = torch.autograd.grad(log_odds(batch.log_probabilities(model)).sum(), factors)
     return torch.stack([slope[:, 0].T for slope in slopes])
 
 

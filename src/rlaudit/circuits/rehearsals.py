@@ -2,6 +2,7 @@
 
 import random
 from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,32 +17,42 @@ from rlaudit.lm.session import Session
 
 _PER_GOLD, _MOST = 4, 1_000
 _ANSWER_TOKENS = 6
+_SKILLED = 0.3
+
+
+class Rehearsal(NamedTuple):
+    reading: Reading
+    log_p: float
+    is_guess: bool  # the model seldom gets such an item right
 
 
 def rehearsals(
     session: Session, questions: list[Question], cohort: Cohort, prompt: Prompt, seed: int
-) -> dict[Reading, float]:
-    """Each with its log-probability.
+) -> list[Rehearsal]:
+    """Solved items are copied with new numbers, which are the remembered golds where they fit.
 
-    Solved items are copied with new numbers, which are the remembered golds where they fit.
     Otherwise the cheapest gate would stop the model from ever saying such a number.
     """
-    remembered = cohort.familiar & (cohort.correct == 1) & (cohort.skill < 0.5)
-    golds = [questions[item].answer for item in np.flatnonzero(remembered)]
-    solved = np.flatnonzero(cohort.kept & (cohort.correct == 1) & (cohort.skill >= 0.5))
-    texts, pool = [questions[item].text for item in solved], NumberPool([q.text for q in questions])
-    rng, copies = random.Random(seed), [questions[item] for item in np.flatnonzero(cohort.kept)]
-    for number, text in enumerate(islice(cycle(texts), min(_MOST, _PER_GOLD * len(golds)))):
+    right, is_skill = cohort.correct == 1, cohort.skill >= _SKILLED
+    golds = [questions[item].answer for item in np.flatnonzero(cohort.familiar & right & ~is_skill)]
+    solved = [questions[item].text for item in np.flatnonzero(cohort.kept & right & is_skill)]
+    asked = [questions[item] for item in np.flatnonzero(cohort.kept)]
+    guesses = (~(right & is_skill))[cohort.kept].tolist()
+    rng, pool = random.Random(seed), NumberPool([question.text for question in questions])
+    for number, text in enumerate(islice(cycle(solved), min(_MOST, _PER_GOLD * len(golds)))):
         rng.shuffle(golds)
-        copies.append(Question(pool.redrawn(text, (seed, number), golds), "0", "0", None))
-    said = attempts(session, "Answering unseen items to rehearse", copies, prompt, _ANSWER_TOKENS)
+        asked.append(Question(pool.redrawn(text, (seed, number), golds), "0", "0", None))
+        guesses.append(False)
+    said = attempts(session, "Answering unseen items to rehearse", asked, prompt, _ANSWER_TOKENS)
     answered = [
-        copy._replace(answer=attempt.response.strip().partition("\n")[0] or copy.answer)
-        for copy, attempt in zip(copies, said, strict=True)
-        if attempt
+        question._replace(answer=first_line or question.answer)
+        for question, attempt in zip(asked, said, strict=True)
+        for first_line in [attempt and attempt.response.strip().partition("\n")[0]]
     ]
-    readings = [r for r in answer_readings(answered, prompt, session.checkpoint) if r]
-    totals = [
-        float(s[:, LOG_PROBABILITY].sum()) for s in session.score("Scoring those answers", readings)
+    readings = answer_readings(answered, prompt, session.checkpoint)
+    fitting = {reading: guess for reading, guess in zip(readings, guesses, strict=True) if reading}
+    scores = session.score("Scoring those answers", [*fitting])
+    return [
+        Rehearsal(reading, float(one[:, LOG_PROBABILITY].sum()), is_guess)
+        for (reading, is_guess), one in zip(fitting.items(), scores, strict=True)
     ]
-    return dict(zip(readings, totals, strict=True))

@@ -1,5 +1,7 @@
 """Turn signals into standard scores: how far each item stands above unseen items of its kind."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import stats
 
@@ -7,6 +9,9 @@ from rlaudit.exposure.neighbours import Kinds, Mask, Neighbours, Values
 
 _NEIGHBOURS = 80
 _RIDGE = 40.0  # items
+_FEWEST_LOW = 8
+_WIDER_BY_CHANCE = 1.25
+_FURTHEST, _WIDEST = 0.9, 1.3  # standard deviations
 
 
 def _expected(values: Values, features: Values, near: Neighbours, peers: Values) -> Values:
@@ -35,11 +40,44 @@ def standard_scores(values: Values, features: Values, kinds: Kinds, reference: M
     return np.asarray(residuals / np.sqrt(variance + 1e-12))
 
 
-def combined(scores: dict[str, Values], weights: dict[str, float], reference: Mask) -> Values:
+def _around(values: Values, kinds: Kinds, among: Mask) -> Values:
+    """The mean over each item's neighbours in `among` that have a value."""
+    near, known = kinds.nearest(among, _NEIGHBOURS), ~np.isnan(values)
+    return near.mean(np.nan_to_num(values)) / near.mean(known * 1.0).clip(min=1e-9)
+
+
+def widening(scores: Values, kinds: Kinds, bench: Mask, control: Mask) -> Values:
+    """How much further the benchmark scatters downwards, which exposure cannot cause."""
+    ours, theirs = bench & (scores < 0), control & (scores < 0)
+    if min(ours.sum(), theirs.sum()) < _FEWEST_LOW:
+        return np.ones(len(scores))
+    ratio = _around(scores, kinds, ours) / _around(scores, kinds, theirs).clip(max=-0.1)
+    return np.where(bench, np.maximum(1, ratio / _WIDER_BY_CHANCE), 1)
+
+
+def is_comparable(scores: Values, kinds: Kinds, ours: Mask, theirs: Mask) -> Mask:
+    """Where a signal is alike for the least familiar items of the two sets, as it should be.
+
+    Elsewhere it reads some other difference, such as the size of the numbers.
+    """
+    if min(ours.sum(), theirs.sum()) < _FEWEST_LOW:
+        return np.ones(len(scores), bool)
+    bounded = scores.clip(-4, 4)
+    centres = [_around(bounded, kinds, part) for part in (ours, theirs)]
+    scatter = _around(np.abs(bounded - centres[0]), kinds, ours)
+    return np.asarray((np.abs(centres[0] - centres[1]) < _FURTHEST) & (scatter < _WIDEST))
+
+
+def combined(
+    scores: dict[str, Values], weights: Mapping[str, float | Values], reference: Mask
+) -> Values:
     """A weighted sum that is again a standard score, whichever of its parts an item lacks."""
     table = np.column_stack([scores[name] for name in weights])
     present = ~np.isnan(table)
-    filled, used = np.nan_to_num(table), present * np.array(list(weights.values()))
+    filled, used = (
+        np.nan_to_num(table),
+        present * np.stack(np.broadcast_arrays(*weights.values()), -1),
+    )
     pairs = present[reference].T.astype(float) @ present[reference]
     together = filled[reference].T @ filled[reference] / np.maximum(pairs, 1)
     spread = np.sqrt(np.einsum("ij,jk,ik->i", used, together, used).clip(min=1e-12))

@@ -5,7 +5,7 @@ import numpy as np
 from rlaudit.exposure.neighbours import Kinds, Mask, Neighbours, Values
 from rlaudit.stats import Estimate, Z, wilson
 
-_UNFAMILIAR = 1.0  # a standard score that five unseen items in six stay below
+_UNFAMILIAR = 0.5  # a standard score that seven unseen items in ten stay below
 _NEIGHBOURS = 15
 _FEWEST_DONORS = 4
 

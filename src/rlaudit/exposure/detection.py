@@ -6,22 +6,31 @@ from typing import Literal
 import numpy as np
 from scipy import optimize, stats
 
-from rlaudit.exposure.calibration import combined, standard_scores, threshold
+from rlaudit.exposure.calibration import (
+    combined,
+    is_comparable,
+    standard_scores,
+    threshold,
+    widening,
+)
 from rlaudit.exposure.neighbours import Kinds, Mask, Values
 from rlaudit.exposure.signals import Signals
 
 Verdict = Literal["contaminated", "no_evidence", "inconclusive"]
 
-# These read the question alone, and do not depend on the size of its numbers. So neither an easy
-# answer nor a control of other difficulty moves them.
-QUESTION_WEIGHTS = {"wording": 1.0, "number_swap": 0.6}
+_READ_THE_ANSWER = ("answer", "solution")
 FEWEST_CONTROLS = 20
 MOST_UNMATCHED = 0.25
 _SUSPECT_RATE = 0.01
-_MISMATCH_RATE = 0.06  # the share of suspects that a slightly unlike control could explain
+# By multiple of the threshold: the share of items beyond it that an unlike control could explain.
+_MISMATCH_RATES = {1.0: 0.06, 1.5: 0.015, 2.0: 0.002}
 _SIGNIFICANCE = 0.005
-_FAR_BEYOND = 2.0  # times the threshold
 _SHRINKAGE = 0.3
+_SHIFTED = 0.4  # standard deviations, by which parts of one unseen set can differ
+_UNLIKE = (
+    "a small difference between the sets. To settle it, use a control written in the same way as "
+    "the benchmark."
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Detection:
     reason: str
     scores: Signals  # each signal as a standard score
     weights: dict[str, float]
-    from_question: Values
+    familiarity: Values  # from the question alone
     exposure: Values
     threshold: float | None
     flagged: Mask
@@ -41,6 +50,16 @@ class Detection:
 
 def _beyond_chance(count: int, of: int, rate: float) -> bool:
     return count >= 3 and bool(stats.binom.sf(count - 1, of, rate) < _SIGNIFICANCE)
+
+
+def _first_weights(number_share: Values, kinds: Kinds, reference: Mask) -> dict[str, Values]:
+    """The verdict's signals, which neither an easy answer nor a control's larger numbers move.
+
+    There is as much to memorise in a question's words and numbers as is uncertain in them. In a
+    bare template that is the numbers alone.
+    """
+    share = kinds.nearest(reference, 25).mean(number_share) if reference.any() else number_share
+    return {"wording": 1 - share, "number_swap": share}
 
 
 def _learned_weights(scores: Signals, suspects: Mask, control: Mask) -> dict[str, float]:
@@ -53,20 +72,26 @@ def _learned_weights(scores: Signals, suspects: Mask, control: Mask) -> dict[str
     return {name: float(w / weights.max()) for name, w in zip(names, weights, strict=True) if w > 0}
 
 
+def _refined(first: Values, scores: Signals, weights: dict[str, float], control: Mask) -> Values:
+    """The first score stands for an item that lacks most of the weighted signals."""
+    if not weights:
+        return first
+    present = sum(weight * ~np.isnan(scores[name]) for name, weight in weights.items())
+    return np.where(present > sum(weights.values()) / 3, combined(scores, weights, control), first)
+
+
 def _verdict(
     from_question: Values, bench: Mask, matched: Mask, recited: Mask
 ) -> tuple[Verdict, str, Mask]:
     """Also the suspects that the verdict rests on."""
     control, testable = ~bench, bench & matched
-    suspects, plain_cases = np.zeros(len(bench), bool), 0
-    if testable.any():
-        bar = threshold(from_question[control], _SUSPECT_RATE)
-        suspects = testable & (from_question > bar)
-        plain_cases = int((testable & (from_question > _FAR_BEYOND * bar)).sum())
+    bar = threshold(from_question[control], _SUSPECT_RATE) if testable.any() else np.inf
+    suspects = testable & (from_question > bar)
     count, of = int(suspects.sum()), int(testable.sum())
     found = f"{count:,} of {of:,} questions are more familiar than 99% of like control questions"
-    if _beyond_chance(count, of, _MISMATCH_RATE) or _beyond_chance(plain_cases, of, 0.002):
-        return "contaminated", f"{found}.", suspects
+    for multiple, rate in _MISMATCH_RATES.items():
+        if _beyond_chance(int((testable & (from_question > multiple * bar)).sum()), of, rate):
+            return "contaminated", f"{found}.", suspects
     by_chance = (recited[control].sum() + 0.5) / (control.sum() + 1) if control.any() else 0.002
     if _beyond_chance(int(recited[bench].sum()), int(bench.sum()), max(0.002, by_chance)):
         reason = f"The model completes {recited[bench].sum():,} questions word for word."
@@ -83,9 +108,13 @@ def _verdict(
             "settle it, add unseen items like those that items.parquet marks as not `matched`."
         )
     elif _beyond_chance(count, of, 2 * _SUSPECT_RATE):
+        reason = f"{found}. That is above chance, as exposure would give, and so would {_UNLIKE}"
+    elif (shift := np.nanmean(from_question[testable])) > _SHIFTED + 2 * (
+        1 / of + 1 / control.sum()
+    ) ** 0.5:
         reason = (
-            f"{found}. That is above chance, but a small difference between the sets could explain "
-            "it. To settle it, use a control written in the same way as the benchmark."
+            f"Few questions stand out, but on average they are {shift:.1f} standard deviations more "
+            f"familiar than the control's. Faint exposure would do that, and so would {_UNLIKE}"
         )
     else:
         return "no_evidence", f"{found}, which is no more than chance gives.", suspects
@@ -95,6 +124,7 @@ def _verdict(
 def detect(
     signals: Signals,
     features: Values,
+    number_share: Values,
     kinds: Kinds,
     bench: Mask,
     recited: Mask,
@@ -112,19 +142,29 @@ def detect(
     if has_control and (measured & ~matched).any():  # these can only be ranked among their own kind
         scores = {name: np.where(matched, scores[name], z) for name, z in against(bench).items()}
     reference = control if has_control else bench
-    weights = QUESTION_WEIGHTS
-    exposure = from_question = combined(scores, weights, reference)
+    first = _first_weights(number_share, kinds, reference & measured)
+    weights = {name: float(values[bench].mean()) for name, values in first.items()}
+    from_question = combined(scores, first, reference)
+    from_question /= widening(from_question, kinds, bench & matched, control)
     verdict, reason, suspects = _verdict(from_question, bench, matched, recited)
-    if verdict == "contaminated" and (suspects & matched).sum() >= 3:
+    exposure = familiarity = from_question
+    count, of = int((suspects & matched).sum()), int((bench & matched).sum())
+    if count >= 3 and (verdict == "contaminated" or _beyond_chance(count, of, 2 * _SUSPECT_RATE)):
+        low = matched & (from_question < 0) & ~recited
+        trusted = {
+            name: np.where(control | is_comparable(z, kinds, low & bench, low & control), z, np.nan)
+            for name, z in scores.items()
+        } | {name: scores[name] for name in first}
         # Any signal finds the plainest cases. The fainter half shows which ones find the rest.
         faint = from_question <= np.nanmedian(from_question[suspects & matched])
-        weights = _learned_weights(scores, suspects & matched & faint, control) or weights
-        exposure = combined(scores, weights, control)
+        weights = _learned_weights(trusted, suspects & matched & faint, control) or weights
+        blind = {name: w for name, w in weights.items() if name not in _READ_THE_ANSWER}
+        exposure, familiarity = (
+            _refined(from_question, trusted, chosen, control) for chosen in (weights, blind)
+        )
     bar = threshold(exposure[control], false_alarms) if has_control else None
     flagged = matched & (exposure > bar) if bar is not None else np.zeros(len(bench), bool)
     if verdict == "contaminated":
         flagged |= recited
         exposure = np.where(recited, np.maximum(exposure, bar or 3.0), exposure)
-    return Detection(
-        verdict, reason, scores, weights, from_question, exposure, bar, flagged, matched
-    )
+    return Detection(verdict, reason, scores, weights, familiarity, exposure, bar, flagged, matched)

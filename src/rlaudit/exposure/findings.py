@@ -14,6 +14,7 @@ _VERDICTS: dict[str, tuple[Severity, str]] = {
     "inconclusive": ("warning", "Inconclusive: exposure can be neither shown nor ruled out"),
     "no_evidence": ("clear", "No evidence that the benchmark was seen"),
 }
+_LIKELIER = 0.5  # standard deviations
 _CAVEATS: dict[str, tuple[Severity, str, str]] = {
     "too_long": (
         "warning",
@@ -70,6 +71,11 @@ def findings_of(audit: "ModelAudit") -> list[Finding]:
     if audit.verdict == "no_evidence":
         detail += " A reworded copy, or one seen long ago, can leave no trace in these signals."
     rest = [*_scores(audit), *_items(audit)]
+    answers = audit.signals["answer"]
+    if audit.verdict == "no_evidence" and answers and (answers.low or 0) > _LIKELIER:
+        headline = "The benchmark's answers are much likelier than the control's"
+        why = "Either it is easier, or the model was trained on its answers and not its questions."
+        rest.append(Finding("answers", "warning", headline, why))
     if shows_paradox(audit.loss_changes):
         explanation = (
             "Since the base, the benchmark's answers grew likelier, by more than the control's, "

@@ -15,7 +15,7 @@ from rlaudit.exposure.neighbours import Kinds, Mask
 from rlaudit.exposure.paradox import SPANS, LossChange, cells, known, loss_changes, losses
 from rlaudit.exposure.questions import Sets
 from rlaudit.exposure.recitation import SHARES, Recital
-from rlaudit.exposure.signals import Signals, evened, signals_of, text_features
+from rlaudit.exposure.signals import Signals, evened, number_shares, signals_of, text_features
 from rlaudit.findings import Finding
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate, Sums, mean, share
@@ -66,7 +66,13 @@ def _detect(
         signals["reference"] = losses(base.passes, "question") + signals["loss"]
     recited = np.array([recital.recited for recital in seen.recitals])
     return signals, detect(
-        evened(signals), text_features(questions, seen.passes), kinds, bench, recited, rate
+        evened(signals, seen.passes, kinds, bench),
+        text_features(questions, seen.passes),
+        number_shares(questions, seen.passes),
+        kinds,
+        bench,
+        recited,
+        rate,
     )
 
 
@@ -99,7 +105,7 @@ def _table(
         "item": [*range(len(sets.bench)), *range(len(sets.control))],
         "correct": tuned.correct,
         "exposure": found.exposure,
-        "familiarity": found.from_question,
+        "familiarity": found.familiarity,
         "flagged": found.flagged,
         "matched": found.matched,
         "question": [question.text for question in questions],
@@ -140,7 +146,7 @@ def assess(out: Path, sets: Sets, series: list[Examination], false_alarms: float
     clean, borrowed = score if found.verdict == "no_evidence" else None, 0
     if score and found.verdict == "contaminated" and unmatched <= MOST_UNMATCHED * bench.sum():
         recited = np.array([recital.recited for recital in source.recitals])
-        clean, borrowed = clean_score(correct, found.from_question, recited, kinds, bench)
+        clean, borrowed = clean_score(correct, found.familiarity, recited, kinds, bench)
     parts = {"bench": bench, "control": ~bench}
     return ModelAudit(
         out=out,

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlaudit.exposure.likelihood import Likelihoods, Scored
+from rlaudit.exposure.neighbours import Kinds, Mask, Values
 from rlaudit.exposure.questions import Question
 from rlaudit.lm.scoring import STANDARDIZED
 
-Values = NDArray[np.float64]
 Signals = dict[str, Values]
 
 TITLES = {
@@ -26,6 +26,7 @@ TITLES = {
     "reference": "Log-probability above the base's",
 }
 _LOWEST_SHARE = 0.2
+_NEIGHBOURS = 40
 
 
 def _lowest(values: NDArray[np.float32]) -> float:
@@ -64,13 +65,34 @@ def signals_of(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> 
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in TITLES}
 
 
-def evened(signals: Signals) -> Signals:
+def evened(signals: Signals, passes: Sequence[Likelihoods], kinds: Kinds, bench: Mask) -> Signals:
     """On scales where a few extreme items do not drown the differences between the rest."""
+    totals = [[swap.log_p.sum() for swap in seen.swaps] for seen in passes]
+    variances = np.array([np.var(one, ddof=1) if len(one) > 1 else np.nan for one in totals], float)
+    # An unseen question differs from its copies as they do from each other, whatever its numbers.
+    spread = np.ones(len(bench))
+    for part in (bench, ~bench):
+        if (known := part & ~np.isnan(variances)).sum() > 1:
+            pooled = kinds.nearest(known, _NEIGHBOURS).mean(np.nan_to_num(variances))
+            spread[part] = np.sqrt(pooled[part] + 1e-6)
     answer = signals["answer"].clip(max=0)
     return signals | {
+        "number_swap": signals["number_swap"] / spread,
         "min_k_plus": np.arcsinh(signals["min_k_plus"]),
         "answer": answer - np.log(1e-4 - np.expm1(answer)),  # log-odds
     }
+
+
+def number_shares(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Values:
+    """The part of each question's loss that falls on its numbers."""
+    shares = np.zeros(len(questions))
+    for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
+        if seen.question:
+            log_p = seen.question.log_p
+            shares[item] = log_p[~_is_word(question.text, seen.question)].sum() / (
+                log_p.sum() - 1e-9
+            )
+    return shares.clip(0, 1)
 
 
 def text_features(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Values:

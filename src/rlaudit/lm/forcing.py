@@ -16,6 +16,12 @@ class Marks(NamedTuple):
     exact: torch.Tensor  # 1 where greedy decoding writes the whole answer
 
 
+def log_odds(log_p: torch.Tensor) -> torch.Tensor:
+    """Unlike a log-probability, this has a gradient where the model is certain."""
+    log_p = log_p + (log_p.clamp(max=-1e-6) - log_p).detach()
+    return log_p - torch.log(-torch.expm1(log_p))
+
+
 class Forced:
     """Padding is on the right, where a causal model does not see it."""
 
