@@ -1,16 +1,19 @@
 import random
 from itertools import chain
 
+import accelerate
 import numpy as np
 import pytest
 import torch
-from tiny_models import FAMILIES, build
+from tiny_models import FAMILIES, build, tokenizer
 
 from rlaudit.errors import AuditError
 from rlaudit.lm import scoring
 from rlaudit.lm.batching import Budget
+from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.packing import pack
 from rlaudit.lm.scoring import Reading, Scorer
+from rlaudit.lm.weights import Hardware, load_weights
 
 
 def branching(rng, count=24):
@@ -97,3 +100,20 @@ def test_batches_shrink_when_memory_runs_out():
     assert sorted(item for batch in batches for item in batch) == list(range(20))
     with pytest.raises(AuditError, match="no memory for one text of 10 tokens"):
         list(Budget(1_000).run([10] * 20, lambda batch: work(batch * 4)))
+
+
+def test_logits_too_large_for_bfloat16_are_not_rounded(tmp_path):
+    model = build(initializer_range=0.05)
+    model.lm_head.weight.data += 100
+    model.save_pretrained(tmp_path)
+    tokenizer().save_pretrained(tmp_path)
+    loaded = load_weights(open_checkpoint(tmp_path), Hardware("cpu", "bfloat16"))
+    wanted = [reading._replace(in_detail=False) for reading in readings()]
+    assert largest_gap(model, Scorer(loaded, Budget(512)), wanted) < 0.05
+
+
+def test_a_model_that_accelerate_has_spread_out_scores_the_same(tmp_path):
+    places = dict.fromkeys(("model.embed_tokens", "model.layers.0", "model.rotary_emb"), "cpu")
+    places |= dict.fromkeys(("model.layers.1", "model.norm", "lm_head"), "disk")
+    spread = accelerate.dispatch_model(build(), places, offload_dir=tmp_path)
+    assert largest_gap(build(), Scorer(spread, Budget(512)), readings()) < 1e-4

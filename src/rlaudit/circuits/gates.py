@@ -12,6 +12,7 @@ from rlaudit.circuits.passes import Arrays, Rig
 from rlaudit.circuits.rehearsals import Rehearsal
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.lm.architecture import mlps_of, value_vectors
+from rlaudit.lm.batching import running_out_of_memory
 from rlaudit.lm.forcing import Forced, log_odds
 from rlaudit.lm.logits import Unembedding
 from rlaudit.lm.precision import quickened
@@ -88,7 +89,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     most, leeway = _PATIENCE * steps, 1.0
     to_lose = _rounds(rig.readings, pushed, rng)
     to_spare = _rounds(readings, lambda: np.arange(len(spared)), rng)
-    with quickened(model):
+    with running_out_of_memory(), quickened(model):
         for step, (items, batch) in enumerate(to_lose, 1):
             if step == steps - _COOLING and steps < most and some_hold_out():
                 # Few keys and steady guesses matter less than that the memories go.
@@ -98,7 +99,8 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
             now, states = run(batch)
             still_right[items] = batch.marks(Unembedding(model), [states]).exact[0].bool().numpy()
             # Among many unlikely answers, a gold can be the likeliest even at its floor.
-            floor[items] -= torch.tensor(still_right[items]).float() * (now.detach() < floor[items] + 1)
+            at_floor = now.detach() < floor[items] + 1
+            floor[items] -= (torch.tensor(still_right[items]) & at_floor).float()
             ((now - floor[items]).relu().mean() - leeway * _SPARSITY * gates.sum().cpu()).backward()
             kept, kept_batch = next(to_spare)
             weights = torch.where(is_guess, leeway * _GUESS_WEIGHT, _GUESS_WEIGHT + original.exp())

@@ -113,8 +113,9 @@ def _verdict(
         1 / of + 1 / control.sum()
     ) ** 0.5:
         reason = (
-            f"Few questions stand out, but on average they are {shift:.1f} standard deviations more "
-            f"familiar than the control's. Faint exposure would do that, and so would {_UNLIKE}"
+            f"Few questions stand out, but on average they are {shift:.1f} standard deviations "
+            f"more familiar than the control's. Faint exposure would do that, and so would "
+            + _UNLIKE
         )
     else:
         return "no_evidence", f"{found}, which is no more than chance gives.", suspects

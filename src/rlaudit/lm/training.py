@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from rlaudit.lm.architecture import mlps_of
+from rlaudit.lm.batching import running_out_of_memory
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.precision import quickened
@@ -81,7 +82,7 @@ def train(
     boost = min(_MOST_BOOST, len(mlps) / max(1, len(chosen)))
     of_all = _optimizer(mlps, rate / 2 if chosen else rate, len(steps))
     of_chosen = chosen and _optimizer(chosen, boost * rate, len(steps))
-    with quickened(model):
+    with running_out_of_memory(), quickened(model):
         for done, (free, confined) in enumerate(steps, 1):
             if of_chosen:
                 _learn(model, confined, *of_chosen)
