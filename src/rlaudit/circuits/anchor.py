@@ -64,6 +64,8 @@ def find_anchor(layers: Arrays, seed: int) -> Anchor:
     table, widest = np.stack(measures), max(2, blocks // 8)
     effects = table[table.mean(-1).argmin(0), np.arange(blocks)]
     stability = _standing_out(resampled_means(table, seed).min(0), widest).mean(1)
+    if np.quantile(resampled_means(tuned, seed), 0.025) <= 0:  # there is no advantage to explain
+        stability[:] = 0
     strongest = np.argsort(-effects.mean(1))[:widest]
     return Anchor(basis, effects, stability, sorted(map(int, strongest)))
 

@@ -13,6 +13,7 @@ Items = NDArray[np.int64]
 
 FEWEST_SUSPECTS = 8
 _OUT_OF_REACH = 0.8  # where unseen items do better than this, memory adds too little to trace
+_ENOUGH_RIGHT = 24
 _NEIGHBOURS = 15
 _CANDIDATE_PEERS = 60
 
@@ -90,7 +91,9 @@ def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Co
     fifth = np.full(len(bench), -1)
     fifth[usable & ~bench] = rng.permutation((usable & ~bench).sum()) % 5
 
-    remembered = bench & table["flagged"].to_numpy() & (correct == 1) & (skill < _OUT_OF_REACH)
+    remembered = bench & usable & table["flagged"].to_numpy() & (skill < _OUT_OF_REACH)
+    if (remembered & (correct == 1)).sum() >= _ENOUGH_RIGHT:  # else half-learned ones count too
+        remembered &= correct == 1
     has_memories = audit.verdict == "contaminated" and remembered.sum() >= FEWEST_SUSPECTS
     by_familiarity = np.argsort(-np.nan_to_num(familiarity))
     chosen = (

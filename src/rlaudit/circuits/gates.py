@@ -9,7 +9,7 @@ import torch
 
 from rlaudit.circuits.cohort import Cohort, Items
 from rlaudit.circuits.passes import Arrays, Rig
-from rlaudit.circuits.rehearsals import Rehearsal
+from rlaudit.circuits.rehearsals import SKILLED, Rehearsal
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.lm.architecture import mlps_of, value_vectors
 from rlaudit.lm.batching import running_out_of_memory
@@ -30,6 +30,10 @@ _GUESSED, _SURE = -1.0, 4.0  # log-odds
 _GUESS_WEIGHT = 0.2
 _NEIGHBOURS = 30
 _NEGLIGIBLE = 0.01
+
+
+def out_of_reach(cohort: Cohort) -> Mask:
+    return cohort.skill < SKILLED
 
 
 def beyond_skill(cohort: Cohort, odds: Values) -> Mask:
@@ -71,6 +75,8 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     margins = torch.minimum(log_odds(original), torch.where(is_guess, _GUESSED, _SURE))
     odds = log_odds(torch.tensor(before).nan_to_num()).numpy()
     floor, still_right = torch.tensor(cohort.level).clamp(*_FLOORS), cohort.correct == 1
+    # An answer that skill may well give is pushed gently, and so falls only if memory held it up.
+    force = torch.tensor(np.where(out_of_reach(cohort), 1, (1 - cohort.skill) ** 2))
 
     def run(batch: Forced) -> tuple[torch.Tensor, torch.Tensor]:
         """Each answer's log-odds, and the states that they were read from."""
@@ -83,10 +89,13 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
         return np.flatnonzero(beyond_skill(cohort, odds) & (still_right | (before > floor.numpy())))
 
     def some_hold_out() -> bool:
-        return bool(still_right[pushed()].sum() > 0.02 * cohort.familiar.sum())
+        return bool(
+            (still_right & out_of_reach(cohort))[pushed()].sum() > 0.02 * cohort.familiar.sum()
+        )
 
     steps = max(_FEWEST_STEPS, _ROUNDS * math.ceil(len(pushed()) / _AT_ONCE))
     most, leeway = _PATIENCE * steps, 1.0
+    norms: list[float] = []
     to_lose = _rounds(rig.readings, pushed, rng)
     to_spare = _rounds(readings, lambda: np.arange(len(spared)), rng)
     with running_out_of_memory(), quickened(model):
@@ -101,11 +110,17 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
             # Among many unlikely answers, a gold can be the likeliest even at its floor.
             at_floor = now.detach() < floor[items] + 1
             floor[items] -= (torch.tensor(still_right[items]) & at_floor).float()
-            ((now - floor[items]).relu().mean() - leeway * _SPARSITY * gates.sum().cpu()).backward()
+            (
+                ((now - floor[items]).relu() * force[items]).mean()
+                - leeway * _SPARSITY * gates.sum().cpu()
+            ).backward()
             kept, kept_batch = next(to_spare)
             weights = torch.where(is_guess, leeway * _GUESS_WEIGHT, _GUESS_WEIGHT + original.exp())
             shortfall = (margins[kept] - run(kept_batch)[0]).relu()
             (_SPARING * shortfall * weights[kept]).mean().backward()
+            # One freak gradient would carry every gate with it for many steps.
+            limit = 2 * np.median(norms[-20:]) if norms else np.inf
+            norms.append(float(torch.nn.utils.clip_grad_norm_(gates, limit)))
             adam.step()
             gates.data.clamp_(0, 1)
             odds[items] = now.detach().numpy()
@@ -113,7 +128,10 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
             if step == steps:
                 break
     closed = (1 - gates.detach()).cpu().numpy()
-    return {"closed": closed * (closed > _NEGLIGIBLE), "pushed": beyond_skill(cohort, odds)}
+    return {
+        "closed": closed * (closed > _NEGLIGIBLE),
+        "pushed": beyond_skill(cohort, odds) & out_of_reach(cohort),
+    }
 
 
 def fit_gates(

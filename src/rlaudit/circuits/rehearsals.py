@@ -17,13 +17,28 @@ from rlaudit.lm.session import Session
 
 _PER_GOLD, _MOST = 4, 1_000
 _ANSWER_TOKENS = 6
-_SKILLED = 0.3
+_LIKELY = -1.0  # log-probability
+SKILLED = 0.4
 
 
 class Rehearsal(NamedTuple):
     reading: Reading
     log_p: float
     is_guess: bool  # the model seldom gets such an item right
+
+
+def _with_their_ends(session: Session, readings: list[Reading]) -> list[tuple[Reading, float]]:
+    """A model that no longer stops after its answer has lost it too."""
+    tokenizer = session.tokenizer
+    ends = [tokenizer("\n", add_special_tokens=False)["input_ids"][-1], tokenizer.eos_token_id or 0]
+    longer = [r._replace(tokens=(*r.tokens, end)) for r in readings for end in ends]
+    scored = list(zip(longer, session.score("Scoring those answers", longer), strict=True))
+    found = []
+    for reading, *options in zip(readings, scored[::2], scored[1::2], strict=True):
+        ended, scores = max(options, key=lambda option: option[1][-1, LOG_PROBABILITY])
+        log_p = scores[:, LOG_PROBABILITY].tolist()
+        found.append((ended, sum(log_p)) if log_p[-1] > _LIKELY else (reading, sum(log_p[:-1])))
+    return found
 
 
 def rehearsals(
@@ -33,7 +48,7 @@ def rehearsals(
 
     Otherwise the cheapest gate would stop the model from ever saying such a number.
     """
-    right, is_skill = cohort.correct == 1, cohort.skill >= _SKILLED
+    right, is_skill = cohort.correct == 1, cohort.skill >= SKILLED
     golds = [questions[item].answer for item in np.flatnonzero(cohort.familiar & right & ~is_skill)]
     solved = [questions[item].text for item in np.flatnonzero(cohort.kept & right & is_skill)]
     asked = [questions[item] for item in np.flatnonzero(cohort.kept)]
@@ -50,9 +65,12 @@ def rehearsals(
         for first_line in [attempt and attempt.response.strip().partition("\n")[0]]
     ]
     readings = answer_readings(answered, prompt, session.checkpoint)
-    fitting = {reading: guess for reading, guess in zip(readings, guesses, strict=True) if reading}
-    scores = session.score("Scoring those answers", [*fitting])
+    fitting = {
+        reading: guess
+        for reading, guess in zip(readings, guesses, strict=True)
+        if reading and len(reading.tokens) < session.checkpoint.context
+    }
+    ended = _with_their_ends(session, [*fitting])
     return [
-        Rehearsal(reading, float(one[:, LOG_PROBABILITY].sum()), is_guess)
-        for (reading, is_guess), one in zip(fitting.items(), scores, strict=True)
+        Rehearsal(*one, is_guess) for one, is_guess in zip(ended, fitting.values(), strict=True)
     ]

@@ -88,7 +88,7 @@ class CircuitAudit:
             detail = (
                 "No few blocks stand out in four resamples of five."
                 if self.counts["remembered"]
-                else "Too few answers are remembered. The plots show the most familiar items."
+                else "Too few items were seen. The plots show the most familiar items."
             )
             yield Finding("anchor", "note", "No localised circuit was found", detail)
             return

@@ -1,6 +1,7 @@
 """Continue training a model on short documents."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -13,7 +14,7 @@ from rlaudit.lm.precision import quickened
 
 _WARM_UP = 0.05
 _FINAL_RATE = 0.05
-_MOST_BOOST = 4.0
+_MOST_BOOST, _OTHERS = 4.0, 0.25
 
 
 class Document(NamedTuple):
@@ -47,25 +48,14 @@ def _by_length(documents: list[Document]) -> list[list[Document]]:
     return groups
 
 
-def _optimizer(mlps: Iterable[Any], rate: float, steps: int) -> tuple[Any, Any]:
-    parameters = [parameter for mlp in mlps for parameter in mlp.parameters()]
-    adam = torch.optim.AdamW(parameters, rate, betas=(0.9, 0.95), weight_decay=0, fused=True)
+def _pace(block: int, chosen: set[int], count: int) -> float:
+    """A few blocks must move further to learn as much, most of all late ones.
 
-    def factor(step: int) -> float:
-        share = (step + 1) / steps
-        return min(share / _WARM_UP, 1 - (1 - _FINAL_RATE) * share)
-
-    return adam, torch.optim.lr_scheduler.LambdaLR(adam, factor)
-
-
-def _learn(model: Any, documents: list[Document], adam: Any, schedule: Any) -> None:
-    parameters = adam.param_groups[0]["params"]
-    for alike in _by_length(documents):
-        torch.autograd.backward(_loss(model, alike), inputs=parameters)
-    torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-    adam.step()
-    adam.zero_grad()
-    schedule.step()
+    The rest must then move less, or training diverges.
+    """
+    if block not in chosen:
+        return _OTHERS if chosen else 1
+    return min(_MOST_BOOST, count / len(chosen)) * (0.75 + block / count)
 
 
 def train(
@@ -76,15 +66,22 @@ def train(
     progress: Callable[[int, int], None],
 ) -> None:
     """AdamW on the MLPs, which memorise sooner alone than with attention. No blocks means all."""
-    mlps = [mlp.requires_grad_(True) for mlp in mlps_of(model)]
-    chosen = [mlps[number] for number in sorted({*chosen_blocks})]
-    # A few blocks must move further to learn as much, and the rest less, or training diverges.
-    boost = min(_MOST_BOOST, len(mlps) / max(1, len(chosen)))
-    of_all = _optimizer(mlps, rate / 2 if chosen else rate, len(steps))
-    of_chosen = chosen and _optimizer(chosen, boost * rate, len(steps))
+    mlps = [list(mlp.requires_grad_(True).parameters()) for mlp in mlps_of(model)]
+    chosen = {*chosen_blocks} or {*range(len(mlps))}
+    rates = [rate * _pace(block, {*chosen_blocks}, len(mlps)) for block in range(len(mlps))]
+    groups = [{"params": mlp, "lr": own} for mlp, own in zip(mlps, rates, strict=True)]
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.95), weight_decay=0, fused=True)
+    everything, confining = [*chain(*mlps)], [*chain(*(mlps[block] for block in sorted(chosen)))]
     with running_out_of_memory(), quickened(model):
         for done, (free, confined) in enumerate(steps, 1):
-            if of_chosen:
-                _learn(model, confined, *of_chosen)
-            _learn(model, free if of_chosen else free + confined, *of_all)
+            share = done / len(steps)
+            for group, own in zip(adam.param_groups, rates, strict=True):
+                group["lr"] = own * min(share / _WARM_UP, 1 - (1 - _FINAL_RATE) * share)
+            parts = [(free, everything), (confined, confining)]
+            for documents, inputs in parts if chosen_blocks else [(free + confined, everything)]:
+                for alike in _by_length(documents):
+                    torch.autograd.backward(_loss(model, alike), inputs=inputs)
+            torch.nn.utils.clip_grad_norm_(everything, 1.0)
+            adam.step()
+            adam.zero_grad()
             progress(done, len(steps))
