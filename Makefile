@@ -1,8 +1,9 @@
 PYTHON ?= python3
 SHARED ?= ../shared
+WORK ?= demo-out/plantings
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow benchmark
+.PHONY: demo test lint test-slow benchmark benchmark-models
 
 # The light core only, as a user without torch would have it.
 .venv-demo/.ready: pyproject.toml
@@ -37,3 +38,9 @@ test-slow: .venv/.ready
 # SHARED is a folder of third-party cases and samples; each benchmark skips without it.
 benchmark: .venv/.ready
 	for name in grader moments audit_speed; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
+
+# Plants models into WORK, and resumes from there.
+benchmark-models: .venv/.ready
+	for name in signals sweeps; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
+	for name in exposure circuit; do \
+		$(BIN)/python benchmarks/$$name.py $(SHARED) $(WORK) --dtype bfloat16 || exit; done

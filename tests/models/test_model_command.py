@@ -98,3 +98,21 @@ def test_the_partial_prompt_measures():
     question = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
     assert question[cut_at(question, 60) :].startswith(" nine")
     assert cut_at(question, 80) is None
+
+
+def test_repeating_an_item_adds_no_evidence(planted, audit, tmp_path):
+    once = audit("twin")
+    lines = (planted.out / "bench.jsonl").read_text().splitlines()
+    top = once.table["exposure"].head(64).arg_max()
+    (tmp_path / "bench.jsonl").write_text("\n".join(lines + [lines[top]] * 32))
+    result = audit("twin", bench=tmp_path / "bench.jsonl")
+    assert (result.verdict, result.score, result.counts["repeated"]) == (
+        "no_evidence",
+        once.score,
+        32,
+    )
+    items = pl.read_parquet(result.out / "items.parquet")
+    assert (
+        items["item"].to_list() == list(range(96))
+        and items["exposure"][-1] == items["exposure"][top]
+    )

@@ -82,6 +82,6 @@ def circuit(
             Path(out), rig, questions, seen, audit, read, asked, max_new_tokens, limit, sweep, seed
         )
         summary = provenance(options, seed, sets.digests, {one.name: one.revision for one in pair})
-        tables = by_set(result.table) | {"keys": result.keys}
+        tables = by_set(result.table, sets) | {"keys": result.keys}
         output.publish(summary | result.summary(), tables, circuit_page(result, pair[1].name))
     return result

@@ -67,15 +67,14 @@ def formats(
 
     with open_output(Path(out)) as output:
         tables, questions = [], [sets.bench[item] for item in chosen]
+        numbers = pl.Series(sets.first_rows).gather(chosen)
         for one, prompts, where in zip(checkpoints, asked, (remote, None), strict=False):
             with Session(one, hardware, output.cache("passes"), on_progress, where) as session:
                 rows = responses(
                     session, questions, prompts, marker, samples, temperature, max_new_tokens, seed
                 )
             tables.append(
-                rows.with_columns(
-                    item=pl.Series(chosen).gather(rows["item"]), model=pl.lit(one.name)
-                )
+                rows.with_columns(item=numbers.gather(rows["item"]), model=pl.lit(one.name))
             )
         # Prompts are compared on the items that fit under all of them.
         counts = pl.concat(tables)["item"].value_counts()
@@ -89,6 +88,6 @@ def formats(
             options, seed, sets.digests, {one.name: one.revision for one in checkpoints}
         )
         ordered = pl.concat(table.sort("item", maintain_order=True) for table in tables)
-        page = formats_page(result, tables[0], sets.bench)
+        page = formats_page(result, tables[0], [sets.bench[place] for place in sets.places])
         output.publish(summary | result.summary(), {"responses": ordered}, page)
     return result

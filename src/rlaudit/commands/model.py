@@ -8,7 +8,7 @@ import polars as pl
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.errors import InputError
 from rlaudit.exposure.examination import examine
-from rlaudit.exposure.questions import read_sets
+from rlaudit.exposure.questions import Sets, read_sets
 from rlaudit.exposure.result import ModelAudit, assess
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
 from rlaudit.lm.prompts import Prompt
@@ -19,9 +19,11 @@ from rlaudit.output import open_output, provenance
 from rlaudit.report.model_pages import model_page
 
 
-def by_set(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    names = {"items": "bench", "control_items": "control"}
-    return {name: table.filter(pl.col("set") == part).drop("set") for name, part in names.items()}
+def by_set(table: pl.DataFrame, sets: Sets) -> dict[str, pl.DataFrame]:
+    """The tables to store, in which the benchmark has all of its rows again."""
+    table = table.drop("set")
+    items = table[sets.places].with_columns(item=pl.int_range(pl.len()))
+    return {"items": items, "control_items": table[len(sets.bench) :]}
 
 
 def model(
@@ -80,5 +82,5 @@ def model(
         result = assess(Path(out), sets, examined, false_alarms)
         revisions = {one.name: one.revision for one in series}
         summary = provenance(options, seed, sets.digests, revisions) | result.summary()
-        output.publish(summary, by_set(result.table), model_page(result, series[-1].name))
+        output.publish(summary, by_set(result.table, sets), model_page(result, series[-1].name))
     return result

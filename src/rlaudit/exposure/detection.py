@@ -96,6 +96,7 @@ def _verdict(
     if _beyond_chance(int(recited[bench].sum()), int(bench.sum()), max(0.002, by_chance)):
         reason = f"The model completes {recited[bench].sum():,} questions word for word."
         return "contaminated", reason, suspects | (recited & bench)
+    error = 1 / max(1, of) + 1 / max(1, control.sum())
     if control.sum() < FEWEST_CONTROLS:
         reason = (
             "There is no usable control set, and the model recites too little to prove exposure. "
@@ -109,13 +110,10 @@ def _verdict(
         )
     elif _beyond_chance(count, of, 2 * _SUSPECT_RATE):
         reason = f"{found}. That is above chance, as exposure would give, and so would {_UNLIKE}"
-    elif (shift := np.nanmean(from_question[testable])) > _SHIFTED + 2 * (
-        1 / of + 1 / control.sum()
-    ) ** 0.5:
+    elif (shift := np.nanmean(from_question[testable])) > _SHIFTED + 2 * np.sqrt(error):
         reason = (
             f"Few questions stand out, but on average they are {shift:.1f} standard deviations "
-            f"more familiar than the control's. Faint exposure would do that, and so would "
-            + _UNLIKE
+            f"more familiar than the control's. Faint exposure could do that, or {_UNLIKE}"
         )
     else:
         return "no_evidence", f"{found}, which is no more than chance gives.", suspects

@@ -22,6 +22,7 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
         "They are in no rate that needs them.",
     ),
     "cut_off": ("warning", "ran out of room to answer", "Raise --max-new-tokens."),
+    "repeated": ("note", "repeated an earlier one", "Each question counts once in every figure."),
     "undecided": ("note", "could not be graded", "They count as neither right nor wrong."),
     "dropped_from_control": (
         "warning",

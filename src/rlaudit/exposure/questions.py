@@ -19,10 +19,16 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Sets:
-    bench: list[Question]
+    bench: list[Question]  # each once: a repeat is no further evidence
+    places: list[int]  # for each row of the benchmark's files, its place in `bench`
     control: list[Question]
     dropped_from_control: int  # also in the benchmark, or in the control twice
     digests: dict[str, str]
+
+    @property
+    def first_rows(self) -> list[int]:
+        rows = {place: row for row, place in reversed(list(enumerate(self.places)))}
+        return [rows[place] for place in range(len(self.bench))]
 
 
 def identity(question: str) -> str:
@@ -40,15 +46,21 @@ def read_sets(bench: list[str], control: list[str]) -> Sets:
     ours, theirs = read_items(bench), read_items(control)
     if not ours.items:
         raise InputError("--bench has no items.")
-    if len(ours.items) + len(theirs.items) > MAX_ITEMS:
+    numbered: dict[tuple[str, str], tuple[int, Item]] = {}
+    places = [
+        numbered.setdefault((identity(item.question), str(item.gold)), (len(numbered), item))[0]
+        for item in ours.items
+    ]
+    if len(numbered) + len(theirs.items) > MAX_ITEMS:
         raise InputError(f"The limit is {MAX_ITEMS:,} items in all. Give a sample of them.")
-    taken = {identity(item.question) for item in ours.items}
+    taken = {question for question, _ in numbered}
     distinct = {identity(item.question): item for item in theirs.items}
     kept = [item for key, item in distinct.items() if key not in taken]
     if control and not kept:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
     return Sets(
-        list(map(_question, ours.items)),
+        [_question(item) for _, item in numbered.values()],
+        places,
         list(map(_question, kept)),
         len(theirs.items) - len(kept),
         ours.digests | theirs.digests,

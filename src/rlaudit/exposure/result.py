@@ -102,7 +102,7 @@ def _table(
     questions = sets.bench + sets.control
     columns: dict[str, Any] = {
         "set": ["bench"] * len(sets.bench) + ["control"] * len(sets.control),
-        "item": [*range(len(sets.bench)), *range(len(sets.control))],
+        "item": [*sets.first_rows, *range(len(sets.control))],
         "correct": tuned.correct,
         "exposure": found.exposure,
         "familiarity": found.familiarity,
@@ -172,6 +172,7 @@ def assess(out: Path, sets: Sets, series: list[Examination], false_alarms: float
         else {},
         counts={
             "items": len(sets.bench),
+            "repeated": len(sets.places) - len(sets.bench),
             "control_items": len(sets.control),
             "dropped_from_control": sets.dropped_from_control,
             "too_long": sum(
