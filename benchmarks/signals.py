@@ -78,7 +78,7 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     models = ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct"]
     parser.add_argument("--models", nargs="+", default=models)
-    parser.add_argument("--items", type=int, default=64)
+    parser.add_argument("--items", type=int, default=24)
     options = parser.parse_args()
     print("| Model | Items | Tokens | rlaudit | Plain | Ratio | Gap, item | Gap, token |")
     print("|---" * 8 + "|")

@@ -43,7 +43,7 @@ def with_nnsight(tuned: Model, base: Model, batch: Forced) -> torch.Tensor:
 SWEEPS: dict[str, Callable[[Model, Model, Forced], torch.Tensor]] = {
     "nnsight": with_nnsight,
     "exact": lambda tuned, base, batch: exact_sweep(Trace(base, batch), Trace(tuned, batch)),
-    "screened": lambda tuned, base, batch: screened_sweep(base, Trace(tuned, batch)),
+    "screened": lambda tuned, base, batch: screened_sweep(Trace(base, batch), Trace(tuned, batch)),
 }
 
 if __name__ == "__main__":
@@ -51,7 +51,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--bench", help="default: GSM8K")
-    parser.add_argument("--items", type=int, default=BATCH)
+    parser.add_argument("--items", type=int, default=6)
     options = parser.parse_args()
     pair = [open_checkpoint(name) for name in (options.model, options.base)]
     models = [load_weights(one, Hardware("cpu", "float32")) for one in pair]

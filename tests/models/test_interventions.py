@@ -54,7 +54,7 @@ def test_a_self_patch_changes_nothing(pair):
     plain = plainly(tuned.model)
     assert close(tuned.marks.log_p, plain)
     assert close(exact_sweep(tuned, tuned), plain)
-    assert close(screened_sweep(tuned.model, tuned), plain)
+    assert close(screened_sweep(tuned, tuned), plain)
     assert all(close(x, plain) for x in path_sweep(tuned.model, tuned.model, [0], BATCH).values())
 
 
@@ -80,7 +80,7 @@ def test_patching_agrees_with_nnsight(family):
 def test_screening_is_exact_to_first_order():
     tuned, base = (Trace(model_of("llama", moved, True), BATCH) for moved in (2e-4, 0))
     exact = exact_sweep(base, tuned) - base.marks.log_p
-    screened = screened_sweep(base.model, tuned) - base.marks.log_p
+    screened = screened_sweep(base, tuned) - base.marks.log_p
     assert (exact - screened).norm() < 0.05 * exact.norm()
 
 

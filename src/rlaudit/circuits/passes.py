@@ -10,6 +10,7 @@ import safetensors.numpy
 import torch
 from numpy.typing import NDArray
 
+import rlaudit
 from rlaudit.circuits.cohort import Items
 from rlaudit.lm.forcing import Forced
 from rlaudit.lm.scoring import Reading
@@ -36,7 +37,9 @@ class Rig:
     def kept(self, identity: object, compute: Callable[[], Arrays]) -> Arrays:
         """Computed once for these models and this `identity`, so that a rerun resumes."""
         models = (self.tuned.checkpoint.revision, self.base.checkpoint.revision)
-        digest = hashlib.sha256(repr((models, self.tuned.hardware.dtype, identity)).encode())
+        digest = hashlib.sha256(
+            repr((rlaudit.__version__, models, self.tuned.hardware.dtype, identity)).encode()
+        )
         path = self.tuned.store / f"{digest.hexdigest()}.safetensors"
         if not path.exists():
             arrays = {name: np.ascontiguousarray(values) for name, values in compute().items()}

@@ -1,7 +1,8 @@
 """Move activations between a model and its base, and read the gold's log-probability."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from itertools import product
 from typing import Any
 
 import torch
@@ -13,18 +14,22 @@ from rlaudit.lm.tracing import PARTS, Trace, first_output
 WEAKENED = 0.8  # little enough that the rest of the model still works
 
 
-def exact_sweep(receiver: Trace, donor: Trace) -> torch.Tensor:
-    """By part, block and item: the receiver, with that one output of the donor's."""
+def _exactly(receiver: Trace, donor: Trace, places: Iterable[tuple[str, int]]) -> torch.Tensor:
     states = [
         receiver.resumed(block + 1, receiver.patched(block, part, donor.output(part, block)))
-        for part in PARTS
-        for block in range(len(receiver.blocks))
+        for part, block in places
     ]
-    return receiver.marks_of(states).log_p.unflatten(0, (len(PARTS), -1))
+    return receiver.marks_of(states).log_p
 
 
-def screened_sweep(receiver: Any, donor: Trace) -> torch.Tensor:
-    """The same to first order, from one backward pass."""
+def exact_sweep(receiver: Trace, donor: Trace) -> torch.Tensor:
+    """By part, block and item: the receiver, with that one output of the donor's."""
+    places = product(PARTS, range(len(receiver.blocks)))
+    return _exactly(receiver, donor, places).unflatten(0, (len(PARTS), -1))
+
+
+def _first_order(receiver: Any, donor: Trace) -> torch.Tensor:
+    """By part, block and item: the change that each patch would make, from one backward pass."""
     batch, shares = donor.batch, []
 
     def blend(part: str, block: int) -> Any:
@@ -46,7 +51,16 @@ def screened_sweep(receiver: Any, donor: Trace) -> torch.Tensor:
                 hooks.enter_context(part_of(block, part).register_forward_hook(blend(part, number)))
         log_p = batch.log_probabilities(receiver)
         slopes = torch.stack(torch.autograd.grad(log_p.sum(), shares))
-    return log_p.detach() + slopes.view(len(PARTS), -1, len(batch))
+    return slopes.view(len(PARTS), -1, len(batch))
+
+
+def screened_sweep(receiver: Trace, donor: Trace) -> torch.Tensor:
+    """Estimates every patch, and runs the quarter of the MLPs whose estimates are largest."""
+    changes = _first_order(receiver.model, donor)
+    largest = changes[0].mean(-1).abs().topk(max(1, changes.shape[1] // 4)).indices.tolist()
+    found = receiver.marks.log_p + changes
+    found[0, largest] = _exactly(receiver, donor, [("mlp", block) for block in largest])
+    return found
 
 
 def weakening_sweep(trace: Trace) -> torch.Tensor:

@@ -24,7 +24,7 @@ def _pooled(trace: Trace) -> torch.Tensor:
 
 def sweep_layers(rig: Rig, sweep: str, batch: Forced) -> dict[str, torch.Tensor]:
     tuned, base = Trace(rig.tuned.model, batch), Trace(rig.base.model, batch)
-    patched = exact_sweep(base, tuned) if sweep == "exact" else screened_sweep(base.model, tuned)
+    patched = (exact_sweep if sweep == "exact" else screened_sweep)(base, tuned)
     found = {"patched": patched, "weakened": weakening_sweep(tuned)}
     for name, trace in (("tuned", tuned), ("base", base)):
         found |= {name: trace.marks.log_p, f"pooled_{name}": _pooled(trace)}

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from accelerate.utils import align_module_device
 
+from rlaudit.lm.kernels import linear
+
 # Logits at once. On a CPU more would leave the cache, which costs more than the arithmetic.
 _ON_CPU, _ELSEWHERE = 1 << 20, 1 << 27
 _ROWS = 1_024
@@ -46,7 +48,7 @@ class Unembedding:
 
     def logits(self, states: torch.Tensor, tokens: slice = slice(None)) -> torch.Tensor:
         bias = None if self.bias is None else self.bias[tokens]
-        logits = torch.nn.functional.linear(states.to(self.weight), self.weight[tokens], bias)
+        logits = linear(states.to(self.weight), self.weight[tokens], bias)
         logits = logits.float() if self.scale == 1 else logits.float() * self.scale
         return torch.tanh(logits / self.cap) * self.cap if self.cap else logits
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rlaudit.errors import InputError
 from rlaudit.lm.batching import Budget
+from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
 
@@ -70,7 +71,8 @@ class Scorer:
             dtype = self.model.dtype
             inputs["attention_mask"] = hidden.to(dtype) * torch.finfo(dtype).min
             inputs["position_ids"] = padded([row.positions for row in rows])
-        return final_states(self.model, **inputs)
+        with fast_linears(self.model.get_decoder()):
+            return final_states(self.model, **inputs)
 
     @torch.inference_mode()
     def _batch(self, readings: Sequence[Reading], rows: list[Row], share: bool) -> Batch:

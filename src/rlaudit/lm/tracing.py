@@ -1,7 +1,6 @@
 """One pass over a batch, kept so that it can be resumed from any block with something changed."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from rlaudit.errors import InputError
 from rlaudit.lm.architecture import blocks_of, part_of, running_instead
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.forcing import Forced, Marks
+from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding
 
 PARTS = ("mlp", "attention")
@@ -32,7 +32,7 @@ class Trace:
         self.mlp_inputs: list[torch.Tensor] = []
         self._calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
         self._returned: dict[str, list[Any]] = {part: [] for part in PARTS}
-        with ExitStack() as hooks:
+        with fast_linears(self.blocks) as hooks:
             for block in self.blocks:
                 hooks.enter_context(block.register_forward_hook(self._on_block, with_kwargs=True))
                 for part in PARTS:
@@ -64,7 +64,7 @@ class Trace:
 
     def run(self, block: int, residual: torch.Tensor, **outputs: torch.Tensor) -> torch.Tensor:
         """One block. A part that is named in `outputs` is not run, and gives that instead."""
-        with ExitStack() as stack:
+        with fast_linears(self.blocks[block]) as stack:
             for part, output in outputs.items():
                 own = self._returned[part][block]
                 output = output.to(first_output(own))
