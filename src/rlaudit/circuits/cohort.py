@@ -51,13 +51,10 @@ class Cohort:
     @property
     def tried(self) -> Items:
         """The other suspects, then as many control items of all kinds, so that skill shows too."""
-        suspects, control = (
-            self.suspects[1::2],
-            np.setdiff1d(np.flatnonzero(self.measured), self.peers[::2]),
-        )
-        return np.r_[
-            suspects, control[np.linspace(0, len(control) - 1, len(suspects)).round().astype(int)]
-        ]
+        suspects = self.suspects[1::2]
+        control = np.setdiff1d(np.flatnonzero(self.measured), self.peers[::2])
+        evenly = np.linspace(0, len(control) - 1, len(suspects)).round().astype(int)
+        return np.concatenate([suspects, control[evenly]])
 
 
 def _paired(suspects: Items, kinds: Kinds, available: Mask) -> tuple[Items, Items]:

@@ -43,7 +43,7 @@ def standard_scores(values: Values, features: Values, kinds: Kinds, reference: M
 def _around(values: Values, kinds: Kinds, among: Mask) -> Values:
     """The mean over each item's neighbours in `among` that have a value."""
     near, known = kinds.nearest(among, _NEIGHBOURS), ~np.isnan(values)
-    return near.mean(np.nan_to_num(values)) / near.mean(known * 1.0).clip(min=1e-9)
+    return np.asarray(near.mean(np.nan_to_num(values)) / near.mean(known * 1.0).clip(min=1e-9))
 
 
 def widening(scores: Values, kinds: Kinds, bench: Mask, control: Mask) -> Values:
