@@ -33,7 +33,8 @@ def items_of(path, *rows):
     ],
 )
 def test_usual_names(tmp_path, row):
-    assert items_of(tmp_path / "a.jsonl", row) == [Item(Q, "5")]
+    (item,) = items_of(tmp_path / "a.jsonl", row)
+    assert item == Item(Q, "5", "Add them." if row.get("solution") == "Add them." else None)
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])

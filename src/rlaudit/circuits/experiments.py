@@ -60,9 +60,8 @@ def run_experiments(
 
     def correct_under(stage: str, keys: Sequence[Keys]) -> Values:
         chosen = [questions[item] for item in usable]
-        return spread(
-            correctness(attempts(rig.tuned, stage, chosen, asked, max_new_tokens, keys=keys))
-        )
+        said = attempts(rig.tuned, stage, chosen, asked, max_new_tokens, keys=keys)
+        return spread(np.nan_to_num(correctness(said)))  # what can no longer be decided is lost
 
     location = locate(rig, cohort, text_features(questions, seen.passes), sweep, seed)
     finder = KeyFinder(rig, location.steered_blocks)

@@ -26,8 +26,6 @@ class Suppression:
 
 
 def suppression(cohort: Cohort, after: Values, control: Mask) -> Suppression:
-    # An answer that the grader can no longer decide is not right.
-    after = np.where(np.isnan(cohort.correct), np.nan, np.nan_to_num(after))
     lost = cohort.correct - after
     return Suppression(
         share(known(after[cohort.bench])),
