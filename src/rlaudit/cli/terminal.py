@@ -79,7 +79,7 @@ class Terminal:
                 total=total or None,
             )
             self.bar.start()
-        elif waited > _LINE_SECONDS and total and done:
+        elif waited > _LINE_SECONDS and 0 < done < total:
             left = (now - self.stage_began) * (total - done) / done
             estimate = f", about {timedelta(seconds=round(left))} left" if left >= 1 else ""
             self.err.print(_inert(f"{stage}: {done / total:.0%}{estimate}"))

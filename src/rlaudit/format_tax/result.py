@@ -109,6 +109,11 @@ def _model_formats(name: str, rows: pl.DataFrame) -> ModelFormats:
     )
 
 
+def _is_sure(loss: Estimate | None) -> bool:
+    """By Bonferroni's rule for a dozen prompts, or one of them would often lose by luck."""
+    return bool(loss and loss.low is not None and loss.value > 1.46 * (loss.value - loss.low))
+
+
 def _findings(
     formats: ModelFormats, gain: Estimate | None, base: ModelFormats | None
 ) -> list[Finding]:
@@ -117,9 +122,7 @@ def _findings(
         ("parsing_loss", "right answers are not in the demanded format"),
         ("reasoning_loss", "fewer answers are right than under the best prompt"),
     ):
-        losses = [
-            (e, p.prompt) for p in formats.prompts if (e := getattr(p, field)) and (e.low or 0) > 0
-        ]
+        losses = [(e, p.prompt) for p in formats.prompts if _is_sure(e := getattr(p, field))]
         if losses:
             loss, prompt = max(losses, key=lambda pair: pair[0].value)
             kind = field.removesuffix("_loss")
@@ -134,6 +137,10 @@ def _findings(
     detail = f"It does best under '{formats.best_prompt}'"
     detail += f": {percent(best.value)} ({interval(best)})." if best else "."
     headline = f"Left to itself, the model's format is: {formats.native_format.replace('_', ' ')}"
+    if formats.native_format == "none":
+        headline = "Left to itself, the model gives no final answer"
+    if not any(prompt.lenient and prompt.lenient.value for prompt in formats.prompts):
+        detail = "It got nothing right under any prompt, so the prompts cannot be ranked."
     return [*found, Finding("native", "note", headline, detail)]
 
 
