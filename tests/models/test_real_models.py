@@ -17,12 +17,8 @@ pytestmark = pytest.mark.slow
 PYTHIA = "EleutherAI/pythia-70m"
 
 
-# Pythia's attention and logits are so large that float32 itself rounds beyond 1e-4.
-@pytest.mark.parametrize(
-    ("name", "tolerance"),
-    [(PYTHIA, 5e-2), ("openai-community/gpt2", 2e-4), ("HuggingFaceTB/SmolLM2-135M", 1e-4)],
-)
-def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tolerance, tmp_path):
+@pytest.mark.parametrize("name", [PYTHIA, "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
+def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tmp_path):
     checkpoint = open_checkpoint(name)
     questions = [Question(q, a, a, None) for q, a, _ in map(make_problem, range(4))]
     texts = texts_for(questions, Prompt.plain(), 0, variants=True)
@@ -31,15 +27,21 @@ def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tolerance, tmp
         Session(checkpoint, Hardware("cpu", dtype), tmp_path, lambda *_: None)
         for dtype in ("float32", "bfloat16")
     )
-    gaps = []
-    for (tokens, first, _), ours, rough in zip(
-        readings, exact.score("", readings), rounded.score("", readings), strict=True
-    ):
-        log_p = exact.model(torch.tensor([tokens])).logits[0, first - 1 : -1].log_softmax(-1)
-        plain = log_p[range(len(log_p)), tokens[first:]].numpy()
-        assert np.abs(ours[:, 0] - plain).max() < tolerance
-        gaps.append(np.abs(rough[:, 0] - plain).mean())
-    assert exact.scorer.can_share and rounded.scorer.can_share and np.mean(gaps) < 0.1
+
+    def plainly(model):
+        found = []
+        for tokens, first, _ in readings:
+            log_p = model(torch.tensor([tokens])).logits[0, first - 1 : -1].log_softmax(-1)
+            found.append(log_p[range(len(log_p)), tokens[first:]].numpy())
+        return np.concatenate(found)
+
+    ours, rough = (np.concatenate(s.score("", readings))[:, 0] for s in (exact, rounded))
+    assert exact.scorer.can_share and rounded.scorer.can_share
+    plain = plainly(exact.model)
+    # With Pythia's and GPT-2's large logits, a plain float32 pass is itself off by over 1e-4.
+    own_error = np.abs(plain - plainly(exact.model.double())).max()
+    assert np.abs(ours - plain).max() < max(1e-4, 3 * own_error)
+    assert np.abs(rough - plain).mean() < 0.1
 
 
 def test_a_leak_in_pythia_is_found_located_and_removed(tmp_path):

@@ -46,6 +46,11 @@ class Unembedding:
         self.cap = getattr(config, "final_logit_softcapping", None)
         self.at_once = _ON_CPU if self.weight.device.type == "cpu" else _ELSEWHERE
 
+    def centre(self) -> None:
+        """Removes what all logits share. Softmax ignores it, and sums round less without it."""
+        if not self.cap:
+            self.weight = self.weight - self.weight.mean(0)
+
     def logits(self, states: torch.Tensor, tokens: slice = slice(None)) -> torch.Tensor:
         bias = None if self.bias is None else self.bias[tokens]
         logits = linear(states.to(self.weight), self.weight[tokens], bias)

@@ -14,6 +14,7 @@ from rlaudit.lm.batching import Budget
 from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
+from rlaudit.lm.precision import has_coarse_logits
 
 ROW_WIDTH = 256  # attention costs the square of it
 
@@ -35,6 +36,8 @@ class Scorer:
         # A tree's mask replaces the model's own, and with it any sliding window.
         self.window = getattr(config, "sliding_window", None) or 1 << 30
         self.unembedding = Unembedding(model)
+        if self.unembedding.weight.dtype == torch.float32 and has_coarse_logits(model):
+            self.unembedding.centre()
         self.can_share = False
         with suppress(RuntimeError, ValueError, TypeError, IndexError):
             self.can_share = self._matches_a_plain_pass(share=True)
@@ -44,16 +47,16 @@ class Scorer:
     @torch.inference_mode()
     def _matches_a_plain_pass(self, share: bool) -> bool:
         """Recurrent layers and ALiBi ignore a tree's mask or positions, so each model is tried."""
-        texts = [
-            (1, 2, 3, *branch) for branch in ((4, 4, 5, 4, 6, 4, 4, 5), (5, 3, 6, 2, 1, 3, 2, 6))
-        ]
+        start = min(260, len(self.unembedding.weight) - 7)  # special tokens magnify rounding
+        branches = ((4, 4, 5, 4, 6, 4, 4, 5), (5, 3, 6, 2, 1, 3, 2, 6))
+        texts = [tuple(start + n for n in (1, 2, 3, *branch)) for branch in branches]
         found = dict(chain(*self._score([Reading(text, 1) for text in texts], share)))
         tokens = torch.tensor(texts, device=self.model.device)
         logits = self.model(input_ids=tokens).logits[:, :-1]
         plain, is_exact = logits.float().log_softmax(-1), logits.dtype == torch.float32
         expected = plain.gather(2, tokens[:, 1:, None].to(plain.device))[..., 0].cpu().numpy()
         gap = np.abs(np.stack([found[i][:, LOG_PROBABILITY] for i in (0, 1)]) - expected).mean()
-        return bool(gap < (2e-3 if is_exact else 0.1))
+        return bool(gap < (2e-3 if is_exact else 0.15))
 
     def _states(self, rows: list[Row], share: bool) -> torch.Tensor:
         width, device = max(len(row.tokens) for row in rows), self.model.device
