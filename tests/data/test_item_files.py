@@ -82,3 +82,8 @@ def test_a_hub_id_goes_to_the_datasets_library(monkeypatch):
     assert read_items(["owner/sums:main:test"]).items == [Item(Q, "5")]
     with pytest.raises(InputError, match="does not exist"):
         read_items(["owner/sums.jsonl.bz2"])
+
+
+def test_a_spreadsheets_total_and_errors_are_no_items(tmp_path):
+    (tmp_path / "a.csv").write_text(f"question,answer\n{Q},5\nWhat is 1/0?,#DIV/0!\nTotal,5\n")
+    assert read_items([str(tmp_path / "a.csv")]).items == [Item(Q, "5")]

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from rlaudit.circuits.cohort import Cohort
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.exposure.paradox import known

@@ -15,6 +15,7 @@ from rlaudit.data.sources import Source, find_sources
 from rlaudit.errors import InputError, require
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
+_NO_QUESTION = re.compile(r"\d*|(?:grand |sub)?total:?", re.IGNORECASE)  # an id, or a sheet's sum
 _VERL_GOLD = ("reward_model", "ground_truth")
 _SAMPLE = 200
 _STRUCTURED = ("prompt", "reward_model", "extra_info")  # of verl's schema, which CSV holds as text
@@ -58,7 +59,7 @@ def _structured(record: dict[str, Any]) -> dict[str, Any]:
 def _question(record: dict[str, Any], path: fields.Path) -> str:
     value = fields.get(record, path)
     text = last_request(value) if isinstance(value, str) or fields.is_chat(value) else ""
-    return "" if text.strip().isdecimal() or not text.strip() else text  # a number is an id
+    return "" if _NO_QUESTION.fullmatch(text.strip()) else text
 
 
 def _gold(record: dict[str, Any], path: fields.Path) -> Any:
