@@ -12,7 +12,8 @@ from rlaudit.exposure.result import ModelAudit
 Items = NDArray[np.int64]
 
 FEWEST_SUSPECTS = 8
-_OUT_OF_REACH = 0.8  # where unseen items do better than this, memory adds too little to trace
+_SKILLED = 0.4
+_WORTH_TRACING = 0.8  # where unseen items do better than this, memory adds too little to trace
 _ENOUGH_RIGHT = 24
 _NEIGHBOURS = 15
 _CANDIDATE_PEERS = 60
@@ -38,6 +39,11 @@ class Cohort:
     def measured(self) -> Mask:
         """The control items that no gate was fitted to spare."""
         return ~self.bench & ~self.kept & ~np.isnan(self.correct)
+
+    @property
+    def out_of_reach(self) -> Mask:
+        """Items of kinds that the model seldom solves unseen."""
+        return self.skill < _SKILLED
 
     @property
     def traced(self) -> Items:
@@ -88,7 +94,7 @@ def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Co
     fifth = np.full(len(bench), -1)
     fifth[usable & ~bench] = rng.permutation((usable & ~bench).sum()) % 5
 
-    remembered = bench & usable & table["flagged"].to_numpy() & (skill < _OUT_OF_REACH)
+    remembered = bench & usable & table["flagged"].to_numpy() & (skill < _WORTH_TRACING)
     if (remembered & (correct == 1)).sum() >= _ENOUGH_RIGHT:  # else half-learned ones count too
         remembered &= correct == 1
     has_memories = audit.verdict == "contaminated" and remembered.sum() >= FEWEST_SUSPECTS

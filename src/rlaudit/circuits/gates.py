@@ -9,7 +9,7 @@ import torch
 
 from rlaudit.circuits.cohort import Cohort, Items
 from rlaudit.circuits.passes import Arrays, Rig
-from rlaudit.circuits.rehearsals import SKILLED, Rehearsal
+from rlaudit.circuits.rehearsals import Rehearsal
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.lm.architecture import mlps_of, value_vectors
 from rlaudit.lm.batching import running_out_of_memory
@@ -30,10 +30,6 @@ _GUESSED, _SURE = -1.0, 4.0  # log-odds
 _GUESS_WEIGHT = 0.2
 _NEIGHBOURS = 30
 _NEGLIGIBLE = 0.01
-
-
-def out_of_reach(cohort: Cohort) -> Mask:
-    return cohort.skill < SKILLED
 
 
 def beyond_skill(cohort: Cohort, odds: Values) -> Mask:
@@ -76,7 +72,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     odds = log_odds(torch.tensor(before).nan_to_num()).numpy()
     floor, still_right = torch.tensor(cohort.level).clamp(*_FLOORS), cohort.correct == 1
     # An answer that skill may well give is pushed gently, and so falls only if memory held it up.
-    force = torch.tensor(np.where(out_of_reach(cohort), 1, (1 - cohort.skill) ** 2))
+    force = torch.tensor(np.where(cohort.out_of_reach, 1, (1 - cohort.skill) ** 2))
 
     def run(batch: Forced) -> tuple[torch.Tensor, torch.Tensor]:
         """Each answer's log-odds, and the states that they were read from."""
@@ -90,7 +86,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
 
     def some_hold_out() -> bool:
         return bool(
-            (still_right & out_of_reach(cohort))[pushed()].sum() > 0.02 * cohort.familiar.sum()
+            (still_right & cohort.out_of_reach)[pushed()].sum() > 0.02 * cohort.familiar.sum()
         )
 
     steps = max(_FEWEST_STEPS, _ROUNDS * math.ceil(len(pushed()) / _AT_ONCE))
@@ -130,7 +126,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     closed = (1 - gates.detach()).cpu().numpy()
     return {
         "closed": closed * (closed > _NEGLIGIBLE),
-        "pushed": beyond_skill(cohort, odds) & out_of_reach(cohort),
+        "pushed": beyond_skill(cohort, odds) & cohort.out_of_reach,
     }
 
 

@@ -88,11 +88,11 @@ def path_sweep(
     """By later block: only that block's MLP reads the change in what the senders wrote."""
     trace, last = Trace(tuned, batch), max(senders)
     after = trace.residuals[last + 1]
-    change = sum(_written_instead(trace, block, base).to(after) for block in senders)
+    change = torch.stack([_written_instead(trace, b, base).to(after) for b in senders]).sum(0)
     states = [trace.resumed(last + 1, after + change)]
     for block in range(last + 1, len(trace.blocks)):
         residual = trace.residuals[block]
-        moved = residual + torch.as_tensor(change).to(residual)
+        moved = residual + change.to(residual)
         left = trace.run(block, moved, attention=trace.output("attention", block))
         states.append(trace.resumed(block + 1, left - (moved - residual).to(left)))
     log_p = trace.marks_of(states).log_p

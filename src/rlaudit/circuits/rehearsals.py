@@ -18,7 +18,6 @@ from rlaudit.lm.session import Session
 _PER_GOLD, _MOST = 4, 1_000
 _ANSWER_TOKENS = 6
 _LIKELY = -1.0  # log-probability
-SKILLED = 0.4
 
 
 class Rehearsal(NamedTuple):
@@ -48,7 +47,7 @@ def rehearsals(
 
     Otherwise the cheapest gate would stop the model from ever saying such a number.
     """
-    right, is_skill = cohort.correct == 1, cohort.skill >= SKILLED
+    right, is_skill = cohort.correct == 1, ~cohort.out_of_reach
     golds = [questions[item].answer for item in np.flatnonzero(cohort.familiar & right & ~is_skill)]
     solved = [questions[item].text for item in np.flatnonzero(cohort.kept & right & is_skill)]
     asked = [questions[item] for item in np.flatnonzero(cohort.kept)]

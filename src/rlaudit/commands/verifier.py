@@ -6,14 +6,14 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.data.items import read_items
 from rlaudit.errors import InputError
 from rlaudit.findings import Condition
-from rlaudit.output import REPORT, SUMMARY, open_output, provenance, to_json
+from rlaudit.output import open_output, provenance
 from rlaudit.report.verifier_page import verifier_page
 from rlaudit.verifiers.audit import RATES, VerifierAudit, kinds_of, not_run, rates_of
 from rlaudit.verifiers.calibration import calibrate
@@ -86,9 +86,6 @@ def verifier(
             conditions={condition.text: condition.is_met(gated) for condition in conditions},
         )
         summary = provenance(options, seed, items.digests) | code | _summary(result)
-        with output.publishing() as folder:
-            table = pa.Table.from_pylist(list(map(vars, trials)), _CASES)
-            pq.write_table(table, folder / "cases.parquet", compression="zstd")
-            (folder / SUMMARY).write_bytes(to_json(summary))
-            (folder / REPORT).write_bytes(verifier_page(result))
+        cases = pl.DataFrame(pa.Table.from_pylist(list(map(vars, trials)), _CASES))
+        output.publish(summary, {"cases": cases}, verifier_page(result))
     return result
