@@ -4,7 +4,7 @@ import errno
 import io
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -33,6 +33,7 @@ _TABLES = (
     "keys",
 )
 _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
+_WRITTEN = "written.txt"
 _LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
 
 
@@ -78,6 +79,11 @@ class Output:
         (self.work / name).mkdir(exist_ok=True)
         return self.work / name
 
+    def _record(self, *folders: Path) -> None:
+        """Notes which results are ours, as a user's own items.parquet may join them later."""
+        names = [name for name in _RESULTS if any((folder / name).exists() for folder in folders)]
+        write_whole(self.work / _WRITTEN, "\n".join(names).encode())
+
     @contextmanager
     def publishing(self) -> Iterator[Path]:
         """A scratch folder whose result files replace the last ones if all are written."""
@@ -88,11 +94,13 @@ class Output:
             yield scratch
             # The summary goes first and comes back last, so it never stands beside older tables.
             (self.folder / SUMMARY).unlink(missing_ok=True)
+            self._record(scratch, self.folder)
             for name in _RESULTS:
                 if (scratch / name).exists():
                     (scratch / name).replace(self.folder / name)
                 else:
                     (self.folder / name).unlink(missing_ok=True)
+            self._record(self.folder)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -107,18 +115,23 @@ class Output:
             (folder / REPORT).write_bytes(page)
 
 
+def _own_results(folder: Path) -> Collection[str]:
+    if (record := folder / WORK_FOLDER / _WRITTEN).exists():
+        return record.read_text().split()
+    try:  # the work folder is safe to delete
+        ours = "rlaudit" in msgspec.json.decode((folder / SUMMARY).read_bytes())["versions"]
+    except (OSError, ValueError, KeyError, TypeError):
+        ours = False
+    return _RESULTS if ours else ()
+
+
 def _refuse_foreign_files(folder: Path) -> None:
-    foreign = [name for name in _RESULTS if (folder / name).exists()]
-    if foreign and not (folder / WORK_FOLDER).is_dir():
-        try:
-            ours = "rlaudit" in msgspec.json.decode((folder / SUMMARY).read_bytes())["versions"]
-        except (OSError, ValueError, KeyError, TypeError):
-            ours = False
-        if not ours:
-            raise InputError(
-                f"{folder / foreign[0]} was not written by rlaudit and would be replaced. "
-                "Choose another --out."
-            )
+    own = _own_results(folder)
+    if foreign := [name for name in _RESULTS if name not in own and (folder / name).exists()]:
+        raise InputError(
+            f"{folder / foreign[0]} was not written by rlaudit and would be replaced. "
+            "Choose another --out."
+        )
 
 
 @contextmanager
