@@ -119,3 +119,11 @@ def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monk
     with pytest.raises(AuditError, match="'other' \\(404\\)") as failure:
         session_of(folder, tmp_path, server=Server(server, "other")).generate("", requests)
     assert "secret" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://[x", "http://localhost:x/v1", "localhost", "http://a:b@localhost"]
+)
+def test_a_malformed_server_url_is_a_clear_error(url):
+    with pytest.raises(AuditError, match="--server must be"):
+        Server(url, "served")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from rlaudit.errors import AuditError, InputError, require
 from rlaudit.lm.generation import Completion, Request
+from rlaudit.rollouts.review.server import public_url
 
 KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
 _THREADS = 32
@@ -15,8 +16,9 @@ _TIMEOUT_SECONDS = 1_800
 
 class Server:
     def __init__(self, url: str, model: str) -> None:
+        public_url(url, "--server")
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or "@" in parts.netloc or parts.query:
+        if "@" in parts.netloc or parts.query:
             raise InputError(f"--server must be a plain http(s) URL. Put a key in {KEY_VARIABLE}.")
         self.openai, self.url, self.model = require("openai", "judge", "--server"), url, model
         key = os.environ.get(KEY_VARIABLE, "none")

@@ -22,14 +22,14 @@ class Failure(NamedTuple):
     retry_after: float | None = None  # None: asking again would not help
 
 
-def public_url(url: str) -> str:
+def public_url(url: str, option: str = "--judge-url") -> str:
     """Without the user name, password or query, any of which can hold a key."""
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError
     except ValueError:
-        raise InputError("--judge-url must be a URL such as http://localhost:8000/v1.") from None
+        raise InputError(f"{option} must be a URL such as http://localhost:8000/v1.") from None
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 
