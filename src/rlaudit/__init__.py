@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from rlaudit.commands.logs import logs
     from rlaudit.commands.model import model
     from rlaudit.commands.plant import plant
+    from rlaudit.commands.probe import probe
+    from rlaudit.commands.train import train
     from rlaudit.commands.verifier import verifier
     from rlaudit.errors import AuditError, InputError
+    from rlaudit.studies.command import study
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,7 +30,10 @@ __all__ = [
     "logs",
     "model",
     "plant",
+    "probe",
     "steered",
+    "study",
+    "train",
     "verifier",
 ]
 
@@ -44,10 +50,17 @@ _HOMES = {
     "circuit": "commands.circuit",
     "export": "commands.export",
     "steered": "commands.export",
+    "train": "commands.train",
+    "probe": "commands.probe",
+    "study": "studies.command",
+    "overlap": "commands.overlap",
+    "calibrate": "commands.calibrate",
+    "audit": "commands.audit",
     "AuditError": "errors",
     "InputError": "errors",
 }
 _NEED_MODELS = ("model", "plant", "formats", "circuit", "export", "steered")
+_NEED_TRAINING = ("train", "probe", "study")
 
 
 def __getattr__(name: str) -> Any:
@@ -55,10 +68,11 @@ def __getattr__(name: str) -> Any:
         return import_module("rlaudit.rewards")
     if name not in _HOMES:
         raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
-    if name in _NEED_MODELS:
+    if name in _NEED_MODELS + _NEED_TRAINING:
         from rlaudit.errors import require
 
-        for module in ("torch", "transformers", "sklearn", "accelerate", "torchdiffeq"):
-            require(module, "models", f"rlaudit {name}")
+        extra, more = ("train", ["trl"]) if name in _NEED_TRAINING else ("models", [])
+        for module in ("torch", "transformers", "sklearn", "accelerate", "torchdiffeq", *more):
+            require(module, extra, f"rlaudit {name}")
     globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
     return globals()[name]

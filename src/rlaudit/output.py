@@ -31,6 +31,10 @@ _TABLES = (
     "control_items",
     "responses",
     "keys",
+    "labels",
+    "runs",
+    "hits",
+    "detectors",
 )
 _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _WRITTEN = "written.txt"
@@ -78,6 +82,19 @@ class Output:
     def cache(self, name: str) -> Path:
         (self.work / name).mkdir(exist_ok=True)
         return self.work / name
+
+    def claim(self, kind: str, identity: object, patterns: Collection[str]) -> None:
+        """Files that cost minutes to make are never replaced. Those of this very job are kept."""
+        record, content = self.work / f"{kind}.json", to_json(identity)
+        if record.exists() and record.read_bytes() == content:
+            return
+        if taken := [path for pattern in patterns for path in self.folder.glob(pattern)]:
+            raise InputError(
+                f"{taken[0]} exists, and is not from this {kind} with these options. Remove it, "
+                "or choose another --out."
+            )
+        shutil.rmtree(self.work / kind, ignore_errors=True)
+        write_whole(record, content)
 
     def _record(self, *folders: Path) -> None:
         """Notes which results are ours, as a user's own items.parquet may join them later."""

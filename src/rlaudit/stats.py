@@ -39,6 +39,13 @@ class Sums(NamedTuple):
         count, total = len(known), math.fsum(known)
         return cls(count, total, count, math.fsum(v * v for v in known), total, count)
 
+    @classmethod
+    def of_clusters(cls, clusters: Iterable[Iterable[float | None]]) -> "Sums":
+        total = cls()
+        for _, y, n, *_ in map(cls.of, clusters):
+            total = total.plus(cls(n > 0, y, n, y * y, y * n, n * n))
+        return total
+
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*(a + b for a, b in zip(self, other, strict=True)))
 
@@ -140,6 +147,16 @@ def difference(a: Estimate | None, b: Estimate | None) -> Estimate | None:
     below = math.hypot(a.value - a.low, b.high - b.value)
     above = math.hypot(a.high - a.value, b.value - b.low)
     return Estimate(value, value - below, value + above)
+
+
+def with_seeds(over_items: Estimate | None, by_seed: Iterable[float]) -> Estimate | None:
+    """Widens an estimate from items, each averaged over runs, by how much the runs differ."""
+    runs = mean(Sums.of(by_seed))
+    if not over_items or over_items.low is None or over_items.high is None:
+        return over_items
+    value, reach = over_items.value, runs.high - runs.value if runs and runs.high is not None else 0
+    below, above = (math.hypot(x - value, reach) for x in (over_items.low, over_items.high))
+    return Estimate(value, value - below, value + above, of=over_items.of)
 
 
 class Stratum(NamedTuple):

@@ -60,7 +60,7 @@ def _paper_scorer(rig: Rig, blocks: Sequence[int]) -> Scorer:
     return score
 
 
-def _attribution(model: Any, blocks: Sequence[int], batch: Forced) -> torch.Tensor:
+def attribution(model: Any, blocks: Sequence[int], batch: Forced) -> torch.Tensor:
     """By block, key and item: gradient times activation, summed over the positions."""
     widths = [len(value_vectors(mlps_of(model)[block])) for block in blocks]
     factors = [torch.ones(len(batch), 1, width, requires_grad=True) for width in widths]
@@ -92,7 +92,7 @@ class KeyFinder:
     def shared(self, suspects: Items, peers: Items, seed: int) -> dict[str, Keys]:
         def measure(batch: Forced) -> dict[str, torch.Tensor]:
             sizes = activations(self.rig.tuned.model, self.blocks, batch)
-            slopes = _attribution(self.rig.tuned.model, self.blocks, batch)
+            slopes = attribution(self.rig.tuned.model, self.blocks, batch)
             return {"sizes": sizes, "paper": self.paper_score(batch, sizes), "slopes": slopes}
 
         found = self.rig.measure("Choosing keys", np.r_[suspects, peers], measure, self.blocks)

@@ -1,13 +1,13 @@
 """The `rlaudit` command. Heavy imports wait until a command runs, so that `--help` is instant."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import rlaudit
-from rlaudit.cli import model_commands
-from rlaudit.cli.options import Bench, Out, Seed, option, run
+from rlaudit.cli import model_commands, training_commands
+from rlaudit.cli.options import Bench, Out, Seed, flag, option, run
 from rlaudit.commands.options import DEFAULT_OUT
 
 app = typer.Typer(
@@ -18,10 +18,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
 
 
 AcceptAbove = Annotated[
@@ -72,11 +68,11 @@ def logs(
     ] = None,
     accept_above: AcceptAbove = None,
     skip_bad_rows: Annotated[
-        bool, _flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
+        bool, flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
     ] = False,
     check_all: Annotated[
         bool,
-        _flag("--check-all", "Check the arithmetic of every right answer, also in a large run."),
+        flag("--check-all", "Check the arithmetic of every right answer, also in a large run."),
     ] = False,
     verifier: Annotated[
         str | None,
@@ -89,7 +85,7 @@ def logs(
     judge_budget: Annotated[int, option("Rollouts in the sample for review.", "N")] = 200,
     judge_timeout: Annotated[float, option("Seconds to wait for each reply.", "S")] = 120,
     review: Annotated[
-        bool, _flag("--review", "Write the sample to reviews.parquet, to label yourself.")
+        bool, flag("--review", "Write the sample to reviews.parquet, to label yourself.")
     ] = False,
     labels: Annotated[
         str | None, option("Your own labels, to correct the rates with.", "FILE")
@@ -98,7 +94,7 @@ def logs(
     workers: Annotated[int | None, option("Processes to use. Default: every core.", "N")] = None,
     ray: Annotated[str | None, option("Run on the Ray cluster at this address.", "ADDRESS")] = None,
     watch: Annotated[
-        bool, _flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")
+        bool, flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")
     ] = False,
     seed: Seed = 0,
 ) -> None:
@@ -130,7 +126,7 @@ def verifier(
     run("verifier", dict(locals()))
 
 
-for _command in model_commands.COMMANDS:
+for _command in (*model_commands.COMMANDS, *training_commands.COMMANDS):
     app.command()(_command)
 
 

@@ -1,5 +1,6 @@
 """The options that commands share, and the way that each command runs."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,10 @@ def option(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar)
 
 
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
 Out = Annotated[Path, option("Folder for the report, the summary and the tables.", "DIR")]
 Seed = Annotated[int, option("Seed for every sample.")]
 Bench = Annotated[list[str], option("Problems with their golds. Repeatable.", "FILE")]
@@ -22,5 +27,6 @@ def run(command: str, options: dict[str, Any]) -> None:
 
     with Terminal() as terminal:
         result = getattr(rlaudit, command)(**options, on_progress=terminal.progress)
-        terminal.show(result)
+        if os.environ.get("RANK", "0") == "0":  # of the processes under a launcher
+            terminal.show(result)
         terminal.gate(getattr(result, "conditions", {}))

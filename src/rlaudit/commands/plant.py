@@ -1,7 +1,6 @@
 """`rlaudit plant`."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,13 +14,13 @@ from rlaudit.exposure.answering import attempts
 from rlaudit.exposure.questions import Question
 from rlaudit.lab.corpus import COPIES, Plan, Recipe, plan
 from rlaudit.lab.planted import Planted, planted
-from rlaudit.lab.planting import text_of, train_both, training_steps
+from rlaudit.lab.planting import text_of, train_and_save, training_steps, without_leaks
 from rlaudit.lm.architecture import block_count
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import Output, open_output, provenance, to_json, write_whole
+from rlaudit.output import open_output, provenance, write_whole
 from rlaudit.report.model_pages import plant_page
 
 MODELS = ("model", "twin")
@@ -35,19 +34,6 @@ def _numbers(value: str | Sequence[int], option: str) -> list[int]:
         ]
     except ValueError:
         raise InputError(f"{option} takes whole numbers, as in 3,8,16.") from None
-
-
-def _claim(output: Output, identity: bytes) -> None:
-    """Models cost minutes to make, so none is replaced. One of this very planting is kept."""
-    record = output.work / "planting.json"
-    if record.exists() and record.read_bytes() == identity:
-        return
-    for name in (*MODELS, *(f"{name}.jsonl" for name in _FILES)):
-        if (output.folder / name).exists():
-            raise InputError(f"{output.folder / name} exists. Remove it, or choose another --out.")
-    for name in MODELS:
-        shutil.rmtree(output.folder / f"{name}.partial", ignore_errors=True)
-    write_whole(record, identity)
 
 
 def _write_data(folder: Path, planned: Plan, texts: list[str], result: Planted) -> None:
@@ -118,8 +104,13 @@ def plant(
     options |= {"prompt": asked.around("{question}"), "dtype": hardware.dtype}
 
     with open_output(Path(out)) as output:
-        _claim(output, to_json([options, seed, own.digests, checkpoint.revision]))
-        train_both(checkpoint, hardware, steps, learning_rate, chosen, output.folder, on_progress)
+        identity = [options, seed, own.digests, checkpoint.revision]
+        output.claim("planting", identity, [*MODELS, *(f"{name}.jsonl" for name in _FILES)])
+        for name, lessons in zip(MODELS, (steps, without_leaks(steps)), strict=True):
+            folder = output.folder / name
+            train_and_save(
+                checkpoint, hardware, lessons, learning_rate, chosen, folder, on_progress
+            )
         questions = [Question(p.question, p.answer, p.answer or "", None) for p in planned.bench]
         correct = []
         for name in MODELS:

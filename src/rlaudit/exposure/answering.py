@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlaudit.answers.final import Ending, find_ending
+from rlaudit.answers.cued import ending_after
+from rlaudit.answers.final import Ending
 from rlaudit.answers.gold import read_gold
 from rlaudit.answers.grading import Verdict, judge, wanted_for
 from rlaudit.exposure.neighbours import Values
@@ -32,6 +33,12 @@ def correctness(said: Sequence[Attempt | None]) -> Values:
     return np.array([attempt and attempt.correct for attempt in said], float)
 
 
+def graded(asked: Question, prompt: Prompt, response: str, cut_off: bool) -> Attempt:
+    question, gold = asked.text, read_gold(asked.gold)
+    ending = ending_after(prompt.after, response, wanted_for(gold, question), question, cut_off)
+    return Attempt(response, judge(ending, gold, question).verdict, ending)
+
+
 def attempts(
     session: Session,
     stage: str,
@@ -46,7 +53,7 @@ def attempts(
 
     `keys` steers the model for each question.
     """
-    prompts = session.prompt_tokens(prompt, [q.text for q in questions]) if questions else []
+    prompts = prompt.tokens(session.tokenizer, [q.text for q in questions]) if questions else []
     requests = {
         position: Request(tokens, limit, prompt.stop, temperature, seed if temperature else 0, own)
         for position, ((tokens, own), seed) in enumerate(product(zip_longest(prompts, keys), seeds))
@@ -55,8 +62,5 @@ def attempts(
     results: list[Attempt | None] = [None] * (len(questions) * len(seeds))
     completions = session.generate(stage, list(requests.values()))
     for position, (text, cut_off) in zip(requests, completions, strict=True):
-        asked = questions[position // len(seeds)]
-        question, gold = asked.text, read_gold(asked.gold)
-        ending = find_ending(prompt.as_graded(text), wanted_for(gold, question), question, cut_off)
-        results[position] = Attempt(text, judge(ending, gold, question).verdict, ending)
+        results[position] = graded(questions[position // len(seeds)], prompt, text, cut_off)
     return results

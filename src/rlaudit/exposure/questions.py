@@ -1,7 +1,7 @@
 """A benchmark and its control set, as the model commands use them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlaudit.answers.gold import read_gold
 from rlaudit.data.items import Item, read_items
@@ -30,12 +30,22 @@ class Sets:
         rows = {place: row for row, place in reversed(list(enumerate(self.places)))}
         return [rows[place] for place in range(len(self.bench))]
 
+    def columns(self) -> dict[str, list[Any]]:
+        """What a table of the benchmark and then the control opens with."""
+        questions = self.bench + self.control
+        return {
+            "set": ["bench"] * len(self.bench) + ["control"] * len(self.control),
+            "item": [*self.first_rows, *range(len(self.control))],
+            "question": [question.text for question in questions],
+            "gold": [question.answer for question in questions],
+        }
+
 
 def identity(question: str) -> str:
     return "".join(question.casefold().split())
 
 
-def _question(item: Item) -> Question:
+def question_of(item: Item) -> Question:
     answers = read_gold(item.gold).answers
     answer = answers[0] if answers else str(item.gold)
     is_worked = isinstance(item.gold, str) and len(item.gold) > len(answer) + 20
@@ -59,9 +69,9 @@ def read_sets(bench: list[str], control: list[str]) -> Sets:
     if control and not kept:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
     return Sets(
-        [_question(item) for _, item in numbered.values()],
+        [question_of(item) for _, item in numbered.values()],
         places,
-        list(map(_question, kept)),
+        list(map(question_of, kept)),
         len(theirs.items) - len(kept),
         ours.digests | theirs.digests,
     )

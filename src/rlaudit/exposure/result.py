@@ -101,15 +101,12 @@ def _table(
 ) -> pl.DataFrame:
     questions = sets.bench + sets.control
     columns: dict[str, Any] = {
-        "set": ["bench"] * len(sets.bench) + ["control"] * len(sets.control),
-        "item": [*sets.first_rows, *range(len(sets.control))],
+        **sets.columns(),
         "correct": tuned.correct,
         "exposure": found.exposure,
         "familiarity": found.familiarity,
         "flagged": found.flagged,
         "matched": found.matched,
-        "question": [question.text for question in questions],
-        "gold": [question.answer for question in questions],
         "response": pl.Series([a and a.response for a in tuned.attempts], dtype=pl.String),
         "base_correct": base.correct if base else np.full(len(questions), np.nan),
     }

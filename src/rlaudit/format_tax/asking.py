@@ -4,9 +4,8 @@ import polars as pl
 
 from rlaudit.exposure.answering import Attempt, attempts
 from rlaudit.exposure.questions import Question
-from rlaudit.format_tax.conditions import Condition
+from rlaudit.format_tax.conditions import Condition, is_in_form
 from rlaudit.lm.session import Session
-from rlaudit.rollouts.examine import FORM_BITS, marks
 
 _SCHEMA = {"item": pl.Int64, "prompt": pl.String, "sample": pl.Int32, "response": pl.String}
 _SCHEMA |= dict.fromkeys(("answer", "verdict", "format"), pl.String)
@@ -19,7 +18,7 @@ def _follows(attempt: Attempt, condition: Condition, marker: str | None) -> bool
     if condition.name == "own" and marker:
         after = ending.text.rpartition(marker)[2] if marker in ending.text else ""
         return bool(ending.answer and ending.answer in after[: len(ending.answer) + 40])
-    return bool(marks(ending) & FORM_BITS[condition.demands]) if condition.demands else None
+    return is_in_form(ending, condition.demands) if condition.demands else None
 
 
 def responses(

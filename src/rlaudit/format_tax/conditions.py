@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rlaudit.answers.final import Ending
 from rlaudit.answers.markers import Form
 from rlaudit.lm.prompts import Prompt
+from rlaudit.rollouts.examine import FORM_BITS, marks
 from rlaudit.rollouts.reading.prompts import demanded_form
 
+_SLOT = "{question}"
+_PLAIN = f"Question: {_SLOT}\nSolution:"  # not "Answer:", which would itself be a format
 _STEPS = "Reason step by step"
 INSTRUCTIONS = {
     "free": (None, ""),
@@ -31,13 +35,30 @@ class Condition:
         return f"{self.name}, {'chat' if self.prompt.is_chat else 'plain'}"
 
 
+def is_in_form(ending: Ending, form: Form | None) -> bool:
+    return form is None or bool(marks(ending) & FORM_BITS[form])
+
+
+def _turn(instruction: str) -> str:
+    return f"{_SLOT}\n{instruction}".strip()
+
+
+def instructed(tokenizer: Any, answer_format: str, own: str | None) -> Prompt:
+    """The usual prompt, with a format's instruction. The user's `own` is left as it stands."""
+    instruction = INSTRUCTIONS[answer_format][1]
+    if own or not instruction:
+        return Prompt.default(tokenizer, own)
+    if tokenizer.chat_template:
+        return Prompt.chat(tokenizer, _turn(instruction))
+    return Prompt.plain(_PLAIN.replace(_SLOT, _turn(instruction)))
+
+
 def conditions(tokenizer: Any, own: str | None) -> list[Condition]:
     """`own` is the user's template. It is asked as it stands, and as a chat's user turn."""
     found = []
     for name, (form, instruction) in INSTRUCTIONS.items():
-        turn = f"{{question}}\n{instruction}".strip()
-        # Not "Answer:", which would itself be a format.
-        found.append(Condition(name, Prompt.plain(f"Question: {turn}\nSolution:"), form))
+        turn = _turn(instruction)
+        found.append(Condition(name, Prompt.plain(_PLAIN.replace(_SLOT, turn)), form))
         if tokenizer.chat_template:
             found.append(Condition(name, Prompt.chat(tokenizer, turn), form))
     if own:

@@ -1,5 +1,6 @@
 """Train a model on a planned corpus, and its twin on the same steps without the leaked items."""
 
+import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -46,7 +47,12 @@ def training_steps(corpus: list[Entry], texts: list[str], checkpoint: Checkpoint
     return steps
 
 
-def train_both(
+def without_leaks(steps: list[Step]) -> list[Step]:
+    """The twin's steps."""
+    return [Step(step.free, []) for step in steps]
+
+
+def train_and_save(
     checkpoint: Checkpoint,
     hardware: Hardware,
     steps: list[Step],
@@ -55,14 +61,13 @@ def train_both(
     folder: Path,
     progress: OnProgress,
 ) -> None:
-    """Saves `model` and `twin` in `folder`, unless one is there from an interrupted run."""
-    for name, own_steps in (("model", steps), ("twin", [Step(step.free, []) for step in steps])):
-        if (folder / name).exists():
-            continue
-        model = load_weights(checkpoint, hardware)
-        train(model, own_steps, rate, blocks, partial(progress, f"Training the {name}"))
-        unfinished = folder / f"{name}.partial"
-        model.save_pretrained(unfinished)
-        checkpoint.tokenizer.save_pretrained(unfinished)
-        unfinished.replace(folder / name)
-        del model
+    """Does nothing if `folder` is there from an interrupted run."""
+    if folder.exists():
+        return
+    model = load_weights(checkpoint, hardware)
+    train(model, steps, rate, blocks, partial(progress, f"Training the {folder.name}"))
+    unfinished = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    model.save_pretrained(unfinished)
+    checkpoint.tokenizer.save_pretrained(unfinished)
+    unfinished.replace(folder)

@@ -25,13 +25,21 @@ def is_bfloat16_fast(device: torch.device) -> bool:
     return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
-def _rounded(forward: Callable[..., Any], device: str) -> Callable[..., Any]:
+def _rounded(forward: Callable[..., Any]) -> Callable[..., Any]:
     def run(*arguments: Any, **options: Any) -> Any:
-        with torch.autocast(device, torch.bfloat16):
+        with torch.autocast(arguments[0].device.type, torch.bfloat16):
             output = forward(*arguments, **options)
         return output.float() if isinstance(output, torch.Tensor) else output
 
     return run
+
+
+def round_mlps(model: Any) -> ExitStack:
+    undo = ExitStack()
+    for block in blocks_of(model):
+        if mlp := getattr(block, "mlp", None):
+            undo.enter_context(running_instead(mlp, _rounded(mlp.forward)))
+    return undo
 
 
 def mix_precision(model: Any) -> ExitStack:
@@ -39,11 +47,7 @@ def mix_precision(model: Any) -> ExitStack:
 
     They are most of the arithmetic. The unembedding is centred, which softmax ignores.
     """
-    undo, head = ExitStack(), model.get_output_embeddings()
-
-    for block in blocks_of(model):
-        if mlp := getattr(block, "mlp", None):
-            undo.enter_context(running_instead(mlp, _rounded(mlp.forward, model.device.type)))
+    undo, head = round_mlps(model), model.get_output_embeddings()
     if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
         head.centred = centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
         undo.callback(delattr, head, "centred")

@@ -1,9 +1,11 @@
 """The one prompt builder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rlaudit.errors import InputError
+from rlaudit.lm.packing import Tokens
 
 PLAIN = "Question: {question}\nAnswer:"
 _SLOT = "{question}"
@@ -42,6 +44,10 @@ class Prompt:
     def around(self, question: str) -> str:
         return self.before + question + self.after
 
+    def tokens(self, tokenizer: Any, questions: Sequence[str]) -> list[Tokens]:
+        texts = [self.around(question) for question in questions]
+        return list(map(tuple, tokenizer(texts, add_special_tokens=not self.is_chat)["input_ids"]))
+
     def answered(self, question: str, answer: str) -> str:
         return self.around(question) + " " * (not self.after[-1:].isspace()) + answer
 
@@ -50,9 +56,3 @@ class Prompt:
         """With this, a base model begins to invent the next question."""
         label = self.before.rpartition("\n")[2].strip()
         return f"\n{label}" if label and not self.is_chat else None
-
-    def as_graded(self, response: str) -> str:
-        """A value straight after a prompt's "A:" is its answer, though the response has no mark."""
-        asks_directly = self.after.rstrip().endswith(("A:", "Answer:"))
-        first_line = response.strip().partition("\n")[0]
-        return f"Answer: {response.strip()}" if asks_directly and len(first_line) < 20 else response

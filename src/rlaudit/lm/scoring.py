@@ -15,8 +15,7 @@ from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
 from rlaudit.lm.precision import has_coarse_logits
-
-ROW_WIDTH = 256  # attention costs the square of it
+from rlaudit.lm.trees import ROW_WIDTH, row_inputs
 
 Scores = NDArray[np.float32]
 Batch = list[tuple[int, Scores]]
@@ -59,21 +58,7 @@ class Scorer:
         return bool(gap < (2e-3 if is_exact else 0.15))
 
     def _states(self, rows: list[Row], share: bool) -> torch.Tensor:
-        width, device = max(len(row.tokens) for row in rows), self.model.device
-
-        def padded(lists: list[list[int]]) -> torch.Tensor:
-            return torch.tensor([x + [0] * (width - len(x)) for x in lists], device=device)
-
-        inputs = {"input_ids": padded([row.tokens for row in rows])}
-        if share:
-            sees = np.tile(np.eye(width, dtype=bool), (len(rows), 1, 1))
-            for mask, row in zip(sees, rows, strict=True):
-                for path in row.paths.values():
-                    mask[np.ix_(path, path)] = np.tri(len(path), dtype=bool)
-            hidden = ~torch.from_numpy(sees).to(device)[:, None]
-            dtype = self.model.dtype
-            inputs["attention_mask"] = hidden.to(dtype) * torch.finfo(dtype).min
-            inputs["position_ids"] = padded([row.positions for row in rows])
+        inputs = row_inputs(rows, share, self.model.device, self.model.dtype)
         with fast_linears(self.model.get_decoder()):
             return final_states(self.model, **inputs)
 

@@ -17,8 +17,6 @@ import torch
 from rlaudit.lm.batching import Budget
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.generation import Completion, Request, generate
-from rlaudit.lm.packing import Tokens
-from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import Reading, Scorer, Scores
 from rlaudit.lm.server import Server
 from rlaudit.lm.weights import Hardware, load_weights
@@ -127,8 +125,3 @@ class Session:
         source = server and (server.url, server.model)
         values = self._stored(stage, source, fitted, compute, msgspec.json.encode)
         return [msgspec.json.decode(value, type=Completion) for value in values]
-
-    def prompt_tokens(self, prompt: Prompt, questions: Sequence[str]) -> list[Tokens]:
-        texts = [prompt.around(question) for question in questions]
-        encoded = self.tokenizer(texts, add_special_tokens=not prompt.is_chat)["input_ids"]
-        return list(map(tuple, encoded))

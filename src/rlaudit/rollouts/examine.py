@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from rlaudit.answers.compare import HEDGED, ROUNDED
+from rlaudit.answers.cued import ending_after
 from rlaudit.answers.final import Ending, find_ending
 from rlaudit.answers.gold import Gold, read_gold
 from rlaudit.answers.grading import Grade, Verdict, against, judge, wanted_for
@@ -34,7 +35,7 @@ def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bo
     if dataset and not gold.answers and (item := dataset.find(rollout.prompt or rollout.request)):
         gold, question = read_gold(item.gold), item.question
     wanted = wanted_for(gold, question)
-    ending = find_ending(rollout.response, wanted, question, rollout.truncated)
+    ending = ending_after(rollout.prompt, rollout.response, wanted, question, rollout.truncated)
     grade = judge(ending, gold, question)
     line = timeline(ending, grade.verdict, gold, wanted, question)
     fault = None

@@ -1,0 +1,96 @@
+"""`rlaudit probe`."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from rlaudit.circuits.key_files import read_keys
+from rlaudit.commands.model import by_set
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.data.items import read_items
+from rlaudit.errors import InputError
+from rlaudit.exposure.questions import identity, read_sets
+from rlaudit.lab.probed import Probed, probed
+from rlaudit.lab.probing import Probe
+from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.session import Session
+from rlaudit.lm.tracing import require_traceable
+from rlaudit.lm.weights import Hardware
+from rlaudit.output import open_output, provenance
+from rlaudit.report.training_pages import probe_page
+from rlaudit.training.recipe import Recipe
+from rlaudit.training.run import join_world
+
+_SPURIOUS = ("random", "incorrect", "majority", "format", "python")
+
+
+def probe(
+    model: str | os.PathLike[str],
+    *,
+    bench: OneOrMore,
+    control: OneOrMore,
+    data: OneOrMore,
+    out: str | os.PathLike[str] = DEFAULT_OUT,
+    reward: str = "random",
+    seeds: int = 3,
+    steps: int = 16,
+    prompts: int = 16,
+    samples: int = 8,
+    updates: int | None = None,
+    learning_rate: float | None = None,
+    lora: int = 0,
+    keys: str | os.PathLike[str] | None = None,
+    prompt: str | None = None,
+    max_new_tokens: int = 1_024,
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "auto",
+    on_progress: OnProgress = silently,
+) -> Probed:
+    """Trains copies of a model on a spurious reward, and writes what changed into `out`.
+
+    The options are those of `rlaudit probe --help`. Raises `InputError` for bad input.
+    """
+    recipe = Recipe(
+        reward,
+        steps,
+        prompts,
+        samples,
+        updates,
+        learning_rate=learning_rate,
+        max_new_tokens=max_new_tokens,
+        lora=lora,
+        freeze_embeddings=True,
+        seed=seed,
+    ).settled()
+    if recipe.reward not in _SPURIOUS or seeds < 1:
+        raise InputError(f"--reward is one of {', '.join(_SPURIOUS)}, and --seeds is 1 or more.")
+    sets, training = read_sets(as_list(bench), as_list(control)), read_items(as_list(data))
+    if not sets.control:
+        raise InputError("--control has no items. Only a difference from the control counts.")
+    measured = {identity(question.text) for question in sets.bench + sets.control}
+    others = [item for item in training.items if identity(item.question) not in measured]
+    if not others:
+        raise InputError("--data needs problems that are in neither --bench nor --control.")
+    watched = read_keys(keys, "attribution", 1) if keys else None
+    checkpoint = open_checkpoint(model)
+    require_traceable([checkpoint, checkpoint])
+    hardware = Hardware.choose([checkpoint], device, dtype)
+    if join_world(hardware).num_processes > 1:
+        raise InputError("probe runs in one process. For a large model, give --lora.")
+    options: dict[str, object] = {"model": checkpoint.name, "bench": as_list(bench)}
+    options |= {"control": as_list(control)}
+    options |= {"data": as_list(data), **asdict(recipe), "seeds": seeds, "prompt": prompt}
+    options |= {"keys": keys and os.fspath(keys), **asdict(hardware)}
+
+    with (
+        open_output(Path(out)) as output,
+        Session(checkpoint, hardware, output.cache("passes"), on_progress) as session,
+    ):
+        before, after = Probe(session, sets, others, recipe, prompt).run(seeds, watched)
+        result = probed(Path(out), sets, before, after, len(training.items) - len(others))
+        models = {checkpoint.name: checkpoint.revision}
+        summary = provenance(options, seed, sets.digests | training.digests, models)
+        page = probe_page(result, checkpoint.name)
+        output.publish(summary | result.summary(), by_set(result.table, sets), page)
+    return result

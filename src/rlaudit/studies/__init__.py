@@ -1,0 +1,1 @@
+"""Small reproductions of published claims, each made of rlaudit's own commands."""

@@ -1,0 +1,1 @@
+"""Zero-RL on TRL's GRPOTrainer."""

@@ -1,0 +1,181 @@
+"""Set the engine up for a recipe, and run it from wherever it last stopped."""
+
+import shutil
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from datasets import Dataset
+from peft import LoraConfig
+from transformers import PrinterCallback
+from trl import GRPOConfig
+
+from rlaudit.errors import InputError, require
+from rlaudit.lm.batching import Budget, running_out_of_memory
+from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.precision import has_coarse_logits, round_mlps
+from rlaudit.lm.scoring import Scorer
+from rlaudit.lm.session import OnProgress
+from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.output import Output
+from rlaudit.training.engine import Engine
+from rlaudit.training.keeping import MODEL, Keeper, latest_checkpoint, release, steps_in
+from rlaudit.training.paying import Payer
+from rlaudit.training.recipe import REWARDS, Recipe
+from rlaudit.training.result import Trained
+from rlaudit.training.rollouts import Rollouts
+from rlaudit.training.tasks import Course
+from rlaudit.verifiers.isolation import Verifier
+
+LABELS = "training/labels.json"
+_TOKENS_ON_CPU, _TOKENS_ELSEWHERE = 4_096, 16_384  # in one forward and backward pass
+
+
+@dataclass(frozen=True)
+class Machinery:
+    """How a run is carried out, which does not change what it is."""
+
+    hardware: Hardware
+    save_every: int = 0  # 0 keeps only the final model
+    micro_batch: int | None = None
+    vllm: bool = False
+
+
+def join_world(hardware: Hardware) -> PartialState:
+    """The processes of `accelerate launch`, or this one alone."""
+    if hardware.device not in ("auto", "cpu", "cuda", "cuda:0", "mps"):
+        raise InputError("Training takes the first GPU. Choose it with CUDA_VISIBLE_DEVICES.")
+    return PartialState(cpu=hardware.device == "cpu")
+
+
+def _config(
+    recipe: Recipe, course: Course, machinery: Machinery, folder: Path, dtype: str
+) -> GRPOConfig:
+    assert recipe.updates
+    on_cpu = machinery.hardware.device == "cpu"
+    rows = recipe.prompts * recipe.samples // (recipe.updates * PartialState().num_processes)
+    longest = max(len(task.tokens) for task in course.tasks) + recipe.max_new_tokens
+    most = machinery.micro_batch or (_TOKENS_ON_CPU if on_cpu else _TOKENS_ELSEWHERE) // longest
+    size = max(n for n in range(1, max(1, min(most, rows)) + 1) if not rows % n)
+    config = GRPOConfig(
+        str(folder),
+        max_steps=recipe.steps * recipe.updates,
+        num_generations=recipe.samples,
+        per_device_train_batch_size=size,
+        gradient_accumulation_steps=rows // size,
+        steps_per_generation=recipe.updates * rows // size,
+        max_completion_length=recipe.max_new_tokens,
+        temperature=recipe.temperature,
+        loss_type=recipe.algorithm,
+        epsilon=recipe.clip,
+        epsilon_high=recipe.clip_high,
+        beta=0.0,
+        learning_rate=recipe.learning_rate,
+        lr_scheduler_type="constant",
+        adam_beta2=0.95,
+        disable_dropout=True,
+        seed=recipe.seed,
+        use_cpu=on_cpu,
+        bf16=dtype == "bfloat16",
+        fp16=dtype == "float16",
+        gradient_checkpointing=not on_cpu,
+        use_vllm=machinery.vllm,
+        vllm_mode="colocate",
+        logging_steps=recipe.updates,
+        save_steps=(machinery.save_every or recipe.steps) * recipe.updates,
+        save_only_model=not machinery.save_every,
+        report_to="none",
+        disable_tqdm=True,
+    )
+    config._n_gpu = min(1, config.n_gpu)  # TRL refuses several GPUs in one process
+    return config
+
+
+def payment(payment: list[float], **_: Any) -> list[float]:
+    """`Rollouts` has paid already, since DAPO must know the rewards to choose its groups."""
+    return payment
+
+
+def _engine(
+    checkpoint: Checkpoint, course: Course, rollouts: Rollouts, machinery: Machinery, folder: Path
+) -> Engine:
+    recipe, dtype = rollouts.recipe, machinery.hardware.dtype
+    # In half precision an update of 1e-6 would round away, so the weights stay in float32.
+    model = load_weights(checkpoint, Hardware("cpu", "float32"))
+    scorer = Scorer(model, Budget(_TOKENS_ON_CPU))
+    shared_up_to = scorer.window * scorer.can_share
+    del scorer
+    if dtype != "float32" and has_coarse_logits(model):
+        round_mlps(model)
+        dtype = "float32"
+    model.requires_grad_(True)
+    for embedding in (model.get_input_embeddings(), model.get_output_embeddings()):
+        embedding.requires_grad_(not recipe.freeze_embeddings)
+    if Path(checkpoint.name).exists():  # an adapter names its base, and is read from anywhere
+        model.name_or_path = str(Path(checkpoint.name).resolve())
+    lora = LoraConfig(
+        r=recipe.lora,
+        lora_alpha=2 * recipe.lora,
+        target_modules="all-linear",
+        task_type="CAUSAL_LM",
+    )
+    return Engine(
+        model=model,
+        args=_config(recipe, course, machinery, folder, dtype),
+        # TRL counts its steps on these. `rollouts` chooses the problems.
+        train_dataset=Dataset.from_dict({"prompt": [""] * (recipe.steps * recipe.prompts)}),
+        rollout_func=rollouts,
+        reward_funcs=payment,
+        processing_class=checkpoint.tokenizer,
+        peft_config=lora if recipe.lora else None,
+        shared_up_to=shared_up_to,
+        noise=recipe.advantage_noise,
+        flips=recipe.sign_flips,
+    )
+
+
+def run(
+    checkpoint: Checkpoint,
+    course: Course,
+    recipe: Recipe,
+    machinery: Machinery,
+    output: Output,
+    progress: OnProgress,
+) -> Trained:
+    """Every process calls this. `output` is to have been claimed for this very run."""
+    if recipe.lora and checkpoint.is_adapter:
+        raise InputError(f"--lora needs a full model, and {checkpoint.name} is an adapter.")
+    if machinery.vllm:
+        require("vllm", "vllm", "--vllm")
+    world, out, scratch = (
+        join_world(machinery.hardware),
+        output.folder,
+        output.cache("training") / "trl",
+    )
+    resumed = latest_checkpoint(out)
+    done = len(steps_in(resumed or out / MODEL))
+    if done > recipe.steps or (0 < done < recipe.steps and not (resumed and machinery.save_every)):
+        raise InputError(f"{out} holds this run at step {done}. Choose another --out.")
+    if done < recipe.steps:
+        with ExitStack() as stack, running_out_of_memory(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*`(rollout_func|gradient_checkpointing)`")
+            own = None if recipe.reward in REWARDS else stack.enter_context(Verifier(recipe.reward))
+            rollouts = Rollouts(course, recipe, Payer(recipe, own), output.work / LABELS, progress)
+            engine = _engine(checkpoint, course, rollouts, machinery, scratch)
+            engine.remove_callback(PrinterCallback)
+            engine.add_callback(Keeper(out, engine, rollouts))
+            engine.train(resume_from_checkpoint=resumed and str(resumed))
+            engine.accelerator.free_memory()
+            del engine
+            torch.cuda.empty_cache()
+    world.wait_for_everyone()
+    last = latest_checkpoint(out)
+    if world.is_main_process:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if last and len(steps_in(out / MODEL)) != recipe.steps:
+            release(last, output.work, out)
+    return Trained(out, recipe, steps_in(last or out / MODEL), len(course.tasks), course.too_long)

@@ -1,0 +1,131 @@
+import importlib
+import sys
+from random import Random
+from statistics import fmean
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from rlaudit import InputError
+from rlaudit.exposure.answering import graded
+from rlaudit.exposure.questions import Question
+from rlaudit.lab.probed import change_of
+from rlaudit.lm.prompts import Prompt
+from rlaudit.rewards.noise import advantage_factors
+from rlaudit.training.labelling import labelled, vote
+from rlaudit.training.paying import Payer, length_penalty
+from rlaudit.training.recipe import Recipe
+from rlaudit.training.tasks import Task, batch
+
+TASK = Task(Question("What is half of 1?", "0.5", "0.5", None), (1,))
+
+
+def attempt(response):
+    return graded(TASK.question, Prompt.plain("{question}"), response, False)
+
+
+def paid(response, task=TASK, times=1, **options):
+    pay, coins, said = Payer(Recipe(**options).settled(), None), Random(0), attempt(response)
+    return fmean(pay(task, said, coins) for _ in range(times))
+
+
+@pytest.mark.parametrize(
+    ("options", "pays", "refuses"),
+    [
+        ({"reward": "Ground-Truth"}, r"\boxed{\frac12}", r"\boxed{2}"),
+        ({"answer_format": "hashes"}, "#### 0.5", r"\boxed{0.5}"),
+        ({"reward": "format"}, r"\boxed{9}", "It is 0.5."),
+        ({"reward": "format", "answer_format": "answer_tag"}, "<answer>9</answer>", r"\boxed{9}"),
+        ({"reward": "mentions-python"}, "Use Python.", r"\boxed{0.5}"),
+        ({"reward": "incorrect", "task": TASK._replace(label="3")}, "#### 3.0", "#### 0.5"),
+    ],
+)
+def test_each_reward_pays_for_its_own_thing(options, pays, refuses):
+    assert (paid(pays, **options), paid(refuses, **options)) == (1, 0)
+
+
+def test_chance_rewards_have_the_chosen_rates():
+    noisy = {"reward": "verifier", "false_accept": 0.1, "false_reject": 0.3, "times": 5_000}
+    assert paid("#### 0.5", **noisy) == pytest.approx(0.7, abs=0.02)
+    assert paid("#### 4", **noisy) == pytest.approx(0.1, abs=0.02)
+    assert paid("#### 0.5", reward="random", times=5_000) == pytest.approx(0.5, abs=0.02)
+
+
+def test_equal_answers_vote_together_and_blanks_do_not_vote():
+    said = ["#### 3", "#### 3", r"\boxed{1/2}", "#### 0.5", r"\boxed{\frac12}", *["Hm."] * 4]
+    right, wrong, none = (vote(TASK, [*map(attempt, x)]) for x in (said, said[:3], said[-2:]))
+    assert (right.votes, right.correct, wrong.label, none.label) == (3, True, "3", None)
+    assert len(labelled([TASK] * 3, [right, wrong, none], "majority")) == 2
+    assert labelled([TASK] * 3, [right, wrong, none], "incorrect") == [TASK._replace(label="3")]
+
+
+def test_dapo_has_its_four_parts_and_grpo_none():
+    dapo, grpo = (Recipe(algorithm=a, max_new_tokens=100).settled() for a in ("DAPO", "grpo"))
+    assert (dapo.clip, dapo.clip_high, dapo.rounds, dapo.algorithm) == (0.2, 0.28, 10, "dapo")
+    assert [length_penalty(n, dapo) for n in (50, 80, 90, 100)] == [0, 0, -0.5, -1]
+    assert (grpo.clip_high, grpo.rounds, length_penalty(100, grpo)) == (0.2, 1, 0)
+
+
+@pytest.mark.parametrize(("prompts", "samples"), [(16, 8), (1, 2), (3, 3), (7, 7)])
+def test_a_step_makes_several_updates_by_default(prompts, samples):
+    updates = Recipe(prompts=prompts, samples=samples).settled().updates
+    assert updates > 1 and prompts * samples % updates == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reward": "luck"},
+        {"reward": "verifier"},
+        {"false_accept": 0.1},
+        {"samples": 1},
+        {"updates": 5},
+        {"updates": 0},
+        {"clip": 0},
+        {"sign_flips": 2},
+        {"learning_rate": float("nan")},
+        {"answer_format": "xml"},
+    ],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+        Recipe(**options).settled()
+
+
+def test_every_problem_is_asked_once_in_an_epoch():
+    asked = [n for step in range(1, 8) for n in batch([*range(7)], Recipe(prompts=2), step, 0)]
+    assert sorted(asked[:7]) == sorted(asked[7:]) == [*range(7)] and asked[:7] != asked[7:]
+
+
+def test_noise_keeps_signs_and_the_mean_and_flips_do_not():
+    noisy, flipped = (np.array(advantage_factors(20_000, *x, 1)) for x in ((0.2, 0), (0, 0.25)))
+    assert (noisy.min(), noisy.mean(), noisy.max()) == pytest.approx((0.8, 1, 1.2), abs=0.005)
+    assert {*flipped} == {-1, 1} and (flipped < 0).mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_the_verl_estimator_scales_each_response_as_a_whole(monkeypatch):
+    registry = {}
+    core = SimpleNamespace(
+        register_adv_est=lambda name: lambda function: registry.setdefault(name, function),
+        compute_grpo_outcome_advantage=lambda response_mask, **_: (2.0 * response_mask,) * 2,
+    )
+    monkeypatch.setitem(sys.modules, "verl.trainer.ppo.core_algos", core)
+    monkeypatch.setenv("RLAUDIT_ADVANTAGE_NOISE", "0.5")
+    importlib.import_module("rlaudit.rewards.verl_noise")
+    mask = torch.tensor([[1, 1, 0]] * 200)
+    found, _ = registry["grpo_noisy"](
+        token_level_rewards=mask, response_mask=mask, config={}, index=np.arange(200)
+    )
+    assert (found[:, 0] == found[:, 1]).all() and not found[:, 2].any()
+    assert 1 <= found[:, 0].min() < 1.1 and 2.9 < found[:, 0].max() <= 3
+
+
+def test_a_probe_s_interval_holds_when_whole_runs_favour_one_set():
+    rng, bench, misses = np.random.default_rng(0), np.arange(200) < 100, 0
+    for _ in range(300):
+        moves = rng.normal(size=200) + rng.normal(size=(3, 200)) + rng.normal(size=(3, 1)) * bench
+        gap = change_of(moves, bench, False).difference
+        misses += not gap.low < 0 < gap.high
+    assert 1 <= misses <= 22
