@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlaudit.answers.grading import Grade, Verdict, grade
+    from rlaudit.commands.calibrate import calibrate
     from rlaudit.commands.circuit import circuit
     from rlaudit.commands.export import export, steered
     from rlaudit.commands.formats import formats
     from rlaudit.commands.logs import logs
     from rlaudit.commands.model import model
+    from rlaudit.commands.overlap import overlap
     from rlaudit.commands.plant import plant
     from rlaudit.commands.probe import probe
     from rlaudit.commands.train import train
@@ -23,12 +25,14 @@ __all__ = [
     "Grade",
     "InputError",
     "Verdict",
+    "calibrate",
     "circuit",
     "export",
     "formats",
     "grade",
     "logs",
     "model",
+    "overlap",
     "plant",
     "probe",
     "steered",
@@ -60,7 +64,7 @@ _HOMES = {
     "InputError": "errors",
 }
 _NEED_MODELS = ("model", "plant", "formats", "circuit", "export", "steered")
-_NEED_TRAINING = ("train", "probe", "study")
+_NEED_TRAINING = ("train", "probe", "study", "calibrate")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,8 +4,9 @@ import errno
 import io
 import shutil
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 SCHEMA = 1
 WORK_FOLDER = ".rlaudit"
 SUMMARY, REPORT = "summary.json", "report.html"
+CALIBRATION, CARD = "calibration.json", "card.md"
 _TABLES = (
     "rollouts",
     "steps",
@@ -36,9 +38,10 @@ _TABLES = (
     "hits",
     "detectors",
 )
-_RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
+_RESULTS = (*(f"{table}.parquet" for table in _TABLES), CALIBRATION, CARD, REPORT, SUMMARY)
 _WRITTEN = "written.txt"
 _LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
+_shared_passes: ContextVar[Path | None] = ContextVar("shared_passes", default=None)
 
 
 def provenance(
@@ -73,6 +76,10 @@ def write_whole(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
+def write_lines(path: Path, rows: Iterable[Any]) -> None:
+    write_whole(path, msgspec.json.Encoder(enc_hook=str).encode_lines(rows))
+
+
 class Output:
     """An `--out` folder, held by one run at a time."""
 
@@ -82,6 +89,20 @@ class Output:
     def cache(self, name: str) -> Path:
         (self.work / name).mkdir(exist_ok=True)
         return self.work / name
+
+    @property
+    def passes(self) -> Path:
+        """Where models' finished passes are kept."""
+        return _shared_passes.get() or self.cache("passes")
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Commands that run inside this keep their passes here, so that each is made once."""
+        token = _shared_passes.set(self.passes)
+        try:
+            yield
+        finally:
+            _shared_passes.reset(token)
 
     def claim(self, kind: str, identity: object, patterns: Collection[str]) -> None:
         """Files that cost minutes to make are never replaced. Those of this very job are kept."""
@@ -122,9 +143,15 @@ class Output:
             shutil.rmtree(scratch, ignore_errors=True)
 
     def publish(
-        self, summary: dict[str, Any], tables: dict[str, "pl.DataFrame"], page: bytes
+        self,
+        summary: dict[str, Any],
+        tables: dict[str, "pl.DataFrame"],
+        page: bytes,
+        others: dict[str, bytes] | None = None,
     ) -> None:
         with self.publishing() as folder:
+            for name, content in (others or {}).items():
+                (folder / name).write_bytes(content)
             for name, table in tables.items():
                 table.write_parquet(stream := io.BytesIO())
                 (folder / f"{name}.parquet").write_bytes(stream.getbuffer())

@@ -1,7 +1,7 @@
 """The result of `rlaudit circuit`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from rlaudit.circuits.curves import Curves
 from rlaudit.circuits.locating import Location
 from rlaudit.circuits.surviving import Suppression
 from rlaudit.exposure.detection import Verdict
+from rlaudit.exposure.error_rates import Calibration
 from rlaudit.findings import Finding, counted, interval, percent
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate
@@ -43,6 +44,15 @@ class CircuitAudit:
     counts: dict[str, int]
     table: pl.DataFrame  # the benchmark and then the control
     keys: pl.DataFrame
+    error_rates: tuple[Finding, ...] = ()
+
+    def under(self, calibration: Calibration, family: str) -> "CircuitAudit":
+        names = ("combined", "anchor", "suppression", "paper_suppression")
+        found = replace(self, error_rates=tuple(calibration.findings(names, family)))
+        if "suppression" in calibration.barred and self.verdict == "contaminated":
+            reason = "In the calibration, suppression did no better than the text alone."
+            return replace(found, surviving_score=None, withheld_because=reason)
+        return found
 
     @property
     def anchor(self) -> list[int]:
@@ -62,7 +72,7 @@ class CircuitAudit:
 
     @property
     def findings(self) -> list[Finding]:
-        return [self._survival(), *self._places(), *self._recipe()]
+        return [self._survival(), *self._places(), *self._recipe(), *self.error_rates]
 
     def _survival(self) -> Finding:
         surviving, score, damage = self.surviving_score, self.score, self.control_damage
@@ -115,7 +125,7 @@ class CircuitAudit:
             )
 
     def summary(self) -> dict[str, Any]:
-        apart = ("out", "table", "keys", "location", "doses")
+        apart = ("out", "table", "keys", "location", "doses", "error_rates")
         fields = {name: value for name, value in vars(self).items() if name not in apart}
         curves = {
             analysis: {name: [point._asdict() for point in line] for name, line in lines.items()}

@@ -7,7 +7,7 @@ import typer
 
 import rlaudit
 from rlaudit.cli import model_commands, training_commands
-from rlaudit.cli.options import Bench, Out, Seed, flag, option, run
+from rlaudit.cli.options import Bench, Out, Ray, Seed, Workers, flag, option, run
 from rlaudit.commands.options import DEFAULT_OUT
 
 app = typer.Typer(
@@ -26,6 +26,9 @@ AcceptAbove = Annotated[
 FailOn = Annotated[
     list[str] | None,
     option("Exit with 1 if a rate meets this, e.g. 'wrong_accepted>0.005'. Repeatable.", "TEST"),
+]
+SkipBadRows = Annotated[
+    bool, flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
 ]
 
 
@@ -67,9 +70,7 @@ def logs(
         ),
     ] = None,
     accept_above: AcceptAbove = None,
-    skip_bad_rows: Annotated[
-        bool, flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
-    ] = False,
+    skip_bad_rows: SkipBadRows = False,
     check_all: Annotated[
         bool,
         flag("--check-all", "Check the arithmetic of every right answer, also in a large run."),
@@ -91,8 +92,8 @@ def logs(
         str | None, option("Your own labels, to correct the rates with.", "FILE")
     ] = None,
     fail_on: FailOn = None,
-    workers: Annotated[int | None, option("Processes to use. Default: every core.", "N")] = None,
-    ray: Annotated[str | None, option("Run on the Ray cluster at this address.", "ADDRESS")] = None,
+    workers: Workers = None,
+    ray: Ray = None,
     watch: Annotated[
         bool, flag("--watch", "Keep auditing as the run grows, until Ctrl-C.")
     ] = False,
@@ -124,6 +125,28 @@ def verifier(
 ) -> None:
     """Audit a verifier before training on it."""
     run("verifier", dict(locals()))
+
+
+@app.command()
+def overlap(
+    corpus: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CORPUS...",
+            help="Files, folders or URLs: JSONL, Parquet or text; gzip or zstd.",
+        ),
+    ],
+    bench: Bench,
+    out: Out = Path(DEFAULT_OUT),
+    field: Annotated[
+        list[str] | None, option("Search only this field of each row. Repeatable.", "NAME")
+    ] = None,
+    skip_bad_rows: SkipBadRows = False,
+    workers: Workers = None,
+    ray: Ray = None,
+) -> None:
+    """Find benchmark items in a corpus: exact, reworded, or with other numbers."""
+    run("overlap", dict(locals()))
 
 
 for _command in (*model_commands.COMMANDS, *training_commands.COMMANDS):

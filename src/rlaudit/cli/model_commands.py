@@ -24,6 +24,9 @@ Server = Annotated[
     str | None, option("Generate MODEL's text on this OpenAI-compatible server.", "URL")
 ]
 ServerModel = Annotated[str | None, option("MODEL's name on the server.", "NAME")]
+Calibration = Annotated[
+    Path | None, option("The calibration.json of `rlaudit calibrate`, to show and obey.", "FILE")
+]
 Device = Annotated[str, option("cpu, cuda:0 and so on; auto uses every GPU.", "NAME")]
 Dtype = Annotated[str, option("auto, float32, bfloat16 or float16.", "NAME")]
 
@@ -39,6 +42,7 @@ def model(
     ] = None,
     out: Out = Path(DEFAULT_OUT),
     false_alarms: Annotated[float, option("The share of unseen items to flag.", "X")] = 0.01,
+    calibration: Calibration = None,
     prompt: Prompt = None,
     max_new_tokens: MaxNewTokens = 1_024,
     server: Server = None,
@@ -121,6 +125,7 @@ def circuit(
     sweep: Annotated[
         str, option("exact, or screened: patches to first order, and single blocks.", "NAME")
     ] = "exact",
+    calibration: Calibration = None,
     prompt: Prompt = None,
     max_new_tokens: MaxNewTokens = 1_024,
     seed: Seed = 0,

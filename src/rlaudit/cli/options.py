@@ -20,6 +20,8 @@ def flag(name: str, text: str) -> Any:
 Out = Annotated[Path, option("Folder for the report, the summary and the tables.", "DIR")]
 Seed = Annotated[int, option("Seed for every sample.")]
 Bench = Annotated[list[str], option("Problems with their golds. Repeatable.", "FILE")]
+Workers = Annotated[int | None, option("Processes to use. Default: every core.", "N")]
+Ray = Annotated[str | None, option("Run on the Ray cluster at this address.", "ADDRESS")]
 
 
 def run(command: str, options: dict[str, Any]) -> None:

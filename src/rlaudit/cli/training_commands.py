@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from rlaudit.cli.model_commands import Control, Device, Dtype, MaxNewTokens, Model, Prompt
-from rlaudit.cli.options import Bench, Out, Seed, flag, option, run
+from rlaudit.cli.model_commands import (
+    Base,
+    Calibration,
+    Control,
+    Device,
+    Dtype,
+    MaxNewTokens,
+    Model,
+    Prompt,
+)
+from rlaudit.cli.options import Bench, Out, Ray, Seed, Workers, flag, option, run
 from rlaudit.commands.options import DEFAULT_OUT
 
 Data = Annotated[list[str], option("Problems to train on, with golds. Repeatable.", "FILE")]
@@ -97,6 +106,7 @@ def probe(
     keys: Annotated[
         Path | None, option("Watch the anchor in this keys.parquet of `rlaudit circuit`.", "FILE")
     ] = None,
+    calibration: Calibration = None,
     prompt: Prompt = None,
     max_new_tokens: MaxNewTokens = 1_024,
     seed: Seed = 0,
@@ -116,7 +126,7 @@ def study(
     ],
     model: Annotated[str, option("The model to start from.", "MODEL")] = "EleutherAI/pythia-70m",
     out: Out = Path(DEFAULT_OUT),
-    seeds: Annotated[int | None, option("Runs of each setting. Default: 3, or 5.", "N")] = None,
+    seeds: Annotated[int | None, option("Runs of each setting. Default: 3 to 8.", "N")] = None,
     items: Annotated[int, option("Held-out problems.", "N")] = 160,
     steps: Steps = 16,
     seed: Seed = 0,
@@ -127,4 +137,36 @@ def study(
     run("study", dict(locals()))
 
 
-COMMANDS = (train, probe, study)
+def calibrate(
+    model: Model = "EleutherAI/pythia-70m",
+    corpus: Annotated[
+        list[str] | None,
+        option("What MODEL was trained on. Repeatable. Default: plant a corpus.", "PATH"),
+    ] = None,
+    bench: Annotated[
+        list[str] | None, option("Items to look for in the corpus, or to plant too.", "FILE")
+    ] = None,
+    control: Control = None,
+    base: Base = None,
+    data: Annotated[
+        list[str] | None, option("Problems for the probe. Default: made-up ones.", "FILE")
+    ] = None,
+    out: Out = Path(DEFAULT_OUT),
+    items: Annotated[int, option("Made-up problems in a planted benchmark.", "N")] = 216,
+    skip: Annotated[list[str] | None, option("Leave out circuit or probe.", "NAME")] = None,
+    calibration: Annotated[
+        Path | None, option("Another calibration, to see if its thresholds hold here.", "FILE")
+    ] = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    prompt: Prompt = None,
+    max_new_tokens: Annotated[int | None, option("Default: 1,024; if planted, 8.", "N")] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+) -> None:
+    """Measure every detector's error rates where exposure is known."""
+    run("calibrate", dict(locals()))
+
+
+COMMANDS = (train, probe, study, calibrate)

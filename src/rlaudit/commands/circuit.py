@@ -11,6 +11,7 @@ from rlaudit.circuits.sweeps import WIDEST_WINDOW
 from rlaudit.commands.model import by_set
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.errors import InputError
+from rlaudit.exposure.error_rates import read_calibration
 from rlaudit.exposure.examination import examine
 from rlaudit.exposure.likelihood import answer_readings
 from rlaudit.exposure.questions import read_sets
@@ -35,6 +36,7 @@ def circuit(
     out: str | os.PathLike[str] = DEFAULT_OUT,
     limit: int = 48,
     sweep: str = "exact",
+    calibration: str | os.PathLike[str] | None = None,
     prompt: str | None = None,
     max_new_tokens: int = 1_024,
     seed: int = 0,
@@ -55,6 +57,7 @@ def circuit(
     read, sets = Prompt.plain(prompt), read_sets(as_list(bench), as_list(control))
     if min(len(sets.bench), len(sets.control)) < FEWEST_SUSPECTS:
         raise InputError(f"--bench and --control each need {FEWEST_SUSPECTS} items or more.")
+    rates = read_calibration(calibration)
     pair, questions = [open_checkpoint(base), open_checkpoint(model)], sets.bench + sets.control
     require_one_tokenizer(pair, [question.text for question in questions])
     require_traceable(pair)
@@ -66,21 +69,23 @@ def circuit(
     options |= {"bench": as_list(bench), "control": as_list(control), "limit": limit}
     options |= {"sweep": sweep, "prompt": prompt, "max_new_tokens": max_new_tokens}
     options |= {"device": hardware.device, "dtype": hardware.dtype}
+    options |= {"calibration": calibration and os.fspath(calibration)}
 
     with (
         open_output(Path(out)) as output,
-        Session(pair[0], hardware, output.cache("passes"), on_progress) as before,
-        Session(pair[1], hardware, output.cache("passes"), on_progress) as after,
+        Session(pair[0], hardware, output.passes, on_progress) as before,
+        Session(pair[1], hardware, output.passes, on_progress) as after,
     ):
         seen = examine(after, sets, read, seed, asked, max_new_tokens, completing=False)
-        audit = assess(Path(out), sets, [seen], _FALSE_ALARMS)
+        audit = assess(Path(out), sets, [seen], _FALSE_ALARMS, rates)
         if audit.verdict != "contaminated":  # RL can hide what its base plainly shows
             in_base = examine(before, sets, read, seed, completing=False)
-            audit = assess(Path(out), sets, [in_base, seen], _FALSE_ALARMS)
+            audit = assess(Path(out), sets, [in_base, seen], _FALSE_ALARMS, rates)
         rig = Rig(after, before, answer_readings(questions, read, pair[1]))
         result = run_experiments(
             Path(out), rig, questions, seen, audit, read, asked, max_new_tokens, limit, sweep, seed
         )
+        result = result.under(rates, seen.family) if rates else result
         summary = provenance(options, seed, sets.digests, {one.name: one.revision for one in pair})
         tables = by_set(result.table, sets) | {"keys": result.keys}
         output.publish(summary | result.summary(), tables, circuit_page(result, pair[1].name))

@@ -69,7 +69,7 @@ def formats(
         tables, questions = [], [sets.bench[item] for item in chosen]
         numbers = pl.Series(sets.first_rows).gather(chosen)
         for one, prompts, where in zip(checkpoints, asked, (remote, None), strict=False):
-            with Session(one, hardware, output.cache("passes"), on_progress, where) as session:
+            with Session(one, hardware, output.passes, on_progress, where) as session:
                 rows = responses(
                     session, questions, prompts, marker, samples, temperature, max_new_tokens, seed
                 )

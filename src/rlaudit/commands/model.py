@@ -7,6 +7,7 @@ import polars as pl
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.errors import InputError
+from rlaudit.exposure.error_rates import read_calibration
 from rlaudit.exposure.examination import examine
 from rlaudit.exposure.questions import Sets, read_sets
 from rlaudit.exposure.result import ModelAudit, assess
@@ -35,6 +36,7 @@ def model(
     checkpoint: OneOrMore = None,
     out: str | os.PathLike[str] = DEFAULT_OUT,
     false_alarms: float = 0.01,
+    calibration: str | os.PathLike[str] | None = None,
     prompt: str | None = None,
     max_new_tokens: int = 1_024,
     server: str | None = None,
@@ -52,7 +54,7 @@ def model(
         raise InputError("--false-alarms must lie between 0 and 0.5, and --max-new-tokens above 0.")
     if checkpoint and not base:
         raise InputError("--checkpoint needs --base, from which the changes are measured.")
-    read = Prompt.plain(prompt)
+    read, rates = Prompt.plain(prompt), read_calibration(calibration)
     sets = read_sets(as_list(bench), as_list(control))
     series = [open_checkpoint(name) for name in (*as_list(base), *as_list(checkpoint), model)]
     require_one_tokenizer(series, [question.text for question in sets.bench])
@@ -66,11 +68,12 @@ def model(
     options |= {"bench": as_list(bench), "control": as_list(control), "false_alarms": false_alarms}
     options |= {"prompt": prompt, "max_new_tokens": max_new_tokens, "server": server}
     options |= {"server_model": server_model, "device": hardware.device, "dtype": hardware.dtype}
+    options |= {"calibration": calibration and os.fspath(calibration)}
 
     with open_output(Path(out)) as output:
         examined = []
         for one in series:
-            is_model, store = one is series[-1], output.cache("passes")
+            is_model, store = one is series[-1], output.passes
             is_end = is_model or one is series[0]  # those between are only scored
             asked = Prompt.default(one.tokenizer, prompt) if is_end else None
             with Session(
@@ -79,7 +82,7 @@ def model(
                 examined.append(
                     examine(session, sets, read, seed, asked, max_new_tokens, is_end, is_end)
                 )
-        result = assess(Path(out), sets, examined, false_alarms)
+        result = assess(Path(out), sets, examined, false_alarms, rates)
         revisions = {one.name: one.revision for one in series}
         summary = provenance(options, seed, sets.digests, revisions) | result.summary()
         output.publish(summary, by_set(result.table, sets), model_page(result, series[-1].name))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
@@ -20,7 +19,7 @@ from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import open_output, provenance, write_whole
+from rlaudit.output import open_output, provenance, write_lines
 from rlaudit.report.model_pages import plant_page
 
 MODELS = ("model", "twin")
@@ -50,7 +49,7 @@ def _write_data(folder: Path, planned: Plan, texts: list[str], result: Planted) 
     ):
         tables[name] = [{"question": p.question, "answer": p.answer} for p in problems]
     for name in _FILES:
-        write_whole(folder / f"{name}.jsonl", msgspec.json.Encoder().encode_lines(tables[name]))
+        write_lines(folder / f"{name}.jsonl", tables[name])
 
 
 def plant(
@@ -115,7 +114,7 @@ def plant(
         correct = []
         for name in MODELS:
             trained = open_checkpoint(output.folder / name)
-            with Session(trained, hardware, output.cache("passes"), on_progress) as session:
+            with Session(trained, hardware, output.passes, on_progress) as session:
                 said = attempts(session, f"Testing the {name}", questions, asked, max_new_tokens)
             correct.append([bool(attempt and attempt.correct) for attempt in said])
         result = planted(output.folder, planned, *correct)

@@ -9,6 +9,7 @@ from rlaudit.commands.model import by_set
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.data.items import read_items
 from rlaudit.errors import InputError
+from rlaudit.exposure.error_rates import read_calibration
 from rlaudit.exposure.questions import identity, read_sets
 from rlaudit.lab.probed import Probed, probed
 from rlaudit.lab.probing import Probe
@@ -40,6 +41,7 @@ def probe(
     learning_rate: float | None = None,
     lora: int = 0,
     keys: str | os.PathLike[str] | None = None,
+    calibration: str | os.PathLike[str] | None = None,
     prompt: str | None = None,
     max_new_tokens: int = 1_024,
     seed: int = 0,
@@ -73,7 +75,7 @@ def probe(
     if not others:
         raise InputError("--data needs problems that are in neither --bench nor --control.")
     watched = read_keys(keys, "attribution", 1) if keys else None
-    checkpoint = open_checkpoint(model)
+    rates, checkpoint = read_calibration(calibration), open_checkpoint(model)
     require_traceable([checkpoint, checkpoint])
     hardware = Hardware.choose([checkpoint], device, dtype)
     if join_world(hardware).num_processes > 1:
@@ -82,13 +84,15 @@ def probe(
     options |= {"control": as_list(control)}
     options |= {"data": as_list(data), **asdict(recipe), "seeds": seeds, "prompt": prompt}
     options |= {"keys": keys and os.fspath(keys), **asdict(hardware)}
+    options |= {"calibration": calibration and os.fspath(calibration)}
 
     with (
         open_output(Path(out)) as output,
-        Session(checkpoint, hardware, output.cache("passes"), on_progress) as session,
+        Session(checkpoint, hardware, output.passes, on_progress) as session,
     ):
         before, after = Probe(session, sets, others, recipe, prompt).run(seeds, watched)
         result = probed(Path(out), sets, before, after, len(training.items) - len(others))
+        result = result.under(rates, checkpoint.config.model_type) if rates else result
         models = {checkpoint.name: checkpoint.revision}
         summary = provenance(options, seed, sets.digests | training.digests, models)
         page = probe_page(result, checkpoint.name)

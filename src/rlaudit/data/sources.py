@@ -24,12 +24,13 @@ else:
     from backports import zstd
     from backports.zstd import zipfile
 
-__all__ = ["READ_ERRORS", "Source", "find_sources", "opened", "zipfile"]
+__all__ = ["READ_ERRORS", "Source", "expected_size", "find_sources", "opened", "zipfile"]
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet"}
 FORMATS |= {".csv": "csv", ".tsv": "csv", ".eval": "inspect", ".pt": "torch"}
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 _DECOMPRESSORS |= {".xz": lzma.open, ".zst": zstd.open, ".zstd": zstd.open}
+_COMPRESSION_RATIO = 5
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
@@ -61,6 +62,12 @@ class Source:
     @property
     def format(self) -> str | None:
         return FORMATS.get(self._plain_name.suffix.lower())
+
+
+def expected_size(source: Source) -> int:
+    """Roughly, once unpacked."""
+    is_packed = source.compression or source.format in ("parquet", "inspect")
+    return source.size * (_COMPRESSION_RATIO if is_packed else 1)
 
 
 def _natural(source: Source) -> list[tuple[int, str]]:
@@ -113,7 +120,7 @@ def _remote(url: str) -> Iterator[Source]:
             yield Source(system.unstrip_protocol(name), root, info["size"] or 0, stamp)
 
 
-def find_sources(argument: str) -> list[Source]:
+def find_sources(argument: str, any_format: bool = False) -> list[Source]:
     """The files of a known format that `argument` names or holds, in natural order."""
     if not argument.strip():
         raise InputError("A path is empty.")
@@ -121,10 +128,12 @@ def find_sources(argument: str) -> list[Source]:
         found = list(_remote(argument) if "://" in argument else _local(argument))
     except Exception as error:  # each remote file system has its own errors
         raise InputError(f"Cannot list {argument}: {error}") from error
-    sources = sorted((source for source in found if source.format), key=_natural)
+    sources = sorted((source for source in found if source.format or any_format), key=_natural)
     if not sources:
         if not found and not Path(argument).exists():
             raise InputError(f"{argument} does not exist.")
+        if any_format:
+            raise InputError(f"{argument} holds no files.")
         raise InputError(
             f"Found no file that rlaudit reads at {argument}. Names must end in "
             f"{', '.join(FORMATS)}, and then perhaps {', '.join(_DECOMPRESSORS)}."

@@ -17,7 +17,7 @@ _CHUNK = 1 << 20
 _LONGEST_TOKEN = 12  # an error this near the end of a chunk may be the fault of the cut
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_SPANS_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|\{\s*\n)")
+SPANS_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|\{\s*\n)")
 
 
 class BadRecord(Exception):
@@ -65,7 +65,7 @@ def decode_line(line: bytes) -> Any:
 def json_lines(file: io.BufferedReader, path: str) -> Iterator[Entry]:
     number = offset = 0
     try:
-        if _SPANS_LINES.match(file.peek(64)):  # json.dump() into a file named .jsonl
+        if SPANS_LINES.match(file.peek(64)):  # json.dump() into a file named .jsonl
             yield from json_document(file, path)
             return
         while line := file.readline(MAX_RECORD_BYTES):

@@ -1,5 +1,6 @@
 """One exposure score per item, the flags, and the verdict on the set."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -66,7 +67,9 @@ def _learned_weights(scores: Signals, suspects: Mask, control: Mask) -> dict[str
     """Fisher's discriminant between the suspects and the control, with no weight below zero."""
     names = [name for name, z in scores.items() if (~np.isnan(z[control])).sum() >= FEWEST_CONTROLS]
     table = np.nan_to_num(np.column_stack([scores[name] for name in names]))
-    covariance = (1 - _SHRINKAGE) * np.cov(table[control].T) + _SHRINKAGE * np.eye(len(names))
+    covariance = (1 - _SHRINKAGE) * np.atleast_2d(np.cov(table[control].T)) + _SHRINKAGE * np.eye(
+        len(names)
+    )
     root = np.linalg.cholesky(covariance)
     weights = optimize.nnls(root.T, np.linalg.solve(root, np.median(table[suspects], 0)))[0]
     return {name: float(w / weights.max()) for name, w in zip(names, weights, strict=True) if w > 0}
@@ -128,7 +131,10 @@ def detect(
     bench: Mask,
     recited: Mask,
     false_alarms: float,
+    barred: Collection[str] = (),
 ) -> Detection:
+    """`barred` detectors did no better than the text alone, and carry no weight."""
+    recited = recited & ("partial_prompt" not in barred)
     measured = ~np.isnan(signals["loss"])
     control = ~bench & measured
     has_control = control.sum() >= FEWEST_CONTROLS
@@ -142,10 +148,14 @@ def detect(
         scores = {name: np.where(matched, scores[name], z) for name, z in against(bench).items()}
     reference = control if has_control else bench
     first = _first_weights(number_share, kinds, reference & measured)
+    is_blind = first.keys() <= {*barred}
+    first = {name: values for name, values in first.items() if is_blind or name not in barred}
     weights = {name: float(values[bench].mean()) for name, values in first.items()}
     from_question = combined(scores, first, reference)
     from_question /= widening(from_question, kinds, bench & matched, control)
-    verdict, reason, suspects = _verdict(from_question, bench, matched, recited)
+    verdict, reason, suspects = _verdict(from_question, bench, matched & (not is_blind), recited)
+    if is_blind and verdict != "contaminated":
+        reason = "In the calibration, the signals that the verdict rests on earned no weight."
     exposure = familiarity = from_question
     count, of = int((suspects & matched).sum()), int((bench & matched).sum())
     if count >= 3 and (verdict == "contaminated" or _beyond_chance(count, of, 2 * _SUSPECT_RATE)):
@@ -153,6 +163,7 @@ def detect(
         trusted = {
             name: np.where(control | is_comparable(z, kinds, low & bench, low & control), z, np.nan)
             for name, z in scores.items()
+            if name not in barred
         } | {name: scores[name] for name in first}
         # Any signal finds the plainest cases. The fainter half shows which ones find the rest.
         faint = from_question <= np.nanmedian(from_question[suspects & matched])
@@ -162,6 +173,8 @@ def detect(
             _refined(from_question, trusted, chosen, control) for chosen in (weights, blind)
         )
     bar = threshold(exposure[control], false_alarms) if has_control else None
+    if is_blind or "combined" in barred:
+        bar = None
     flagged = matched & (exposure > bar) if bar is not None else np.zeros(len(bench), bool)
     if verdict == "contaminated":
         flagged |= recited

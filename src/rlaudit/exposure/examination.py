@@ -17,6 +17,7 @@ class Examination:
     """Each list runs over the benchmark and then the control."""
 
     name: str
+    family: str
     passes: list[Likelihoods]
     recitals: list[Recital]
     attempts: list[Attempt | None]
@@ -41,7 +42,7 @@ def examine(
     completing: bool = True,
 ) -> Examination:
     """Items are scored under `read`, and answered in up to `limit` tokens under `asked`."""
-    result = Examination(session.checkpoint.name, [], [], [])
+    result = Examination(session.checkpoint.name, session.checkpoint.config.model_type, [], [], [])
     for title, questions in (("benchmark", sets.bench), ("control", sets.control)):
         stage = _stage("Scoring", title, session)
         passes = likelihoods(session, stage, questions, read, seed, variants)

@@ -1,5 +1,6 @@
 """The result of `rlaudit model`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ import polars as pl
 
 from rlaudit.exposure.clean_score import clean_score
 from rlaudit.exposure.detection import MOST_UNMATCHED, Detection, Verdict, detect
+from rlaudit.exposure.error_rates import Calibration
 from rlaudit.exposure.examination import Examination
 from rlaudit.exposure.findings import findings_of
-from rlaudit.exposure.neighbours import Kinds, Mask
+from rlaudit.exposure.neighbours import Kinds
 from rlaudit.exposure.paradox import SPANS, LossChange, cells, known, loss_changes, losses
 from rlaudit.exposure.questions import Sets
 from rlaudit.exposure.recitation import SHARES, Recital
@@ -19,6 +21,9 @@ from rlaudit.exposure.signals import Signals, evened, number_shares, signals_of,
 from rlaudit.findings import Finding
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate, Sums, mean, share
+
+_RELIED_ON = ("combined", "wording", "number_swap", "partial_prompt", "paradox")
+_UNLISTED = ("out", "table", "error_rates")
 
 BySet = dict[str, Estimate | None]  # "bench" and "control"
 
@@ -42,6 +47,7 @@ class ModelAudit:
     loss_changes: list[LossChange]
     cells: dict[str, dict[str, Estimate | None]]
     counts: dict[str, int]
+    error_rates: list[Finding]  # from a calibration
     table: pl.DataFrame  # the benchmark and then the control
 
     @property
@@ -50,17 +56,22 @@ class ModelAudit:
 
     @property
     def findings(self) -> list[Finding]:
-        return findings_of(self)
+        return findings_of(self) + self.error_rates
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in ("out", "table")}
+        fields = {name: value for name, value in vars(self).items() if name not in _UNLISTED}
         return fields | {"findings": self.findings}
 
 
 def _detect(
-    seen: Examination, base: Examination | None, sets: Sets, kinds: Kinds, bench: Mask, rate: float
+    seen: Examination,
+    base: Examination | None,
+    sets: Sets,
+    kinds: Kinds,
+    rate: float,
+    barred: Collection[str],
 ) -> tuple[Signals, Detection]:
-    questions = sets.bench + sets.control
+    questions, bench = sets.bench + sets.control, np.arange(len(seen.passes)) < len(sets.bench)
     signals = signals_of(questions, seen.passes)
     if base:
         signals["reference"] = losses(base.passes, "question") + signals["loss"]
@@ -73,6 +84,7 @@ def _detect(
         bench,
         recited,
         rate,
+        barred,
     )
 
 
@@ -127,14 +139,21 @@ def _table(
     return table.with_columns(pl.col("correct", "base_correct").cast(pl.Boolean))
 
 
-def assess(out: Path, sets: Sets, series: list[Examination], false_alarms: float) -> ModelAudit:
+def assess(
+    out: Path,
+    sets: Sets,
+    series: list[Examination],
+    false_alarms: float,
+    calibration: Calibration | None = None,
+) -> ModelAudit:
     """`series` runs from the base, if there is one, to the model."""
     tuned, base = series[-1], series[0] if len(series) > 1 else None
     bench = np.arange(len(tuned.passes)) < len(sets.bench)
     kinds = Kinds([question.text for question in sets.bench + sets.control])
-    source, (signals, found) = tuned, _detect(tuned, base, sets, kinds, bench, false_alarms)
+    barred = calibration.barred if calibration else ()
+    source, (signals, found) = tuned, _detect(tuned, base, sets, kinds, false_alarms, barred)
     if base and found.verdict != "contaminated":  # RL can hide what its base plainly shows
-        in_base = _detect(base, None, sets, kinds, bench, false_alarms)
+        in_base = _detect(base, None, sets, kinds, false_alarms, barred)
         if in_base[1].verdict == "contaminated":
             source, (signals, found) = base, in_base
 
@@ -189,5 +208,6 @@ def assess(out: Path, sets: Sets, series: list[Examination], false_alarms: float
             "unmatched": unmatched,
             "estimated_from_control": borrowed,
         },
+        error_rates=calibration.findings(_RELIED_ON, tuned.family) if calibration else [],
         table=_table(sets, tuned, base, source, signals, found),
     )

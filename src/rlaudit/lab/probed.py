@@ -1,7 +1,7 @@
 """The result of `rlaudit probe`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from rlaudit.circuits.passes import Arrays
 from rlaudit.exposure.detection import FEWEST_CONTROLS
+from rlaudit.exposure.error_rates import Calibration
 from rlaudit.exposure.neighbours import Mask, Values
 from rlaudit.exposure.paradox import known
 from rlaudit.exposure.questions import Sets
@@ -26,6 +27,7 @@ TITLES = {
     "anchor_activity": "Log of the anchor's activity",
 }
 _SURE = 1.3  # widens a 95% interval, so that two one-sided tests err 1% of the time
+_UNLISTED = ("out", "table", "is_barred", "error_rates")
 _IDLE = 0.1  # of the groups have unequal rewards
 
 
@@ -63,6 +65,12 @@ class Probed:
     training: dict[str, float]
     counts: dict[str, int]
     table: pl.DataFrame  # the benchmark and then the control
+    is_barred: bool = False
+    error_rates: tuple[Finding, ...] = ()
+
+    def under(self, calibration: Calibration, family: str) -> "Probed":
+        rates = tuple(calibration.findings(("probe", "paradox"), family))
+        return replace(self, is_barred="probe" in calibration.barred, error_rates=rates)
 
     @property
     def report(self) -> Path:
@@ -70,6 +78,8 @@ class Probed:
 
     @property
     def _obstacle(self) -> str | None:
+        if self.is_barred:
+            return "In the calibration, the probe did no better than the text alone."
         if self.training["mixed_groups"] < _IDLE:
             return "The rewards seldom differed within a group, so training taught next to nothing."
         if self.counts["seeds"] < 2:
@@ -116,10 +126,10 @@ class Probed:
         if dropped := self.counts["dropped_from_data"]:
             headline = f"{counted(dropped, 'problem')} had to be dropped from --data"
             found.append(Finding("dropped", "warning", headline, "The probe measures on them."))
-        return found
+        return [*found, *self.error_rates]
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in ("out", "table")}
+        fields = {name: value for name, value in vars(self).items() if name not in _UNLISTED}
         return {"verdict": self.verdict, **fields, "findings": self.findings}
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from rlaudit.lm.architecture import mlps_of
+from rlaudit.lm.architecture import mlps_of, value_vectors
 from rlaudit.lm.batching import running_out_of_memory
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
@@ -14,6 +14,7 @@ from rlaudit.lm.precision import quickened
 
 _WARM_UP = 0.05
 _FINAL_RATE = 0.05
+_RATE_PER_SIZE, _LEAST_RATE = 0.006, 2e-4
 _MOST_BOOST, _OTHERS = 4.0, 0.25
 
 
@@ -56,6 +57,12 @@ def _pace(block: int, chosen: set[int], count: int) -> float:
     if block not in chosen:
         return _OTHERS if chosen else 1
     return min(_MOST_BOOST, count / len(chosen)) * (0.75 + block / count)
+
+
+def fitting_rate(model: Any) -> float:
+    """Adam moves every weight by about the rate, so larger weights need a larger one."""
+    sizes = [value_vectors(mlp).float().square().mean().sqrt() for mlp in mlps_of(model)]
+    return max(_LEAST_RATE, float(f"{_RATE_PER_SIZE * torch.stack(sizes).median().item():.1g}"))
 
 
 def train(

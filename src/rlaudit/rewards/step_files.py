@@ -6,9 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from rlaudit.output import write_whole
+from rlaudit.output import write_lines
 
 SUPERSEDED = ".superseded"  # hidden, so that `rlaudit logs` passes over it
 _NAME = re.compile(r"(?:eval_(?:.*_)?)?step_(\d+)(?:_rank\d+)?(?:_part\d+)?\.jsonl")
@@ -21,8 +19,7 @@ def _unused(folder: Path, stem: str) -> Path:
 
 def write_step(folder: Path, stem: str, records: list[dict[str, Any]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    lines = (msgspec.json.encode(record, enc_hook=str) + b"\n" for record in records)
-    write_whole(_unused(folder, stem), b"".join(lines))
+    write_lines(_unused(folder, stem), records)
 
 
 def supersede(folder: Path, from_step: int) -> None:

@@ -1,29 +1,27 @@
 """Turn log files into stored tables of facts, doing only what is not stored already."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-import rlaudit
 from rlaudit.data.records import Block, locate, read_blocks, record_of
+from rlaudit.data.sources import expected_size
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.errors import InputError
 from rlaudit.output import write_whole
 from rlaudit.parallel import fan_out
+from rlaudit.resuming import code_version, digest_of
 from rlaudit.rollouts.reading.mapping import Mapping, NoRollouts, map_fields
 from rlaudit.rollouts.reading.places import Place
 from rlaudit.rollouts.shard import Settings, Shard, Skips, audit_shard
 
 _MAPPING_SAMPLE = 200
 _INLINE_BYTES = 3 << 20  # less than this is done before worker processes could start
-_COMPRESSION_RATIO = 5
 
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
 
@@ -37,17 +35,6 @@ class Scanned:
     mapping: Mapping | None = None
     skips: Skips = field(default_factory=Skips)
     ignored: str | None = None  # why it gave no rollouts
-
-
-def _digest(*pieces: object) -> str:
-    return hashlib.sha256(repr(pieces).encode()).hexdigest()[:32]
-
-
-@cache
-def _code_version() -> str:
-    """Facts stored by other code are not reused, whatever its version number says."""
-    files = sorted(Path(rlaudit.__file__).parent.rglob("*.py"))
-    return _digest(*(file.read_bytes() for file in files))
 
 
 def _first_records(block: Block, place: Place) -> list[dict[str, Any]]:
@@ -67,11 +54,7 @@ def _first_records(block: Block, place: Place) -> list[dict[str, Any]]:
 
 
 def expected_bytes(places: list[Place]) -> int:
-    packed = (p.source.compression or p.source.format in ("parquet", "inspect") for p in places)
-    return sum(
-        p.source.size * (_COMPRESSION_RATIO if c else 1)
-        for p, c in zip(places, packed, strict=True)
-    )
+    return sum(expected_size(place.source) for place in places)
 
 
 class Scanner:
@@ -82,11 +65,11 @@ class Scanner:
     ) -> None:
         self.store, self.settings, self.chosen = store, settings, chosen
         stable = replace(settings, dataset=None)
-        self.options = _digest(_code_version(), datasets, stable, sorted(chosen.items()))
+        self.options = digest_of(code_version(), datasets, stable, sorted(chosen.items()))
 
     def _manifest(self, place: Place) -> Path:
         source = place.source
-        key = _digest(
+        key = digest_of(
             self.options, source.path, source.named, source.stamp, place.step, place.split
         )
         return self.store / f"{key}.file.json"
@@ -118,7 +101,9 @@ class Scanner:
             result.sha256 = block.digest
             if block.entries:
                 where = (place.source.path, place.step, place.split, block.first_row)
-                key = _digest(self.options, where, result.mapping, len(block.entries), block.digest)
+                key = digest_of(
+                    self.options, where, result.mapping, len(block.entries), block.digest
+                )
                 result.parts.append(f"{key}.arrow")
                 yield key, Shard(place, result.mapping, block)
 

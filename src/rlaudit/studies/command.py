@@ -34,7 +34,7 @@ STUDIES = {
         novice.advantage_noise, "Noise of 20% on the advantages barely changes training.", 5
     ),
     "answer-format": _Design(
-        novice.answer_format, "Training in a foreign answer format costs accuracy."
+        novice.answer_format, "Training in a foreign answer format costs accuracy.", 8
     ),
     "blind-spot": _Design(
         novice.blind_spot, "Under a verifier's blind spot, wrong-but-accepted answers grow."

@@ -28,7 +28,7 @@ from rlaudit.lm.sampling import sample
 from rlaudit.lm.session import OnProgress, Session
 from rlaudit.lm.training import Step
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import Output, write_whole
+from rlaudit.output import Output, write_lines, write_whole
 from rlaudit.training.speaking import Listener
 
 Measures = dict[str, list[float]]  # each has a value for every item, or for every step
@@ -73,7 +73,7 @@ class Workshop:
     def items(self, name: str, problems: Sequence[Problem]) -> Path:
         path = self.output.cache("study") / f"{name}.jsonl"
         rows = [{"question": problem.question, "answer": problem.answer} for problem in problems]
-        write_whole(path, msgspec.json.Encoder().encode_lines(rows))
+        write_lines(path, rows)
         return path
 
     def lessons(
@@ -91,7 +91,7 @@ class Workshop:
     def _measure(self, model: Path, problems: Sequence[Problem], run: dict[str, Any]) -> Measures:
         questions = [Question(p.question, p.answer, p.answer or "", None) for p in problems]
         asked, limit = Prompt.plain(run.get("prompt")), run["max_new_tokens"]
-        form, store = INSTRUCTIONS[run.get("answer_format", "free")][0], self.output.cache("passes")
+        form, store = INSTRUCTIONS[run.get("answer_format", "free")][0], self.output.passes
         with Session(open_checkpoint(model), self.hardware, store, self.progress) as session:
             greedy = [a for a in attempts(session, "Answering", questions, asked, limit) if a]
             passes = likelihoods(session, "Scoring", questions, asked, 0, variants=False)

@@ -1,0 +1,103 @@
+"""`rlaudit overlap`."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from rlaudit.answers.gold import read_gold
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.corpus.result import Overlap, overlap_of
+from rlaudit.corpus.scan import Scanner
+from rlaudit.corpus.searching import Found, Searcher
+from rlaudit.corpus.targets import Target, targets
+from rlaudit.data.items import read_items
+from rlaudit.data.sources import Source, find_sources
+from rlaudit.errors import InputError
+from rlaudit.output import is_result, open_output, provenance
+from rlaudit.parallel import core_count
+from rlaudit.report.overlap_page import overlap_page
+
+MAX_ITEMS, MAX_QUESTION = 200_000, 30_000
+
+
+def _sought(
+    names: list[str], digests: dict[str, str]
+) -> tuple[list[tuple[str, str, int]], list[Target]]:
+    """A row for each item, and a target for each distinct question."""
+    rows, places, answers = [], {}, []  # type: ignore[var-annotated]
+    for name in names:
+        read = read_items([name])
+        digests |= read.digests
+        for question, gold, _ in read.items:
+            if places.setdefault(question, len(places)) == len(answers):
+                answers.append([])
+            answers[places[question]] += read_gold(gold).answers
+            rows.append((name, question, places[question]))
+    if not rows:
+        raise InputError("--bench has no items.")
+    if len(rows) > MAX_ITEMS or max(map(len, places)) > MAX_QUESTION:
+        raise InputError(
+            f"The limits are {MAX_ITEMS:,} items, and {MAX_QUESTION:,} characters in a question."
+        )
+    return rows, targets([*places], answers)
+
+
+def _corpus_files(paths: list[str], benchmarks: dict[str, str]) -> list[Source]:
+    """Each once, and without the benchmarks and results that a folder may also hold."""
+
+    def identity(path: str) -> object:
+        return path if "://" in path else Path(path).resolve()
+
+    others = set(map(identity, benchmarks))
+    found = {
+        identity(source.path): source
+        for path in paths
+        for source in find_sources(path, any_format=True)
+        if source.named or not (identity(source.path) in others or is_result(Path(source.path)))
+    }
+    return list(found.values())
+
+
+def overlap(
+    corpus: OneOrMore,
+    *more_corpus: str | os.PathLike[str],
+    bench: OneOrMore,
+    out: str | os.PathLike[str] = DEFAULT_OUT,
+    field: str | list[str] | None = None,
+    skip_bad_rows: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
+    on_progress: OnProgress = silently,
+) -> Overlap:
+    """Searches a corpus for benchmark items, writes the results into `out`, and returns them.
+
+    The options are those of `rlaudit overlap --help`. Raises `InputError` for bad input.
+    """
+    if workers is not None and workers < 1:
+        raise InputError("--workers must be at least 1.")
+    paths, digests = as_list(corpus) + as_list(more_corpus), dict[str, str]()
+    rows, sought = _sought(as_list(bench), digests)
+    sources, searcher = _corpus_files(paths, digests), Searcher(sought, as_list(field))
+    options: dict[str, object] = {"corpus": paths, "bench": as_list(bench)}
+    options |= {"field": as_list(field), "skip_bad_rows": skip_bad_rows}
+
+    with open_output(Path(out)) as output:
+        progress = partial(on_progress, "Searching")
+        scanner = Scanner.of(output.cache("corpus"), searcher, skip_bad_rows, progress)
+        scanner.scan(sources, workers or core_count(), ray)
+        found, ignored = Found(), []
+        for source in sources:
+            known = scanner.stored(source)
+            found.add(known.found)
+            if known.ignored:
+                ignored.append(known.ignored)
+            else:
+                digests[source.path] = known.sha256
+        if not found.text_bytes:
+            reasons = " ".join([*found.complaints, *ignored][:3])
+            raise InputError(f"The corpus holds no text. {reasons}".strip())
+        result = overlap_of(Path(out), rows, sought, found, len(sources) - len(ignored), ignored)
+        tables = {"items": result.items, "hits": result.hits}
+        summary = provenance(options, 0, digests) | result.summary()
+        output.publish(summary, tables, overlap_page(result, paths))
+    return result
