@@ -3,7 +3,7 @@ SHARED ?= ../shared
 WORK ?= demo-out/plantings
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow benchmark benchmark-models
+.PHONY: demo demo-model test lint test-install test-slow benchmark benchmark-models
 
 # The light core only, as a user without torch would have it.
 .venv-demo/.ready: pyproject.toml
@@ -22,6 +22,10 @@ demo: .venv-demo/.ready
 	.venv-demo/bin/python examples/make_run.py demo-out/illustrative-run
 	.venv-demo/bin/rlaudit logs demo-out/illustrative-run --out demo-out/audit
 
+# Downloads Pythia-70m, plants items in it, and scores every detector. It resumes.
+demo-model: .venv/.ready
+	$(BIN)/rlaudit calibrate --out demo-out/calibration
+
 lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,16 +35,20 @@ lint: .venv/.ready
 test: lint
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
+# Installs the core and each extra into clean environments, and runs the main job of each.
+test-install: .venv/.ready
+	$(BIN)/python -m pytest -q -m install tests/install
+
 # Downloads and runs real models.
 test-slow: .venv/.ready
 	$(BIN)/python -m pytest -q -m slow
 
 # SHARED is a folder of third-party cases and samples; each benchmark skips without it.
 benchmark: .venv/.ready
-	for name in grader moments audit_speed; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
+	for name in grader moments audit_speed overlap; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
 
 # Plants models into WORK, and resumes from there.
 benchmark-models: .venv/.ready
-	for name in signals sweeps; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
+	for name in signals sweeps training; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
 	for name in exposure circuit; do \
 		$(BIN)/python benchmarks/$$name.py $(SHARED) $(WORK) --dtype bfloat16 || exit; done

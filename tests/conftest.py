@@ -1,6 +1,8 @@
 import os
+import shutil
 from pathlib import Path
 
+import local_ray
 import pytest
 
 
@@ -15,19 +17,15 @@ def shared():
 
 @pytest.fixture(scope="session")
 def ray_address(tmp_path_factory):
-    """A real one-node Ray cluster on loopback."""
-    os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    import ray
-    from ray.cluster_utils import Cluster
+    with local_ray.cluster(tmp_path_factory.mktemp("ray-home")) as address:
+        yield address
 
-    # Without this file Ray asks the cloud metadata addresses where it runs, even with usage
-    # statistics off.
-    home = tmp_path_factory.mktemp("ray-home")
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    node = {"num_cpus": 2, "include_dashboard": False, "object_store_memory": 200 << 20}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(home))
-        cluster = Cluster(True, head_node_args=node | {"node_ip_address": "127.0.0.1"})
-    yield cluster.address
-    ray.shutdown()
-    cluster.shutdown()
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is absent")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlaudit.answers.grading import Grade, Verdict, grade
+    from rlaudit.commands.audit import audit
     from rlaudit.commands.calibrate import calibrate
     from rlaudit.commands.circuit import circuit
     from rlaudit.commands.export import export, steered
@@ -25,6 +26,7 @@ __all__ = [
     "Grade",
     "InputError",
     "Verdict",
+    "audit",
     "calibrate",
     "circuit",
     "export",

@@ -7,6 +7,7 @@ import typer
 
 import rlaudit
 from rlaudit.cli import model_commands, training_commands
+from rlaudit.cli.audit_command import audit
 from rlaudit.cli.options import Bench, Out, Ray, Seed, Workers, flag, option, run
 from rlaudit.commands.options import DEFAULT_OUT
 
@@ -30,6 +31,9 @@ FailOn = Annotated[
 SkipBadRows = Annotated[
     bool, flag("--skip-bad-rows", "List bad rows and go on, instead of stopping.")
 ]
+
+
+app.command()(audit)
 
 
 def _print_version(wanted: bool) -> None:

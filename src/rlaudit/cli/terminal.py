@@ -16,6 +16,7 @@ from rich.text import Text
 from rlaudit.errors import AuditError
 from rlaudit.findings import Finding, counted, interval, percent
 from rlaudit.rollouts.result import LogAudit
+from rlaudit.synthesis.inputs import Plan
 
 _STYLES = {"serious": "bold red", "warning": "yellow", "note": "dim", "clear": "green"}
 _MAX_RULES = 3
@@ -128,6 +129,14 @@ class Terminal:
             table.add_row(Text(finding.severity, _STYLES[finding.severity]), line)
         self.out.print("", table, "")
         self.out.print(_inert(f"Report: {result.report}"), soft_wrap=True)
+
+    def show_plan(self, plan: Plan) -> None:
+        for title, rows in (("Will run", plan.runs), ("More inputs would add", plan.missing)):
+            table = Table.grid(padding=(0, 2))
+            for name, words in rows.items():
+                table.add_row("", name, Text(words, "dim"))
+            if rows:
+                self.out.print(Text(f"{title}:", "bold"), table)
 
     def gate(self, conditions: dict[str, bool | None]) -> None:
         if met := [text for text, is_met in conditions.items() if is_met]:

@@ -120,6 +120,10 @@ def _table(
         "flagged": found.flagged,
         "matched": found.matched,
         "response": pl.Series([a and a.response for a in tuned.attempts], dtype=pl.String),
+        "base_response": pl.Series(
+            [a and a.response for a in (base.attempts if base else [None] * len(questions))],
+            dtype=pl.String,
+        ),
         "base_correct": base.correct if base else np.full(len(questions), np.nan),
     }
     for name, kind in (

@@ -64,7 +64,7 @@ def _per_item(rows: pl.DataFrame, column: str) -> dict[str, Values]:
     return {str(name): part.sort("item")[column].to_numpy() for (name,), part in parts.items()}
 
 
-def _under_best_prompt(lenient: dict[str, Values]) -> Values:
+def under_best_prompt(lenient: dict[str, Values]) -> Values:
     """Each item under the prompt that is best on other items, so that luck does not count."""
     table = np.column_stack(list(lenient.values()))
     fold = np.arange(len(table)) % _FOLDS
@@ -84,7 +84,7 @@ def _gap(a: Values, b: Values) -> Estimate | None:
 
 def _model_formats(name: str, rows: pl.DataFrame) -> ModelFormats:
     lenient = _per_item(rows, "lenient")
-    best, prompts = _under_best_prompt(lenient), []
+    best, prompts = under_best_prompt(lenient), []
     rows = rows.with_columns(unparsed=pl.col("lenient") & ~pl.col("strict"))
     for prompt, means in lenient.items():
         part = rows.filter(pl.col("prompt") == prompt)
@@ -150,7 +150,7 @@ def assess(out: Path, tables: list[tuple[str, pl.DataFrame]], too_long: int) -> 
     assert formats
     gain, gains = None, {}
     if base:
-        gain = _gap(*(_under_best_prompt(_per_item(rows, "lenient")) for _, rows in tables))
+        gain = _gap(*(under_best_prompt(_per_item(rows, "lenient")) for _, rows in tables))
         after, before = (_per_item(rows, "strict") for _, rows in tables)
         gains = {
             prompt: _gap(after[prompt], before[prompt]) for prompt in after if prompt in before

@@ -4,6 +4,7 @@ import shutil
 import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from peft import LoraConfig
 from transformers import PrinterCallback
 from trl import GRPOConfig
 
-from rlaudit.errors import InputError, require
+from rlaudit.errors import InputError
 from rlaudit.lm.batching import Budget, running_out_of_memory
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.precision import has_coarse_logits, round_mlps
@@ -149,8 +150,8 @@ def run(
     """Every process calls this. `output` is to have been claimed for this very run."""
     if recipe.lora and checkpoint.is_adapter:
         raise InputError(f"--lora needs a full model, and {checkpoint.name} is an adapter.")
-    if machinery.vllm:
-        require("vllm", "vllm", "--vllm")
+    if machinery.vllm and not find_spec("vllm"):
+        raise InputError("--vllm needs vLLM. Run: pip install 'trl[vllm]'")
     world, out, scratch = (
         join_world(machinery.hardware),
         output.folder,

@@ -1,0 +1,57 @@
+"""The command that runs all the others."""
+
+from pathlib import Path
+from typing import Annotated
+
+import rlaudit
+from rlaudit.cli.model_commands import Base, Calibration, Control, Prompt
+from rlaudit.cli.options import flag, option
+from rlaudit.errors import AuditError
+
+
+def _files(text: str, metavar: str = "FILE") -> object:
+    return option(f"{text} Repeatable.", metavar)
+
+
+def audit(
+    logs: Annotated[list[str] | None, _files("The run's rollout logs.", "PATH")] = None,
+    model: Annotated[
+        str | None, option("The trained model: a Hub id or a folder.", "MODEL")
+    ] = None,
+    base: Base = None,
+    bench: Annotated[list[str] | None, _files("The benchmark, with its golds.")] = None,
+    control: Control = None,
+    corpus: Annotated[list[str] | None, _files("Text that the model saw.", "PATH")] = None,
+    data: Annotated[list[str] | None, _files("The problems of the RL run.")] = None,
+    verifier: Annotated[
+        str | None, option("The function that scored the headline.", "MODULE:FUNCTION")
+    ] = None,
+    calibration: Calibration = None,
+    config: Annotated[
+        Path | None, option("These options as TOML. Those typed win.", "FILE")
+    ] = None,
+    out: Annotated[Path | None, option("Default: rlaudit-out.", "DIR")] = None,
+    skip: Annotated[list[str] | None, _files("Leave out a part, such as probe.", "NAME")] = None,
+    dry_run: Annotated[bool, flag("--dry-run", "Only say what would run.")] = False,
+    prompt: Prompt = None,
+    max_new_tokens: Annotated[int | None, option("Default: 1024.", "N")] = None,
+    seed: Annotated[int | None, option("Default: 0.", "N")] = None,
+    device: Annotated[str | None, option("Default: auto.", "NAME")] = None,
+    dtype: Annotated[str | None, option("Default: auto.", "NAME")] = None,
+) -> None:
+    """Run all that the inputs allow, and write one report."""
+    options = {name: value for name, value in locals().items() if name != "dry_run"}
+    from rlaudit.cli.terminal import Terminal
+    from rlaudit.synthesis.inputs import Plan
+
+    with Terminal() as terminal:
+
+        def announce(plan: Plan) -> None:
+            terminal.show_plan(plan)
+            if dry_run:
+                raise SystemExit
+
+        result = rlaudit.audit(**options, on_plan=announce, on_progress=terminal.progress)
+        terminal.show(result)
+        if result.failed:
+            raise AuditError(f"Failed: {', '.join(result.failed)}. The other parts are whole.")

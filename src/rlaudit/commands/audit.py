@@ -1,0 +1,140 @@
+"""`rlaudit audit`."""
+
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+import rlaudit
+from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.errors import AuditError, InputError
+from rlaudit.output import CARD, Output, open_output, provenance
+from rlaudit.report.audit_page import audit_page
+from rlaudit.synthesis.inputs import Inputs, Plan, inputs_of, plan_of
+from rlaudit.synthesis.ladder import Ladder, ladders_in
+from rlaudit.synthesis.result import Audit
+from rlaudit.verifiers.conventions import Call
+from rlaudit.verifiers.isolation import Verifier
+
+_EVERY_ITEM = 1 << 30
+_ACCEPTED = 0.5  # above this on a scale of 0 to 1, or of -1 to 1
+_LISTS = ("logs", "bench", "control", "corpus", "data", "skip")
+_THE_AUDITS_OWN = ("out", "on_progress", "on_update", "watch", "fail_on", "model", "base", "bench")
+
+
+def _arguments(name: str, inputs: Inputs, takes: set[str]) -> dict[str, Any]:
+    """A part gets each of the audit's inputs that it has an option for."""
+    given = msgspec.structs.asdict(inputs) | {"paths": inputs.logs, "function": inputs.verifier}
+    given |= {"corpus": inputs.corpus + inputs.data, "verifier": None}
+    if name == "logs":
+        given["dataset"] = inputs.data
+    if name == "formats":  # greedy and on every item, as the other rungs are
+        given |= {"temperature": 0.0, "limit": _EVERY_ITEM}
+    own = inputs.options.get(name, {})
+    if unknown := own.keys() - takes.difference(_THE_AUDITS_OWN):
+        raise InputError(f"The {name} part of an audit has no option {min(unknown)!r}.")
+    return {option: x for option, x in given.items() if option in takes - {"out"}} | own
+
+
+def _run(name: str, inputs: Inputs, output: Output, progress: OnProgress) -> Any:
+    command = getattr(rlaudit, name)
+    return command(
+        **_arguments(name, inputs, {*inspect.signature(command).parameters}),
+        out=output.folder / name,
+        on_progress=lambda stage, *done: progress(f"{name}: {stage}", *done),
+    )
+
+
+def _on_benchmark(inputs: Inputs, results: dict[str, Any]) -> Ladder:
+    from rlaudit.synthesis.benchmark import ladder_on  # needs the extra that `model` needed
+
+    responses = None
+    if "formats" in results and inputs.base:
+        responses = pl.read_parquet(results["formats"].out / "responses.parquet")
+        responses = responses.filter(model=inputs.base)
+    matches = results["overlap"].items if "overlap" in results else None
+    with ExitStack() as stack:
+        reported = None
+        if inputs.verifier and "verifier" in results:
+            verifier = stack.enter_context(Verifier(inputs.verifier))
+            bar = inputs.options.get("verifier", {}).get("accept_above", _ACCEPTED)
+            reported = (
+                (lambda *call: (verifier.score(Call(*call)).score or 0) > bar),
+                "By your verifier.",
+            )
+        return ladder_on(results["model"], reported, responses, matches, bool(inputs.corpus))
+
+
+def _publish(result: Audit, inputs: Inputs, output: Output) -> Audit:
+    found = result.results
+    ladders = [_on_benchmark(inputs, found)] if "model" in found else []
+    result = replace(
+        result, ladders=ladders + (ladders_in(found["logs"]) if "logs" in found else [])
+    )
+    summary = result.summary()
+    digests = {one["path"]: one["sha256"] for name in found for one in summary[name]["inputs"]}
+    models = {k: v for name in found for k, v in summary[name].get("models", {}).items()}
+    summary = provenance(msgspec.structs.asdict(inputs), inputs.seed, digests, models) | summary
+    page = audit_page(result, inputs.model or ", ".join(inputs.logs or inputs.bench))
+    output.publish(summary, {}, page, {CARD: result.card.encode()})
+    return result
+
+
+def audit(
+    *,
+    logs: OneOrMore = None,
+    model: str | os.PathLike[str] | None = None,
+    base: str | os.PathLike[str] | None = None,
+    bench: OneOrMore = None,
+    control: OneOrMore = None,
+    corpus: OneOrMore = None,
+    data: OneOrMore = None,
+    verifier: str | None = None,
+    calibration: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    skip: str | list[str] | None = None,
+    prompt: str | None = None,
+    max_new_tokens: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    options: dict[str, dict[str, Any]] | None = None,
+    on_plan: Callable[[Plan], None] = lambda plan: None,
+    on_progress: OnProgress = silently,
+) -> Audit:
+    """Runs every part that the inputs allow, and writes one report into `out`.
+
+    The options are those of `rlaudit audit --help`. A part that fails is listed in the result's
+    `failed`, and the others go on. Raises `InputError` if there is nothing to run, or all fail.
+    """
+    given = {name: x for name, x in locals().items() if name in Inputs.__struct_fields__}
+    given |= {name: as_list(given[name]) or None for name in given if name in _LISTS}
+    given = {n: os.fspath(x) if isinstance(x, os.PathLike) else x for n, x in given.items()}
+    inputs = inputs_of(
+        {n: x for n, x in given.items() if x is not None}, Path(config) if config else None
+    )
+    on_plan(plan := plan_of(inputs))
+    if not plan.runs:
+        raise InputError(
+            "There is nothing to run. Give --logs, or --bench with --model or --corpus."
+        )
+    result = Audit(Path(inputs.out or DEFAULT_OUT), plan, bool(inputs.corpus), {}, {}, [])
+    with open_output(result.out) as output, output.sharing():
+        for name in plan.runs:
+            try:
+                result.results[name] = _run(name, inputs, output, on_progress)
+            except Exception as error:  # hours of other parts' work are not to depend on this one
+                is_told = isinstance(error, AuditError)
+                result.failed[name] = str(error) if is_told else f"{type(error).__name__}: {error}"
+            if result.results:
+                result = _publish(result, inputs, output)
+    if not result.results:
+        raise InputError(" ".join(dict.fromkeys(result.failed.values())))
+    return result

@@ -1,0 +1,118 @@
+"""The result of `rlaudit audit`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import rlaudit
+from rlaudit.findings import Finding, interval, percent
+from rlaudit.output import REPORT, SUMMARY
+from rlaudit.synthesis.inputs import Plan
+from rlaudit.synthesis.ladder import TITLES, Ladder
+from rlaudit.synthesis.weighing import Results, conflicts, fixes
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|#&!]")
+
+
+def _inert(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+@dataclass(frozen=True)
+class Audit:
+    out: Path
+    plan: Plan
+    has_corpus: bool
+    results: Results
+    failed: dict[str, str]
+    ladders: list[Ladder]  # the benchmark's first, then those of the logs
+
+    @property
+    def report(self) -> Path:
+        return self.out / REPORT
+
+    @property
+    def pending(self) -> list[str]:
+        return [name for name in self.plan.runs if name not in self.results | self.failed]
+
+    @property
+    def conflicts(self) -> list[Finding]:
+        return list(conflicts(self.results, self.ladders, self.has_corpus))
+
+    @property
+    def fixes(self) -> list[Finding]:
+        return list(fixes(self.results, self.ladders))
+
+    @property
+    def gaps(self) -> list[Finding]:
+        reasons = self.failed | dict.fromkeys(self.pending, "Run the same command to go on.")
+        return [
+            Finding("failed", "serious", f"The {name} part did not finish", reason)
+            for name, reason in reasons.items()
+        ]
+
+    @property
+    def findings(self) -> list[Finding]:
+        answer = [
+            Finding(
+                name,
+                "note",
+                f"{ladder.subject if name == 'headline' else TITLES[name]}: "
+                + (f"{percent(e.value)} ({interval(e)})" if (e := rung.estimate) else "withheld"),
+                rung.basis,
+            )
+            for ladder in self.ladders[:1]
+            for name, rung in ladder.rungs.items()
+        ]
+        leading = [result.findings[0] for result in self.results.values() if result.findings]
+        return [*(answer or leading), *self.gaps, *self.conflicts, *self.fixes]
+
+    @property
+    def card(self) -> str:
+        """For a paper or a model card. It names no path."""
+        lines = [f"**Audited with rlaudit {rlaudit.__version__}** ({', '.join(self.results)})."]
+        for ladder in self.ladders[:1]:
+            lines += [
+                "",
+                f"| {_inert(ladder.subject)} | Estimate | 95% interval |",
+                "|---|---|---|",
+            ]
+            for name, (e, _) in ladder.rungs.items():
+                cells = f"{percent(e.value)} | {interval(e)}" if e else "not measured | "
+                lines.append(f"| {TITLES[name]} | {cells} |")
+        notes = []
+        if model := self.results.get("model"):
+            notes.append(f"Memorisation, from the weights: {model.verdict.replace('_', ' ')}.")
+        if rate := "overlap" in self.results and self.results["overlap"].rates["any"]:
+            notes.append(
+                f"The training text holds {rate.count:,} of {rate.of:,} items in some form."
+            )
+        if rate := "logs" in self.results and self.results["logs"].rates["wrong_accepted"]:
+            notes.append(f"Rollouts paid though wrong: {percent(rate.value)} ({interval(rate)}).")
+        notes += [f"Conflicting evidence: {finding.headline}." for finding in self.conflicts]
+        notes += [f"{finding.headline}." for finding in self.gaps]
+        return "\n".join([*lines, "", *(f"- {note}" for note in notes)]).rstrip() + "\n"
+
+    def summary(self) -> dict[str, Any]:
+        parts = {
+            name: msgspec.json.decode((self.out / name / SUMMARY).read_bytes())
+            for name in self.results
+        }
+        ladders = [
+            {"subject": ladder.subject}
+            | {name: rung.estimate for name, rung in ladder.rungs.items()}
+            | {"basis": {name: rung.basis for name, rung in ladder.rungs.items()}}
+            for ladder in self.ladders
+        ]
+        return {
+            "answer": ladders[0] if ladders else None,
+            "other_gains": ladders[1:],
+            "fix_first": self.fixes,
+            "conflicts": self.conflicts,
+            "failed": self.failed,
+            "pending": self.pending,
+            "missing": self.plan.missing,
+        } | parts

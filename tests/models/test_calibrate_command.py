@@ -1,0 +1,72 @@
+import json
+
+import polars as pl
+import pytest
+
+import rlaudit
+
+
+@pytest.fixture(scope="module")
+def usual(planted):
+    home = planted.out
+    return {"bench": home / "bench.jsonl", "control": home / "control.jsonl", "max_new_tokens": 4}
+
+
+@pytest.fixture(scope="module")
+def calibrate(planted, usual, tmp_path_factory):
+    def run(name, **options):
+        out, corpus = tmp_path_factory.mktemp("calibrated"), planted.out / "corpus.jsonl"
+        options = {"corpus": corpus, "skip": ["circuit", "probe"], "out": out} | usual | options
+        return rlaudit.calibrate(planted.out / name, **options)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def true_pair(calibrate):
+    return calibrate("model")
+
+
+def test_labels_come_from_the_corpus_and_detectors_earn_weight(planted, true_pair):
+    items = pl.read_parquet(true_pair.out / "items.parquet")
+    assert items["count"].to_list() == [item["dose"] for item in planted.items]
+    combined = true_pair.calibration.detectors["combined"]
+    assert combined.earned and combined.auroc.value > 0.98
+    assert true_pair.calibration.baseline.low < 0.5
+    table = pl.read_parquet(true_pair.out / "detectors.parquet")
+    assert {*table["group"]} == {"all", "exact", "exact ×24"}
+    assert {*table["measure"]} == {"auroc", "recall_at_1", "recall_at_5", "score_error"}
+
+
+def test_commands_show_the_measured_rates(planted, usual, true_pair, tmp_path):
+    result = rlaudit.model(planted.out / "model", **usual, out=tmp_path, calibration=true_pair.out)
+    assert result.verdict == "contaminated"
+    assert "The combined score beat the text alone" in result.report.read_text()
+
+
+def test_detectors_that_earned_nothing_give_no_verdict(
+    planted, usual, calibrate, true_pair, tmp_path
+):
+    """The twin never saw the corpus, so nothing can beat the text on it."""
+    blind = calibrate("twin", calibration=true_pair.out / "calibration.json")
+    assert {"combined", "wording", "number_swap", "partial_prompt"} <= blind.calibration.barred
+    assert blind.transfer["combined"]["Recall at its 5%"].value < 0.3
+    result = rlaudit.model(planted.out / "model", **usual, out=tmp_path, calibration=blind.out)
+    assert (result.verdict, result.clean_score, result.flagged.count) == ("inconclusive", None, 0)
+
+
+def test_without_a_control_half_of_the_absent_items_serve(usual, calibrate):
+    result = calibrate("model", bench=[usual["bench"], usual["control"]], control=None)
+    assert dict(result.items["match"].value_counts().rows()) == {"exact": 32, "none": 48}
+
+
+def test_a_corpus_without_the_items_cannot_calibrate(planted, calibrate):
+    with pytest.raises(rlaudit.InputError, match="holds 0 benchmark items"):
+        calibrate("model", corpus=planted.out / "twin_corpus.jsonl")
+
+
+@pytest.mark.parametrize("content", ["", "[]", json.dumps({"schema": 1, "verdict": "x"})])
+def test_another_file_is_no_calibration(planted, usual, tmp_path, content):
+    (tmp_path / "c.json").write_text(content)
+    with pytest.raises(rlaudit.InputError, match=r"is not the calibration\.json"):
+        rlaudit.model(planted.out / "model", **usual, out=tmp_path, calibration=tmp_path / "c.json")

@@ -1,0 +1,67 @@
+"""The audit's answer, on made-up marks whose truth is known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from rlaudit.lab.problems import make_problem
+from rlaudit.synthesis.benchmark import ladder_on
+from rlaudit.synthesis.weighing import conflicts, fixes
+
+N = 800
+ITEM = np.arange(N)
+SEEN, LUCK = ITEM >= N / 2, ITEM // 4 % 10  # each kind has every level of luck, seen and unseen
+
+
+def audit(base, model, verdict="contaminated"):
+    columns = {"set": "bench", "item": ITEM, "gold": "1", "recited": False, "flagged": SEEN}
+    columns |= {"question": [make_problem(n).question for n in range(N)], "familiarity": 3.0 * SEEN}
+    columns |= {"correct": model, "response": np.where(model, "boxed 1", "boxed 2")}
+    columns |= {"base_correct": base, "base_response": np.where(base & (LUCK < 1), "boxed 1", "1")}
+    return SimpleNamespace(
+        table=pl.DataFrame(columns), base_score=1, verdict=verdict, reason="Why.", findings=[]
+    )
+
+
+def values(ladder):
+    return [rung.estimate and rung.estimate.value for rung in ladder.rungs.values()]
+
+
+def asked(marks):
+    return pl.DataFrame({"item": ITEM, "prompt": "other", "lenient": marks})
+
+
+def test_each_correction_takes_off_its_own_part():
+    found = audit(LUCK < 2, (LUCK < 4) | SEEN)
+    strict = (lambda response, gold, _: response == f"boxed {gold}"), ""
+    ladder = ladder_on(found, strict, asked(LUCK < 3), None, False)
+    assert values(ladder) == pytest.approx([0.6, 0.5, 0.4, 0.1], abs=0.01)
+    last = ladder.measured["unmemorised"]
+    assert 0.04 < last.low < 0.1 < last.high < 0.16
+    assert next(fixes({}, [ladder])).topic == "unmemorised"
+
+
+def test_memories_that_the_bases_best_prompt_also_finds_are_not_taken_off_twice():
+    found = audit(LUCK < 2, (LUCK < 4) | SEEN)
+    ladder = ladder_on(found, None, asked((LUCK < 2) | SEEN), None, False)
+    assert values(ladder) == pytest.approx([0.5, 0.5, 0.1, 0.2], abs=0.015)
+
+
+def test_the_corpus_overrules_silent_weights_and_the_conflict_is_shown():
+    found = audit(LUCK < 2, (LUCK < 4) | SEEN, "no_evidence")
+    matches = pl.DataFrame({"item": ITEM, "match": np.where(SEEN, "exact", "none")})
+    assert values(ladder_on(found, None, None, None, False))[2:] == [None, 0.5]
+    assert values(ladder_on(found, None, None, matches, True))[3] == pytest.approx(0.2, abs=0.015)
+    results = {"model": found, "overlap": SimpleNamespace(items=matches)}
+    assert [one.headline for one in conflicts(results, [], True)] == [
+        "The corpus holds 400 items, but the weights show none"
+    ]
+
+
+def test_what_cannot_be_told_is_withheld():
+    unsure, all_seen = audit(LUCK < 2, LUCK < 4, "inconclusive"), audit(LUCK < 2, LUCK < 4)
+    everything = pl.DataFrame({"item": ITEM, "match": "exact"})
+    assert values(ladder_on(unsure, None, None, None, False))[3] is None
+    assert values(ladder_on(all_seen, None, None, everything, True))[3] is None
