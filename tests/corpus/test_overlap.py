@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+from unicodedata import normalize
 
 import polars as pl
 import pytest
@@ -86,6 +87,13 @@ def test_each_kind_of_copy(search, item, copy, expected):
 )
 def test_an_answer_counts_straight_after_or_where_it_is_marked(search, after, answered):
     assert search({"a.txt": (CUBIC + after).encode()}).items["with_answer"][1] is answered
+
+
+def test_accents_match_however_they_are_composed(search):
+    question = FERRY.replace("Marta", "Zoë Müller-Åström")
+    split = normalize("NFD", question)
+    found = search({"a.txt": split.encode(), "a.jsonl": lines([{"text": split}])}, {question: 1})
+    assert found.items["exact_count"][0] == 2
 
 
 def test_instructions_that_items_share_neither_match_nor_hide_a_match(search):

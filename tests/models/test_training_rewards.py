@@ -94,6 +94,10 @@ def test_bad_options_are_named(options):
         Recipe(**options).settled()
 
 
+def test_the_default_limit_fits_a_short_context():
+    assert [Recipe().settled(context=n).max_new_tokens for n in (1_024, 2_048)] == [512, 1_024]
+
+
 def test_every_problem_is_asked_once_in_an_epoch():
     asked = [n for step in range(1, 8) for n in batch([*range(7)], Recipe(prompts=2), step, 0)]
     assert sorted(asked[:7]) == sorted(asked[7:]) == [*range(7)] and asked[:7] != asked[7:]

@@ -1,9 +1,7 @@
 import json
 import random
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import rlaudit
 from rlaudit.report.excerpts import pieces
@@ -33,14 +31,6 @@ def report(tmp_path_factory):
     kinds = [("\\boxed{12}", 1), ("\\boxed{13}", 0), (OOPS, 0), (f"😀 {MARKUP}\nSo it is 12.", 0)]
     rows = [row(*kind, step, p) for step in (1, 2, 3) for p in range(20) for kind in kinds]
     return audit(tmp_path_factory.mktemp("report"), rows, "<b>run.jsonl").report
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

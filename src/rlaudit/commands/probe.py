@@ -76,6 +76,7 @@ def probe(
         raise InputError("--data needs problems that are in neither --bench nor --control.")
     watched = read_keys(keys, "attribution", 1) if keys else None
     rates, checkpoint = read_calibration(calibration), open_checkpoint(model)
+    recipe = recipe.settled(context=checkpoint.context)
     require_traceable([checkpoint, checkpoint])
     hardware = Hardware.choose([checkpoint], device, dtype)
     if join_world(hardware).num_processes > 1:

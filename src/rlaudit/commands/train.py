@@ -71,7 +71,7 @@ def train(
     items, checkpoint = read_items(as_list(data)), open_checkpoint(model)
     hardware = Hardware.choose([checkpoint], device, dtype)
     world = join_world(hardware)
-    recipe = recipe.settled(world.num_processes)
+    recipe = recipe.settled(world.num_processes, checkpoint.context)
     planned = course(items.items, checkpoint, prompt, recipe)
     every = max(1, steps // _CHECKPOINTS) if save_every is None else save_every
     machinery = Machinery(hardware, every, micro_batch, vllm)

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
@@ -62,9 +63,13 @@ def _json_lines(file: io.BufferedReader, path: str, digest: Any) -> Iterator[Sha
 
 
 def _plain_text(file: io.BufferedReader, digest: Any) -> Iterator[Shard]:
-    row, before, data = 0, b"", file.read(SHARD_BYTES)
+    def read() -> bytes:
+        text = file.read(SHARD_BYTES).decode(errors="surrogateescape")
+        return normalize("NFC", text).encode(errors="surrogateescape")
+
+    row, before, data = 0, b"", read()
     while data:
-        following = file.read(SHARD_BYTES)
+        following = read()
         content, own = before + data + following[:MARGIN], (len(before), len(before + data))
         yield Shard(content, row - before.count(b"\n"), digest.hexdigest(), own)
         row, before, data = row + data.count(b"\n"), data[-MARGIN:], following
@@ -137,8 +142,8 @@ class _Chooser:
         if isinstance(record, dict):
             if (keys := tuple(record)) not in self.bodies:
                 self.bodies[keys] = self._body(keys)
-            if isinstance(text := record.get(self.bodies[keys]), str):
-                return text
+            if (body := self.bodies[keys]) and isinstance(record[body], str | None):
+                return record[body] or ""
         return _all_text(record)
 
 
@@ -165,5 +170,5 @@ def documents(shard: Shard, named: list[str]) -> Documents:
             reason = str(problem) if isinstance(problem, BadRecord) else "is nested too deeply"
             found.bad.append((shard.first_row + len(found.texts), reason))
             text = ""
-        found.texts.append(text.encode(errors="replace"))
+        found.texts.append(normalize("NFC", text).encode(errors="replace"))
     return found

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
+from unicodedata import normalize
 
 from rlaudit.corpus.words import COMMON, STEM, is_content, is_number, words
 
@@ -83,7 +84,7 @@ def _triples(tokens: list[str]) -> list[tuple[str, ...]]:
 
 def targets(questions: Sequence[str], answers: Sequence[Sequence[str]]) -> list[Target]:
     limit = sharing_limit(len(questions))
-    texts = _without_instructions(questions, limit)
+    texts = _without_instructions([normalize("NFC", question) for question in questions], limit)
     read = [words(text) for text in texts]
     phrases = _shared((_triples(tokens) for tokens, _ in read), limit)
     usual = _shared((tokens for tokens, _ in read), max(_EVERYWHERE * len(read), _ENOUGH_ITEMS / 4))

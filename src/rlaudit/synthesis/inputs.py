@@ -78,7 +78,7 @@ def _beside(folder: Path, name: str, value: Any) -> Any:
     """A path in the file starts from the file's folder. A Hub id or a URL stays as it is."""
     if isinstance(value, list):
         return [_beside(folder, name, one) for one in value]
-    if not isinstance(value, str) or "://" in value:
+    if not isinstance(value, str) or "://" in value or not value.strip():
         return value
     path = folder / Path(value).expanduser()
     is_there = name == "out" or path.exists() or ("*" in value and not Path(value).is_absolute())

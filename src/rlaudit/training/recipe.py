@@ -89,7 +89,10 @@ class Recipe:
                 "that a process makes in a step."
             )
 
-    def settled(self, processes: int = 1) -> "Recipe":
+    def settled(self, processes: int = 1, context: int | None = None) -> "Recipe":
+        """A limit that the model's `context` cannot hold is lowered to half of that."""
+        if context and self.max_new_tokens >= context:
+            self = replace(self, max_new_tokens=context // 2)
         self = replace(self, reward=reward_name(self.reward), algorithm=self.algorithm.lower())
         self._check(processes)
         rollouts, dapo = self.prompts * self.samples // processes, self.algorithm == "dapo"
