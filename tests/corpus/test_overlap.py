@@ -209,6 +209,11 @@ def test_a_corpus_that_cannot_be_read_is_never_called_clean(tmp_path, name, cont
     assert done.exit_code == 2 and message in done.output
 
 
+def test_a_pipeline_can_be_gated(search):
+    result = search({"a.txt": FERRY.encode()}, fail_on=["exact>0", "near>0", "any>=50%"])
+    assert [*result.conditions.values()] == [True, False, False]
+
+
 def test_passages_stay_text_in_the_report(search):
     page = search({"a.txt": f"{FERRY}<script>alert(1)</script>".encode()}).report.read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page

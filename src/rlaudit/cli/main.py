@@ -146,6 +146,9 @@ def overlap(
         list[str] | None, option("Search only this field of each row. Repeatable.", "NAME")
     ] = None,
     skip_bad_rows: SkipBadRows = False,
+    fail_on: Annotated[
+        list[str] | None, option("Exit with 1 if a share meets this, e.g. 'exact>0'.", "TEST")
+    ] = None,
     workers: Workers = None,
     ray: Ray = None,
 ) -> None:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from rlaudit.answers.gold import read_gold
 from rlaudit.commands.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
-from rlaudit.corpus.result import Overlap, overlap_of
+from rlaudit.corpus.result import MEASURES, Overlap, overlap_of
 from rlaudit.corpus.scan import Scanner
 from rlaudit.corpus.searching import Found, Searcher
 from rlaudit.corpus.targets import Target, targets
 from rlaudit.data.items import read_items
 from rlaudit.data.sources import Source, find_sources
 from rlaudit.errors import InputError
+from rlaudit.findings import Condition
 from rlaudit.output import is_result, open_output, provenance
 from rlaudit.parallel import core_count
 from rlaudit.report.overlap_page import overlap_page
@@ -24,7 +25,7 @@ def _sought(
     names: list[str], digests: dict[str, str]
 ) -> tuple[list[tuple[str, str, int]], list[Target]]:
     """A row for each item, and a target for each distinct question."""
-    rows, places, answers = [], {}, []  # type: ignore[var-annotated]
+    rows, places, answers = [], dict[str, int](), list[list[str]]()
     for name in names:
         read = read_items([name])
         digests |= read.digests
@@ -65,6 +66,7 @@ def overlap(
     out: str | os.PathLike[str] = DEFAULT_OUT,
     field: str | list[str] | None = None,
     skip_bad_rows: bool = False,
+    fail_on: str | list[str] | None = None,
     workers: int | None = None,
     ray: str | None = None,
     on_progress: OnProgress = silently,
@@ -75,11 +77,16 @@ def overlap(
     """
     if workers is not None and workers < 1:
         raise InputError("--workers must be at least 1.")
+    conditions = [Condition.parse(text, MEASURES) for text in as_list(fail_on)]
     paths, digests = as_list(corpus) + as_list(more_corpus), dict[str, str]()
     rows, sought = _sought(as_list(bench), digests)
     sources, searcher = _corpus_files(paths, digests), Searcher(sought, as_list(field))
     options: dict[str, object] = {"corpus": paths, "bench": as_list(bench)}
-    options |= {"field": as_list(field), "skip_bad_rows": skip_bad_rows}
+    options |= {
+        "field": as_list(field),
+        "skip_bad_rows": skip_bad_rows,
+        "fail_on": as_list(fail_on),
+    }
 
     with open_output(Path(out)) as output:
         progress = partial(on_progress, "Searching")
@@ -97,6 +104,7 @@ def overlap(
             reasons = " ".join([*found.complaints, *ignored][:3])
             raise InputError(f"The corpus holds no text. {reasons}".strip())
         result = overlap_of(Path(out), rows, sought, found, len(sources) - len(ignored), ignored)
+        result.conditions.update({one.text: one.is_met(result.rates) for one in conditions})
         tables = {"items": result.items, "hits": result.hits}
         summary = provenance(options, 0, digests) | result.summary()
         output.publish(summary, tables, overlap_page(result, paths))

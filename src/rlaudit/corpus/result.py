@@ -1,7 +1,7 @@
 """The result of `rlaudit overlap`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ class Overlap:
     counts: dict[str, int]
     complaints: list[str]
     ignored: list[str]
+    conditions: dict[str, bool | None] = field(default_factory=dict)  # each --fail-on option
 
     @property
     def report(self) -> Path:
@@ -82,7 +83,11 @@ class Overlap:
 
     def summary(self) -> dict[str, Any]:
         found = {"rates": self.rates, "benchmarks": self.benchmarks, "counts": self.counts}
-        return found | {"ignored": self.ignored, "findings": self.findings}
+        return found | {
+            "ignored": self.ignored,
+            "findings": self.findings,
+            "fail_on": self.conditions,
+        }
 
 
 def overlap_of(
