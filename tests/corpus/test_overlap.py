@@ -89,6 +89,13 @@ def test_an_answer_counts_straight_after_or_where_it_is_marked(search, after, an
     assert search({"a.txt": (CUBIC + after).encode()}).items["with_answer"][1] is answered
 
 
+def test_a_short_question_is_found_as_a_row_of_a_data_set(search):
+    rows = [{"question": "what is 2+2", "answer": 4}, {"question": "What is 2 - 2?", "answer": 0}]
+    assert search({"a.jsonl": lines(rows)}).hits.select("item", "match", "row").rows() == [
+        (4, "exact", 0)
+    ]
+
+
 def test_accents_match_however_they_are_composed(search):
     question = FERRY.replace("Marta", "Zoë Müller-Åström")
     split = normalize("NFD", question)

@@ -101,7 +101,7 @@ def probe(
     prompts: Prompts = 16,
     samples: Samples = 8,
     updates: Updates = None,
-    learning_rate: LearningRate = None,
+    learning_rate: Annotated[float | None, option("Default: scaled to the weights.", "X")] = None,
     lora: Lora = 0,
     keys: Annotated[
         Path | None, option("Watch the anchor in this keys.parquet of `rlaudit circuit`.", "FILE")

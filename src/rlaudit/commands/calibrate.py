@@ -187,12 +187,12 @@ def calibrate(
             subject = _plant(checkpoint.name, output, bench=bench, items=items, **shared)
         labels, sets = _label(subject, output, workers=workers, ray=ray, on_progress=on_progress)
         results = _examine(subject, output, skipped, **sets, **shared | asking)
-        tables = {name: found.table[: len(labels)] for name, found in results.items()}
+        tables = {name: found.table for name, found in results.items()}
         planted, audit, traced = subject.planted, results["model"], results.get("circuit")
 
         match, correct = (
             labels["match"].to_numpy(),
-            tables["model"]["correct"].cast(float).to_numpy(),
+            tables["model"]["correct"][: len(labels)].cast(float).to_numpy(),
         )
         clean, agree = np.where(match == "none", correct, np.nan), None
         if planted:

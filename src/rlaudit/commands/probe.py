@@ -1,7 +1,7 @@
 """`rlaudit probe`."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from rlaudit.circuits.key_files import read_keys
@@ -16,6 +16,7 @@ from rlaudit.lab.probing import Probe
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.session import Session
 from rlaudit.lm.tracing import require_traceable
+from rlaudit.lm.training import fitting_rate
 from rlaudit.lm.weights import Hardware
 from rlaudit.output import open_output, provenance
 from rlaudit.report.training_pages import probe_page
@@ -23,6 +24,8 @@ from rlaudit.training.recipe import Recipe
 from rlaudit.training.run import join_world
 
 _SPURIOUS = ("random", "incorrect", "majority", "format", "python")
+# Of the rate that suits supervised training. At much less, no token is ever clipped.
+_GENTLY, _FOR_LORA = 0.02, 10
 
 
 def probe(
@@ -83,7 +86,7 @@ def probe(
         raise InputError("probe runs in one process. For a large model, give --lora.")
     options: dict[str, object] = {"model": checkpoint.name, "bench": as_list(bench)}
     options |= {"control": as_list(control)}
-    options |= {"data": as_list(data), **asdict(recipe), "seeds": seeds, "prompt": prompt}
+    options |= {"data": as_list(data), "seeds": seeds, "prompt": prompt}
     options |= {"keys": keys and os.fspath(keys), **asdict(hardware)}
     options |= {"calibration": calibration and os.fspath(calibration)}
 
@@ -91,11 +94,16 @@ def probe(
         open_output(Path(out)) as output,
         Session(checkpoint, hardware, output.passes, on_progress) as session,
     ):
+        if not learning_rate:
+            rate = fitting_rate(session.model) * _GENTLY * (_FOR_LORA if lora else 1)
+            recipe = replace(recipe, learning_rate=float(f"{rate:.2g}"))
         before, after = Probe(session, sets, others, recipe, prompt).run(seeds, watched)
         result = probed(Path(out), sets, before, after, len(training.items) - len(others))
         result = result.under(rates, checkpoint.config.model_type) if rates else result
         models = {checkpoint.name: checkpoint.revision}
-        summary = provenance(options, seed, sets.digests | training.digests, models)
+        summary = provenance(
+            options | asdict(recipe), seed, sets.digests | training.digests, models
+        )
         page = probe_page(result, checkpoint.name)
         output.publish(summary | result.summary(), by_set(result.table, sets), page)
     return result

@@ -56,7 +56,7 @@ class Overlap:
 
     def _caveats(self) -> Iterator[Finding]:
         if short := self.counts["too_short"]:
-            headline = f"{counted(short, 'question')} could not be searched for"
+            headline = f"{counted(short, 'question')} could not be searched for in running text"
             detail = "They are so short that any large corpus holds them by chance."
             yield Finding("too_short", "note", headline, detail)
         if bad := self.counts["bad_rows"]:
@@ -107,7 +107,11 @@ def overlap_of(
             {"item": item, "match": best or "none", "count": copies.counts[best] if best else 0}
             | {"with_answer": bool(best and copies.answered[best])}
             | {f"{kind}_count": copies.counts.get(kind, 0) for kind in KINDS}
-            | {"too_short": targets[place].is_too_short, "bench": bench, "question": question}
+            | {
+                "too_short": targets[place].is_too_short and not best,
+                "bench": bench,
+                "question": question,
+            }
         )
         hits += [{"item": item, **asdict(hit)} for hit in copies.hits]
     table = pl.DataFrame(items)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rlaudit.corpus.hashing import rough_tokens
 from rlaudit.corpus.matching import AFTER, KINDS, Kind, Match, could_match, matches
 from rlaudit.corpus.shards import Shard, documents
 from rlaudit.corpus.sieve import Sieve, Stretch
@@ -13,6 +14,7 @@ from rlaudit.corpus.targets import Target
 KEPT_HITS = 20  # for each item
 _SHOWN_AFTER = 160
 _SHOWN_BAD = 5
+_SHORT_LINE = 200
 _SLACK = 60  # bytes read around a stretch, beyond what it lacks of the item's length
 
 
@@ -61,11 +63,19 @@ class Found:
         self.complaints = (self.complaints + other.complaints)[:_SHOWN_BAD]
 
 
+def _line_key(line: bytes) -> bytes:
+    return b"".join(rough_tokens(line))
+
+
 class Searcher:
     def __init__(self, targets: Sequence[Target], named_fields: list[str]) -> None:
         self.targets, self.named_fields = targets, named_fields
         texts = ["" if target.is_too_short else target.text for target in targets]
         self.sieve = Sieve(texts)
+        self.short: dict[bytes, list[int]] = {}
+        for item, target in enumerate(targets):
+            if target.is_too_short:
+                self.short.setdefault(_line_key(target.text.encode()), []).append(item)
         self.sizes = [len(target.text.encode()) for target in targets]
 
     def _windows(self, texts: list[bytes]) -> list[Stretch]:
@@ -74,6 +84,12 @@ class Searcher:
         for item, document, start, end in self.sieve.stretches(texts):
             reach = max(0, self.sizes[item] - (end - start)) + _SLACK
             wide.append(Stretch(item, document, max(0, start - reach), end + reach))
+        # A short question counts only as a row of a data set: a line of its own, with an answer.
+        for document, text in enumerate(texts) if self.short else ():
+            if 0 < (end := text.find(b"\n", 0, _SHORT_LINE)) and b"\nAnswer: " in text:
+                wide += [
+                    Stretch(n, document, 0, end) for n in self.short.get(_line_key(text[:end]), ())
+                ]
         windows: list[Stretch] = []
         for window in sorted(wide):
             if windows and windows[-1][:2] == window[:2] and window.start <= windows[-1].end:

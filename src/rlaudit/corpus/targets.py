@@ -41,7 +41,7 @@ class Target:
         """The short whole ones, which have one spelling."""
         return {n.encode() for n in self.numbers if n.isdecimal() and len(n) < 4}
 
-    @property
+    @cached_property
     def is_too_short(self) -> bool:
         """Such a question stands in any large corpus by chance."""
         marked = zip(self.tokens, self.own, strict=True)

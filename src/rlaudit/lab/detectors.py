@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from rlaudit.exposure import signals
-from rlaudit.exposure.neighbours import Values
+from rlaudit.exposure.calibration import standard_scores
+from rlaudit.exposure.neighbours import Kinds, Values
 
 TITLES = {
     "text": "The text alone",
@@ -44,9 +45,13 @@ def scores_of(
         ):
             columns[name] = circuit, column("correct").cast(int) - column(f"correct_{after}")
     found = {name: _values(*source) for name, source in columns.items()}
+    # Like the likelihoods, these are set against control items of their kind.
+    kinds, control = Kinds([*model["question"]]), (model["set"] == "control").to_numpy()
+    for name in found.keys() & {"paradox", "probe", "anchor"}:
+        found[name] = standard_scores(found[name], np.zeros((len(control), 1)), kinds, control)
     # An item that a detector cannot read is one that it does not flag.
     return {
-        name: np.nan_to_num(x, nan=np.nanmin(x))
-        for name, x in found.items()
-        if np.isfinite(x).any()
+        name: np.nan_to_num(values, nan=np.nanmin(values))[~control]
+        for name, values in found.items()
+        if np.isfinite(values).any()
     }

@@ -64,6 +64,7 @@ def line_chart(
     # The wide interval of a rare event runs off the top, or it would flatten the lines.
     highest = max(e.value if e.high is None else e.high for e in estimates)
     peak = max(estimate.value for estimate in estimates)
+    highest = min(highest, 1) if is_share and peak <= 1 else highest
     y_values = _ticks(lowest, min(highest, 1.5 * peak) if peak > 0 else highest, 1e-4)
     first, last = min(steps), max(steps)
 

@@ -7,6 +7,7 @@ import jinja2
 
 import rlaudit
 from rlaudit.findings import counted, interval, percent
+from rlaudit.report.maths import with_maths
 from rlaudit.stats import Estimate
 
 
@@ -43,6 +44,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(figure=_figure, range=_range, counted=counted, clipped=_clipped)
     environment.filters.update(commas="{:,}".format, words=lambda name: name.replace("_", " "))
+    environment.filters["maths"] = with_maths
     environment.globals["version"] = rlaudit.__version__
     return environment
 
