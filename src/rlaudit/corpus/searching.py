@@ -14,7 +14,7 @@ from rlaudit.corpus.targets import Target
 KEPT_HITS = 20  # for each item
 _SHOWN_AFTER = 160
 _SHOWN_BAD = 5
-_SHORT_LINE = 200
+_SHORT_ROW = 400
 _SLACK = 60  # bytes read around a stretch, beyond what it lacks of the item's length
 
 
@@ -78,18 +78,21 @@ class Searcher:
                 self.short.setdefault(_line_key(target.text.encode()), []).append(item)
         self.sizes = [len(target.text.encode()) for target in targets]
 
+    def _short_questions(self, texts: list[bytes]) -> Iterator[Stretch]:
+        """They count only as a row of a data set: a line of its own, before an answer."""
+        for document, text in enumerate(texts) if self.short else ():
+            start, end = 0, text.find(b"\nAnswer: ", 0, _SHORT_ROW)
+            for line in text[:end].split(b"\n") if end > 0 else ():
+                for item in self.short.get(_line_key(line), ()):
+                    yield Stretch(item, document, start, start + len(line))
+                start += len(line) + 1
+
     def _windows(self, texts: list[bytes]) -> list[Stretch]:
         """The bytes to read. Those of one item never overlap."""
-        wide = []
+        wide = list(self._short_questions(texts))
         for item, document, start, end in self.sieve.stretches(texts):
             reach = max(0, self.sizes[item] - (end - start)) + _SLACK
             wide.append(Stretch(item, document, max(0, start - reach), end + reach))
-        # A short question counts only as a row of a data set: a line of its own, with an answer.
-        for document, text in enumerate(texts) if self.short else ():
-            if 0 < (end := text.find(b"\n", 0, _SHORT_LINE)) and b"\nAnswer: " in text:
-                wide += [
-                    Stretch(n, document, 0, end) for n in self.short.get(_line_key(text[:end]), ())
-                ]
         windows: list[Stretch] = []
         for window in sorted(wide):
             if windows and windows[-1][:2] == window[:2] and window.start <= windows[-1].end:
