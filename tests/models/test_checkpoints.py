@@ -95,3 +95,11 @@ def test_prompts():
     assert Prompt.default(tokenizer(), None).around("Hi") == "Question: Hi\nAnswer:"
     with pytest.raises(InputError, match="must hold"):
         Prompt.plain("Q: {problem}")
+
+
+def test_the_unembedding_is_not_multiplied_row_by_row(tmp_path):
+    model = load_weights(open_checkpoint(saved(tmp_path)), CPU)
+    states = torch.zeros(8, 5, 32)[:, -1:]
+    with torch.profiler.profile() as seen:
+        model.get_output_embeddings()(states)
+    assert "aten::bmm" not in {event.key for event in seen.key_averages()}

@@ -41,6 +41,11 @@ class Hardware:
         raise InputError(f"--dtype must be auto, {', '.join(_DTYPES)}.")
 
 
+def _compact(_: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+    """Given a slice of the last positions, torch would copy a frozen unembedding for each row."""
+    return (arguments[0].contiguous(),)
+
+
 def load_weights(checkpoint: Checkpoint, hardware: Hardware) -> Any:
     try:
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
@@ -64,6 +69,7 @@ def load_weights(checkpoint: Checkpoint, hardware: Hardware) -> Any:
     model.generation_config = transformers.GenerationConfig(
         eos_token_id=ends or None, pad_token_id=ends[0] if ends else 0
     )
+    model.get_output_embeddings().register_forward_pre_hook(_compact)
     if hardware.dtype != "float32" and has_coarse_logits(model.eval()):
         del model
         model = load_weights(checkpoint, Hardware(hardware.device, "float32"))

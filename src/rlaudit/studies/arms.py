@@ -28,10 +28,12 @@ def _estimate(table: Values, measure: str) -> Estimate:
     return estimate
 
 
-def level(arm: Arm, measure: str) -> Estimate:
-    """A share, whose interval is kept between 0 and 1."""
-    found = _estimate(np.array([run[measure] for run in arm]), measure)
+def as_share(found: Estimate) -> Estimate:
     return Estimate(found.value, max(0, found.low or 0), min(1, found.high or 0), of=found.of)
+
+
+def level(arm: Arm, measure: str) -> Estimate:
+    return as_share(_estimate(np.array([run[measure] for run in arm]), measure))
 
 
 def gap(arm: Arm, other: Arm, measure: str) -> Estimate:

@@ -15,7 +15,7 @@ from rlaudit.lab.corpus import Plan, Recipe, plan
 from rlaudit.lab.planting import without_leaks
 from rlaudit.lab.study import Outcome, Table
 from rlaudit.stats import Estimate
-from rlaudit.studies.arms import is_above, is_below, over_seeds, plot, told
+from rlaudit.studies.arms import as_share, is_above, is_below, over_seeds, plot, told
 from rlaudit.studies.workshop import Measures, Workshop, in_habits
 
 _SCREENING_SEED = 1_000_003
@@ -76,7 +76,7 @@ class _Planting:
         surviving = found.surviving_score
         return {
             "circuit": f"{found.verdict}, anchor {found.anchor or 'none'}, score "
-            f"{found.score and told(found.score)}, surviving {surviving and told(surviving)}"
+            f"{found.score and told(found.score)}, surviving {told(surviving) if surviving else 'withheld'}"
         }
 
     def before(self) -> Measures:
@@ -144,7 +144,7 @@ def _tables(memory: str, arms: dict[str, Runs]) -> list[Table]:
         }
 
     def start(runs: Runs, measure: str, seen: bool) -> Estimate:
-        return over_seeds(one.mean(one.before(), measure, seen) for one, _ in runs)
+        return as_share(over_seeds(one.mean(one.before(), measure, seen) for one, _ in runs))
 
     accuracy, loss = ("greedy", "sampled"), ("answer_loss", "question_loss")
     gains = partial(cells, value=_gain)
