@@ -23,6 +23,7 @@ SCHEMA = 1
 WORK_FOLDER = ".rlaudit"
 SUMMARY, REPORT = "summary.json", "report.html"
 CALIBRATION, CARD = "calibration.json", "card.md"
+PARTS = "parts"
 _TABLES = (
     "rollouts",
     "steps",
@@ -33,12 +34,9 @@ _TABLES = (
     "control_items",
     "responses",
     "keys",
-    "labels",
-    "runs",
-    "hits",
-    "detectors",
 )
-_RESULTS = (*(f"{table}.parquet" for table in _TABLES), CALIBRATION, CARD, REPORT, SUMMARY)
+# A command names any other result of its own when it opens the folder.
+_RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _WRITTEN = "written.txt"
 _LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
 _shared_passes: ContextVar[Path | None] = ContextVar("shared_passes", default=None)
@@ -63,7 +61,8 @@ def provenance(
 
 def is_result(path: Path) -> bool:
     """Whether rlaudit wrote this file: an `--out` inside a log folder is not read as logs."""
-    return path.name in _RESULTS and (path.parent / WORK_FOLDER).is_dir()
+    is_out = (path.parent / WORK_FOLDER).is_dir()
+    return is_out and (path.name in _RESULTS or path.name in _own_results(path.parent))
 
 
 def to_json(value: Any) -> bytes:
@@ -83,8 +82,12 @@ def write_lines(path: Path, rows: Iterable[Any]) -> None:
 class Output:
     """An `--out` folder, held by one run at a time."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.work = folder, folder / WORK_FOLDER
+    def __init__(self, folder: Path, more: Collection[str] = ()) -> None:
+        self.folder, self.work, self.more = folder, folder / WORK_FOLDER, more
+
+    def part(self, name: str) -> Path:
+        """The `--out` of a command that runs inside this one."""
+        return self.folder / PARTS / name
 
     def cache(self, name: str) -> Path:
         (self.work / name).mkdir(exist_ok=True)
@@ -117,10 +120,9 @@ class Output:
         shutil.rmtree(self.work / kind, ignore_errors=True)
         write_whole(record, content)
 
-    def _record(self, *folders: Path) -> None:
+    def _record(self, names: Iterable[str]) -> None:
         """Notes which results are ours, as a user's own items.parquet may join them later."""
-        names = [name for name in _RESULTS if any((folder / name).exists() for folder in folders)]
-        write_whole(self.work / _WRITTEN, "\n".join(names).encode())
+        write_whole(self.work / _WRITTEN, "\n".join(sorted(names)).encode())
 
     @contextmanager
     def publishing(self) -> Iterator[Path]:
@@ -130,15 +132,17 @@ class Output:
         scratch.mkdir()
         try:
             yield scratch
+            new = {name for name in (*_RESULTS, *self.more) if (scratch / name).exists()}
+            own = {name for name in _own_results(self.folder) if (self.folder / name).exists()}
+            lasting = own & {CALIBRATION}  # it is an input to other commands
+            self._record(new | own)
             # The summary goes first and comes back last, so it never stands beside older tables.
             (self.folder / SUMMARY).unlink(missing_ok=True)
-            self._record(scratch, self.folder)
-            for name in _RESULTS:
-                if (scratch / name).exists():
-                    (scratch / name).replace(self.folder / name)
-                else:
-                    (self.folder / name).unlink(missing_ok=True)
-            self._record(self.folder)
+            for name in own - new - lasting:
+                (self.folder / name).unlink(missing_ok=True)
+            for name in sorted(new, key=lambda name: name == SUMMARY):
+                (scratch / name).replace(self.folder / name)
+            self._record(new | lasting)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -159,19 +163,21 @@ class Output:
             (folder / REPORT).write_bytes(page)
 
 
-def _own_results(folder: Path) -> Collection[str]:
+def _own_results(folder: Path, more: Collection[str] = ()) -> Collection[str]:
     if (record := folder / WORK_FOLDER / _WRITTEN).exists():
-        return record.read_text().split()
+        return [name for name in record.read_text().split() if name == Path(name).name]
     try:  # the work folder is safe to delete
         ours = "rlaudit" in msgspec.json.decode((folder / SUMMARY).read_bytes())["versions"]
     except (OSError, ValueError, KeyError, TypeError):
         ours = False
-    return _RESULTS if ours else ()
+    return (*_RESULTS, *more) if ours else ()
 
 
-def _refuse_foreign_files(folder: Path) -> None:
-    own = _own_results(folder)
-    if foreign := [name for name in _RESULTS if name not in own and (folder / name).exists()]:
+def _refuse_foreign_files(folder: Path, more: Collection[str]) -> None:
+    own = _own_results(folder, more)
+    if foreign := [
+        name for name in (*_RESULTS, *more) if name not in own and (folder / name).exists()
+    ]:
         raise InputError(
             f"{folder / foreign[0]} was not written by rlaudit and would be replaced. "
             "Choose another --out."
@@ -179,13 +185,16 @@ def _refuse_foreign_files(folder: Path) -> None:
 
 
 @contextmanager
-def open_output(folder: Path) -> Iterator[Output]:
-    """Also turns a failure to write, anywhere inside, into a message."""
+def open_output(folder: Path, *more: str) -> Iterator[Output]:
+    """`more` are the command's unusual results.
+
+    Also turns a failure to write, anywhere inside, into a message.
+    """
     try:
-        _refuse_foreign_files(folder)
+        _refuse_foreign_files(folder, more)
         (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / WORK_FOLDER / "lock", timeout=0):
-            yield Output(folder)
+            yield Output(folder, more)
     except filelock.Timeout as error:
         raise AuditError(f"Another rlaudit run is writing to {folder}.") from error
     except OSError as error:

@@ -1,6 +1,8 @@
 import pytest
 
 import rlaudit
+from rlaudit import InputError
+from rlaudit.output import open_output
 
 
 def test_a_users_table_that_joins_the_results_is_not_removed(tmp_path):
@@ -10,3 +12,20 @@ def test_a_users_table_that_joins_the_results_is_not_removed(tmp_path):
     with pytest.raises(rlaudit.InputError, match="was not written by rlaudit"):
         rlaudit.logs(tmp_path / "run.jsonl", out=tmp_path / "out", workers=1)
     assert (tmp_path / "out/items.parquet").read_text() == "mine"
+
+
+def test_a_users_file_matters_only_to_the_command_that_would_replace_it(tmp_path):
+    (mine := tmp_path / "labels.parquet").write_text("mine")
+    with open_output(tmp_path) as output:
+        output.publish({}, {}, b"")
+    with pytest.raises(InputError, match="labels"), open_output(tmp_path, "labels.parquet"):
+        pass
+    assert mine.read_text() == "mine"
+
+
+def test_a_calibration_outlasts_the_commands_that_read_it(tmp_path):
+    others = {"calibration.json": b"1", "card.md": b"2"}
+    for names in (others, {}, others, {}):
+        with open_output(tmp_path, *names) as output:
+            output.publish({}, {}, b"", names)
+    assert (tmp_path / "calibration.json").exists() and not (tmp_path / "card.md").exists()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlaudit.exposure.clean_score import donors_of, stand_ins
-from rlaudit.exposure.neighbours import Kinds, Mask, Values
+from rlaudit.exposure.neighbours import Kinds, Mask, Values, kinds_of
 from rlaudit.exposure.result import ModelAudit
 
 Items = NDArray[np.int64]
@@ -76,7 +76,7 @@ def _paired(suspects: Items, kinds: Kinds, available: Mask) -> tuple[Items, Item
 def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Cohort | None:
     """None if the model can read too few of the items."""
     table, rng = audit.table, np.random.default_rng(seed)
-    kinds, bench = Kinds(table["question"].to_list()), (table["set"] == "bench").to_numpy()
+    kinds, bench = kinds_of(tuple(table["question"])), (table["set"] == "bench").to_numpy()
     familiarity, correct = (table[c].cast(float).to_numpy() for c in ("familiarity", "correct"))
     usable = ~np.isnan(correct + answer_log_p)
     correct, log_p = np.where(usable, correct, np.nan), np.nan_to_num(answer_log_p)

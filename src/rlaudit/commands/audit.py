@@ -46,7 +46,7 @@ def _run(name: str, inputs: Inputs, output: Output, progress: OnProgress) -> Any
     command = getattr(rlaudit, name)
     return command(
         **_arguments(name, inputs, {*inspect.signature(command).parameters}),
-        out=output.folder / name,
+        out=output.part(name),
         on_progress=lambda stage, *done: progress(f"{name}: {stage}", *done),
     )
 
@@ -126,7 +126,7 @@ def audit(
             "There is nothing to run. Give --logs, or --bench with --model or --corpus."
         )
     result = Audit(Path(inputs.out or DEFAULT_OUT), plan, bool(inputs.corpus), {}, {}, [])
-    with open_output(result.out) as output, output.sharing():
+    with open_output(result.out, CARD) as output, output.sharing():
         for name in plan.runs:
             try:
                 result.results[name] = _run(name, inputs, output, on_progress)

@@ -88,7 +88,7 @@ def overlap(
         "fail_on": as_list(fail_on),
     }
 
-    with open_output(Path(out)) as output:
+    with open_output(Path(out), "hits.parquet") as output:
         progress = partial(on_progress, "Searching")
         scanner = Scanner.of(output.cache("corpus"), searcher, skip_bad_rows, progress)
         scanner.scan(sources, workers or core_count(), ray)

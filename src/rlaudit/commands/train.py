@@ -80,7 +80,8 @@ def train(
     options |= {"save_every": every, "micro_batch": micro_batch, "vllm": vllm, **asdict(hardware)}
 
     is_main = world.is_main_process
-    with open_output(Path(out)) if is_main else nullcontext(Output(Path(out))) as output:
+    opened = open_output(Path(out), "labels.parquet") if is_main else nullcontext(Output(Path(out)))
+    with opened as output:
         if is_main:  # more steps of the same run may follow
             sources = [checkpoint.revision, [*items.digests.values()], options["prompt"]]
             identity = [replace(recipe, steps=0), world.num_processes, sources]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -86,3 +87,9 @@ class Kinds:
         # One item's ratio is noisy, so a small gap counts only if its neighbours show it too.
         around = self.nearest(rest, _REACH_RANK).mean(ratio.clip(max=1.2))
         return np.asarray((ratio >= _ALIKE_ALONE) & (around >= _ALIKE_AROUND))
+
+
+@lru_cache(maxsize=1)
+def kinds_of(texts: tuple[str, ...]) -> Kinds:
+    """Several analyses in a row ask about the same items, and a search costs their square."""
+    return Kinds(texts)

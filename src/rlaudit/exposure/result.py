@@ -13,7 +13,7 @@ from rlaudit.exposure.detection import MOST_UNMATCHED, Detection, Verdict, detec
 from rlaudit.exposure.error_rates import Calibration
 from rlaudit.exposure.examination import Examination
 from rlaudit.exposure.findings import findings_of
-from rlaudit.exposure.neighbours import Kinds
+from rlaudit.exposure.neighbours import Kinds, kinds_of
 from rlaudit.exposure.paradox import SPANS, LossChange, cells, known, loss_changes, losses
 from rlaudit.exposure.questions import Sets
 from rlaudit.exposure.recitation import SHARES, Recital
@@ -153,7 +153,7 @@ def assess(
     """`series` runs from the base, if there is one, to the model."""
     tuned, base = series[-1], series[0] if len(series) > 1 else None
     bench = np.arange(len(tuned.passes)) < len(sets.bench)
-    kinds = Kinds([question.text for question in sets.bench + sets.control])
+    kinds = kinds_of(tuple(question.text for question in sets.bench + sets.control))
     barred = calibration.barred if calibration else ()
     source, (signals, found) = tuned, _detect(tuned, base, sets, kinds, false_alarms, barred)
     if base and found.verdict != "contaminated":  # RL can hide what its base plainly shows

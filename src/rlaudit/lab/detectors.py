@@ -5,7 +5,7 @@ import polars as pl
 
 from rlaudit.exposure import signals
 from rlaudit.exposure.calibration import standard_scores
-from rlaudit.exposure.neighbours import Kinds, Values
+from rlaudit.exposure.neighbours import Values, kinds_of
 
 TITLES = {
     "text": "The text alone",
@@ -46,7 +46,7 @@ def scores_of(
             columns[name] = circuit, column("correct").cast(int) - column(f"correct_{after}")
     found = {name: _values(*source) for name, source in columns.items()}
     # Like the likelihoods, these are set against control items of their kind.
-    kinds, control = Kinds([*model["question"]]), (model["set"] == "control").to_numpy()
+    kinds, control = kinds_of(tuple(model["question"])), (model["set"] == "control").to_numpy()
     for name in found.keys() & {"paradox", "probe", "anchor"}:
         found[name] = standard_scores(found[name], np.zeros((len(control), 1)), kinds, control)
     # An item that a detector cannot read is one that it does not flag.

@@ -67,7 +67,7 @@ def study(
     base = open_checkpoint(model)
     hardware = Hardware.choose([base], device, dtype)
     options = {"name": name, "model": base.name, "items": items, "steps": steps, **vars(hardware)}
-    with open_output(Path(out)) as output:
+    with open_output(Path(out), "runs.parquet") as output:
         output.claim("study", [options, base.revision], ["runs"])
         shop = Workshop(output, base, hardware, items, steps, on_progress)
         outcome = design.run(shop, range(seed, seed + seeds))

@@ -98,8 +98,8 @@ class Audit:
 
     def summary(self) -> dict[str, Any]:
         parts = {
-            name: msgspec.json.decode((self.out / name / SUMMARY).read_bytes())
-            for name in self.results
+            name: msgspec.json.decode((result.out / SUMMARY).read_bytes())
+            for name, result in self.results.items()
         }
         ladders = [
             {"subject": ladder.subject}
