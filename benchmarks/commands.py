@@ -32,13 +32,14 @@ LINES = {
     "audit": f"audit --logs run.jsonl --corpus corpus.jsonl --model MODEL {_SETS}",
 }
 _TIMED = """
-import resource, sys, time, rlaudit
+import re, sys, time, rlaudit
 from rlaudit.cli.main import main
 call = getattr(rlaudit, sys.argv[1])
 def timed(**options):
     began = time.perf_counter()
     result = call(**options)
-    print(time.perf_counter() - began, resource.getrusage(0).ru_maxrss >> 10, file=sys.stderr)
+    peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    print(time.perf_counter() - began, peak >> 10, file=sys.stderr)
     return result
 setattr(rlaudit, sys.argv[1], timed)
 main()

@@ -121,6 +121,13 @@ def test_labels_agree_with_a_planting(search, seed):
     assert found.filter(pl.col("match").is_in(["exact", "near"]))["with_answer"].all()
 
 
+def test_pieces_of_neighbouring_problems_make_no_copy(search):
+    rng, others = random.Random(0), [make_problem(n).question for n in range(1_000, 1_400)]
+    rows = [{"text": " ".join(rng.sample(others, 12))} for _ in range(3_000)]
+    found = search({"a.jsonl": lines(rows)}, {make_problem(n).question: 1 for n in range(200)})
+    assert found.rates["any"].count == 0
+
+
 def test_every_format_gives_the_same_copy(search, tmp_path):
     rows = [{"Text": FILLER, "url": "x"}, {"Text": f"{FERRY} 6045", "url": "y"}]
     chat = [{"role": "user", "content": f"{FERRY} Think."}]

@@ -18,6 +18,7 @@ AFTER = 1_200  # characters after a question in which its answer stands beside i
 _STRAIGHT_AFTER = 8  # tokens
 _ANSWER_CUES = ("####", "answer", "boxed", "result", "=")
 _WIDEST = 1.6  # times the item's length
+_SPREAD = 1.2
 _NEAR_WORDS, _CLOSE_NUMBERS, _PINNED = 0.5, 0.65, 1.8
 _NEAR_EVIDENCE, _LEAST_NEAR = 8.0, 5.0  # in telling words: see `evidence`
 _TEMPLATE_WORDS, _TEMPLATE_STEMS = 0.75, 0.62
@@ -86,7 +87,7 @@ class _Comparison(NamedTuple):
     stems: int  # how many of its own words are there, in any order
     kept_words: float
     numbers: Counter[str]  # those of its numbers that are there
-    lost: set[int]  # the places of its own words that do not line up
+    lost: set[int]  # the places of its own words that line up in no phrase
     renumbered: bool
     renamed: bool
 
@@ -103,13 +104,17 @@ def _compare(target: Target, text: str, passage: Words) -> _Comparison | None:
     pairs = {block.a + n: block.b + n for block in blocks for n in range(block.size)}
     firm = [block for block in blocks if block.size > 1] or blocks
     first, last = firm[0].b, firm[-1].b + firm[-1].size
-    in_order = len(pairs) / len(target.tokens)
+    # Pieces of neighbouring problems line up too, but spread further than one copy does.
+    in_order = len(pairs) / max(len(target.tokens), (last - first) / _SPREAD)
+    in_phrases = {block.a + n for block in firm for n in range(block.size)}
     # A close copy ends where the item does. The solution after it may hold any number.
     copy = range(len(tokens))
     if in_order >= _TEMPLATE_WORDS:
         rest = len(target.tokens) - firm[-1].a - firm[-1].size
         copy = copy[max(0, first - firm[0].a) : last + rest]
-    unpaired = {i for i, token in enumerate(target.tokens) if i not in pairs and is_content(token)}
+    unpaired = {
+        i for i, token in enumerate(target.tokens) if i not in in_phrases and is_content(token)
+    }
     numbers = target.numbers & Counter(tokens[i] for i in copy)
     has_new_names = any(
         text[passage.spans[low + i][0]].isupper() and tokens[i] not in target.tokens for i in copy
@@ -173,12 +178,19 @@ def could_match(target: Target, data: bytes) -> bool:
     if not target.rough:
         return True
     tokens = rough_tokens(data)
-    if LCSseq.similarity(target.rough, tokens) >= _ROUGHLY * len(target.rough):
-        return True
     stems = {token[:STEM] for token in tokens}
-    if len(stems & target.rough_numbers) < _CLOSE_NUMBERS * len(target.rough_numbers):
+    missing = {stem for stem in target.stems if stem.encode() not in stems}
+    if len(missing) > (1 - _NEAR_WORDS) * len(target.stems):
         return False
-    return sum([stem.encode() in stems for stem in target.stems]) >= _NEAR_WORDS * len(target.stems)
+    if len(stems & target.rough_numbers) >= _CLOSE_NUMBERS * len(target.rough_numbers):
+        return True
+    if missing and len(target.stems) - len(missing) < _TEMPLATE_EVIDENCE:
+        if (
+            not missing <= target.name_stems
+            or len(target.stems - target.name_stems) < _LEAST_TEMPLATE
+        ):
+            return False
+    return bool(LCSseq.similarity(target.rough, tokens) >= _ROUGHLY * len(target.rough))
 
 
 def matches(target: Target, text: str, read_to: int) -> list[Match]:

@@ -37,6 +37,10 @@ class Target:
         return found if len(found) >= _ROUGH_WORDS and all(map(str.isascii, self.tokens)) else []
 
     @cached_property
+    def name_stems(self) -> set[str]:
+        return {self.tokens[place][:STEM] for place in self.names}
+
+    @cached_property
     def rough_numbers(self) -> set[bytes]:
         """The short whole ones, which have one spelling."""
         return {n.encode() for n in self.numbers if n.isdecimal() and len(n) < 4}
