@@ -8,6 +8,7 @@ import torch
 
 from rlaudit.answers.endings import is_looping
 from rlaudit.lm.batching import Budget
+from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.steering import Keys, scaling_rows
 
@@ -55,7 +56,7 @@ def _continue(
     width, pad = max(map(len, texts)), model.generation_config.pad_token_id
     tokens = [[pad] * (width - len(text)) + text for text in texts]
     mask = [[0] * (width - len(text)) + [1] * len(text) for text in texts]
-    with scaling_rows(model, [request.keys for request in requests]):
+    with scaling_rows(model, [request.keys for request in requests]), fast_linears(model):
         output = model.generate(
             input_ids=torch.tensor(tokens, device=model.device),
             attention_mask=torch.tensor(mask, device=model.device),

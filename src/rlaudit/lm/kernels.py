@@ -24,7 +24,8 @@ def linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 def fast_linears(part: Any) -> ExitStack:
     undo = ExitStack()
     for module in part.modules():
-        is_own = "_hf_hook" not in vars(module)  # Accelerate moves tensors inside `forward`
+        # Accelerate moves tensors inside `forward`, and a centred unembedding has its own.
+        is_own = not vars(module).keys() & {"_hf_hook", "centred"}
         if type(module) is torch.nn.Linear and _suits(module.weight) and is_own:
             forward = partial(linear, weight=module.weight, bias=module.bias)
             undo.enter_context(running_instead(module, forward))
