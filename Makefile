@@ -50,5 +50,6 @@ benchmark: .venv/.ready
 # Plants models into WORK, and resumes from there.
 benchmark-models: .venv/.ready
 	for name in signals sweeps training; do $(BIN)/python benchmarks/$$name.py $(SHARED) || exit; done
+	$(BIN)/python benchmarks/commands.py $(WORK)
 	for name in exposure circuit; do \
 		$(BIN)/python benchmarks/$$name.py $(SHARED) $(WORK) --dtype bfloat16 || exit; done
