@@ -34,7 +34,7 @@ def sources(tmp_path_factory):
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
         run(*git, *words)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", home, home / "repo")
-    return {"wheel": next(home.glob("*.whl")).as_uri(), "git": f"git+{(home / 'repo').as_uri()}"}
+    return {"wheel": next(home.glob("*.whl")).as_uri(), "git": f"git+file://localhost{home}/repo"}
 
 
 class Installed:

@@ -192,3 +192,12 @@ def test_a_study_reports_each_arm_and_resumes(planted, tmp_path):
     stages = []
     again = rlaudit.study("blind-spot", **options, on_progress=lambda *x: stages.append(x))
     assert again.outcome == result.outcome and not stages
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "runs"), [("spurious-rewards", 12 + 42), ("advantage-noise", 8), ("answer-format", 4)]
+)
+def test_the_longer_studies_run_every_arm(planted, tmp_path, name, runs):
+    small = {"seeds": 2, "items": 16, "steps": 1}
+    assert len(rlaudit.study(name, model=planted.out / "twin", out=tmp_path, **small).runs) == runs

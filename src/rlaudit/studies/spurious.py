@@ -73,10 +73,12 @@ class _Planting:
             on_progress=self.shop.progress,
             **vars(self.shop.hardware),
         )
-        surviving = found.surviving_score
+        score, surviving = (
+            told(e) if e else "withheld" for e in (found.score, found.surviving_score)
+        )
+        anchor = found.anchor or "none"
         return {
-            "circuit": f"{found.verdict}, anchor {found.anchor or 'none'}, score "
-            f"{found.score and told(found.score)}, surviving {told(surviving) if surviving else 'withheld'}"
+            "circuit": f"{found.verdict}, anchor {anchor}, score {score}, surviving {surviving}"
         }
 
     def before(self) -> Measures:
