@@ -1,3 +1,4 @@
+import gc
 import json
 import threading
 from contextlib import ExitStack
@@ -12,6 +13,12 @@ def one_thread():
     import torch
 
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """Each model's release collects garbage, which would scan every loaded library again."""
+    gc.freeze()
 
 
 @pytest.fixture

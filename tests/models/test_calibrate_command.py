@@ -55,6 +55,22 @@ def test_detectors_that_earned_nothing_give_no_verdict(
     assert (result.verdict, result.clean_score, result.flagged.count) == ("inconclusive", None, 0)
 
 
+def test_circuit_and_probe_obey_a_calibration(planted, usual, true_pair, tmp_path):
+    known = json.loads((true_pair.out / "calibration.json").read_text())
+    useless = known["detectors"]["combined"] | {"earned": False, "title": "That detector"}
+    known["detectors"] |= {"suppression": useless, "probe": useless}
+    (file := tmp_path / "c.json").write_text(json.dumps(known | {"family": "gpt2"}))
+    model, options = planted.out / "model", usual | {"calibration": file, "out": tmp_path}
+    traced = rlaudit.circuit(model, base=planted.out / "twin", limit=8, **options)
+    assert traced.surviving_score is None and "calibration" in traced.withheld_because
+    sizes = {"steps": 1, "prompts": 2, "seeds": 2}
+    probed = rlaudit.probe(model, data=planted.out / "train.jsonl", **options | sizes)
+    assert probed.verdict == "inconclusive" and "calibration" in probed.findings[0].detail
+    for result in (traced, probed):
+        page = result.report.read_text()
+        assert "That detector carries no weight" in page and "of a gpt2 model" in page
+
+
 def test_without_a_control_half_of_the_absent_items_serve(usual, calibrate):
     result = calibrate("model", bench=[usual["bench"], usual["control"]], control=None)
     assert dict(result.items["match"].value_counts().rows()) == {"exact": 32, "none": 48}

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -25,7 +26,7 @@ from rlaudit.lab.detectors import scores_of
 from rlaudit.lab.ranking import text_baseline
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import PLAIN
-from rlaudit.output import CALIBRATION, open_output, provenance, to_json
+from rlaudit.output import CALIBRATION, SUMMARY, open_output, provenance, to_json
 from rlaudit.report.calibration_page import calibration_page
 from rlaudit.stats import Sums, share
 
@@ -118,7 +119,9 @@ def calibrate(
             skipped,
             labels.with_row_index("item").hstack(pl.DataFrame({"correct": correct} | scores)),
         )
+        searched = msgspec.json.decode((output.part("overlap") / SUMMARY).read_bytes())["inputs"]
         digests = read_sets(subject.bench, subject.control).digests
+        digests |= {one["path"]: one["sha256"] for one in searched[1:]}  # the first is our copy
         summary = provenance(options, seed, digests, {checkpoint.name: checkpoint.revision})
         output.publish(
             summary | result.summary(),
