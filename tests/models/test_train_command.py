@@ -5,8 +5,10 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import polars as pl
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -136,12 +138,12 @@ def test_two_processes_resume_after_a_kill(planted, tmp_path):
     launch += ["--algorithm", "dapo", "--label-samples", "4", "--steps", "8", "--save-every", "2"]
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     env = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
-    psutil = pytest.importorskip("psutil")
     first = psutil.Popen(launch, env=env)
     while first.poll() is None and not (tmp_path / "rollouts" / "step_3.jsonl").exists():
         time.sleep(0.01)
     for process in (first, *first.children(recursive=True)):
-        process.send_signal(signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGKILL)
     first.wait()
     assert not (tmp_path / "model").exists()
     kept = (tmp_path / "rollouts" / "step_2.jsonl").stat().st_mtime_ns
