@@ -29,7 +29,7 @@ def number(value: int | Fraction) -> Node:
     return Node("number", (), value if isinstance(value, Fraction) else Fraction(value))
 
 
-ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
+ZERO, MINUS_ONE = number(0), number(-1)
 PI, INFINITY = Node("constant", (), "pi"), Node("constant", (), "infty")
 
 

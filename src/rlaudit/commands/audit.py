@@ -51,7 +51,7 @@ def _run(name: str, inputs: Inputs, output: Output, progress: OnProgress) -> Any
     )
 
 
-def _on_benchmark(inputs: Inputs, results: dict[str, Any]) -> Ladder:
+def _on_benchmark(inputs: Inputs, results: dict[str, Any], failed: dict[str, str]) -> Ladder:
     from rlaudit.synthesis.benchmark import ladder_on  # needs the extra that `model` needed
 
     responses = None
@@ -61,7 +61,7 @@ def _on_benchmark(inputs: Inputs, results: dict[str, Any]) -> Ladder:
     matches = results["overlap"].items if "overlap" in results else None
     with ExitStack() as stack:
         reported = None
-        if inputs.verifier and "verifier" in results:
+        if inputs.verifier and "verifier" not in failed:
             verifier = stack.enter_context(Verifier(inputs.verifier))
             bar = inputs.options.get("verifier", {}).get("accept_above", _ACCEPTED)
             reported = (
@@ -73,7 +73,7 @@ def _on_benchmark(inputs: Inputs, results: dict[str, Any]) -> Ladder:
 
 def _publish(result: Audit, inputs: Inputs, output: Output) -> Audit:
     found = result.results
-    ladders = [_on_benchmark(inputs, found)] if "model" in found else []
+    ladders = [_on_benchmark(inputs, found, result.failed)] if "model" in found else []
     result = replace(
         result, ladders=ladders + (ladders_in(found["logs"]) if "logs" in found else [])
     )

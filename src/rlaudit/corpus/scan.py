@@ -19,7 +19,7 @@ from rlaudit.resuming import code_version, digest_of
 
 _INLINE_BYTES = 48 << 20  # less than this is done before worker processes could start
 _SAVE_SECONDS = 5.0
-_FILES_PER_WORKER = 4
+_FILES_PER_WORKER = 2
 
 
 @dataclass
@@ -126,13 +126,10 @@ class Scanner:
         total, done = sum(map(expected_size, fresh)), 0
         workers = workers if total > _INLINE_BYTES else 1
         is_reachable = all("://" in source.path for source in fresh) if ray else workers > 1
-        many = (
-            is_reachable
-            and total >= _FILES_PER_WORKER * workers * max(map(expected_size, fresh), default=0) / 2
-        )
-        for size in (
-            (self._by_file if many else self._by_shard)(fresh, workers, ray) if fresh else ()
-        ):
+        largest = max(map(expected_size, fresh), default=0)
+        is_even = total >= _FILES_PER_WORKER * workers * largest
+        search = self._by_file if is_reachable and is_even else self._by_shard
+        for size in search(fresh, workers, ray) if fresh else ():
             self.progress(done := min(total, done + size), total)
         wanted = set(map(self._path, sources))
         for file in self.store.iterdir():
