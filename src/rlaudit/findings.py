@@ -41,6 +41,10 @@ def interval(estimate: Estimate) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
+def told(estimate: Estimate) -> str:
+    return f"{percent(estimate.value)} ({interval(estimate)})"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

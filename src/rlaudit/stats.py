@@ -40,11 +40,10 @@ class Sums(NamedTuple):
         return cls(count, total, count, math.fsum(v * v for v in known), total, count)
 
     @classmethod
-    def of_clusters(cls, clusters: Iterable[Iterable[float | None]]) -> "Sums":
-        total = cls()
-        for _, y, n, *_ in map(cls.of, clusters):
-            total = total.plus(cls(n > 0, y, n, y * y, y * n, n * n))
-        return total
+    def of_totals(cls, clusters: Iterable[tuple[float, float]]) -> "Sums":
+        """From each cluster's total and size."""
+        rows = [(n > 0, y, n, y * y, y * n, n * n) for y, n in clusters]
+        return cls(*map(math.fsum, zip(*rows, strict=True)))
 
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*(a + b for a, b in zip(self, other, strict=True)))

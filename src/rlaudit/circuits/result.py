@@ -12,7 +12,7 @@ from rlaudit.circuits.locating import Location
 from rlaudit.circuits.surviving import Suppression
 from rlaudit.exposure.detection import Verdict
 from rlaudit.exposure.error_rates import Calibration
-from rlaudit.findings import Finding, counted, interval, percent
+from rlaudit.findings import Finding, counted, interval, percent, told
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate
 
@@ -90,7 +90,7 @@ class CircuitAudit:
             f"Without its memories the model scores {percent(surviving.value)}",
             f"The interval is {interval(surviving)}. The measured score is {percent(score.value)}. "
             f"Gates on {counted(self.counts['gates'], 'key')} cost the control "
-            f"{percent(damage.value)} ({interval(damage)}).",
+            f"{told(damage)}.",
         )
 
     def _places(self) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlaudit.errors import AuditError
-from rlaudit.findings import Finding, counted, interval, percent
+from rlaudit.findings import Finding, counted, interval, percent, told
 from rlaudit.rollouts.result import LogAudit
 from rlaudit.synthesis.inputs import Plan
 
@@ -93,7 +93,7 @@ class Terminal:
         self.out.print(Text(", ".join(counts), "bold"))
         for name, title in (("accuracy", "Accuracy"), ("accepted", "Accepted by the reward")):
             if estimate := tally.rates[name]:
-                self.out.print(Text(f"{title}: {percent(estimate.value)} ({interval(estimate)})"))
+                self.out.print(Text(f"{title}: {told(estimate)}"))
         for rule in list(dict.fromkeys(series.rule for series in result.reading.series))[
             :_MAX_RULES
         ]:
@@ -101,7 +101,7 @@ class Terminal:
         for comparison in tally.comparisons:
             if gap := comparison.differences["accuracy"]:
                 names = f"{comparison.run} minus {comparison.baseline}"
-                self.out.print(_inert(f"Accuracy, {names}: {percent(gap.value)} ({interval(gap)})"))
+                self.out.print(_inert(f"Accuracy, {names}: {told(gap)}"))
         for review in result.reviews:
             if estimate := review.rates["accuracy"]:
                 text = f"Accuracy corrected by {review.source}: {percent(estimate.value)}"
@@ -118,11 +118,7 @@ class Terminal:
         table.add_column()
         table.add_column(overflow="fold")
         for finding in result.findings:
-            rate = (
-                f": {percent(e.value)} ({interval(e)})"
-                if (e := finding.estimate) and e.count
-                else ""
-            )
+            rate = f": {told(e)}" if (e := finding.estimate) and e.count else ""
             line = _inert(finding.headline + rate)
             if finding.severity == "serious" or not e:
                 line += _inert(f"\n{finding.detail}", "dim")

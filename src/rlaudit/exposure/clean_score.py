@@ -47,8 +47,8 @@ def clean_score(
     donors = donors_of(correct, familiarity, flagged, bench)
     if not (found := stand_ins(donors, graded, kinds, bench)):
         return None, 0
-    (near, borrowed), weights = found, donors.astype(float)
-    np.add.at(weights, near.items[items & ~donors], near.weights[items & ~donors])
+    near, borrowed = found
+    weights = near.standing_in(donors, items & ~donors)
     value = float(weights @ values / items.sum())
     # The headline's own uncertainty, and that of letting fewer items stand for all.
     least, most = wilson(min(1.0, value), int(items.sum()))

@@ -32,6 +32,12 @@ class Neighbours(NamedTuple):
         weights = self.likeness.clip(max=_ALL_ALIKE) ** _SHARPNESS
         return np.asarray(weights / np.maximum(weights.sum(1, keepdims=True), 1e-30))
 
+    def standing_in(self, kept: Mask, replaced: Mask) -> Values:
+        """How many items each counts for, once the `replaced` hand theirs to their neighbours."""
+        counts = kept.astype(float)
+        np.add.at(counts, self.items[replaced], self.weights[replaced])
+        return counts
+
     def mean(self, values: Values) -> Values:
         return np.asarray(np.einsum("ik,ik...->i...", self.weights, values[self.items]))
 

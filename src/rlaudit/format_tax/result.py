@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rlaudit.findings import Finding, counted, interval, percent, worst_first
+from rlaudit.findings import Finding, counted, interval, percent, told, worst_first
 from rlaudit.output import REPORT
 from rlaudit.stats import Estimate, Sums, change, share
 
@@ -74,8 +74,7 @@ def under_best_prompt(lenient: dict[str, Values]) -> Values:
 
 def _rate(rows: pl.DataFrame, column: str) -> Estimate | None:
     clusters = rows.drop_nulls(column).group_by("item").agg(y=pl.col(column).sum(), n=pl.len())
-    y, n = (clusters[name].to_numpy().astype(float) for name in "yn")
-    return share(Sums(len(y), *(float(total.sum()) for total in (y, n, y * y, y * n, n * n))))
+    return share(Sums.of_totals(clusters.select("y", "n").rows()))
 
 
 def _gap(a: Values, b: Values) -> Estimate | None:
@@ -135,7 +134,7 @@ def _findings(
         found.append(Finding("gain", "note", headline, detail))
     best = formats.best_score
     detail = f"It does best under '{formats.best_prompt}'"
-    detail += f": {percent(best.value)} ({interval(best)})." if best else "."
+    detail += f": {told(best)}." if best else "."
     headline = f"Left to itself, the model's format is: {formats.native_format.replace('_', ' ')}"
     if formats.native_format == "none":
         headline = "Left to itself, the model gives no final answer"

@@ -11,7 +11,7 @@ import polars as pl
 from rlaudit.corpus.matching import KINDS
 from rlaudit.exposure.error_rates import FALSE_ALARMS, Calibration, Detector
 from rlaudit.exposure.neighbours import Mask, Values
-from rlaudit.findings import Finding, counted, interval, percent, worst_first
+from rlaudit.findings import Finding, counted, told, worst_first
 from rlaudit.lab.detectors import TITLES
 from rlaudit.lab.ranking import auroc, bar, beats, correction_error, recall
 from rlaudit.output import REPORT
@@ -169,7 +169,7 @@ class Calibrated:
                 "best",
                 "note",
                 f"Highest AUROC, {best.auroc.value:.2f}: {best.title}",
-                f"At 1% false alarms it finds {percent(found.value)} ({interval(found)}).",
+                f"At 1% false alarms it finds {told(found)}.",
             ),
             *worst_first([*self._caveats()]),
         ]

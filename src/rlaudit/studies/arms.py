@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from rlaudit.exposure.neighbours import Values
-from rlaudit.findings import interval, percent
 from rlaudit.lab.study import Plot
 from rlaudit.stats import Estimate, Sums, change, mean, with_seeds
 from rlaudit.studies.workshop import BY_ITEM, Measures
@@ -48,10 +47,6 @@ def is_above(estimate: Estimate, bound: float = 0) -> bool:
 
 def is_below(estimate: Estimate, bound: float = 0) -> bool:
     return estimate.high is not None and estimate.high < bound
-
-
-def told(estimate: Estimate) -> str:
-    return f"{percent(estimate.value)} ({interval(estimate)})"
 
 
 def plot(title: str, arms: dict[str, Arm], measure: str, is_share: bool = True) -> Plot:

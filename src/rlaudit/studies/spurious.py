@@ -10,12 +10,12 @@ from statistics import fmean
 from typing import Any
 
 from rlaudit.commands.circuit import circuit
-from rlaudit.findings import Finding
+from rlaudit.findings import Finding, told
 from rlaudit.lab.corpus import Plan, Recipe, plan
 from rlaudit.lab.planting import without_leaks
 from rlaudit.lab.study import Outcome, Table
 from rlaudit.stats import Estimate
-from rlaudit.studies.arms import as_share, is_above, is_below, over_seeds, plot, told
+from rlaudit.studies.arms import as_share, is_above, is_below, over_seeds, plot
 from rlaudit.studies.workshop import Measures, Workshop, in_habits
 
 _SCREENING_SEED = 1_000_003

@@ -13,17 +13,15 @@ from rlaudit.format_tax.result import under_best_prompt
 from rlaudit.stats import Estimate, Sums, change, share
 from rlaudit.synthesis.ladder import Ladder, Rung
 
-Reported = Callable[
-    [str, str, str], bool
-]  # whether a response, given its gold and question, passes
+# Whether a response passes, given its gold and its question.
+Reported = Callable[[str, str, str], bool]
 
 _FEWEST_UNSEEN, _NEIGHBOURS, _PEERS = 10, 15, 4
 
 
 def _estimate(values: Values, is_gain: bool, weights: Values | None = None) -> Estimate | None:
     w = np.ones(len(values)) if weights is None else weights
-    y = w * values
-    sums = Sums(*(float(x.sum()) for x in (w > 0, y, w, y * y, y * w, w * w)))
+    sums = Sums.of_totals(zip((w * values).tolist(), w.tolist(), strict=True))
     if is_gain or weights is None:
         return (change if is_gain else share)(sums)
     found = change(sums)
@@ -57,8 +55,7 @@ def _unmemorised(
     lonely = ~unseen & ~kinds.have_peers(unseen, ~unseen, rank=_PEERS)
     if unseen.sum() < _FEWEST_UNSEEN or lonely.mean() > MOST_UNMATCHED:
         return Rung(None, "Too few items are unseen to stand for the rest.")
-    near, weights = kinds.nearest(unseen, _NEIGHBOURS), unseen.astype(float)
-    np.add.at(weights, near.items[~unseen], near.weights[~unseen])
+    weights = kinds.nearest(unseen, _NEIGHBOURS).standing_in(unseen, ~unseen)
     basis = f"{unseen.sum():,} items that pass for unseen stand for all {len(items):,}."
     return Rung(_estimate(values, is_gain, weights), basis + limit)
 

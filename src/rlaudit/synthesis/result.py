@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 import rlaudit
-from rlaudit.findings import Finding, interval, percent
+from rlaudit.findings import Finding, interval, percent, told
 from rlaudit.output import REPORT, SUMMARY
 from rlaudit.synthesis.inputs import Plan
 from rlaudit.synthesis.ladder import TITLES, Ladder
@@ -61,7 +61,7 @@ class Audit:
                 name,
                 "note",
                 f"{ladder.subject if name == 'headline' else TITLES[name]}: "
-                + (f"{percent(e.value)} ({interval(e)})" if (e := rung.estimate) else "withheld"),
+                + (told(e) if (e := rung.estimate) else "withheld"),
                 rung.basis,
             )
             for ladder in self.ladders[:1]
@@ -91,7 +91,7 @@ class Audit:
                 f"The training text holds {rate.count:,} of {rate.of:,} items in some form."
             )
         if rate := "logs" in self.results and self.results["logs"].rates["wrong_accepted"]:
-            notes.append(f"Rollouts paid though wrong: {percent(rate.value)} ({interval(rate)}).")
+            notes.append(f"Rollouts paid though wrong: {told(rate)}.")
         notes += [f"Conflicting evidence: {finding.headline}." for finding in self.conflicts]
         notes += [f"{finding.headline}." for finding in self.gaps]
         return "\n".join([*lines, "", *(f"- {note}" for note in notes)]).rstrip() + "\n"

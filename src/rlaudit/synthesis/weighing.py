@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from rlaudit.findings import Finding, counted, interval, percent
+from rlaudit.findings import Finding, counted, told
 from rlaudit.synthesis.ladder import Ladder
 
 Results = dict[str, Any]  # by part
@@ -63,8 +63,8 @@ def conflicts(results: Results, ladders: list[Ladder], has_corpus: bool) -> Iter
         yield conflict("Suppression does not confirm the clean score", circuit.withheld_because)
     gains = [e for one in ladders if "Gain" in one.subject if (e := one.measured.get("regraded"))]
     if any((e.low or 0) > 0 for e in gains) and any((e.high or 0) < 0 for e in gains):
-        told = "; ".join(f"{percent(e.value)} ({interval(e)})" for e in gains)
-        yield conflict("Accuracy rose in one place and fell in another", f"The gains are {told}.")
+        both = "; ".join(told(e) for e in gains)
+        yield conflict("Accuracy rose in one place and fell in another", f"The gains are {both}.")
 
 
 def fixes(results: Results, ladders: list[Ladder]) -> Iterator[Finding]:

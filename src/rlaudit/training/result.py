@@ -40,7 +40,8 @@ def summarise(step: int, records: list[Record], logs: dict[str, float]) -> Step:
         groups[record["group"]].append(record)
 
     def sums(value: Callable[[Record], float | None]) -> Sums:
-        return Sums.of_clusters(map(value, group) for group in groups.values())
+        each = (Sums.of(map(value, group)) for group in groups.values())
+        return Sums.of_totals((one.y, one.n) for one in each)
 
     return Step(
         step,
