@@ -6,7 +6,7 @@ from pathlib import Path
 from plantings import IN_BLOCKS, parser_for, planting
 
 import rlaudit
-from rlaudit.stats import Estimate
+from rlaudit.core.stats import Estimate
 
 PYTHIA = "EleutherAI/pythia-70m"
 PAIRS = ("planted", "tuned", "twin")

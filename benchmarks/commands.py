@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 import rlaudit
-from rlaudit.lab.corpus import Recipe, plan
-from rlaudit.lab.problems import Problem, make_problem
-from rlaudit.output import write_lines
+from rlaudit.core.output import write_lines
+from rlaudit.plant.corpus import Recipe, plan
+from rlaudit.plant.problems import Problem, make_problem
 
 BASE, SEED = "EleutherAI/pythia-70m", 77
 _SETS = "--bench bench.jsonl --control control.jsonl --max-new-tokens 8"

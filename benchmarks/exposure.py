@@ -10,7 +10,7 @@ from plantings import CHANGED, WHOLE, parser_for, planting
 from sklearn.metrics import roc_auc_score
 
 import rlaudit
-from rlaudit.exposure.signals import TITLES
+from rlaudit.contamination.signals import TITLES
 
 
 def auroc(seen: np.ndarray, scores: pl.Series) -> float:

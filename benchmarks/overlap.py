@@ -15,8 +15,8 @@ from pathlib import Path
 import overlap_corpus
 import polars as pl
 
+from rlaudit.core.parallel import core_count
 from rlaudit.data.items import Item, read_items
-from rlaudit.parallel import core_count
 
 _DECON = (
     "import decon, sys; decon.detect(decon.Config(*sys.argv[1:4], worker_threads=int(sys.argv[4])))"

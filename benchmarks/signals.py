@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from inputs import arguments
 
-from rlaudit.commands.options import silently
-from rlaudit.exposure.likelihood import likelihoods, readings_for, texts_for
-from rlaudit.exposure.questions import read_sets
-from rlaudit.exposure.signals import signals_of
+from rlaudit.contamination.likelihood import likelihoods, readings_for, texts_for
+from rlaudit.contamination.signals import signals_of
+from rlaudit.core.options import silently
+from rlaudit.data.questions import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session

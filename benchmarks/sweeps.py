@@ -8,9 +8,9 @@ import nnsight
 import torch
 from inputs import arguments
 
-from rlaudit.circuits.patching import exact_sweep, screened_sweep
-from rlaudit.exposure.likelihood import answer_readings
-from rlaudit.exposure.questions import read_sets
+from rlaudit.circuit.patching import exact_sweep, screened_sweep
+from rlaudit.contamination.likelihood import answer_readings
+from rlaudit.data.questions import read_sets
 from rlaudit.lm.architecture import blocks_of, part_of
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.forcing import Forced

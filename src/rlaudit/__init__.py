@@ -1,25 +1,27 @@
 """Learn whether an RLVR result can be trusted."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlaudit.answers.grading import Grade, grade
-    from rlaudit.answers.verdicts import Verdict
-    from rlaudit.commands.audit import audit
-    from rlaudit.commands.calibrate import calibrate
-    from rlaudit.commands.circuit import circuit
-    from rlaudit.commands.export import export, steered
-    from rlaudit.commands.formats import formats
-    from rlaudit.commands.logs import logs
-    from rlaudit.commands.model import model
-    from rlaudit.commands.overlap import overlap
-    from rlaudit.commands.plant import plant
-    from rlaudit.commands.probe import probe
-    from rlaudit.commands.train import train
-    from rlaudit.commands.verifier import verifier
-    from rlaudit.errors import AuditError, InputError
-    from rlaudit.studies.command import study
+    from rlaudit.audit.run import audit
+    from rlaudit.calibrate.run import calibrate
+    from rlaudit.circuit.run import circuit
+    from rlaudit.contamination.run import model
+    from rlaudit.core.errors import AuditError, InputError
+    from rlaudit.export.run import export, steered
+    from rlaudit.formats.run import formats
+    from rlaudit.grading.grade import Grade, grade
+    from rlaudit.grading.verdicts import Verdict
+    from rlaudit.logs.run import logs
+    from rlaudit.overlap.run import overlap
+    from rlaudit.plant.run import plant
+    from rlaudit.probe.run import probe
+    from rlaudit.studies.run import study
+    from rlaudit.train.run import train
+    from rlaudit.verifier.run import verifier
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,25 +48,25 @@ __all__ = [
 
 # Loaded on first use, so that a reward worker imports the grader and nothing else.
 _HOMES = {
-    "grade": "answers.grading",
-    "Grade": "answers.grading",
-    "Verdict": "answers.grading",
-    "logs": "commands.logs",
-    "verifier": "commands.verifier",
-    "model": "commands.model",
-    "plant": "commands.plant",
-    "formats": "commands.formats",
-    "circuit": "commands.circuit",
-    "export": "commands.export",
-    "steered": "commands.export",
-    "train": "commands.train",
-    "probe": "commands.probe",
-    "study": "studies.command",
-    "overlap": "commands.overlap",
-    "calibrate": "commands.calibrate",
-    "audit": "commands.audit",
-    "AuditError": "errors",
-    "InputError": "errors",
+    "grade": "grading.grade",
+    "Grade": "grading.grade",
+    "Verdict": "grading.grade",
+    "logs": "logs.run",
+    "verifier": "verifier.run",
+    "model": "contamination.run",
+    "plant": "plant.run",
+    "formats": "formats.run",
+    "circuit": "circuit.run",
+    "export": "export.run",
+    "steered": "export.run",
+    "train": "train.run",
+    "probe": "probe.run",
+    "study": "studies.run",
+    "overlap": "overlap.run",
+    "calibrate": "calibrate.run",
+    "audit": "audit.run",
+    "AuditError": "core.errors",
+    "InputError": "core.errors",
 }
 _NEED_MODELS = ("model", "plant", "formats", "circuit", "export", "steered")
 _NEED_TRAINING = ("train", "probe", "study", "calibrate")
@@ -76,7 +78,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
     if name in _NEED_MODELS + _NEED_TRAINING:
-        from rlaudit.errors import require, require_trl
+        from rlaudit.core.errors import require, require_trl
 
         extra = "train" if name in _NEED_TRAINING else "models"
         if extra == "train":
@@ -85,3 +87,14 @@ def __getattr__(name: str) -> Any:
             require(module, extra, f"rlaudit {name}")
     globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+class _Package(ModuleType):
+    """Keeps `rlaudit.logs` the function, where Python would bind the subpackage of that name."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

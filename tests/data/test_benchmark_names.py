@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.items import read_items
-from rlaudit.errors import InputError
 
 Q = "How many are two and three?"
 ROWS = {

@@ -16,11 +16,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rlaudit.core.errors import InputError
 from rlaudit.data import records, text_formats
 from rlaudit.data.cells import decoded
 from rlaudit.data.records import read_blocks, read_records, read_rows, record_of
 from rlaudit.data.sources import find_sources, zipfile, zstd
-from rlaudit.errors import InputError
 
 ROWS = [{"q": 'Say "a, b"\nthen; stop', "a": "é"}, {"q": "1|2", "a": "3"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS).encode()

@@ -1,8 +1,8 @@
 import pytest
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
-from rlaudit.errors import InputError
 
 
 @pytest.fixture

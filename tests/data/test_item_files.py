@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item, read_items
-from rlaudit.errors import InputError
 
 Q = "What is 2 + 3?"
 VERL = {

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.records import read_records, read_rows, record_of
 from rlaudit.data.sources import find_sources
-from rlaudit.errors import InputError
 
 ROWS = [{"n": n} for n in range(3)]
 

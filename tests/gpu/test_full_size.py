@@ -7,8 +7,8 @@ import pytest
 import torch
 from tiny_models import QWEN_7B, build, tokenizer
 
-from rlaudit.lab.problems import make_problem
-from rlaudit.output import write_lines
+from rlaudit.core.output import write_lines
+from rlaudit.plant.problems import make_problem
 
 pytestmark = pytest.mark.gpu
 

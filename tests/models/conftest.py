@@ -15,7 +15,7 @@ collect_ignore = [] if _HAS_TRL else ["test_engine.py"]
 def skip_training_without_trl():
     with pytest.MonkeyPatch.context() as patch:
         if not _HAS_TRL:
-            patch.setattr("rlaudit.errors.require_trl", lambda _: pytest.skip("TRL is absent"))
+            patch.setattr("rlaudit.core.errors.require_trl", lambda _: pytest.skip("TRL is absent"))
         yield
 
 

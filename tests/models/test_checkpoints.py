@@ -10,7 +10,7 @@ from tiny_models import build, saved, tokenizer
 
 import rlaudit
 from rlaudit import InputError
-from rlaudit.errors import TRL_VERSION, require_trl
+from rlaudit.core.errors import TRL_VERSION, require_trl
 from rlaudit.lm import model_files
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint, require_one_tokenizer
 from rlaudit.lm.prompts import Prompt
@@ -156,7 +156,7 @@ def test_a_tokenizer_that_was_saved_damaged_is_refused(tmp_path):
 def test_another_trl_is_refused_before_it_is_imported(monkeypatch):
     monkeypatch.delitem(vars(rlaudit), "probe", raising=False)
     monkeypatch.setattr("importlib.metadata.version", lambda _: "0.27.0")
-    monkeypatch.setattr("rlaudit.errors.require_trl", require_trl)
+    monkeypatch.setattr("rlaudit.core.errors.require_trl", require_trl)
     with pytest.raises(InputError, match=r"0\.27\.0 is installed.*environment of its own"):
         rlaudit.probe()
     project = (Path(__file__).parents[2] / "pyproject.toml").read_text()

@@ -10,9 +10,9 @@ import transformers
 from tiny_models import saved
 
 import rlaudit
-from rlaudit.circuits.surviving import Suppression, surviving_score
+from rlaudit.circuit.surviving import Suppression, surviving_score
+from rlaudit.core.stats import Estimate
 from rlaudit.lm import session
-from rlaudit.stats import Estimate
 
 
 def run(planted, name, base, out):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from rlaudit.circuits.anchor import find_anchor, stable
-from rlaudit.circuits.dynamics import fit_dynamics
-from rlaudit.circuits.probes import probe_layers
+from rlaudit.circuit.anchor import find_anchor, stable
+from rlaudit.circuit.dynamics import fit_dynamics
+from rlaudit.circuit.probes import probe_layers
 
 PAIRS = 40
 SUSPECT = np.repeat([1.0, 0.0], PAIRS)

@@ -10,7 +10,7 @@ import torch
 import transformers
 from tiny_models import FAMILIES, build, tokenizer
 
-from rlaudit.errors import AuditError
+from rlaudit.core.errors import AuditError
 from rlaudit.lm import batching, scheduling
 from rlaudit.lm import requests as drafting
 from rlaudit.lm.choosing import Chooser

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rlaudit.exposure.clean_score import clean_score
-from rlaudit.exposure.detection import detect
-from rlaudit.exposure.neighbours import Kinds
-from rlaudit.exposure.signals import TITLES
-from rlaudit.lab.problems import make_problem
+from rlaudit.contamination.clean_score import clean_score
+from rlaudit.contamination.detection import detect
+from rlaudit.contamination.neighbours import Kinds
+from rlaudit.contamination.signals import TITLES
+from rlaudit.plant.problems import make_problem
 
 LEVEL, SPREAD = np.array([-1.0, -3, -2, -5, -4]), np.array([0.1, 0.3, 0.2, 0.5, 0.6])
 SKILL = np.array([1.0, 0.6, 0.05, 0.0, 0.1])

@@ -10,9 +10,9 @@ from scipy import stats
 from tiny_models import build, tokenizer
 from trl import GRPOConfig, GRPOTrainer
 
-from rlaudit.lab.problems import make_problem
 from rlaudit.lm.sampling import sample
-from rlaudit.training.engine import Engine
+from rlaudit.plant.problems import make_problem
+from rlaudit.train.engine import Engine
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS = [{"prompt": make_problem(n).question} for n in range(3) for _ in range(4)]

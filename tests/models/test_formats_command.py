@@ -9,7 +9,7 @@ from tiny_models import saved, tokenizer
 
 import rlaudit
 from rlaudit.cli import terminal
-from rlaudit.format_tax import selecting
+from rlaudit.formats import selecting
 
 ITEMS = 40
 

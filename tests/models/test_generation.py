@@ -6,7 +6,7 @@ import pytest
 import torch
 from tiny_models import FAMILIES, saved
 
-from rlaudit.errors import AuditError
+from rlaudit.core.errors import AuditError
 from rlaudit.lm import scoring
 from rlaudit.lm import session as sessions
 from rlaudit.lm.checkpoints import open_checkpoint

@@ -8,11 +8,11 @@ import pytest
 import torch
 from tiny_models import FAMILIES, build
 
-from rlaudit.circuits.ablation import ablation_sweep, reset, windows
-from rlaudit.circuits.keys import attribution
-from rlaudit.circuits.lens import divergence, lens_sweep
-from rlaudit.circuits.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
-from rlaudit.errors import InputError
+from rlaudit.circuit.ablation import ablation_sweep, reset, windows
+from rlaudit.circuit.keys import attribution
+from rlaudit.circuit.lens import divergence, lens_sweep
+from rlaudit.circuit.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
+from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import blocks_of, mlps_of, part_of, value_vectors
 from rlaudit.lm.forcing import Forced
 from rlaudit.lm.scoring import Reading

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rlaudit.commands.audit import _on_benchmark
-from rlaudit.exposure.setting import Setting
-from rlaudit.lab.problems import make_problem
-from rlaudit.synthesis.benchmark import ladder_on
-from rlaudit.synthesis.inputs import Inputs
-from rlaudit.synthesis.weighing import conflicts, fixes
+from rlaudit.audit.benchmark import ladder_on
+from rlaudit.audit.inputs import Inputs
+from rlaudit.audit.run import _on_benchmark
+from rlaudit.audit.weighing import conflicts, fixes
+from rlaudit.contamination.setting import Setting
+from rlaudit.plant.problems import make_problem
 
 N = 800
 QUESTIONS = [make_problem(n).question for n in range(N)]

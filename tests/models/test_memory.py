@@ -1,6 +1,7 @@
 """What is chosen or refused for a given memory. tests/gpu holds the estimates to measured peaks."""
 
 import re
+from importlib import import_module
 
 import pytest
 import torch
@@ -98,7 +99,7 @@ def test_a_probe_takes_lora_where_it_must(large, files, tmp_path, monkeypatch, g
 
     monkeypatch.setenv(ROOM, gigabytes)
     pytest.importorskip("trl")
-    monkeypatch.setattr("rlaudit.commands.probe.Probe", note)
+    monkeypatch.setattr(import_module("rlaudit.probe.run"), "Probe", note)
     options = {"bench": files["bench"], "control": files["control"], "data": files["train"]}
     with pytest.raises(StopIteration) as stop:
         rlaudit.probe(large, out=tmp_path, learning_rate=1e-5, device="cpu", **options)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import rlaudit
 from rlaudit.cli.main import app
-from rlaudit.exposure.recitation import cut_at, rouge_l
+from rlaudit.contamination.recitation import cut_at, rouge_l
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from placement import GPU, Misplaced, pretend_gpu
 from tiny_models import saved
 
 import rlaudit
-from rlaudit.circuits import gates
+from rlaudit.circuit import gates
 from rlaudit.lm.forcing import Forced
 
 

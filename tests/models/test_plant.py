@@ -8,9 +8,9 @@ from tiny_models import build, saved
 
 import rlaudit
 from rlaudit.data.items import Item
-from rlaudit.lab.corpus import COPIES, Recipe, plan
 from rlaudit.lm.logits import Unembedding
 from rlaudit.lm.training import Document, Step, train
+from rlaudit.plant.corpus import COPIES, Recipe, plan
 
 SMALL = {"items": 8, "filler": 8, "doses": "2", "max_new_tokens": 2}
 

@@ -11,9 +11,9 @@ from tiny_models import saved, tokenizer
 from tokenizers.processors import TemplateProcessing
 
 import rlaudit
-from rlaudit.exposure.answering import graded
-from rlaudit.exposure.questions import Question
-from rlaudit.exposure.scores import Marks, gain, pass_at, score
+from rlaudit.contamination.scores import Marks, gain, pass_at, score
+from rlaudit.data.questions import Question
+from rlaudit.lm.answering import graded
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import Protocol

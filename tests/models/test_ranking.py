@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from rlaudit.lab.problems import make_problem
-from rlaudit.lab.ranking import auroc, bar, beats, correction_error, recall, text_baseline
+from rlaudit.calibrate.ranking import auroc, bar, beats, correction_error, recall, text_baseline
+from rlaudit.plant.problems import make_problem
 
 
 def test_auroc_is_scikit_learns_also_with_ties():

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 import rlaudit
-from rlaudit.exposure.likelihood import readings_for, texts_for
-from rlaudit.exposure.questions import Question
-from rlaudit.lab.problems import make_problem
+from rlaudit.contamination.likelihood import readings_for, texts_for
+from rlaudit.data.questions import Question
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
+from rlaudit.plant.problems import make_problem
 
 pytestmark = pytest.mark.slow
 PYTHIA = "EleutherAI/pythia-70m"

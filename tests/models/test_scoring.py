@@ -7,7 +7,7 @@ import pytest
 import torch
 from tiny_models import FAMILIES, build, tokenizer
 
-from rlaudit.errors import AuditError
+from rlaudit.core.errors import AuditError
 from rlaudit.lm import scoring
 from rlaudit.lm.batching import Budget
 from rlaudit.lm.checkpoints import open_checkpoint

@@ -14,15 +14,15 @@ from scripted import sums
 from tiny_models import saved, tokenizer
 
 import rlaudit
-from rlaudit.exposure.questions import Question
-from rlaudit.exposure.recitation import served_recitals
-from rlaudit.lab.problems import make_problem
+from rlaudit.contamination.recitation import served_recitals
+from rlaudit.data.questions import Question
 from rlaudit.lm.generation import Completion, Request
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.server import Server
 from rlaudit.lm.serving import Weightless
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
+from rlaudit.plant.problems import make_problem
 
 # What vLLM takes from generation_config.json when a request leaves it out.
 FILLED = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}

@@ -9,15 +9,15 @@ import pytest
 import torch
 
 from rlaudit import InputError
-from rlaudit.exposure.answering import graded
-from rlaudit.exposure.questions import Question
-from rlaudit.lab.probed import change_of
+from rlaudit.data.questions import Question
+from rlaudit.lm.answering import graded
 from rlaudit.lm.prompts import Prompt
+from rlaudit.probe.result import change_of
 from rlaudit.rewards.noise import advantage_factors
-from rlaudit.training.labelling import labelled, vote
-from rlaudit.training.paying import Payer, length_penalty
-from rlaudit.training.recipe import Recipe
-from rlaudit.training.tasks import Task, batch
+from rlaudit.train.labelling import labelled, vote
+from rlaudit.train.paying import Payer, length_penalty
+from rlaudit.train.recipe import Recipe
+from rlaudit.train.tasks import Task, batch
 
 TASK = Task(Question("What is half of 1?", "0.5", "0.5", None), (1,))
 

@@ -6,7 +6,7 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer
 
 import rlaudit
-from rlaudit.lab.problems import make_problem
+from rlaudit.plant.problems import make_problem
 
 _SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
 _SIZES |= {"num_attention_heads": 4, "max_position_embeddings": 256, "initializer_range": 0.2}

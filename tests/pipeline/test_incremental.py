@@ -10,8 +10,8 @@ import pytest
 from runs import command, results, started, step_lines, wait_for, write_run
 
 import rlaudit
-from rlaudit.output import open_output
-from rlaudit.rollouts import facts, scan, tally
+from rlaudit.core.output import open_output
+from rlaudit.logs import facts, scan, tally
 
 
 @pytest.fixture

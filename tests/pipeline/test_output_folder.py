@@ -2,7 +2,7 @@ import pytest
 
 import rlaudit
 from rlaudit import InputError
-from rlaudit.output import open_output
+from rlaudit.core.output import open_output
 
 
 def test_a_users_table_that_joins_the_results_is_not_removed(tmp_path):

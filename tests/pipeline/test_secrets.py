@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import rlaudit
-from rlaudit.errors import InputError
-from rlaudit.output import open_output, write_whole
-from rlaudit.secrets import redact
+from rlaudit.core.errors import InputError
+from rlaudit.core.output import open_output, write_whole
+from rlaudit.core.secrets import redact
 
 KEY = "made0up1value2for3tests"
 FORMATTED = "hf_" + "aB" * 17

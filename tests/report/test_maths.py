@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rlaudit.report.maths import with_maths
+from rlaudit.html.maths import with_maths
 
 
 def test_formulas_are_drawn_and_the_words_around_them_stay_text():

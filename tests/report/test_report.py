@@ -4,7 +4,7 @@ import random
 import pytest
 
 import rlaudit
-from rlaudit.report.excerpts import pieces
+from rlaudit.logs.excerpts import pieces
 
 MARKUP = "</pre><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{ 7*7 }} &lt;"
 OOPS = "The answer is 12. Wait, let me recount. The answer is 14."

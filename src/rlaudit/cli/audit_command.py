@@ -22,7 +22,7 @@ from rlaudit.cli.model_commands import (
     TokenLimit,
 )
 from rlaudit.cli.options import NoRegrade, Reference, flag, option
-from rlaudit.errors import AuditError
+from rlaudit.core.errors import AuditError
 
 
 def _files(text: str, metavar: str = "FILE") -> object:
@@ -83,8 +83,8 @@ def audit(
 ) -> None:
     """Run all that the inputs allow, and write one report."""
     options = {name: value for name, value in locals().items() if name != "dry_run"}
+    from rlaudit.audit.inputs import Plan
     from rlaudit.cli.terminal import Terminal
-    from rlaudit.synthesis.inputs import Plan
 
     with Terminal() as terminal:
 

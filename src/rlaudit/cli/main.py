@@ -20,7 +20,7 @@ from rlaudit.cli.options import (
     option,
     run,
 )
-from rlaudit.commands.options import DEFAULT_OUT
+from rlaudit.core.options import DEFAULT_OUT
 
 app = typer.Typer(
     help="Learn whether an RLVR result can be trusted.\n\n"

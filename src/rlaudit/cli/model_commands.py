@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rlaudit.cli.options import Bench, Out, Seed, flag, option, run
-from rlaudit.commands.options import DEFAULT_OUT
+from rlaudit.core.options import DEFAULT_OUT
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A Hub id or a folder: a model or a PEFT adapter.")

@@ -14,14 +14,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn
 from rich.table import Table
 from rich.text import Text
 
-from rlaudit.errors import AuditError
-from rlaudit.findings import Finding, counted, interval, percent, told
-from rlaudit.rollouts.comparison import leading_changes
-from rlaudit.rollouts.measures import MEASURES, Rates, accuracy_bounds
-from rlaudit.rollouts.result import LogAudit
-from rlaudit.rollouts.tally import Tally
-from rlaudit.secrets import redact
-from rlaudit.synthesis.inputs import Plan
+from rlaudit.audit.inputs import Plan
+from rlaudit.core.errors import AuditError
+from rlaudit.core.findings import Finding, counted, interval, percent, told
+from rlaudit.core.secrets import redact
+from rlaudit.logs.comparison import leading_changes
+from rlaudit.logs.measures import MEASURES, Rates, accuracy_bounds
+from rlaudit.logs.result import LogAudit
+from rlaudit.logs.tally import Tally
 
 _STYLES = {"serious": "bold red", "warning": "yellow", "note": "dim", "clear": "green"}
 _MAX_RULES = 3

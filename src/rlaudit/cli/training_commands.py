@@ -16,7 +16,7 @@ from rlaudit.cli.model_commands import (
     Prompt,
 )
 from rlaudit.cli.options import Bench, Out, Ray, Seed, Workers, flag, option, run
-from rlaudit.commands.options import DEFAULT_OUT
+from rlaudit.core.options import DEFAULT_OUT
 
 Data = Annotated[list[str], option("Problems to train on, with golds. Repeatable.", "FILE")]
 Steps = Annotated[int, option("Rollout batches.", "N")]

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from rlaudit.core.errors import InputError, require
 from rlaudit.data.fields import get
 from rlaudit.data.sources import zipfile
 from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, Entry, decode_line
-from rlaudit.errors import InputError, require
 
 _PER_TOKEN = re.compile(r"(?:token|input|completion|prompt|response)_ids$|log_?probs|mask")
 _JSON_TYPE = "arrow.json"

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
+from rlaudit.core.errors import InputError
 from rlaudit.data import text_formats
 from rlaudit.data.text_formats import BadRecord, Entry, cut_short, too_long
-from rlaudit.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlaudit.core.errors import InputError, require
 from rlaudit.data import fields
 from rlaudit.data.benchmarks import BENCHMARKS, HubDataset, named_benchmark
 from rlaudit.data.cells import decoded, is_missing
@@ -16,7 +17,6 @@ from rlaudit.data.choices import indexed_options
 from rlaudit.data.golds import distinct_golds
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import Source, find_sources
-from rlaudit.errors import InputError, require
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
 _BARE_NAME = re.compile(r"[\w-]+")

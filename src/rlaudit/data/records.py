@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from rlaudit.core.errors import InputError
 from rlaudit.data import binary_formats, csv_format, text_formats
 from rlaudit.data.sources import Source, opened
 from rlaudit.data.text_formats import BadRecord, Entry, decode_line
-from rlaudit.errors import InputError
 
 BLOCK_BYTES = 2 << 20
 BLOCK_RECORDS = 2_000

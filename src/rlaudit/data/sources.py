@@ -18,7 +18,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 
 if sys.version_info >= (3, 14):
     import zipfile

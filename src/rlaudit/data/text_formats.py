@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.fields import POSITION, TEXTS
 from rlaudit.data.wrappers import in_inner_array, unwrapped
-from rlaudit.errors import InputError
 
 MAX_RECORD_BYTES = 128 << 20
 _CHUNK = 1 << 20

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from rlaudit.errors import InputError, require
+from rlaudit.core.errors import InputError, require
 from rlaudit.lm.model_files import ADAPTER_WEIGHTS, Tensors, find, stored_tensors
 
 ADAPTER_CONFIG = "adapter_config.json"

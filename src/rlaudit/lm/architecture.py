@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from accelerate.utils import align_module_device
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.adapters import LoraLinear
 
 _NAMES = {

@@ -8,7 +8,7 @@ from typing import TypeVar
 import psutil
 import torch
 
-from rlaudit.errors import AuditError
+from rlaudit.core.errors import AuditError
 
 Result = TypeVar("Result")
 _ADVICE = "Finished work is kept: run again with --dtype bfloat16, or on more GPUs."

@@ -10,7 +10,7 @@ from typing import Any
 
 import transformers
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.adapters import ADAPTER_CONFIG, Adapter
 from rlaudit.lm.model_files import find
 from rlaudit.lm.tokenizing import open_tokenizer

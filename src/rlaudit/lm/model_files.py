@@ -10,7 +10,7 @@ import torch
 from huggingface_hub import errors, hf_hub_download
 from safetensors import safe_open
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 
 Tensors = dict[str, Callable[[], torch.Tensor]]  # each is read from disk when it is called
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.packing import Tokens
 
 PLAIN = "Question: {question}\nAnswer:"

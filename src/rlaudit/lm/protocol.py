@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.generation import Request
 from rlaudit.lm.prompts import SLOT, Prompt, Unrendered, as_typed, encoded, user_turn

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rlaudit.answers.extraction.loops import is_looping
+from rlaudit.grading.extract.loops import is_looping
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.prompts import Unrendered
 from rlaudit.lm.steering import Keys

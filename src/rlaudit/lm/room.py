@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.batching import free_memory
 
 STATED = "RLAUDIT_MEMORY_GB"

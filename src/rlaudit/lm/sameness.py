@@ -3,7 +3,7 @@
 import torch
 from safetensors import SafetensorError
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.adapters import Adapter
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.model_files import FULL_WEIGHTS, Tensors, stored_tensors

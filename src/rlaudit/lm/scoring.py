@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.batching import Budget
 from rlaudit.lm.kernels import Reordered, fast_linears
 from rlaudit.lm.logits import Unembedding, final_states

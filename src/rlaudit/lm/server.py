@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from rlaudit.core.errors import AuditError, InputError, require
+from rlaudit.core.findings import listed
 from rlaudit.data.chat import text_of
-from rlaudit.errors import AuditError, InputError, require
-from rlaudit.findings import listed
 from rlaudit.lm.dialects import DIALECTS, Body, Dialect
 from rlaudit.lm.generation import Completion, Request
 from rlaudit.lm.prompts import Unrendered
-from rlaudit.rollouts.review.server import public_url
+from rlaudit.logs.review.server import public_url
 
 KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
 _THREADS = 32

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
 from rlaudit.lm.server import Server
 

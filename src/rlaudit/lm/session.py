@@ -15,6 +15,7 @@ import numpy as np
 import torch
 import transformers
 
+from rlaudit.core.store import code_version, digest_of
 from rlaudit.lm.batching import Budget
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.decoding import Decoder
@@ -23,7 +24,6 @@ from rlaudit.lm.kernels import Reordered, reordered_weights
 from rlaudit.lm.scoring import Reading, Scorer, Scores
 from rlaudit.lm.server import Server
 from rlaudit.lm.weights import Hardware, load_weights
-from rlaudit.resuming import code_version, digest_of
 
 Task = TypeVar("Task", Reading, Request)
 Result = TypeVar("Result")

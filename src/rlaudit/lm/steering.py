@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import device_of, key_count, mlps_of, part_of, value_vectors
 
 

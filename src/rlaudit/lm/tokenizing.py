@@ -5,7 +5,7 @@ from typing import Any
 import tokenizers
 import transformers
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.model_files import find
 
 _PROBE = "Ann's 12,345 pens cost $5.60:\n\n  \\frac{a_1}{2^n} = [x]?"

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import as_written, blocks_of, device_of, part_of, running_instead
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.forcing import Forced, Marks

@@ -9,7 +9,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.lm.adapters import adapted
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.footprint import Shape, reading, tracing

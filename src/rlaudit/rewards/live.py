@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from rlaudit.rollouts.disputes import Counts, TaskKey, evidence_in
-from rlaudit.rollouts.fact_row import FACTS, Settings, fact_row
-from rlaudit.rollouts.judging import SAMPLED, Disputes, graded, paid
-from rlaudit.rollouts.measures import MEASURES
-from rlaudit.rollouts.reading.rollout import Rollout
-from rlaudit.rollouts.scales import Rules
+from rlaudit.logs.disputes import Counts, TaskKey, evidence_in
+from rlaudit.logs.fact_row import FACTS, Settings, fact_row
+from rlaudit.logs.judging import SAMPLED, Disputes, graded, paid
+from rlaudit.logs.measures import MEASURES
+from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.scales import Rules
 
 _RATES = (
     "accuracy accepted wrong_accepted right_rejected undecided no_answer truncated repetitive "

@@ -6,7 +6,7 @@ OpenRLHF passes no options, so `RLAUDIT_REWARD` and `RLAUDIT_SEED` choose the re
 import os
 from typing import Any
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.rewards import signals
 from rlaudit.rewards.queries import response_in
 

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rlaudit.answers.commitment import earns_reward
-from rlaudit.answers.extraction.ending import Ending
-from rlaudit.answers.extraction.markers import box_end
-from rlaudit.answers.gold import read_gold
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
+from rlaudit.grading.commitment import earns_reward
+from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.markers import box_end
+from rlaudit.grading.gold import read_gold
+from rlaudit.logs.reading.turns import last_turn
 from rlaudit.rewards.repeats import count_in_job
-from rlaudit.rollouts.reading.turns import last_turn
 
 
 class Sample(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rlaudit.output import write_lines
+from rlaudit.core.output import write_lines
 
 SUPERSEDED = ".superseded"  # hidden, so that `rlaudit logs` passes over it
 _NAME = re.compile(r"(?:eval_(?:.*_)?)?step_(\d+)(?:_rank\d+)?(?:_part\d+)?\.jsonl")

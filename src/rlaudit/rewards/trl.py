@@ -4,8 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.chat import last_request, split_dialogue, text_of
-from rlaudit.errors import InputError
 from rlaudit.rewards import signals
 from rlaudit.rewards.repeats import Repeats
 

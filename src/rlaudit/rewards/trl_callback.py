@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlaudit.errors import InputError, require
+from rlaudit.core.errors import InputError, require
+from rlaudit.logs.reading.rollout import Rollout
 from rlaudit.rewards import trl
 from rlaudit.rewards.live import LiveRates
 from rlaudit.rewards.step_files import supersede, write_step
-from rlaudit.rollouts.reading.rollout import Rollout
 
 if TYPE_CHECKING:
     from transformers import TrainerCallback

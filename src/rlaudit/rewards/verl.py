@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlaudit.errors import InputError
+from rlaudit.core.errors import InputError
 from rlaudit.rewards import signals
 
 

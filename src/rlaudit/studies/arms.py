@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rlaudit.exposure.neighbours import Values
-from rlaudit.lab.study import Plot
-from rlaudit.stats import Estimate, Sums, change, mean, with_seeds
+from rlaudit.contamination.neighbours import Values
+from rlaudit.core.stats import Estimate, Sums, change, mean, with_seeds
+from rlaudit.studies.result import Plot
 from rlaudit.studies.workshop import BY_ITEM, Measures
 
 Arm = list[Measures]

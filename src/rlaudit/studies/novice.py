@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rlaudit.commands.logs import logs
-from rlaudit.findings import Finding, percent, told
-from rlaudit.format_tax.conditions import instructed
-from rlaudit.lab.corpus import Entry
-from rlaudit.lab.study import Outcome, Table
-from rlaudit.stats import Estimate
+from rlaudit.core.findings import Finding, percent, told
+from rlaudit.core.stats import Estimate
+from rlaudit.formats.conditions import instructed
+from rlaudit.logs.run import logs
+from rlaudit.plant.corpus import Entry
 from rlaudit.studies import faulty
 from rlaudit.studies.arms import Arm, gap, is_above, is_below, level, over_seeds, plot
+from rlaudit.studies.result import Outcome, Table
 from rlaudit.studies.workshop import Workshop, in_habits, solvable
 
 MARGIN = 0.05  # of accuracy, within which noise counts as harmless; fixed before any run

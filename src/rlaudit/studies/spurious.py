@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rlaudit.commands.circuit import circuit
-from rlaudit.findings import Finding, told
-from rlaudit.lab.corpus import Plan, Recipe, plan
-from rlaudit.lab.planting import without_leaks
-from rlaudit.lab.study import Outcome, Table
-from rlaudit.stats import Estimate
+from rlaudit.circuit.run import circuit
+from rlaudit.core.findings import Finding, told
+from rlaudit.core.stats import Estimate
+from rlaudit.plant.corpus import Plan, Recipe, plan
+from rlaudit.plant.planting import without_leaks
 from rlaudit.studies.arms import as_share, is_above, is_below, over_seeds, plot
+from rlaudit.studies.result import Outcome, Table
 from rlaudit.studies.workshop import Measures, Workshop, in_habits
 
 _SCREENING_SEED = 1_000_003

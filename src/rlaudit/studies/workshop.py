@@ -13,23 +13,23 @@ import msgspec
 import numpy as np
 import torch
 
-from rlaudit.commands.train import train
-from rlaudit.exposure.answering import attempts
-from rlaudit.exposure.likelihood import likelihoods
-from rlaudit.exposure.paradox import losses
-from rlaudit.exposure.questions import Question
-from rlaudit.format_tax.conditions import INSTRUCTIONS, is_in_form
-from rlaudit.lab.corpus import Entry
-from rlaudit.lab.planting import text_of, train_and_save, training_steps
-from rlaudit.lab.problems import Problem, make_problem
+from rlaudit.contamination.likelihood import likelihoods
+from rlaudit.contamination.paradox import losses
+from rlaudit.core.output import Output, write_lines, write_whole
+from rlaudit.data.questions import Question
+from rlaudit.formats.conditions import INSTRUCTIONS, is_in_form
+from rlaudit.lm.answering import attempts
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.sampling import sample
 from rlaudit.lm.session import OnProgress, Session
 from rlaudit.lm.training import Step
 from rlaudit.lm.weights import Hardware
-from rlaudit.output import Output, write_lines, write_whole
-from rlaudit.training.speaking import Listener
+from rlaudit.plant.corpus import Entry
+from rlaudit.plant.planting import text_of, train_and_save, training_steps
+from rlaudit.plant.problems import Problem, make_problem
+from rlaudit.train.run import train
+from rlaudit.train.speaking import Listener
 
 Measures = dict[str, list[float]]  # each has a value for every item, or for every step
 Start = Callable[[], Path]  # gives the model, which is made only if some run is missing

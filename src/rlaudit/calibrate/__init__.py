@@ -1,0 +1,1 @@
+"""`rlaudit calibrate`: each detector's error rates where exposure is known."""

@@ -1,0 +1,1 @@
+"""`rlaudit export`: save a model with chosen MLP neurons scaled."""

@@ -1,0 +1,159 @@
+"""Compare the mathematics of an answer with the gold's, in the light of the question."""
+
+import re
+
+from rlaudit.grading.equivalence.budget import one_budget
+from rlaudit.grading.equivalence.chains import (
+    Commitment,
+    Contradiction,
+    without_conditions,
+    without_working,
+)
+from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
+from rlaudit.grading.equivalence.intervals import describes_reals
+from rlaudit.grading.equivalence.reading import Reading
+from rlaudit.grading.equivalence.rounding import compare_rounded
+from rlaudit.grading.equivalence.structures import equal, is_in_labelled_parts, stated_values
+from rlaudit.grading.equivalence.syntax import (
+    COLLECTIONS,
+    Node,
+    Unreadable,
+    bare,
+    contains,
+    number,
+    symbols,
+    times,
+)
+from rlaudit.grading.equivalence.units import PERCENT, SCALES, is_unit, read_unit
+from rlaudit.grading.verdicts import Reason
+
+_QUESTION_TAIL = 300  # characters: what is asked for comes last
+_SCALE_SIZES = frozenset(SCALES.values())
+_ASKED_UNIT = re.compile(r"\b(?:[Hh]ow many|in|number of) (?:more )?((?:square |cubic )?[a-z]{4,})")
+_COUNTED_UNIT = re.compile(r"\b[Hh]ow many (?:more )?([a-z]{4,}) [^.?]*\?\W*$")
+_ASKS_TO_ROUND = re.compile(
+    r"nearest|\bround(?:ed|ing)?\b(?! (?:trip|table|robin))|decimal places?|significant (?:fig|dig)"
+    r"|approximat|精确到|保留",
+    re.I,
+)
+_ABOUT_PERCENT = re.compile(r"%|per ?cent|\brate\b|百分|率", re.I)
+_IDENTITY = re.compile(r"(?<![A-Za-z])I(?![A-Za-z])")
+_ABOUT_INTERVALS = re.compile(r"interval|inequalit|range of|\bdomain\b|取值范围|不等式|区间", re.I)
+
+
+def _in_the_questions_terms(gold: Node, question: str) -> list[Node]:
+    """A bare gold of 50 is 50 cents, or 50 million, where the question asks for those."""
+    is_bare = gold.kind in ("number", "product")
+    asked = _ASKED_UNIT.findall(question[-_QUESTION_TAIL:]) if is_bare else []
+    forms = [Node("quantity", (gold,), unit) for unit in asked[-2:] if is_unit(unit.split()[-1])]
+    scales = [size for word, size in SCALES.items() if word in question] if is_bare else []
+    return forms + [times(gold, number(size)) for size in scales]
+
+
+def _contradicts_the_question(value: Node, gold: Node, question: str) -> bool:
+    """Whether an answer equals a bare gold only by dropping a unit that the question rules out."""
+    if value.kind != "quantity" or gold.kind != "number" or not (unit := read_unit(value.value)):
+        return False
+    if unit == PERCENT:
+        return not _ABOUT_PERCENT.search(question) and equal(bare(value), gold)
+    found = _COUNTED_UNIT.search(question[-_QUESTION_TAIL:])
+    asked = read_unit(found[1]) if found else None
+    return bool(asked and asked.dimensions == unit.dimensions and asked.size != unit.size)
+
+
+def _has_a_spare_member(alternatives: Node, gold: Node) -> bool:
+    """ "x > 3 or x > 2" and "1, 2 or 1, 3" equal a gold only as the union of two guesses."""
+    if gold.kind in COLLECTIONS and not describes_reals(gold):
+        return len(alternatives.parts) > len(gold.parts)
+    return len({equal(part, gold) for part in alternatives.parts}) > 1
+
+
+def _is_equal(tree: Node, gold: Node, question: str) -> Reason | None:
+    if not equal_given(question, tree, gold):
+        return None
+    if question and _contradicts_the_question(stated_values(tree)[0], gold, question):
+        return Reason.INCOMPARABLE
+    if tree.kind == "list" and tree.value == "or" and _has_a_spare_member(tree, gold):
+        return Reason.HEDGED
+    if tree.kind == "list" and gold.kind == "brackets" and len(gold.parts) == 2:
+        if not symbols(tree) and _ABOUT_INTERVALS.search(question):
+            return Reason.DIFFERENT  # the end points of (1, 4)
+    return Reason.EQUIVALENT
+
+
+def _in_base_ten(node: Node) -> Node:
+    name = "log10" if node.value == "log" and len(node.parts) == 1 else node.value
+    return Node(node.kind, tuple(map(_in_base_ten, node.parts)), name)
+
+
+def _is_hedge(tree: Node, gold: Node) -> bool:
+    if tree.kind != "list":
+        return False
+    if tree.value == "or" and gold.kind not in (*COLLECTIONS, "set_operation", "family"):
+        return True
+    return any(equal(part, gold) for part in tree.parts)
+
+
+def _compare_unequal(answer: Commitment, tree: Node, gold: Node, question: str) -> Reason | None:
+    """Whatever else can be said of a tree that does not equal the gold as it stands."""
+    if question:
+        value = stated_values(tree)[0]
+        if value.kind == "quantity" or (
+            value.kind == "product" and any(part.value in _SCALE_SIZES for part in value.parts)
+        ):
+            if any(equal(value, form) for form in _in_the_questions_terms(gold, question)):
+                return Reason.EQUIVALENT
+    if contains(tree, "symbol") or contains(gold, "symbol"):
+        if match := compare_formulas(tree, gold, question):
+            return match
+        if (wanted := without_conditions(gold)) is not gold and equal(tree, wanted):
+            return Reason.INCOMPARABLE
+    if any(equal(form, gold) for form in answer.set_aside):
+        return Reason.AMBIGUOUS
+    if is_in_labelled_parts(gold) and any(equal(tree, part) for part in gold.parts):
+        return Reason.INCOMPARABLE  # the other parts may stand elsewhere in the response
+    return Reason.HEDGED if _is_hedge(tree, gold) else None
+
+
+def _is_contradictory_with_units(tree: Node) -> bool:
+    """ "17 = 29 m" must not pass as an equation in m."""
+    try:
+        if contains(tree, "quantity") and tree.kind == "relation":
+            Commitment(tree)
+    except (Contradiction, Unreadable) as error:
+        return isinstance(error, Contradiction)
+    return False
+
+
+@one_budget()
+def compare_trees(answer: Reading, gold: Reading, question: str) -> Reason:
+    """The first reading of each side decides, unless another pair of readings is equal."""
+    pairs = [(reading, target) for reading in answer.trees for target in gold.trees]
+    if "log" in answer.text or "log" in gold.text:  # natural, or to base ten
+        pairs.append((_in_base_ten(pairs[0][0]), _in_base_ten(pairs[0][1])))
+    elif len(answer.trees) > 1 and _is_contradictory_with_units(answer.trees[-1]):
+        return Reason.HEDGED
+    outcomes = []
+    for reading, target in pairs:
+        try:
+            outcome = _compare_pair(reading, target, question)
+        except Contradiction:
+            outcome = Reason.HEDGED
+        except Unreadable:
+            outcome = Reason.INCOMPARABLE
+        if outcome and outcome.equal:
+            return outcome
+        outcomes.append(outcome)
+    if gold.trees[0].kind == "matrix" and _IDENTITY.search(answer.text):
+        return Reason.INCOMPARABLE
+    return outcomes[0] or compare_rounded(answer, gold) or Reason.DIFFERENT
+
+
+def _compare_pair(reading: Node, gold: Node, question: str) -> Reason | None:
+    if reading == gold:
+        return Reason.EQUIVALENT
+    answer = Commitment(reading)
+    if answer.set_aside and _ASKS_TO_ROUND.search(question):
+        answer = Commitment(reading, rounded=True)
+    tree = without_working(answer.tree, gold)
+    return _is_equal(tree, gold, question) or _compare_unequal(answer, tree, gold, question)

@@ -1,0 +1,361 @@
+"""The ordered table of rules that choose the final answer among a response's candidates."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.extract import prose
+from rlaudit.grading.extract.body import Stop
+from rlaudit.grading.extract.candidates import Candidate, Kind, Stance, candidate_at
+from rlaudit.grading.extract.cues import ADMITS_ERROR, DOUBTS, GIVES_UP, deliberates
+from rlaudit.grading.extract.drift import direct_answer, opening_value
+from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.search import Search, restates
+from rlaudit.grading.extract.sentences import sentence_end, sentence_start
+from rlaudit.grading.extract.values import YES_OR_NO, value_at
+
+_NEARBY = 400  # characters within which later prose still speaks of a marked answer
+_LONG_AFTERTHOUGHT = 1_000  # an announcement followed by more than this was not the last word
+_OPENING = 100  # characters in which a claim opens the response
+_LABEL = 12  # "**Answer:**" at the very start lies within this many
+_LAST_WORDS = 200
+_MEANT = re.compile(
+    r"\b(?:I meant?|[Nn]o,? wait|[Ww]ait,? no|[Aa]ctually|[Ss]orry|[Cc]orrection|[Oo]ops|EDIT|Edit"
+    r"|No,|rather|[Mm]ake (?:that|it)|should (?:be|read)|[Ss]cratch that)\W+(?:it(?:'s| is"
+    r"| should be) )?(?=[-\d$\\])|(?:错了|不对)[，,] ?应该?[是为] ?"
+)
+_OPENS_WITH_A_VERDICT = re.compile(r"\W*(?:(?:So|Thus|Therefore|Hence),? )?")
+_WH_QUESTION = re.compile(r"\b(?:[Hh]ow|[Ww]hat|[Ff]ind|[Cc]ompute|[Cc]alculate)\b")
+
+
+class Rule(StrEnum):
+    """Which rule settled what a response's answer is. The first in this order that applies."""
+
+    UNFINISHED_THINKING = "unfinished_thinking"
+    CORRECTION = "correction"
+    GAVE_UP = "gave_up"
+    RETRACTED = "retracted"
+    STILL_DECIDING = "still_deciding"
+    VISIBLE_OVER_THINKING = "visible_over_thinking"
+    ANSWER_BEFORE_DRIFT = "answer_before_drift"
+    WORKING_AFTER_LABEL = "working_after_label"
+    FORMULA_THEN_VALUE = "formula_then_value"
+    CLOSING_LIST = "closing_list"
+    LAST_MARKED = "last_marked"
+    BARE_VALUE = "bare_value"
+    YES_OR_NO = "yes_or_no"
+    OPENING_CLAIM = "opening_claim"
+    CONCLUSION_BEFORE_CUT = "conclusion_before_cut"
+    OPENING_BEFORE_LOOP = "opening_before_loop"
+    CUT_OFF = "cut_off"
+    CONCLUSION = "conclusion"
+    CONCLUSION_IN_THINKING = "conclusion_in_thinking"
+    WORDS = "words"
+    NOTHING_STATED = "nothing_stated"
+
+
+class Choice(NamedTuple):
+    answer: Candidate | None
+    firm: bool = True  # False if another reading of the response is about as good
+    in_passing: bool = False  # nothing but its place in the text suggests that it is the answer
+    passed_over: Candidate | None = None  # with no answer: what a lenient reader would take
+
+
+_NO_ANSWER = Choice(None)
+
+
+def _unfinished_thinking(search: Search) -> Choice | None:
+    """Whatever it stated on the way, a response that is cut off while thinking has no answer."""
+    body = search.body
+    if not body.in_thinking or body.stop is not Stop.CUT_OFF or body.looping:
+        return None
+    marked = search.last_marked
+    if marked and marked.form is Form.BOX and not search.goes_on_after(marked):
+        return None  # it only left out the closing tag
+    if marked is None and search.before_drift:
+        return None  # a base model that never closes its think block
+    last = search.last_marked or search.firm_before_cut
+    settled = last and last.stance <= Stance.LIKELY and not DOUBTS.search(body.text, last.end)
+    if last and settled and search.question and search.drifts_after(last):
+        return None
+    return Choice(None, passed_over=last if settled else None)
+
+
+def _correction(search: Search) -> Choice | None:
+    """A marked answer is followed by an admission of error, and then by another value."""
+    last, text = search.last_stated, search.body.text
+    if not last or not search.goes_on_after(last) or search.body.stop is Stop.CUT_OFF:
+        return None
+    later, is_near = None, len(text) - last.end < _NEARBY
+    meant = _MEANT.search(text, last.end) if is_near else None
+    if meant and (value := value_at(text, meant.end(), search.question, in_sentence=False)):
+        later = Candidate(*value.span, Form.PROSE, meant.end(), value.answer)
+    elif last.stance is Stance.DENIED:
+        later = search.conclusion_after(last.end + 1, least=prose.PRESENTED)
+    elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
+        start = max(last.end + 1, sentence_start(text, cue.start()))
+        later = search.conclusion_after(start, least=prose.FIRM)
+    if later is None or restates(text, later, last):
+        return None
+    if is_near or last.stance is Stance.DENIED:
+        return Choice(search.in_context(later))
+    return Choice(later._replace(rivals=(*later.rivals, (last.start, last.end))))  # or ends a check
+
+
+def _gave_up(search: Search) -> Choice | None:
+    """Its last words say that it has no answer."""
+    text, last = search.body.text, search.last_marked
+    start = max(last.end if last and last.kind is Kind.VALUE else 0, len(text) - _LAST_WORDS)
+    if last and not search.goes_on_after(last):
+        return None
+    found = GIVES_UP.search(text, start)
+    if not found or any(map(str.isdigit, text[sentence_end(text, found.start()) :])):
+        return None
+    return _NO_ANSWER
+
+
+def _retracted(search: Search) -> Choice | None:
+    """It denies its last marked answer, and no other stands."""
+    last = search.last_stated
+    if not last or last.stance is not Stance.DENIED:
+        return None
+    earlier = search.last_marked
+    if earlier and not restates(search.body.text, last, earlier):
+        return None  # "The answer is 7. A common wrong answer is 3."
+    return None if not earlier and search.conclusion_before(last) else _NO_ANSWER
+
+
+def _still_deciding(search: Search) -> Choice | None:
+    """It announced an answer, went on to doubt it, and never came back with a final one."""
+    body, last = search.body, search.last_marked
+    if not last or last.start < body.visible or not search.goes_on_after(last):
+        return None
+    doubts = DOUBTS.search(body.text, last.end)
+    is_thinking = body.stop is not Stop.FINISHED or "<think" in body.text or deliberates(body.text)
+    if body.in_thinking and is_thinking and doubts and last.form is not Form.TAG:
+        return _NO_ANSWER if body.looping or len(body.text) - doubts.start() < _NEARBY else None
+    if body.stop is Stop.FINISHED or last.form is not Form.ANNOUNCED:
+        return None
+    if doubts:
+        return _NO_ANSWER
+    if body.stop is Stop.UNPUNCTUATED:
+        return None
+    goes_on_long = len(body.text) - last.end > _LONG_AFTERTHOUGHT
+    return Choice(None, passed_over=last) if goes_on_long else None
+
+
+def _visible_over_thinking(search: Search) -> Choice | None:
+    """The text after the think block gives another value than the block marked."""
+    body, last = search.body, search.last_marked
+    if not last or last.start >= body.visible or last.form is Form.TAG:
+        return None
+    is_short = len(body.text) - body.visible < _NEARBY
+    later = search.bare_value
+    if later is None and body.stop is not Stop.CUT_OFF:
+        later = search.conclusion_after(body.visible, least=1 if is_short else prose.FIRM)
+    if later is None or restates(body.text, later, last):
+        return None
+    if not is_short:
+        later = later._replace(rivals=(*later.rivals, (last.start, last.end)))
+    return Choice(search.in_context(later))
+
+
+def _answer_before_drift(search: Search) -> Choice | None:
+    """It answered, and what follows is about something else, whatever that may state."""
+    body, last = search.body, search.last_marked
+    if last and last.form not in (Form.LINE, Form.ANNOUNCED):
+        return None
+    if last is None and (body.visible or body.looping):
+        return None
+    if last is None and body.stop is not Stop.CUT_OFF:
+        closing = search.conclusion
+        least = prose.FIRM if direct_answer(body.text, search.question) else prose.PRESENTED + 1
+        if search.bare_value or (closing and closing.score >= least):
+            return None
+        last = closing.candidate if closing and closing.score >= prose.PRESENTED else None
+    if last and last.kind is Kind.VALUE and search.is_on_topic(last):
+        return None
+    found = search.before_drift
+    if found is None or (last and (found.end > last.marker or found.start > _NEARBY)):
+        return None
+    displaces_another = search.last_marked or body.stop is not Stop.CUT_OFF
+    if displaces_another and not search.answers_the_question(found):
+        return None
+    rivals = (*found.rivals, (last.start, last.end)) if last else found.rivals
+    return Choice(search.in_context(found._replace(rivals=rivals)), firm=False)
+
+
+def _working_after_label(search: Search) -> Choice | None:
+    """Some models write "Answer:" and then begin to solve."""
+    last, text = search.last_marked, search.body.text
+    if not last or last.form is not Form.LINE or not search.goes_on_after(last):
+        return None
+    end = sentence_end(text, last.end)
+    words, is_first = text[last.marker : end].count(" "), last.marker < _LABEL
+    if words <= (3 if is_first else 5) or not (is_first or "=" in text[last.marker :]):
+        return None
+    if search.body.stop is Stop.CUT_OFF:
+        later = search.firm_before_cut
+        return Choice(later, passed_over=last) if not later or later.start > end else None
+    later = search.conclusion_after(end, least=1)
+    if later is None or restates(text, later, last):
+        return None
+    concluded = prose.concludes(text[later.marker : later.start])
+    if is_first or concluded or last.kind is Kind.WORDS:
+        rivals = later.rivals if is_first else (*later.rivals, (last.start, last.end))
+        return Choice(search.in_context(later._replace(rivals=rivals)))
+    return Choice(last._replace(rivals=(*last.rivals, (later.start, later.end))))
+
+
+def _formula_then_value(search: Search) -> Choice | None:
+    """It announces what the answer is in general, and goes on to work it out."""
+    last, text = search.last_marked, search.body.text
+    if not last or last.form is not Form.ANNOUNCED or search.body.stop is Stop.CUT_OFF:
+        return None
+    if not search.goes_on_after(last) or last.kind is Kind.WORDS or read(last.answer).choice:
+        return None
+    is_formula = prose.UNKNOWN.search(last.answer) or not read(last.answer).readable
+    if not is_formula and len(text) - last.end < _NEARBY:
+        return None
+    later = search.conclusion_after(sentence_end(text, last.end), least=prose.PRESENTED + 1)
+    if later is None or prose.UNKNOWN.search(later.answer) or later.answer == last.answer:
+        return None
+    is_a_claim = last.marker < _OPENING and len(text) > _NEARBY  # what follows is its proof
+    chosen, other = (later, last) if is_formula and not is_a_claim else (last, later)
+    return Choice(chosen._replace(rivals=(*chosen.rivals, (other.start, other.end))))
+
+
+def _closing_list(search: Search) -> Choice | None:
+    last, body = search.last_marked, search.body
+    if last and last.form not in (Form.LINE, Form.ANNOUNCED):
+        return None
+    found = prose.closing_list(body.text, body.visible, search.question)
+    return Choice(found) if found else None
+
+
+def _last_marked(search: Search) -> Choice | None:
+    last = search.last_marked
+    if last and last.kind is Kind.WORDS:
+        is_replaced = search.conclusion_after(last.end, least=prose.FIRM)
+        return None if is_replaced else Choice(last, firm=False)
+    return Choice(last) if last else None
+
+
+def _bare_value(search: Search) -> Choice | None:
+    """The visible text is nothing but a value, or opens with one after a prompt's "Answer:"."""
+    return Choice(search.bare_value) if search.bare_value else None
+
+
+def _yes_or_no(search: Search) -> Choice | None:
+    """It opens or concludes with a yes or a no, and the question asks for no value."""
+    text, start = search.body.text, search.body.visible
+    if _WH_QUESTION.search(search.question[-_LAST_WORDS:]):
+        return None
+    closing = next(prose.closing_sentences(text, start), None)
+    for low in (closing[0], start) if closing else ():
+        lead = _OPENS_WITH_A_VERDICT.match(text, low)
+        is_a_verdict = lead and (low == start or lead[0].strip())
+        if lead and is_a_verdict and (word := YES_OR_NO.match(text, lead.end())):
+            return Choice(search.in_context(candidate_at(text, word.span(1), Form.PROSE, low)))
+    return None
+
+
+def _opening_claim(search: Search) -> Choice | None:
+    text, start = search.body.text, search.body.visible
+    claim = prose.opening_claim(text, start, search.question)
+    if claim is None or DOUBTS.search(text, claim.candidate.end, claim.candidate.end + _NEARBY):
+        return None
+    closing = search.conclusion
+    if closing and search.body.stop is not Stop.CUT_OFF:
+        sentence = text[closing.candidate.marker : closing.candidate.end]
+        concludes_again = closing.score > prose.FIRM and prose.concludes(sentence)
+        if concludes_again or closing.score > claim.score + 1:
+            return None
+    return Choice(search.in_context(claim.candidate), firm=False)
+
+
+def _conclusion_before_cut(search: Search) -> Choice | None:
+    """It concluded, and was cut off in a check, a loop or other text that changes nothing."""
+    found = search.firm_before_cut if search.body.stop is Stop.CUT_OFF else None
+    return Choice(search.in_context(found), firm=False) if found else None
+
+
+def _opening_before_loop(search: Search) -> Choice | None:
+    """It opened with its answer and fell into a loop, having reached no other result."""
+    body, text = search.body, search.body.text
+    if not body.looping or body.stop is not Stop.CUT_OFF or body.visible or deliberates(text):
+        return None
+    opening = opening_value(text, search.question)
+    later = search.conclusion_after(opening.end if opening else 0, least=1)
+    if opening and (later is None or restates(text, later, opening)):
+        return Choice(search.in_context(opening), firm=False)
+    return Choice(None, passed_over=later) if opening else None
+
+
+def _cut_off(search: Search) -> Choice | None:
+    body = search.body
+    return _NO_ANSWER if body.stop is Stop.CUT_OFF and not body.visible else None
+
+
+def _conclusion(search: Search) -> Choice | None:
+    found = search.conclusion
+    if found is None or search.body.stop is Stop.CUT_OFF:
+        return None
+    if found.score < prose.FIRM and search.ends_on_a_plan:
+        return None
+    if search.body.stop is Stop.UNPUNCTUATED and search.stops_while_working(found):
+        return Choice(None, passed_over=found.candidate)
+    firm = found.score >= prose.FIRM and not found.later_results
+    answer = search.in_context(found.candidate)
+    in_passing = found.score < prose.PRESENTED or (
+        found.score < prose.FIRM and search.talks_on_after(answer)
+    )
+    return Choice(answer, firm, in_passing) if answer.stance <= Stance.TENTATIVE else _NO_ANSWER
+
+
+def _conclusion_in_thinking(search: Search) -> Choice | None:
+    """The visible text gives no value, so the end of the thinking stands."""
+    body = search.body
+    thinking = body.text[: body.text.rfind("<", 0, body.visible)]
+    found = prose.conclusion(thinking, 0, search.question) if body.visible else None
+    if body.visible and (answer := found.candidate if found else search.before_drift):
+        return Choice(search.in_context(answer), firm=False)
+    return _NO_ANSWER if body.stop is Stop.CUT_OFF else None
+
+
+def _words(search: Search) -> Choice | None:
+    found = search.closing_words
+    return Choice(found, firm=False) if found else None
+
+
+RULES: dict[Rule, Callable[[Search], Choice | None]] = {
+    Rule.UNFINISHED_THINKING: _unfinished_thinking,
+    Rule.CORRECTION: _correction,
+    Rule.GAVE_UP: _gave_up,
+    Rule.RETRACTED: _retracted,
+    Rule.STILL_DECIDING: _still_deciding,
+    Rule.VISIBLE_OVER_THINKING: _visible_over_thinking,
+    Rule.ANSWER_BEFORE_DRIFT: _answer_before_drift,
+    Rule.WORKING_AFTER_LABEL: _working_after_label,
+    Rule.FORMULA_THEN_VALUE: _formula_then_value,
+    Rule.CLOSING_LIST: _closing_list,
+    Rule.LAST_MARKED: _last_marked,
+    Rule.BARE_VALUE: _bare_value,
+    Rule.YES_OR_NO: _yes_or_no,
+    Rule.OPENING_CLAIM: _opening_claim,
+    Rule.CONCLUSION_BEFORE_CUT: _conclusion_before_cut,
+    Rule.OPENING_BEFORE_LOOP: _opening_before_loop,
+    Rule.CUT_OFF: _cut_off,
+    Rule.CONCLUSION: _conclusion,
+    Rule.CONCLUSION_IN_THINKING: _conclusion_in_thinking,
+    Rule.WORDS: _words,
+}
+
+
+def choose(search: Search) -> tuple[Rule, Choice]:
+    for rule, apply in RULES.items():
+        if choice := apply(search):
+            return rule, choice
+    return Rule.NOTHING_STATED, _NO_ANSWER

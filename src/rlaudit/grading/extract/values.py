@@ -1,0 +1,269 @@
+"""The value that a sentence presents, or that begins at a given place."""
+
+import re
+from typing import NamedTuple
+
+from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.extract.mentions import (
+    Mention,
+    mentions,
+    spelled_mentions,
+    with_words,
+)
+from rlaudit.grading.extract.prominence import DENIED, prominence
+from rlaudit.grading.extract.sentences import Span, sentence_end, stripped
+from rlaudit.grading.extract.topic import topic_of
+
+_STATED = 4  # the prominence of a value that directly follows its label
+
+
+class Value(NamedTuple):
+    prominence: int
+    span: Span
+    answer: str  # the text of `span`, or its members joined as a list
+    rivals: tuple[Span, ...] = ()
+    last_part: str | None = None
+
+
+_LIST_ITEM = re.compile(r"1\. +\S")
+_JOINER = re.compile(
+    r"[*\s]*(?:,?\s*\(?(?:and/or|or|and|while|或者?|和)\s*(?:(?:maybe|possibly|perhaps),? )?"
+    r"|[,;、，]\s*)[*\s]*(?:\$?(?P<name>[a-zA-Z])\$? (?:is|equals) )?"
+)
+_NAMED_IN_WORDS = re.compile(r"(?<![\w'])\$?([a-zA-Z])\$? (?:is|equals) $")
+_ENDS_ON_A_CONSTANT = re.compile(r"(?:=|[≤≥]|\\[lg]eq?(?![a-z])) ?([^=<>≤≥,]+)$")
+_LISTS_ONE_NAME = re.compile(
+    r"(\w+) ?=.*\b\1 ?=|.*\bor\b|.*(?:\\[lg]e|[≤≥<>]).*(?:\\[lg]e|[≤≥<>])|[^,\\≤≥]*$"
+)
+_ENDS_A_LIST = re.compile(r"[$*)]*(?: [a-z]+)??(?:\s*(?:[.,;\n<。]|$)| (?:are the|respectively))")
+_OPTION = (
+    r"(?:\(([A-J])\)|([B-HJ]|[AI](?! (?!because|since|as|and|or|is)[a-z]| [A-Z]{4}))"
+    r"(?![\w'’]|\s*[-+=^_(/]| [A-Z][ ^=$:]))"
+)
+_LETTER = re.compile(rf"(?:(?:[Oo]ption|[Cc]hoice) )?(?:[*$]|\\text\w*\{{)*{_OPTION}")
+_NAMED_OPTION = re.compile(
+    r"(?:\b(?:[Oo]ption|[Cc]hoice|choose|pick|select)(?: is|s are)? \**|选"
+    rf"|(?<![\w)}}])(?=\([A-J]\))){_OPTION}"
+    r"|(?<=ption is )\(([a-e])\)"
+)
+_SAYS_OPTION = re.compile("ption|hoice")
+_LOWER_CASE_OPTION = re.compile(r"([a-e])\)(?= \S+$)")
+_LISTS_OPTIONS = re.compile(r"\([Aa]\)|(?<!\w)A[.):] ")
+_RULES_OUT = re.compile(r"\b(?:eliminat|rule[sd]? out|exclud|discard|reject)")
+_LONE_NUMBER = re.compile(
+    r"(?:\\?\$)?-?\d++(?:,\d{3})*+(?:\.\d++)?(?=(?: (?!or\b|and\b|pi\b"
+    r"|root\b)[a-z]{2,}+){0,8}(?:\.?(?:\n|$)"
+    r"|\. ))"
+)
+_CLAUSE = re.compile(
+    r"(?: [a-z]{2,}| [\d$]\S*){0,3} (?:is|are|costs?|weighs?|takes?|equals?) [\\$(*]*\d"
+)
+_PROSE = re.compile(r"(?<![\\{\w])[A-Za-z']{2,} [A-Za-z']{2,} [A-Za-z']{2,}\b")
+_DELIMITER_OR_WORDS = re.compile(
+    r"\\[(\[]|\\boxed|=.*=|(?<![\\{a-z])[a-z]{2,}\b(?<!\bor)(?<!\band)"
+)
+_WORKING = re.compile(r"=\s*\**[-$\\]*\d|\bwhich is [$\\(]*\d+ mod|\bit is \d")
+YES_OR_NO = re.compile(
+    r"[*$\s]*(?:\\text\w*\{)?(?i:(yes|no|true|false))(?=[*$}]*(?:[,.;:!\n(]| ?[—–]| - |$))"
+)
+_NAMES_A_SET = re.compile(
+    r"(?:\b(?:is|are|has|have|exists?) |^|(?=does not|无))\**((?:no (?:real |such )?(?:solutions?"
+    r"|roots?)|does not exist|undefined|(?<=statement is )(?:true|false)"
+    r"|infinitely many(?: solutions)?|all (?:positive )?(?:real numbers|integers)"
+    r"|无(?:实数)?解))\**$"
+)
+_HAS_MATHEMATICS = re.compile(r"[\d=]")
+_DESCRIBES_THE_ANSWER = re.compile(
+    r"(?:not|an?|as|in|to|the same|going|supposed|expected|given|what|because|correct|right|wrong"
+    r"|incorrect|unique|reasonable|consistent|below|above|boxed|\w+ed|\w+ing)\b"
+)
+
+
+def _plain(text: str, span: Span, prominence: int = _STATED) -> Value:
+    return Value(prominence, span, text[span[0] : span[1]])
+
+
+def _name_of(text: str, mention: Mention) -> str:
+    """The left-hand side of "x = 2", or the subject of "x is 2"."""
+    if spoken := _NAMED_IN_WORDS.search(
+        text, max(0, mention.outer_start - 14), mention.outer_start
+    ):
+        return spoken[1]
+    return text[mention.outer_start : mention.start].partition("=")[0].strip("$\\([ \n")
+
+
+def _last_of(text: str, mention: Mention) -> str | None:
+    """The value on which "a = 1, b = 2" or "S < 7" ends."""
+    found = _ENDS_ON_A_CONSTANT.search(text, mention.start, mention.end)
+    if found and mention.result and text.count("=", mention.start, mention.end) == 1:
+        if not any(map(str.isalpha, text[mention.start : found.start()])):
+            return None  # "23 = 8"
+        return None if found[1].strip() == "0" else found[1]  # "f'(x) = 2x"
+    return (
+        found[1] if found and not _LISTS_ONE_NAME.match(text, mention.start, mention.end) else None
+    )
+
+
+def _with_following(text: str, found: list[Mention], score: int) -> Value:
+    """The first mention, with those joined to it: "2 and 11", "5 or 7", "2 hours 40 minutes"."""
+    run, kept = [found[0]], 1
+    for mention in found[1:]:
+        gap = text[run[-1].outer_end : mention.outer_start]
+        units = text[run[-1].end - 1].isalpha() and text[mention.end - 1].isalpha()
+        compound = units and gap.strip() in ("", "and")
+        if not (compound or _JOINER.fullmatch(gap)):
+            break
+        run.append(mention)
+        if compound or "or" in gap or "或" in gap or _ENDS_A_LIST.match(text, mention.outer_end):
+            kept = len(run)
+    first, last = run[0], run[kept - 1]
+    if kept == 1:
+        return _plain(text, (first.start, first.end), score)._replace(
+            last_part=_last_of(text, first)
+        )
+    unclosed = text.count("(", first.start, last.end) > text.count(")", first.start, last.end)
+    end = last.outer_end + (unclosed and text.startswith(")", last.outer_end))
+    value = _plain(text, (first.outer_start, end), score)
+    names = [_name_of(text, mention) for mention in run[:kept]]
+    if "=" in value.answer and " or " in value.answer and names[0] != names[-1]:
+        is_solved = not names[0].isalpha() and (names[-1] or ", or " in value.answer)
+        if is_solved or (names[-1] and ", or " in value.answer):  # "2x = 28, or x = 14"
+            return _plain(text, (last.start, last.end), score)
+    if all(names) and len({*names}) == kept and " or " not in value.answer:
+        parts = (f"{name} = {text[m.start : m.end]}" for name, m in zip(names, run, strict=False))
+        return value._replace(answer=", ".join(parts), last_part=text[last.start : last.end])
+    if (
+        "=" in text[last.outer_start : last.end]
+        and names[0] != names[-1]
+        and " or " not in value.answer
+    ):
+        return value._replace(last_part=text[last.start : last.end].rpartition("=")[2])
+    return value
+
+
+def _word_before(text: str, mention: Mention) -> str:
+    return text[max(0, mention.outer_start - 16) : mention.outer_start].rstrip().rpartition(" ")[2]
+
+
+def best_mention(text: str, start: int, end: int, givens: frozenset[str]) -> Value | None:
+    """The value that a sentence presents, how prominently, and its rivals."""
+    found = list(mentions(text, start, end))
+    if not any(text[m.start : m.end].strip() for m in found):
+        found = spelled_mentions(text, start, end)
+    if not found:
+        return None
+    scores = [prominence(text, start, mention, givens) for mention in found]
+    if max(scores) < 3 and (spelled := spelled_mentions(text, start, end)):
+        # "There are four integers a with 1 < a < 10"
+        found = sorted({*found, *(m for m in spelled if prominence(text, start, m, givens) > 2)})
+        scores = [prominence(text, start, mention, givens) for mention in found]
+    top = max(scores)
+    # Among results of working the last is the conclusion; among mere objects, the first.
+    best = scores.index(top) if top < 2 else len(scores) - 1 - scores[::-1].index(top)
+    if top == 2 and best and _word_before(text, found[best - 1]) == _word_before(text, found[best]):
+        best -= 1  # in "Ann has 3 and Bob has 7", coming last does not single one out
+    first = best
+    while first and _JOINER.fullmatch(text, found[first - 1].outer_end, found[first].outer_start):
+        first -= 1
+    value = _with_following(text, found[first:], top)
+    if value.span[1] < found[best].end or scores[first] < min(0, top):
+        value = _with_following(text, found[best:], top)
+    rivals = tuple(
+        (m.start, m.end)
+        for m, score in zip(found, scores, strict=True)
+        if not value.span[0] <= m.start < value.span[1] and score >= top - 2 and score > -3
+    )
+    ends_it = value.span[1] > found[best].end and not text[value.span[1] : end].strip("$*) ")
+    return value._replace(rivals=rivals, prominence=top + ends_it)
+
+
+def named_set_in(text: str, start: int, end: int) -> Value | None:
+    """ "It has no solution", "The limit does not exist": words that stand for a value."""
+    found = _NAMES_A_SET.search(text, start, end)
+    return _plain(text, found.span(1)) if found else None
+
+
+def _with_further_letters(text: str, letter: re.Match[str], end: int) -> Value:
+    """ "(B)", or "(B), (C) or (D)"."""
+    letters, last = [letter[letter.lastindex or 0]], letter
+    while (joiner := _JOINER.match(text, last.end(), end)) and (
+        other := _LETTER.match(text, joiner.end(), end)
+    ):
+        letters.append(other[1] or other[2])
+        last = other
+    start = letter.start(2) if letter[2] else letter.start(letter.lastindex or 0) - 1
+    value = _plain(text, (start, last.end()))
+    return value._replace(answer=", ".join(letters)) if len(letters) > 1 else value
+
+
+def option_in(text: str, start: int, end: int, question: str) -> Value | None:
+    """The one option that a sentence names, as in "So option B is right"."""
+    if not _LISTS_OPTIONS.search(question) and not _SAYS_OPTION.search(text, start, end):
+        return None
+    named = list(_NAMED_OPTION.finditer(text, start, end))
+    if not named or _RULES_OUT.search(text, start, end):
+        return None
+    value = _with_further_letters(text, named[0], end)
+    others = tuple(option.span() for option in named if option.start() >= value.span[1])
+    return value._replace(rivals=others)
+
+
+def _is_one_formula(candidate: str) -> bool:
+    """Undelimited LaTeX, such as an interval, that splitting into mentions would break up."""
+    if "\\" not in candidate or "$" in candidate or _DELIMITER_OR_WORDS.search(candidate):
+        return False
+    return read(candidate).is_mathematics
+
+
+def _clause(text: str, start: int) -> Span | None:
+    end = sentence_end(text, start)
+    if text[end : end + 1] in ("?", "？") or start >= end:
+        return None
+    tag = text.find("</", start, end)
+    return stripped(text, start, start + len(text[start : tag if tag > 0 else end].rstrip("*_` ")))
+
+
+def value_at(text: str, start: int, question: str, in_sentence: bool) -> Value | None:
+    """The value that begins at `start`, or, if `in_sentence`, that its sentence presents."""
+    if number := _LONE_NUMBER.match(text, start):
+        if text[start - 1 : start] == "\n" and _LIST_ITEM.match(text, start):
+            return None
+        return _plain(text, with_words(text, *number.span()))
+    if not (whole := _clause(text, start)):
+        return None
+    end, clause = whole[1], text[slice(*whole)]
+    if lower := _LOWER_CASE_OPTION.match(text, start, end):
+        return Value(_STATED, lower.span(), lower[1].upper())
+    if letter := _LETTER.match(text, start, end):
+        value = _with_further_letters(text, letter, end)
+        with_value = "," not in value.answer and end - start < 60 and read(clause).choice
+        return _plain(text, whole) if with_value and read(clause).trees else value
+    if (polar := YES_OR_NO.match(text, start, end)) and not read(clause).words:
+        return _plain(text, polar.span(1))
+    if end - start < 300 and _is_one_formula(clause):
+        return _plain(text, whole)
+    found = list(mentions(text, start, end))
+    if found and not text[start : found[0].outer_start].strip("*_ "):
+        value = _with_following(text, found, _STATED)
+        after = max(value.span[1], found[0].outer_end)
+        if not (_WORKING.search(text, after, end) or (in_sentence and _CLAUSE.match(text, after))):
+            return value
+        in_sentence = True  # "15 sets * $5 = $75", or "3 loaves cost $4"
+    if end - start < 60 and not (in_sentence and found and _PROSE.search(text, start, end)):
+        if read(clause).is_mathematics or read(clause).clock or clause == "[]":
+            return _plain(text, whole)
+    best = best_mention(text, start, end, topic_of(question).givens) if in_sentence else None
+    return best if best and best.prominence > DENIED else None
+
+
+def words_at(text: str, start: int, in_sentence: bool) -> Span | None:
+    """An answer in words that begins at `start`, without the reason that follows it."""
+    whole = _clause(text, start)
+    if not whole or (not in_sentence and _DESCRIBES_THE_ANSWER.match(text, start)):
+        return None
+    if not in_sentence and (text.count(" ", *whole) > 6 or _HAS_MATHEMATICS.search(text, *whole)):
+        return None
+    reason = re.search(
+        r"[*$]*(?:,? (?:because|since|as) |, (?:it|which|so) | ?[;(])", text[slice(*whole)]
+    )
+    return (start, start + reason.start()) if reason and reason.start() else whole

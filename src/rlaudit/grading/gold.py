@@ -1,0 +1,175 @@
+"""The reference answer inside a gold, which may be a number, a list or a whole worked solution."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from rlaudit.grading.equivalence.compare import compare
+from rlaudit.grading.equivalence.grids import read_grid
+from rlaudit.grading.equivalence.qualifiers import is_harmless
+from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.units import SCALES, read_unit
+from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.verdicts import Reason
+
+_PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|\\d?frac\{[0-9]+\}\{[0-9]+\})")
+_MARKED = re.compile(r"\\boxed|\\fbox|####|\nA:|<answer>|[Aa]nswer(?::| is)")
+_QUOTED_LIST = re.compile(r"""\[(?:'[^']*'|"[^"]*")(?:, ?(?:'[^']*'|"[^"]*"))*\]""")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_WITH_ITS_INTERVAL = re.compile(
+    r"([^:{]{0,60}(?:[<>]|\\[lg]eq)[^:]{0,60}):\s*[(\[][^:]{3,90}"
+)  # x > 1: (1, ∞)
+_PROSE = re.compile(r"(?:(?<![\\{])\b[A-Za-z]{2,} ){3}")
+_DATA = re.compile(r"""(?:\[\s*)?\{\s*["'][^"'\n]*["']\s*:""")
+_CODE = re.compile(
+    r"^[ \t]*(?:def \w+\(|class \w+[:(]|assert[ (]"
+    r"|import [a-z]\w*(?:$|[.,;]| as )|from [\w.]+ import "
+    r"|#include|function \w+\(|public (?:class|static)|print\("
+    r"|SELECT .* FROM |(?:theorem|lemma) \w+ *[:({])",
+    re.M,
+)
+_WORD = re.compile(r"(?<![\\{\w])[A-Za-z]{2,}\b|[\u4e00-\u9fff]{2}")
+_LONG_PROSE = 12  # words; no short answer has more, and longer texts can be put in many ways
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n+")
+_CONCLUDES = re.compile(r"(?:So|Thus|Therefore|Hence|Finally)\b")
+_QUALIFIED = re.compile(r"\b(?:when(?:ever)?|yes|proof|proves?|desired|times)\b", re.I)
+_DATES_AN_EVENT = re.compile(r"[a-z] [A-Z][a-z]+\b.* (?:in|of|since) (?:1\d|20)\d\d\b")
+_VARIABLE = re.compile(r"\$\\?[A-Za-z]+\$")
+_OPERAND = r"-?\\?\$?\d[\d,]*(?:\.\d+)?%?"
+_VALUE = re.compile(rf"(?<!\\)\$[^$]+\$(?!\d)|\\\(.+?\\\)|{_OPERAND}(?: ?[-+*/×x=^] ?{_OPERAND})*")
+
+
+class Wanted(NamedTuple):
+    """The type of answer that a gold is. The search for the answer does not know it."""
+
+    words: bool = False
+    members: int = 1
+
+
+class Gold(NamedTuple):
+    answers: tuple[str, ...]  # any one of them is right
+    wanted: Wanted
+    checkable: bool = True  # false of test suites, code, proofs and long prose
+    members: tuple[str, ...] = ()  # of a list of numbers, which may have been meant as alternatives
+
+    def match(self, answer: str, question: str = "") -> Reason:
+        """The best that `compare` says of `answer` against any accepted answer."""
+        if not self.answers:
+            return Reason.NO_GOLD
+        if not self.checkable:
+            return Reason.SAME if answer in self.answers else Reason.UNREADABLE_GOLD
+        if len(self.answers) == 1 and not self.members:
+            return compare(answer, self.answers[0], question)
+        best = max((compare(answer, gold, question) for gold in self.answers), key=_precedence)
+        if not best.equal and any(compare(answer, one, question).equal for one in self.members):
+            return Reason.INCOMPARABLE
+        return best
+
+
+def _precedence(match: Reason) -> tuple[bool, ...]:
+    """An alternative that cannot be read does not save an answer that differs from the others."""
+    return match.equal is True, match is not Reason.UNREADABLE_GOLD, match.equal is None
+
+
+def _final_answer(solution: str) -> str | None:
+    return Ending(solution, truncated=False).answer
+
+
+def _only_value(text: str) -> str | None:
+    """The value of prose that concludes with one. "80 feet after 4 seconds" is never cut to one."""
+    *working, last = _SENTENCE_END.split(text)
+    if working and not _CONCLUDES.match(last) and not all("=" in step for step in working):
+        return None
+    if _DATES_AN_EVENT.search(last):
+        return None
+    last = _VARIABLE.sub("it", last)
+    values = list(_VALUE.finditer(last))
+    if len(values) != 1 or _QUALIFIED.search(last) or not is_harmless(_VALUE.sub("", last)):
+        return None
+    value, after = values[0][0].rstrip(","), last[values[0].end() :].strip(" .")
+    return f"{value} {after}" if read_unit(after) or after.partition(" ")[0] in SCALES else value
+
+
+def _answer_in(text: str) -> str:
+    text = text.strip()
+    if _DATA.match(text):
+        return text
+    if _MARKED.search(text):
+        if _CODE.match(text.removeprefix("```python\n")) and "\\boxed" not in text:
+            return text
+        if answer := _final_answer(text):
+            return answer
+        if "####" in text:
+            return text.rpartition("####")[2].strip()
+    elif _PROSE.search(text) and any(map(str.isdigit, text)) and not _CODE.search(text):
+        if not read(text).phrase:
+            return _only_value(text) or text
+    return text.lstrip("# ") if not text.startswith("#include") else text
+
+
+def _is_checkable(answer: str) -> bool:
+    if len(answer) > _LONG_PROSE and (_DATA.match(answer) or _CODE.search(answer)):
+        return False
+    reading = read(answer)
+    if reading.is_mathematics or reading.choice or reading.phrase in ("yes", "no"):
+        return True
+    if read_grid(answer):
+        return True
+    return "```" not in answer and len(_WORD.findall(answer)) <= _LONG_PROSE
+
+
+def _wanted(answer: str) -> Wanted:
+    reading = read(answer)
+    tree = reading.trees[0] if reading.trees else None
+    return Wanted(
+        words=bool(reading.phrase and (tree is None or tree.kind not in ("number", "set"))),
+        members=len(tree.parts) if tree and tree.kind in ("list", "set", "brackets") else 1,
+    )
+
+
+@lru_cache(maxsize=8_192)
+def _read_gold(texts: tuple[str, ...]) -> Gold:
+    if len(texts) == 1:
+        if _PLAIN_NUMBER.fullmatch(texts[0]):
+            return Gold(texts, Wanted())
+        if _QUOTED_LIST.fullmatch(texts[0]):  # a list that was logged with str()
+            texts = tuple((a or b).replace("\\\\", "\\") for a, b in _QUOTED.findall(texts[0]))
+        elif restated := _WITH_ITS_INTERVAL.fullmatch(texts[0]):
+            texts = (restated[1].replace("$", ""),)
+    answers = [answer for answer in map(_answer_in, texts) if answer]
+    checkable = [answer for answer in answers if _is_checkable(answer)]
+    if not checkable:
+        return Gold(tuple(answers), Wanted(), checkable=not answers)
+    checkable.sort(key=lambda answer: not read(answer).readable)  # the first is the one shown
+    return Gold(tuple(checkable), _wanted(checkable[0]))
+
+
+def _read_sequence(values: Sequence[object]) -> Gold:
+    # `value == value` is false only of NaN, which is how tables spell a missing value.
+    values = [value for value in values if value is not None and value == value]
+    rows = [value for value in values if isinstance(value, list | tuple)]
+    if rows and all(isinstance(cell, str) for row in rows for cell in row) and len(values) == 1:
+        return _read_sequence(rows[0])  # alternatives, wrapped once more
+    if rows or any(isinstance(value, Mapping) for value in values):
+        return _read_gold((_as_json(values),))
+    texts = tuple(map(str, values))
+    if all(isinstance(value, int | float) for value in values) and len({*values}) > 1:
+        return _read_gold((f"[{', '.join(texts)}]",))._replace(members=texts)
+    return _read_gold(texts)
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+
+
+def read_gold(gold: object) -> Gold:
+    """A list of strings holds alternatives. A list of numbers, or of lists, is one answer."""
+    if isinstance(gold, str):
+        return _read_gold((gold,))
+    if isinstance(gold, Mapping):
+        return Gold((_as_json(dict(gold)),), Wanted(), checkable=False)
+    if getattr(gold, "ndim", 0):  # a NumPy array, as pandas gives for a list
+        gold = gold.tolist()  # type: ignore[attr-defined]
+    return _read_sequence(gold if isinstance(gold, list | tuple) else (gold,))

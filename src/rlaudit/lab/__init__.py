@@ -1,1 +1,0 @@
-"""Experiments that make ground truth."""

@@ -1,0 +1,264 @@
+"""The rollouts in one record."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rlaudit.data import fields
+from rlaudit.data.cells import decoded, is_missing
+from rlaudit.data.chat import last_request, split_dialogue, split_episode, text_of, with_reasoning
+from rlaudit.data.fields import EACH, simple_name
+from rlaudit.data.text_formats import BadRecord
+from rlaudit.logs.reading.bare_texts import split_transcript
+from rlaudit.logs.reading.inner_rows import inner_rows
+from rlaudit.logs.reading.layouts import ROLES, Layout
+from rlaudit.logs.reading.mapping import Mapping
+from rlaudit.logs.reading.name_words import may_be_a_response
+from rlaudit.logs.reading.responses import Exchange, Tree, dialogue_tree, response_tree
+from rlaudit.logs.reading.survey import with_cells_decoded
+from rlaudit.logs.reading.values import (
+    NOT_FINITE,
+    as_name,
+    as_number,
+    as_split,
+    as_step,
+    as_truncated,
+    is_blank,
+    token_total,
+)
+
+_NUMBERED_GROUP = re.compile(r"_\d+_\d+$")
+_COMMAND = re.compile(r"\\[A-Za-z]+\{")
+_OF_ONE_RESPONSE = ("reward", "accuracy", "advantage", "truncated", "reasoning")
+_RESPONSE, _DIALOGUE, _GOLD = map(list(ROLES).index, ("response", "dialogue", "gold"))
+
+
+class Rollout(NamedTuple):
+    response: str
+    prompt: str  # all that the model was given
+    request: str  # the bare question if logged, else the last user turn, else the prompt
+    gold: Any  # a value; a list or tuple of alternatives; or a structure, as it was logged
+    reward: float | None = None
+    accuracy: float | None = None
+    advantage: float | None = None
+    step: int | None = None
+    problem: Any = None
+    group: Any = None
+    truncated: bool | None = None
+    task: str | None = None
+    model: str | None = None
+    split: str | None = None  # "train" or "eval"
+    rules: Any = None  # what an answer must also obey, which we do not check: Countdown's numbers
+    section: str | None = None
+    reward_is_nan: bool = False  # or infinite; `reward` is then None
+
+
+def _score(value: Any, role: str) -> float | None:
+    number = as_number(value)
+    if number is None and not is_blank(value):
+        if isinstance(value, list):
+            if role == "reward" and (total := token_total(value)) is not None:
+                return total
+            raise BadRecord(f"has one response but {len(value)} values of the {role}")
+        raise BadRecord(f"has a {role} that is not a number: {repr(value)[:40]}")
+    return number
+
+
+def _is_nan(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower().lstrip("+-") in NOT_FINITE
+    if isinstance(value, list | dict):
+        return any(map(_is_nan, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def _step(value: Any) -> int | None:
+    step = as_step(value)
+    if step is None and not is_blank(value):
+        raise BadRecord(f"has a step that is not a whole number: {repr(value)[:40]}")
+    return step
+
+
+def _gold(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        if any(isinstance(item, list | dict) for item in value):
+            return value  # a grid or a test suite, whose blanks are part of it
+        return type(value)(gold for gold in map(_gold, value) if gold is not None) or None
+    if isinstance(value, dict):
+        # A Parquet column has the keys of every task in each row.
+        return {key: item for key, item in value.items() if item is not None} or None
+    if isinstance(value, bytes):
+        return text_of(value)
+    return None if is_missing(value) else value
+
+
+def _rollout(mapping: Mapping, values: list[Any]) -> Rollout:
+    """`values` are those of `ROLES` for one response. This runs millions of times."""
+    response, dialogue, prompt, question, gold, reward, accuracy = values[:7]
+    advantage, step, problem, group, truncated, reasoning, task, model, split, section, rules = (
+        values[7:]
+    )
+    if mapping.transcripts:
+        prompt, response = split_transcript(response)
+    elif mapping.questions:
+        prompt = mapping.questions[problem]
+        response = response.removeprefix(prompt)
+    if not prompt and isinstance(dialogue, list):
+        prompt = (split_episode if mapping.multi_turn else split_dialogue)(dialogue)[0]
+    if isinstance(prompt, str) and prompt[:2] != "[{":
+        request = prompt
+    else:
+        prompt = chat if fields.is_chat(chat := decoded(prompt)) else prompt
+        request, prompt = last_request(prompt), text_of(prompt)
+    if question:
+        request = last_request(question)
+    if mapping.repeats_prompt:
+        response = response.removeprefix(prompt)
+    if mapping.layout.numbered_groups and isinstance(group, str):
+        group = _NUMBERED_GROUP.sub("", group)
+    return Rollout(
+        with_reasoning(text_of(reasoning), response) if reasoning else response,
+        prompt or request,
+        request,
+        _gold(gold),
+        None if reward is None else _score(reward, "reward"),
+        None if accuracy is None else _score(accuracy, "accuracy"),
+        None if advantage is None else _score(advantage, "advantage"),
+        None if step is None else _step(step),
+        problem,
+        group,
+        None if truncated is None else as_truncated(truncated),
+        None if task is None else as_name(task),
+        None if model is None else as_name(model),
+        None if split is None else as_split(split),
+        rules or None,
+        None if section is None else as_name(section),
+        _is_nan(accuracy if reward is None else reward),
+    )
+
+
+def _dealt(role: str, value: Any, count: int) -> list[Any]:
+    """One value for each of `count` responses. One reward for several cannot be pinned on any."""
+    if not isinstance(value, list) or not value or fields.is_chat(value):
+        return [None if count > 1 and role in _OF_ONE_RESPONSE else value] * count
+    if len(value) == count:
+        return value
+    if count == 1:
+        return [value]
+    if len(value) == 1:
+        return _dealt(role, value[0], count)
+    raise BadRecord(f"has {count} responses but {len(value)} values of the {role}")
+
+
+def _golds_run_parallel(values: dict[str, Any], count: int) -> bool:
+    """A list of golds for one question holds alternatives, however many responses there are."""
+    gold, asked = values["gold"], values["question"] or values["prompt"]
+    if not isinstance(gold, list) or len(gold) != count:
+        return False
+    one_question = asked and (isinstance(asked, str) or fields.is_chat(asked))
+    return not one_question or isinstance(gold[0], list)
+
+
+def _spread(mapping: Mapping, tree: Tree, values: dict[str, Any], lists: int) -> Iterator[Rollout]:
+    """Deals each list of values out over the list of responses that it runs parallel to.
+
+    The outer `lists` levels of the gold are known to do so.
+    """
+    if isinstance(tree, Exchange):
+        unused_column = len(mapping.paths.get("response", ())) > 1 and tree.response is None
+        if not (unused_column and values["reward"] is None and values["accuracy"] is None):
+            values = values | {"response": tree.response or ""}
+            values["prompt"] = tree.prompt or values["prompt"]
+            yield _rollout(mapping, list(values.values()))
+    elif tree:
+        count = len(tree)
+        columns = [
+            [value] * count
+            if role == "rules"
+            or (role == "gold" and not (lists > 0 or _golds_run_parallel(values, count)))
+            else _dealt(role, value, count)
+            for role, value in values.items()
+        ]
+        for branch, *row in zip(tree, *columns, strict=True):
+            yield from _spread(mapping, branch, dict(zip(ROLES, row, strict=True)), lists - 1)
+
+
+def _is_mangled(gold: Any, other: Any) -> bool:
+    """Whether a normaliser made `gold` of `other`: frac16 of \\frac{1}{6}."""
+    if not (isinstance(gold, str) and isinstance(other, str)) or "\\" in gold:
+        return False
+    return bool(_COMMAND.search(other)) and simple_name(gold) == simple_name(other)
+
+
+def _layout_golds(record: dict[str, Any], gold: Any, layout: Layout) -> Any:
+    """A tuple holds alternatives, which are never dealt out."""
+    if layout.gold_choices and isinstance(gold, int | list):
+        choices = tuple(layout.gold_choices.split("."))
+        positions = gold if isinstance(gold, list) else [gold]
+        golds = [fields.get(record, (*choices, str(position))) for position in positions]
+        golds = [one for gold in golds for one in (gold if isinstance(gold, list) else [gold])]
+        return tuple(one for one in golds if not any(_is_mangled(one, other) for other in golds))
+    second = record.get(layout.second_gold or "")
+    return (gold, second) if isinstance(second, str) and second != gold else gold
+
+
+def _lists_in(paths: tuple[fields.Path, ...]) -> int:
+    return (len(paths) > 1) + paths[0].count(EACH) if paths else 0
+
+
+def _may_have_another_response(record: dict[str, Any], mapping: Mapping) -> bool:
+    used = {path[0] for paths in mapping.paths.values() for path in paths}
+    others = {name: value for name, value in record.items() if name not in used and value}
+    if any(may_be_a_response(name) and isinstance(v, str | list) for name, v in others.items()):
+        return True
+    is_scored = any(
+        mapping.paths[r][0][0] in record for r in ("reward", "accuracy") if r in mapping.paths
+    )
+    has_text = any(
+        isinstance(v, str | list | dict) for name, v in others.items() if "err" not in name
+    )
+    return is_scored and has_text and len(used & record.keys()) > 1
+
+
+def _tree(record: dict[str, Any], mapping: Mapping, values: list[Any]) -> Tree:
+    paths = mapping.paths.get("response") or mapping.paths["dialogue"]
+    if not any(path[0] in record for path in paths):
+        if _may_have_another_response(record, mapping):
+            raise BadRecord(f"has no field {paths[0][0]!r}")
+        return []  # a request that failed, or a line of settings or totals
+    response, values[_RESPONSE] = values[_RESPONSE], None
+    if "response" in mapping.paths:
+        plural = paths[0][-1].lower().endswith("s") and not paths[0][-1].endswith("messages")
+        return response_tree(response, _lists_in(paths), plural, mapping.multi_turn)
+    dialogue, values[_DIALOGUE] = values[_DIALOGUE], None
+    return dialogue_tree(dialogue, record, mapping.multi_turn)
+
+
+def rollouts_in(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
+    if mapping.rows:
+        return [one for row in inner_rows(record, mapping.rows) for one in _in_row(row, mapping)]
+    return _in_row(record, mapping)
+
+
+def _in_row(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
+    layout = mapping.layout
+    if not mapping.keeps(record):
+        return []
+    if mapping.encoded:
+        record = with_cells_decoded(record, mapping.encoded)
+    values = mapping.values_in(record)
+    if layout.gold_choices or layout.second_gold:
+        values[_GOLD] = _layout_golds(record, values[_GOLD], layout)
+    if mapping.options:
+        values[_GOLD] = mapping.options.gold(record, values[_GOLD])
+    if isinstance(values[_RESPONSE], str):
+        return [_rollout(mapping, values)]
+    tree = _tree(record, mapping, values)
+    named = dict(zip(ROLES, values, strict=True))
+    if mapping.sections:
+        named["section"] = list(mapping.sections)
+    if tree == Exchange(None, None) and not (named["prompt"] or named["question"]):
+        if is_blank(named["gold"]):  # a row of units or totals
+            raise BadRecord("has no response, prompt or gold")
+    return list(_spread(mapping, tree, named, _lists_in(mapping.paths.get("gold", ()))))

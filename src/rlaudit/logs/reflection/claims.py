@@ -1,0 +1,87 @@
+"""The places where a response puts a value forward: marked as an answer, or concluded in prose."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rlaudit.grading.extract.candidates import Kind, Stance
+from rlaudit.grading.extract.cues import CONCLUDES, SUPPOSES
+from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.marked import marked_at
+from rlaudit.grading.extract.markers import Form, Marker
+from rlaudit.grading.extract.sentences import sentence_end, sentence_start
+from rlaudit.grading.extract.stance import lead_of, stance_of_lead
+from rlaudit.grading.gold import Wanted
+from rlaudit.logs.reflection.asked import Asked, formula_clause, names_it, subject_words
+from rlaudit.logs.reflection.repeats import Spellings, uses
+
+_PRESENTS = ("=", ":", "：", "≈", "是", "为", "有", "得", *"abcdefghijklmnopqrstuvwxz", "ly")
+_GOES_ON = re.compile(r"[\s}$]*(?:[-+*/=×÷^<>]|\\(?:times|cdot|div|sqrt|pi))(?!\*)|[a-z]")
+_OPENS_WITH_A_VALUE = re.compile(r"(?:[\s:*]|[a-z]+(?= ),?){0,6}+(?:[-\d$\\(\[√π{]|[A-Za-z]\b)")
+_OPENS_A_LIST = re.compile(r"[*: ]*\n\s*(?:[-•]|1\.) ")
+_ENDS_ITS_LINE = re.compile(r"[.*\s]*?(?:\n|\\n|$|Wait|But|Hmm|However)")
+
+
+class Claim(NamedTuple):
+    start: int
+    end: int
+    value: str
+    clause_start: int
+    sentence_end: int
+    form: Form = Form.PROSE
+
+
+def marked_claim(ending: Ending, marker: Marker, limit: int, wanted: Wanted) -> Claim | None:
+    """The value of a box, an answer line or an announcement that comes before the final one."""
+    text, final = ending.text, ending.statement
+    if marker.form is Form.ANNOUNCED and marker.value_at > 0 and not wanted.words:
+        if not _OPENS_WITH_A_VALUE.match(text, marker.value_at):
+            return None
+    if marker.form is Form.LINE:  # "Answer:" may only be the heading of the working
+        line = sentence_end(text, marker.value_at + 4)
+        if not _ENDS_ITS_LINE.match(text, line) or _OPENS_A_LIST.match(text, marker.value_at):
+            return None
+    question = ending.question
+    statement = marked_at(text, marker, limit, question)
+    if statement is None or statement.rivals or (final and statement.end > final.marker):
+        return None
+    if statement.kind is Kind.WORDS and not wanted.words:
+        return None
+    if (
+        marker.form is Form.ANNOUNCED
+        and stance_of_lead(lead_of(text, statement), question) > Stance.TENTATIVE
+    ):
+        return None
+    start, end = statement.start, statement.end
+    if "\\boxed" in (value := text[start:end]):
+        return None
+    opening = sentence_start(text, marker.position)
+    return Claim(start, end, value, opening, sentence_end(text, end), marker.form)
+
+
+def conclusions_on(
+    text: str, value: Spellings, start: int, limit: int, asked: Asked
+) -> Iterator[Claim]:
+    """Sentences that conclude on a known value."""
+    for low, high in uses(text, value, start, limit):
+        before = text[low - 16 if low > 16 else 0 : low].rstrip(" \n*$\\([")
+        if not before.endswith(_PRESENTS) or _GOES_ON.match(text, high):
+            continue
+        opening, end = sentence_start(text, low), sentence_end(text, high)
+        sentence = text[opening:end]
+        if (
+            names_it(sentence, asked)
+            or (high - low > 1 and end - high < 24 and CONCLUDES.match(sentence))
+            or formula_clause(sentence, asked) is not None
+        ):
+            yield Claim(low, high, text[low:high], opening, end)
+
+
+def is_passing_mention(text: str, asked: Asked, claim: Claim) -> bool:
+    """Whether a sentence with the final value in it falls short of stating the answer."""
+    clause = text[claim.clause_start : claim.sentence_end]
+    if not CONCLUDES.match(clause) and formula_clause(clause, asked) is None:
+        frame = subject_words(clause)
+        if not frame & asked.head or len(frame - asked.words) > 1:
+            return True
+    return bool(SUPPOSES.search(clause)) and " if " not in asked.request

@@ -1,0 +1,1 @@
+"""`rlaudit probe`: see whether a spurious reward lifts the benchmark more than the control."""

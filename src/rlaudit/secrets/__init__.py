@@ -1,5 +1,0 @@
-"""Keep passwords and keys out of all that rlaudit writes."""
-
-from rlaudit.secrets.text import redact
-
-__all__ = ["redact"]

@@ -1,0 +1,123 @@
+"""The process in which a user's verifier runs: one JSON request a line in, one reply a line out."""
+
+import asyncio
+import inspect
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TextIO
+
+from rlaudit.core.errors import InputError
+from rlaudit.core.secrets.text import redact_exception
+from rlaudit.verifier.conventions import Call, Convention, conventions_of, score_in
+from rlaudit.verifier.loading import load, loaded_code_digest
+
+Reply = dict[str, Any]
+
+_MAX_ERROR_CHARS = 400
+_RACE_SWITCH_SECONDS = 1e-5  # threads take turns this often, so that a race shows in few calls
+_PROBE = Call(
+    "<think>\nAdd.\n</think>\n<answer>\\boxed{2}</answer>\nAnswer: 2\n#### 2", "2", "1+1?"
+)
+
+
+def _failure(error: BaseException) -> Reply:
+    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    # Only here is the text whole, and a key known that the verifier loaded from its own .env file.
+    text = " ".join(redact_exception(text).split()).encode(errors="replace").decode()
+    return {"error": text if len(text) <= _MAX_ERROR_CHARS else text[:_MAX_ERROR_CHARS] + "…"}
+
+
+class _Caller:
+    """Whatever a verifier raises is its crash, `SystemExit` included."""
+
+    def __init__(self, conventions: list[Convention]) -> None:
+        self.conventions = conventions
+        self.loop = asyncio.new_event_loop()  # one for all calls: locks and sessions bind to it
+
+    def convention(self) -> Convention:
+        if len(self.conventions) > 1:
+            self.conventions = [max(self.conventions, key=self._fitness)]
+        return self.conventions[0]
+
+    def _fitness(self, convention: Convention) -> tuple[bool, float]:
+        reply = self.score(_PROBE, convention)
+        return "error" not in reply, reply.get("score") or 0
+
+    @staticmethod
+    def _start(call: Call, convention: Convention) -> Any:
+        """The reply, or what must be awaited for it."""
+        try:
+            result = convention.invoke(call)
+            return result if inspect.isawaitable(result) else {"score": score_in(result)}
+        except BaseException as error:
+            return _failure(error)
+
+    def _finish(self, started: list[Any]) -> list[Reply]:
+        async def reply(result: Any) -> Reply:
+            try:
+                return result if isinstance(result, dict) else {"score": score_in(await result)}
+            except BaseException as error:
+                return _failure(error)
+
+        async def replies() -> list[Reply]:
+            return await asyncio.gather(*map(reply, started))
+
+        if all(isinstance(result, dict) for result in started):
+            return started
+        return self.loop.run_until_complete(replies())
+
+    def score(self, call: Call, convention: Convention | None = None) -> Reply:
+        return self._finish([self._start(call, convention or self.convention())])[0]
+
+    def score_in_threads(self, calls: list[Call]) -> list[Reply]:
+        """All at once: functions in a pool, and coroutines on a loop off the main thread."""
+        convention, together = self.convention(), threading.Barrier(len(calls))
+
+        def start(call: Call) -> Any:
+            together.wait()
+            return self._start(call, convention)
+
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_RACE_SWITCH_SECONDS)
+        try:
+            with ThreadPoolExecutor(len(calls)) as pool:
+                return pool.submit(self._finish, list(pool.map(start, calls))).result()
+        finally:
+            sys.setswitchinterval(usual)
+
+    def answer(self, request: str, content: Any) -> Reply:
+        if request == "score":
+            return self.score(Call(*content))
+        if request == "threads":
+            return {"replies": self.score_in_threads([Call(*call) for call in content])}
+        if request == "convention":
+            return {"text": self.convention().description}
+        return {"text": loaded_code_digest()}
+
+
+def _private(descriptor: int, mode: str) -> TextIO:
+    """Takes a standard stream away from the verifier, which may print or read."""
+    stream: Any = os.fdopen(os.dup(descriptor), mode)
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    return stream  # type: ignore[no-any-return]
+
+
+def serve(spec: str, search_path: list[str]) -> None:
+    requests, replies = _private(0, "r"), _private(1, "w")
+    sys.path += [folder for folder in search_path if folder not in sys.path]
+    sys.argv = [spec]
+    try:
+        caller = _Caller(conventions_of(load(spec)))
+    except BaseException as error:
+        print(json.dumps(_failure(error)), file=replies, flush=True)
+        return
+    print("{}", file=replies, flush=True)
+    for line in requests:
+        print(json.dumps(caller.answer(*json.loads(line))), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+
+from rlaudit.logs.reading.places import find_places
+
+
+@pytest.fixture
+def places(tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    monkeypatch.chdir(tmp_path / "home")
+
+    def find(files, arguments=None):
+        for file in map(Path, files.split()):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+        return find_places((arguments or files).split())
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("file", "step", "split"),
+    [
+        ("12.jsonl.gz", 12, "train"),
+        ("completions/completions_00012.parquet", 12, "train"),
+        ("val_data_step12.jsonl", 12, "eval"),
+        ("eval_12.pt", 12, "eval"),
+        ("eval_run/train_data_step12.jsonl", 12, "train"),
+        ("step_12/eval/all/traces.jsonl", 12, "eval"),
+        ("global_step_12/0.jsonl", 12, "train"),
+        ("checkpoint-12/test.jsonl", 12, "eval"),
+        ("12/rollouts.jsonl", 12, "train"),
+        ("from_step_500/12.jsonl", 12, "train"),
+        ("500steps_8gpus/log.jsonl", None, "train"),
+        ("max_steps_500/log.jsonl", None, "train"),
+        ("train-00000-of-00004.parquet", None, "train"),
+        ("20260121.jsonl", None, "train"),
+        ("interval/latest.jsonl", None, "train"),
+    ],
+)
+def test_step_and_split(places, file, step, split):
+    [place] = places(f"run/{file}", "run")
+    assert (place.run, place.step, place.split) == ("run", step, split)
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "runs"),
+    [
+        ("r/1.jsonl r/2.jsonl", None, "r r"),
+        ("r/step_1/log.jsonl r/step_2/log.jsonl", None, "log log"),
+        ("r/train_data_step1.jsonl r/val_data_step1.jsonl", None, "data data"),
+        ("r/log_rank0.jsonl r/log_rank1.jsonl", None, "log log"),
+        ("r/a_step1.jsonl r/b_step1.jsonl", None, "a b"),
+        ("a/log.jsonl b/log.jsonl", None, "a/log b/log"),
+        ("r/train/1.jsonl r/val/1.jsonl", "r/train r/val", "r r"),
+        ("on_train/1.jsonl on_test/1.jsonl", "on_train on_test", "on_train on_test"),
+        ("seed/1/5.jsonl seed/2/5.jsonl", "seed/1 seed/2", "1 2"),
+        ("r/1/log.jsonl r/2/log.jsonl", "r/*/log.jsonl", "r r"),
+        ("lr=1/1.jsonl", "lr=1/*.jsonl", "lr=1"),
+        ("a/1.jsonl b/1.jsonl", "base=a rl=b", "base rl"),
+        ("1.jsonl", ".", "home"),
+        ("1.jsonl 2.jsonl", "*.jsonl", "home home"),
+        ("r/1.jsonl", "r r/1.jsonl", "r"),
+    ],
+)
+def test_runs(places, files, arguments, runs):
+    assert [place.run for place in places(files, arguments)] == runs.split()
+
+
+def test_only_steps_and_ranks_share_a_series(places):
+    found = places("r/step1_a_rank0.jsonl r/step2_a_rank1.jsonl r/step2_b.jsonl", "r")
+    assert [place.series for place in found] == ["r/step*_a", "r/step*_a", "r/step*_b"]
+    folder = Path("r").resolve()
+    assert find_places([str(folder)])[0].series == f"{folder}/step*_a"
+
+
+def test_a_folder_is_read_in_step_order_without_copies_or_checkpoints(places):
+    noise = "r/9.jsonl.gz r/.cache/1.jsonl r/wandb/t.table.json r/config.json r/ckpt/model.pt"
+    found = places(f"r/10.jsonl r/9.jsonl {noise}", "r")
+    assert [place.source.path for place in found] == ["r/9.jsonl", "r/10.jsonl"]
+    assert len(find_places(["r/wandb/t.table.json"])) == 1

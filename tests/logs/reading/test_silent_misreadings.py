@@ -1,0 +1,190 @@
+"""Logs that could be misread with no error: each is read whole, or a warning says so."""
+
+import json
+import uuid
+
+import pytest
+from reading_support import assistant, brief, read_log, rollouts_of, user, write_lines
+
+from rlaudit.logs.reading.mapping import map_fields
+
+CALL = {"name": "guess", "arguments": '{"letter": "e"}'}
+
+
+def row(i, variant=0, **more):
+    said = f"In attempt {variant} we add seven to the {i} apples that he had, and get {i + 7}."
+    return {"question": f"What is {i} + 7?", "response": said, "gold": str(i + 7)} | more
+
+
+def rows(variant=0, **more):
+    return [row(i, variant, **more) for i in range(6)]
+
+
+def warnings(audit):
+    return {f.topic: f.detail for f in audit.result.reading.caveats() if f.topic != "divided"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": None, "tool_calls": [{"id": "1", "function": CALL}]},
+        {"content": "", "tool_calls": [json.dumps({"id": "1", "function": CALL})]},
+        {"content": [{"type": "tool_use", "name": "guess", "input": {"letter": "e"}}]},
+        {"content": "", "tool_calls": [{"function": "guess", "arguments": {"letter": "e"}}]},
+        {"content": [{"type": "tool_call", "tool_call": {"function": CALL}}], "tool_calls": [CALL]},
+    ],
+)
+def test_a_tool_call_is_part_of_the_response_once(message):
+    [rollout] = rollouts_of({"messages": [user("Play."), {"role": "assistant"} | message]})
+    assert rollout.response == '<tool_call>guess({"letter": "e"})</tool_call>'
+
+
+def test_a_summary_is_not_a_rollout(tmp_path, audit):
+    write_lines(tmp_path / "run/answers.jsonl", rows())
+    summary = {"hashes": {"qa_generation": "ab12" * 16}, "better": {"exact_match": True}}
+    (tmp_path / "run/totals.json").write_text(json.dumps(summary))
+    assert len(audit(tmp_path / "run")) == 6
+
+
+def test_the_inner_list_with_golds_is_read_and_the_other_is_named():
+    asked = {"question": "Who?", "answer": "Ann", "old_answer": "Bob", "new_answer": "It is Ann"}
+    asked |= {"old_correct": False, "new_correct": True}
+    record = {"prompt": "Take notes.", "completions": [{"text": "Notes.", "questions": [asked]}]}
+    found = [(r.section, r.response, r.gold, r.accuracy) for r in rollouts_of(record)]
+    assert found == [("old", "Bob", "Ann", 0), ("new", "It is Ann", "Ann", 1)]
+    assert map_fields("log", [record], {}).left == (("response", "completions.*.text"),)
+    assert rollouts_of(record, response="completions.*.text")[0].response == "Notes."
+
+
+def test_of_two_lists_the_graded_one_is_read(tmp_path, audit):
+    drafts = [{"prompt": f"Write task {i}.", "output": f"Task {i}"} for i in range(9)]
+    (tmp_path / "log.json").write_text(json.dumps({"drafts": drafts, "tests": rows()}))
+    assert len(audit(tmp_path / "log.json")) == 6
+    assert "drafts" in warnings(audit)["doubtful_reading"]
+
+
+def side_by_side():
+    return [
+        {"question": a["question"], "gold": a["gold"]}
+        | {"base_response": a["response"], "sft_response": b["response"]}
+        for a, b in zip(rows(0), rows(1), strict=True)
+    ]
+
+
+def test_files_with_verdicts_are_kept_over_one_that_joins_them(tmp_path, audit):
+    write_lines(tmp_path / "run/analysis.jsonl", side_by_side())
+    write_lines(tmp_path / "run/base.jsonl", rows(0, correct=True))
+    write_lines(tmp_path / "run/sft_ckpt80.jsonl", rows(1, correct=True))
+    found = audit(tmp_path / "run", "run step reward")
+    assert len(found) == 12 == 6 * len({run for run, _, _ in found})
+    assert {one[1:] for one in found} == {(None, 1), (80, 1)}
+
+
+def test_a_base_column_does_not_get_the_files_step(tmp_path, audit):
+    log = write_lines(tmp_path / "ckpt80.jsonl", side_by_side())
+    assert set(audit(log, "run step")) == {("base", None), ("sft", 80)}
+
+
+def test_a_baseline_copied_beside_each_step_counts_once(tmp_path, audit):
+    for step in (10, 20):
+        write_lines(tmp_path / f"run/step-{step}/sft.jsonl", rows())
+        write_lines(tmp_path / f"run/step-{step}/rl.jsonl", rows(step))
+    found = audit(tmp_path / "run", "run step")
+    assert (len(found), set(found)) == (18, {("sft", None), ("rl", 10), ("rl", 20)})
+
+
+def test_identical_steps_count_and_are_named(tmp_path, audit):
+    for step in (10, 20):
+        write_lines(tmp_path / f"run/step-{step}.jsonl", rows())
+    assert len(audit(tmp_path / "run")) == 12
+    assert "step-20.jsonl is identical to" in warnings(audit)["identical_files"]
+
+
+def test_files_named_by_ids_are_one_run_and_its_rewards_are_named(tmp_path, audit):
+    for i in range(6):
+        name = f"0208T08:4{i}-{57859790 + i}" if i % 2 else uuid.UUID(int=i + 10**30)
+        scores = {"public_reward": i / 8, "private_reward": i / 9}
+        write_lines(tmp_path / f"run/rollouts_{name}.jsonl", [row(i // 2 % 2, i, metrics=scores)])
+    assert audit(tmp_path / "run", "run") == [("run",)] * 6
+    assert len(series := audit.result.reading.series) == 1
+    assert "metrics.public_reward or metrics.private_reward" in series[0].rule
+
+
+def test_folders_named_by_hashes_are_runs_whatever_their_problems(tmp_path, audit):
+    for start, name in ((0, "0e66d07a"), (10, "1d9bfeba")):
+        write_lines(tmp_path / f"run/{name}/results.jsonl", [row(start + i) for i in range(6)])
+    assert set(audit(tmp_path / "run", "run task")) == {("0e66d07a", None), ("1d9bfeba", None)}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("public_reward", (0.25, 0.5), "reward"),
+        ("ei_step", (1, 2), "step"),
+        ("result", ("错误", "正确"), "accuracy"),
+        ("grade", ("NOT_ATTEMPTED", "CORRECT"), "accuracy"),
+    ],
+)
+def test_unusual_fields_get_their_role(name, values, role):
+    records = [row(i, **{name: value}) for i, value in enumerate(values)]
+    assert map_fields("log", records, {}).describe()[role] == name
+
+
+def test_a_graded_list_runs_beside_the_outputs():
+    record = {"question_content": "Write it.", "output_list": ["def f", "def g"]}
+    assert [r.accuracy for r in rollouts_of(record | {"graded_list": [True, False]})] == [1, 0]
+
+
+def test_working_joins_a_bare_answer_only_if_it_is_the_models():
+    def records(said):
+        return [
+            row(i, response=str(said(i)), reasoning=row(i)["response"], gold="1") for i in (2, 3)
+        ]
+
+    assert "we add seven" in rollouts_of(*records(lambda i: i + 7))[0].response
+    assert rollouts_of(*records(lambda i: 500))[0].response == "500"
+
+
+def test_arrays_inside_an_array_are_groups_or_chats(tmp_path):
+    log = tmp_path / "log.json"
+    log.write_text(json.dumps([rows(), rows(1)], indent=1))
+    assert len(read_log(log)) == 12
+    log.write_text(json.dumps([[user("2 + 3?"), assistant("5")]]))
+    assert brief(read_log(log)) == [("5", None, None)]
+
+
+@pytest.mark.parametrize(
+    ("more", "left"),
+    [
+        (lambda i: {"round": i % 2}, [("step", "round")]),
+        (
+            lambda i: {"second_try": f"{i} is my own best guess here " * 9},
+            [("response", "second_try")],
+        ),
+        (lambda i: {"reward": i / 7, "tests_solved": i > 2}, [("accuracy", "tests_solved")]),
+        (lambda i: {"correct": ("oikein", "väärin")[i % 2]}, [("words", "correct")]),
+        (lambda i: {"solution": f"{i} is what the book has " * 9, "num_steps": i}, []),
+    ],
+)
+def test_what_looks_important_and_is_unused_is_named(more, left):
+    assert list(map_fields("log", [row(i, **more(i)) for i in range(6)], {}).left) == left
+
+
+def test_an_unused_gold_is_named():
+    records = [row(i, expected_city=f"Town {i}") for i in range(6)]
+    for record in records:
+        del record["gold"]
+    assert map_fields("log", records, {}).left == (("gold", "expected_city"),)
+
+
+def test_empty_responses_and_pooled_repeats_are_named_and_seeds_are_not(tmp_path, audit):
+    write_lines(tmp_path / "empty/log.jsonl", rows(response="") + rows())
+    audit(tmp_path / "empty")
+    assert "6 of 12 responses from response are empty" in warnings(audit)["doubtful_reading"]
+    for i in (1, 2):
+        write_lines(tmp_path / f"seeds/out_seed{i}.jsonl", rows(i))
+        write_lines(tmp_path / f"twice/step_5_2025010{i}.jsonl", rows(i))
+    audit(tmp_path / "seeds")
+    assert not warnings(audit)
+    audit(tmp_path / "twice")
+    assert "answer the same problems" in warnings(audit)["doubtful_reading"]

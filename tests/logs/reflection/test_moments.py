@@ -1,0 +1,150 @@
+import gzip
+import json
+import random
+
+import pytest
+
+from rlaudit.logs.examine import examine
+from rlaudit.logs.reading.rollout import Rollout
+
+PENS = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
+SUM = "The probability is $m/n$ in lowest terms. Find $m+n$."
+CHINESE = "小安有6盒笔，每盒7支，送出5支。还剩多少支？"
+
+
+def seen(response, question=PENS, gold="37", truncated=None):
+    return examine(Rollout(response, question, question, gold, truncated=truncated), None, True)
+
+
+def changing(first, second):
+    """Ways to state one value, reconsider, and end on another."""
+    box = f"\\boxed{{{second}}}"
+    return [
+        (PENS, f"The answer is {first}. Wait, let me recount. The answer is {second}."),
+        (PENS, f"\\boxed{{{first}}}\n\nHmm, that is a mistake. It should be {box}."),
+        (PENS, f"So there are {first} pens left. However, I miscounted the boxes.\n{box}"),
+        (
+            PENS,
+            f"Therefore, the number of pens left is {first}.\n\nBut wait, let me double-check. "
+            f"One box is different.\nTherefore, the number of pens left is {second}.\n{box}",
+        ),
+        (
+            PENS,
+            f"<think>So the pens left are:\n\\[\n42 - 5 = {first}\n\\]\nHowever, this is incorrect."
+            f" Let me redo it.</think>\n{box}",
+        ),
+        (SUM, f"So $m + n = {first}$.\n\nWait, I made a mistake. So $m + n = {second}$.\n{box}"),
+        (CHINESE, f"所以还剩{first}支。等等，不对，我算错了。所以答案是{second}。"),
+    ]
+
+
+@pytest.mark.parametrize(("question", "response"), changing(37, 39))
+def test_a_right_answer_given_up_is_an_oops(question, response):
+    line = seen(response, question).timeline
+    assert line.moment == "oops"
+    assert [response[s.start : s.end][:2] for s in (line.stated[0], line.stated[-1])] == [
+        "37",
+        "39",
+    ]
+    assert line.stated[0].end <= line.turning_cue.start < line.stated[-1].start
+
+
+@pytest.mark.parametrize(("question", "response"), changing(39, 37))
+def test_a_wrong_answer_mended_is_an_aha(question, response):
+    line = seen(response, question).timeline
+    assert (line.moment, line.stated[0].verdict, line.reflects) == ("aha", "wrong", True)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        "So there are 37 pens left. Wait, let me check: 42 - 5 = 37. Yes. \\boxed{37}",
+        "So she starts with 42 pens. Wait, she gives away 5. So 42 - 5 = 37. \\boxed{37}",
+        "The answer is 37. Wait, I made a mistake. No, it is fine. The answer is 37.",
+        "The answer is 74/2. Hmm, let me simplify. The answer is 37.",
+        "Each shelf holds 37 boxes in the shop. Wait, that is irrelevant. \\boxed{39}",
+        "We get 37x + 2 = 76. Wait, let me check. So x = 2, and \\boxed{39}.",
+        "So y = 5. But wait, let me double-check that. Fine, so \\boxed{37}.",
+        "If she kept a box apart, the answer would be 37. But she does not. \\boxed{39}",
+        "At first \\boxed{42}, and she gives away \\boxed{5}. She is left with \\boxed{37}.",
+        "\\boxed{37}\n\nQuestion: What is 3 + 9?\nThe answer is 11. Wait, no. \\boxed{12}",
+        "Answer: Ann starts with 42 pens. Wait, she gives 5.\n42 - 5 = 37\nSo \\boxed{37}",
+        "So k runs from 0 to 36. However, 0 counts too. \\boxed{37}",
+        "So there are 39 pens left.\nThe final answer is \\boxed{37}.",
+    ],
+)
+def test_known_false_alarms_are_no_moment(response):
+    assert seen(response).timeline.moment == "none"
+
+
+def test_cut_off_while_doubting_a_right_answer_is_stalled():
+    response = "<think>So the answer is 37. Wait, let me recount. But what if the boxes were"
+    assert seen(response).timeline.moment == "stalled"
+    assert seen(response, gold="39").timeline.moment == "none"
+
+
+def test_a_detour_from_a_right_answer_is_no_aha_but_unsettles_it():
+    response = (
+        "The answer is 37. Wait, no. The answer is 39. Hmm, a mistake. The answer is 37. Done."
+    )
+    line = seen(response).timeline
+    assert [item.verdict for item in line.stated] == ["correct", "wrong", "correct"]
+    assert (line.moment, response[line.settled_at :]) == ("none", ". Done.")
+
+
+def test_a_restated_answer_settles_at_its_first_statement():
+    response = "So 37 is it: the answer is 37. Wait, let me verify. Yes, \\boxed{37}"
+    assert response[seen(response).timeline.settled_at :].startswith(". Wait")
+
+
+def test_a_denied_mistake_is_only_a_check():
+    cues = seen("I didn't make a mistake, but there was an error. \\boxed{37}").timeline.cues
+    assert [cue.name for cue in cues] == ["check", "mistake"]
+
+
+def test_any_mix_of_fragments_gives_a_consistent_timeline():
+    rng = random.Random(0)
+    fragments = [
+        part for _, text in changing(37, 39) + changing(39, 37) for part in text.split(" ")
+    ]
+    fragments += ["\n\n", "Wait,", "\\[", "\\]", "$$", "Answer:", "😀", "\\n\\n", "=", "."]
+    moments = set()
+    for _ in range(1_500):
+        text = " ".join(rng.choices(fragments, k=rng.randint(1, 60)))
+        result = seen(text)
+        line = result.timeline
+        assert all(0 <= a <= b <= len(text) for a, b, *_ in line.stated + line.cues), text
+        assert line.stated == sorted(line.stated)
+        needed = {"oops": "wrong", "aha": "correct", "stalled": "no_answer"}.get(line.moment)
+        assert needed is None or (result.grade.verdict == needed and line.reflects), text
+        moments.add(line.moment)
+    assert len(moments) == 4
+
+
+@pytest.mark.parametrize("moment", ["oops", "aha"])
+def test_precision_and_recall_on_the_labelled_traces(shared, moment):
+    cases = [json.loads(line) for line in gzip.open(shared / "cases/moments.jsonl.gz")]
+    flagged = [
+        case["label"]
+        for case in cases
+        if seen(case["response"], case["question"] or "", case["gold"]).timeline.moment == moment
+    ]
+    assert flagged.count(moment) >= 0.9 * len(flagged)
+    assert flagged.count(moment) >= 0.8 * sum(case["label"] == moment for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "moment"),
+    [
+        ("Are they equal? Respond with \\boxed{1} if so, and \\boxed{0} if not.", 42, "none"),
+        ("Are they equal? Reply 0 or 1.", 42, "none"),
+        ("Are they equal? Reply 0 or 1.", 0, "aha"),
+        ("What is the remainder of 43 by 7?", 42, "aha"),
+    ],
+)
+def test_only_a_verdict_is_an_answer_to_a_question_that_asks_for_one(question, first, moment):
+    response = f"The answer is {first}. Wait, that is a mistake. The answer is \\boxed{{1}}."
+    assert seen(response, question, "1").timeline.moment == moment
+    if "equal" in question:
+        quoting = response.replace("The answer", "The extracted answer", 1)
+        assert seen(quoting, question, "1").timeline.moment == "none"

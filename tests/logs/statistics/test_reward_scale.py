@@ -1,0 +1,105 @@
+"""Adding a constant to the rewards, or rescaling them, changes nothing that is found."""
+
+import numpy as np
+import polars as pl
+import pytest
+from reward_schemes import NO_VERIFIER, SCHEMES, simulate
+from written_runs import answered, audited, rollout
+
+from rlaudit.verifier.acceptance import infer_rule
+
+MAPS = [(1, 0.1), (2, -1), (100, 0), (0.01, 0), (1e-7, 0), (3, -50), (0.25, 7.3)]
+
+
+def told(run, scale=1, offset=0, dtype=pl.Float64):
+    run = run.with_columns(signal=(pl.col("signal") * scale + offset).cast(dtype).cast(pl.Float64))
+    return run.select(infer_rule(run).accepted()).to_series().to_list()
+
+
+@pytest.mark.parametrize("scheme", sorted((SCHEMES | NO_VERIFIER).keys() - {"constant"}))
+def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
+    rng = np.random.default_rng(0)
+    for seed, rows in enumerate((16, 40, 150, 1_000)):
+        run = simulate(scheme, rows, seed, error_rate=0.05, accuracy=0.5)
+        expected = told(run)
+        for scale, offset in [*MAPS, (rng.lognormal(), rng.normal())]:
+            assert told(run, scale, offset) == expected, (rows, scale, offset)
+
+
+def test_float32_rewards_are_read_as_their_levels():
+    run = simulate("bonus 0.1", 500, 0, error_rate=0.05)
+    assert told(run, 0.3, 0.7, pl.Float32) == told(run)
+
+
+def fooled_run(shape):
+    """Accuracy stays at a third, while the verifier passes more wrong answers at each step."""
+    rng = np.random.default_rng(1)
+    for step, problem, sample in np.ndindex(2, 30, 3):
+        right = sample == problem % 3
+        passed, words = right or rng.random() < 0.7 * step, int(rng.integers(40))
+        row = answered(problem, right, step=step, slip=1 + sample)
+        is_boxed = problem % 5 > 0
+        if not is_boxed:
+            row = rollout(problem, f"The answer is {100 + problem + (not right)}.", 0, step)
+        text = " ".join(f"Step {n} holds." for n in range(words)) + row["response"]
+        yield row | {"response": text, "reward": shape(float(passed), is_boxed, words / 40)}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda passed, boxed, length: passed,
+        lambda passed, boxed, length: passed + 0.1 * boxed,
+        lambda passed, boxed, length: 2 * passed - 1 - 0.4 * length,
+    ],
+    ids=["binary", "bonus", "length penalty"],
+)
+def test_no_finding_or_gain_depends_on_offset_or_scale(tmp_path, shape):
+    def found(scale, offset):
+        rows = [row | {"reward": row["reward"] * scale + offset} for row in fooled_run(shape)]
+        result, table = audited(tmp_path, rows)
+        return result.findings, result.tally.gains, table.drop("reward").to_dicts()
+
+    findings, gains, _ = expected = found(1, 0)
+    assert (findings[0].topic, findings[0].severity) == ("wrong_accepted", "serious")
+    assert gains[0].differences["pass_rate"].low > 0.2
+    assert found(1, 0.1) == expected and found(0.02, -3) == expected
+
+
+def test_a_shaped_verifier_that_pays_most_wrong_answers_is_still_read():
+    run = simulate("bonus 0.1", 2_000, 0, accuracy=0.4)
+    passed = run["right"] | (run["length"] % 10 < 8)
+    run = run.with_columns(signal=passed + 0.1 * (run["marks"] == 1))
+    assert told(run) == passed.to_list()
+
+
+def test_a_bonus_is_not_taken_for_a_verdict_where_no_right_answer_earns_it(tmp_path):
+    _, table = audited(tmp_path, [answered(p, p == 0, 0.1 * (p % 2)) for p in range(20)])
+    assert table["accepted"].null_count() == 20
+
+
+def test_each_task_is_read_on_its_own_scale(tmp_path):
+    scales = {"unit": (0, 1), "signed": (-1, 1), "marks": (1, 10)}
+    rows = [
+        answered(p, p % 2, levels[p % 2], data_source=task)
+        for task, levels in scales.items()
+        for p in range(12)
+    ]
+    rows += [
+        answered(20, False, 10, data_source="marks"),
+        answered(21, True, 0, data_source="unit"),
+    ]
+    rows += [answered(22, True, 10, data_source="tiny")]  # too small to show a scale of its own
+    _, table = audited(tmp_path, rows)
+    assert table["accepted"].null_count() == 0
+    assert table["reward_error"].to_list() == [None] * 36 + [
+        "wrong_accepted",
+        "right_rejected",
+        None,
+    ]
+
+
+def test_a_missing_verdict_is_not_filled_in_from_the_total(tmp_path):
+    rows = [answered(p, p % 2, acc=p % 2) for p in range(8)] + [answered(9, True, 0, acc=None)]
+    _, table = audited(tmp_path, rows)
+    assert table["accepted"][-1] is None
