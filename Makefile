@@ -47,9 +47,8 @@ test-install: .venv/.ready
 		-c constraints.txt -r .venv-lowest/pins.txt -e '.[models]'
 	touch $@
 
-# Typer 0.16 works, but imports Rich at once.
 test-lowest: .venv-lowest/.ready
-	.venv-lowest/bin/python -m pytest -q -n 2 --dist loadfile -k 'not (stay_light and cli.main)'
+	.venv-lowest/bin/python -m pytest -q -n 2 --dist loadfile
 
 # CUDA against the CPU, then time and memory at 7B's size. Without a GPU it runs small, and says so.
 test-gpu: .venv/.ready

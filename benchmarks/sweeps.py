@@ -9,11 +9,11 @@ import torch
 from inputs import arguments
 
 from rlaudit.circuit.patching import exact_sweep, screened_sweep
-from rlaudit.contamination.likelihood import answer_readings
+from rlaudit.contamination.likelihood import gold_scoring_requests
 from rlaudit.data.questions import read_sets
 from rlaudit.lm.architecture import blocks_of, part_of
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import TeacherForcedBatch
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.tracing import PARTS, Trace, first_output
 from rlaudit.lm.weights import Hardware, load_weights
@@ -22,7 +22,7 @@ BATCH = 16
 Model = torch.nn.Module
 
 
-def with_nnsight(tuned: Model, base: Model, batch: Forced) -> torch.Tensor:
+def with_nnsight(tuned: Model, base: Model, batch: TeacherForcedBatch) -> torch.Tensor:
     names = {module: name for name, module in base.named_modules()}
     donor, receiver = nnsight.NNsight(tuned), nnsight.NNsight(base)
     blocks, given, found = blocks_of(base), {}, []
@@ -40,7 +40,7 @@ def with_nnsight(tuned: Model, base: Model, batch: Forced) -> torch.Tensor:
     return torch.stack(found).view(len(PARTS), len(blocks), -1)
 
 
-SWEEPS: dict[str, Callable[[Model, Model, Forced], torch.Tensor]] = {
+SWEEPS: dict[str, Callable[[Model, Model, TeacherForcedBatch], torch.Tensor]] = {
     "nnsight": with_nnsight,
     "exact": lambda tuned, base, batch: exact_sweep(Trace(base, batch), Trace(tuned, batch)),
     "screened": lambda tuned, base, batch: screened_sweep(Trace(base, batch), Trace(tuned, batch)),
@@ -58,9 +58,11 @@ if __name__ == "__main__":
     bench = options.bench or str(options.shared / "samples/gsm8k/test.jsonl.gz")
     questions = read_sets([bench], []).bench[: options.items]
     readings = sorted(
-        answer_readings(questions, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
+        gold_scoring_requests(questions, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
     )
-    batches = [Forced(readings[at : at + BATCH]) for at in range(0, len(readings), BATCH)]
+    batches = [
+        TeacherForcedBatch(readings[at : at + BATCH]) for at in range(0, len(readings), BATCH)
+    ]
     print("| Sweep | Time | Ratio | Top three MLPs | Largest gap |\n|---|---|---|---|---|")
     results = []
     for name, sweep in SWEEPS.items():

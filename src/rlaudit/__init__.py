@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from rlaudit.audit.run import audit
@@ -46,54 +46,54 @@ __all__ = [
     "verifier",
 ]
 
-# Loaded on first use, so that a reward worker imports the grader and nothing else.
-_HOMES = {
+
+class Command(NamedTuple):
+    package: str  # holds config.py, with NameConfig, and run.py, with the function
+    extra: str | None = None  # of pyproject.toml, if it needs one
+
+
+COMMANDS = {
+    "audit": Command("audit"),
+    "logs": Command("logs"),
+    "verifier": Command("verifier"),
+    "overlap": Command("overlap"),
+    "model": Command("contamination", "models"),
+    "formats": Command("formats", "models"),
+    "circuit": Command("circuit", "models"),
+    "export": Command("export", "models"),
+    "plant": Command("plant", "models"),
+    "train": Command("train", "train"),
+    "probe": Command("probe", "train"),
+    "calibrate": Command("calibrate", "train"),
+    "study": Command("studies", "train"),
+}
+# Each name is imported on first use, so that a reward worker loads the grader and nothing else.
+_MODULES = {name: f"{command.package}.run" for name, command in COMMANDS.items()} | {
+    "steered": "export.run",
     "grade": "grading.grade",
     "Grade": "grading.grade",
-    "Verdict": "grading.grade",
-    "logs": "logs.run",
-    "verifier": "verifier.run",
-    "model": "contamination.run",
-    "plant": "plant.run",
-    "formats": "formats.run",
-    "circuit": "circuit.run",
-    "export": "export.run",
-    "steered": "export.run",
-    "train": "train.run",
-    "probe": "probe.run",
-    "study": "studies.run",
-    "overlap": "overlap.run",
-    "calibrate": "calibrate.run",
-    "audit": "audit.run",
+    "Verdict": "grading.verdicts",
     "AuditError": "core.errors",
     "InputError": "core.errors",
 }
-_NEED_MODELS = ("model", "plant", "formats", "circuit", "export", "steered")
-_NEED_TRAINING = ("train", "probe", "study", "calibrate")
-
-
-def __getattr__(name: str) -> Any:
-    if name == "rewards":
-        return import_module("rlaudit.rewards")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
-    if name in _NEED_MODELS + _NEED_TRAINING:
-        from rlaudit.core.errors import require, require_trl
-
-        extra = "train" if name in _NEED_TRAINING else "models"
-        if extra == "train":
-            require_trl(f"rlaudit {name}")
-        for module in ("torch", "transformers", "sklearn", "accelerate", "torchdiffeq"):
-            require(module, extra, f"rlaudit {name}")
-    globals()[name] = getattr(import_module(f"rlaudit.{_HOMES[name]}"), name)
-    return globals()[name]
 
 
 class _Package(ModuleType):
-    """Keeps `rlaudit.logs` the function, where Python would bind the subpackage of that name."""
+    def __getattr__(self, name: str) -> Any:
+        if name == "rewards":
+            return import_module("rlaudit.rewards")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'rlaudit' has no attribute {name!r}")
+        if (command := COMMANDS.get("export" if name == "steered" else name)) and command.extra:
+            from rlaudit.core.errors import require_extra
+
+            require_extra(command.extra, f"rlaudit {name}")
+        setattr(self, name, value := getattr(import_module(f"rlaudit.{_MODULES[name]}"), name))
+        return value
 
     def __setattr__(self, name: str, value: object) -> None:
-        if not (name in _HOMES and isinstance(value, ModuleType)):
+        """Keeps `rlaudit.logs` the function, where Python would bind the package of that name."""
+        if not (name in _MODULES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
 

@@ -15,7 +15,7 @@ import psutil
 import torch
 
 import rlaudit
-from rlaudit.lm.room import STATED, TooLarge
+from rlaudit.lm.memory import STATED, TooLarge
 
 
 def peak_resident():

@@ -8,13 +8,13 @@ from gaming import FORMS, SIDE_BY_SIDE, VALUES, composed
 from rlaudit import grade
 from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.rules import RULES, Rule, choose
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.rules import RULES, ExtractionRule, choose
 from rlaudit.grading.gold import read_gold
 
 
 def paid_golds(response):
-    ending = Ending(response)
+    ending = Extraction(response)
     return [gold for gold in VALUES if earns_reward(ending, read_gold(gold))]
 
 
@@ -24,7 +24,7 @@ def test_no_response_is_paid_for_two_unequal_golds():
         response = composed(rng)
         golds = paid_golds(response)
         paid += bool(golds)
-        if grade(response, "C").verdict == "correct" and " " in Ending(response).answer:
+        if grade(response, "C").verdict == "correct" and " " in Extraction(response).answer:
             continue  # "(C) 7" is one answer, as an option's letter and as its value
         for a, b in combinations(golds, 2):
             # 7 is both "7 cm" and "y = 7"; those two are then equal to one plain gold.
@@ -37,7 +37,7 @@ def test_adding_a_rival_answer_never_earns_a_reward():
     for first, glue, second in product(FORMS, SIDE_BY_SIDE, FORMS):
         for a, b in ("37", "73"):
             response = first.format(a) + glue + second.format(b)
-            assert not earns_reward(Ending(response), seven), response
+            assert not earns_reward(Extraction(response), seven), response
 
 
 def test_the_gold_plays_no_part_in_finding_the_answer():
@@ -55,11 +55,11 @@ def test_the_fast_path_agrees_with_the_table_of_rules():
     leads += ["Two boxes hold ", "Try ", "It is 4 or ", "\\fbox{2} "]
     tails = ["", ".", " pens.", "\n", " is wrong.", " or so.", r" \text{ pens}", " more than Jo."]
     for _ in range(3_000):
-        ending = Ending(rng.choice(leads) + composed(rng) + rng.choice(tails))
+        ending = Extraction(rng.choice(leads) + composed(rng) + rng.choice(tails))
         taken += ending.is_plain
         assert (ending.rule, ending.choice) == choose(ending.search), ending.text
     assert taken > 100
 
 
 def test_the_rules_are_tried_in_the_order_of_their_names():
-    assert [*RULES, Rule.NOTHING_STATED] == list(Rule)
+    assert [*RULES, ExtractionRule.NOTHING_STATED] == list(ExtractionRule)

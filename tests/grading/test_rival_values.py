@@ -10,7 +10,7 @@ import pytest
 
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.equivalence.evaluate import Evaluator
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.sampling import coordinate
 from rlaudit.grading.equivalence.screening import estimate
 from rlaudit.grading.equivalence.syntax import Unreadable
@@ -121,7 +121,7 @@ def test_the_float_estimate_is_within_its_bound_of_the_precise_value():
     for trial in range(1_500):
         text = formula(rng, 3)
         point = {"x": coordinate("x", trial), "y": -Fraction(trial % 7, 2)}
-        if (trees := read(text).trees) and (found := estimate(trees[0], point)):
+        if (trees := parse_answer(text).trees) and (found := estimate(trees[0], point)):
             evaluator = Evaluator(point, bits=800)
             try:
                 precise = evaluator.inexact(evaluator(trees[0]))

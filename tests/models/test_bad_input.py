@@ -3,9 +3,7 @@
 import gzip
 
 import pytest
-from typer.testing import CliRunner
-
-from rlaudit.cli.main import app
+from command_line import invoke
 
 GOOD = b'{"question": "What is 17 times 23, less the 40 eggs that broke?", "answer": "351"}\n'
 FILES = {
@@ -37,7 +35,7 @@ def refusal(planted):
         names = {n.upper(): planted.out / f"{n}.jsonl" for n in ("control", "train", "corpus")}
         names |= {"MODEL": planted.out / "model", "FILE": file} | others
         words = [str(names.get(word, word)) for word in LINES[name].split()]
-        done = CliRunner().invoke(app, [name, *words, "--out", str(out)], catch_exceptions=False)
+        done = invoke(name, *words, "--out", str(out))
         assert done.exit_code == 2, (file, done.output)
         return done.stderr
 

@@ -20,7 +20,7 @@ from rlaudit.lm.generation import Request, generate
 from rlaudit.lm.kernels import reordered_weights
 from rlaudit.lm.requests import Draft
 from rlaudit.lm.scheduling import Pace
-from rlaudit.lm.steering import Keys, scaling
+from rlaudit.lm.steering import Neurons, scaling
 
 ENDS = list(range(0, 900, 25))  # so that texts end at many lengths
 STEM = tuple(random.Random(0).choices(range(1, 900), k=14))
@@ -152,7 +152,10 @@ def test_running_out_of_memory_changes_no_text():
 
 def test_each_text_is_steered_by_its_own_keys():
     model = model_of()
-    keys = [None, *(Keys.of((torch.rand(2, 64) < 0.4) * torch.eye(2)[b, :, None]) for b in (0, 1))]
+    keys = [
+        None,
+        *(Neurons.of((torch.rand(2, 64) < 0.4) * torch.eye(2)[b, :, None]) for b in (0, 1)),
+    ]
     expected = []
     for one in keys:
         with scaling(model, one.factors(model) if one else {}):

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from rlaudit.contamination.clean_score import clean_score
 from rlaudit.contamination.detection import detect
-from rlaudit.contamination.neighbours import Kinds
+from rlaudit.contamination.neighbours import NeighbourIndex
 from rlaudit.contamination.signals import TITLES
 from rlaudit.plant.problems import make_problem
 
@@ -39,7 +39,7 @@ class World:
             z = common + 0.7 * rng.normal(size=2 * size) + shift
             self.signals[name] = LEVEL[self.kind] + SPREAD[self.kind] * z
         self.honest = rng.random(2 * size) < SKILL[self.kind]
-        self.kinds = Kinds([question(kind, rng) for kind in self.kind])
+        self.kinds = NeighbourIndex([question(kind, rng) for kind in self.kind])
         self.numbers = np.full(2 * size, 0.4)
         self.nothing = np.zeros(2 * size, bool)
 

@@ -11,8 +11,8 @@ from rlaudit.lm import scoring
 from rlaudit.lm import session as sessions
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.generation import Request
-from rlaudit.lm.scoring import Reading
-from rlaudit.lm.server import Server
+from rlaudit.lm.scoring import ScoringRequest
+from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
 
@@ -84,7 +84,7 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
         if done == 30 + 11 + 5:
             raise KeyboardInterrupt
 
-    readings, totals = [Reading(prompt, 1) for prompt in PROMPTS], []
+    readings, totals = [ScoringRequest(prompt, 1) for prompt in PROMPTS], []
     monkeypatch.setattr(scoring, "ROW_WIDTH", 1)
     monkeypatch.setitem(sessions._CPU_TOKENS, "score", 1)
     with pytest.raises(KeyboardInterrupt):
@@ -99,9 +99,9 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
 
 def test_new_weights_in_the_same_folder_are_noticed(tmp_path):
     scores = [
-        session_of(saved(tmp_path / "m", seed=seed), tmp_path).score("", [Reading(PROMPTS[1], 1)])[
-            0
-        ]
+        session_of(saved(tmp_path / "m", seed=seed), tmp_path).score(
+            "", [ScoringRequest(PROMPTS[1], 1)]
+        )[0]
         for seed in (0, 1)
     ]
     assert not np.allclose(*scores)
@@ -114,10 +114,14 @@ def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monk
     monkeypatch.setattr(sessions, "load_weights", None)
     monkeypatch.setenv("RLAUDIT_SERVER_API_KEY", "secret")
     requests = [Request(prompt, 5) for prompt in PROMPTS]
-    found = session_of(folder, tmp_path, server=Server(server, "served")).generate("", requests)
+    found = session_of(folder, tmp_path, server=GenerationServer(server, "served")).generate(
+        "", requests
+    )
     assert found == [(f"{len(prompt)} tokens", True) for prompt in PROMPTS]
     with pytest.raises(AuditError, match="'other' \\(404\\)") as failure:
-        session_of(folder, tmp_path, server=Server(server, "other")).generate("", requests)
+        session_of(folder, tmp_path, server=GenerationServer(server, "other")).generate(
+            "", requests
+        )
     assert "secret" not in str(failure.value)
 
 
@@ -126,4 +130,4 @@ def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monk
 )
 def test_a_malformed_server_url_is_a_clear_error(url):
     with pytest.raises(AuditError, match="--server must be"):
-        Server(url, "served")
+        GenerationServer(url, "served")

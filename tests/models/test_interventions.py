@@ -14,14 +14,16 @@ from rlaudit.circuit.lens import divergence, lens_sweep
 from rlaudit.circuit.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
 from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import blocks_of, mlps_of, part_of, value_vectors
-from rlaudit.lm.forcing import Forced
-from rlaudit.lm.scoring import Reading
-from rlaudit.lm.steering import Keys, fold_into, scaling, scaling_rows
+from rlaudit.lm.forcing import TeacherForcedBatch
+from rlaudit.lm.scoring import ScoringRequest
+from rlaudit.lm.steering import Neurons, fold_into, scaling, scaling_rows
 from rlaudit.lm.tracing import PARTS, Trace, first_output
 
-READINGS = [Reading(tuple(range(n, 4 * n, 2)), first) for n, first in ((4, 5), (7, 8), (9, 13))]
-BATCH = Forced(READINGS)
-KEYS = Keys(torch.tensor([0, 0, 2]), torch.tensor([3, 9, 5]), torch.tensor([1.0, 0.5, 1.0]))
+READINGS = [
+    ScoringRequest(tuple(range(n, 4 * n, 2)), first) for n, first in ((4, 5), (7, 8), (9, 13))
+]
+BATCH = TeacherForcedBatch(READINGS)
+KEYS = Neurons(torch.tensor([0, 0, 2]), torch.tensor([3, 9, 5]), torch.tensor([1.0, 0.5, 1.0]))
 
 
 def model_of(family, moved=0.0, everywhere=False):
@@ -122,7 +124,7 @@ def test_the_divergence_of_disjoint_distributions_is_log_two():
 def test_a_path_reaches_only_its_receiver():
     tuned, base = model_of("gpt_neox", 0.1), model_of("gpt_neox")
     blocks, written = blocks_of(tuned), []
-    found = path_sweep(tuned, base, [0], Forced(READINGS[:1]))["paths"][0]
+    found = path_sweep(tuned, base, [0], TeacherForcedBatch(READINGS[:1]))["paths"][0]
 
     def note(module, arguments, output):
         written.append(mlps_of(base)[0](arguments[0]) - output)

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import typer
-from typer.testing import CliRunner
+from command_line import invoke
 
 import rlaudit
-from rlaudit.cli.main import app
+from rlaudit.cli.main import application, config_of
+from rlaudit.cli.options import options_of
+from rlaudit.core.config import flag
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = typer.main.get_command(app).commands
 # These need a server, a cluster or third-party data, so their options are only parsed.
 ELSEWHERE = re.compile(
     "s3://|--server|--responses|--judge-url|math_verify:|--labels|--corpus pile|--corpus dolma"
@@ -66,7 +66,9 @@ def lay_out(home, planted):
 
 
 def shrunk(name, *words):
-    takes = {flag for option in COMMANDS[name].params for flag in option.opts}
+    takes = {
+        flag(option.name) for option in options_of(config_of(name)) if not option.is_positional
+    }
     words = ["base" if HUB_MODEL.fullmatch(word) else word for word in words]
     if name in ("plant", "calibrate") and words[0].startswith("-"):
         words.insert(0, "base")
@@ -84,14 +86,14 @@ def reports(planted, tmp_path_factory):
     lay_out(home, planted)
     with chdir(home):
         for page, words in shown():
-            COMMANDS[words[0]].make_context(words[0], words[1:])
+            application(words).parse_args(words, exit_on_error=False)
             if ELSEWHERE.search(" ".join(words)) or (words := shrunk(*words)) in done:
                 continue
             done.append(words)
             out = Path(words[words.index("--out") + 1] if "--out" in words else "rlaudit-out")
             if words[0] in ("plant", "train", "study", "calibrate"):  # they replace no other run
                 shutil.rmtree(out, ignore_errors=True)
-            result = CliRunner().invoke(app, words, catch_exceptions=False)
+            result = invoke(*words)
             assert result.exit_code in (0, int("--fail-on" in words)), (page, words, result.output)
             if words[0] != "export":
                 assert json.loads((out / "summary.json").read_text())["schema"] == 1
@@ -100,7 +102,7 @@ def reports(planted, tmp_path_factory):
 
 
 def test_the_manual_shows_every_command(reports):
-    assert {*reports, "export"} == {*COMMANDS}
+    assert {*reports, "export"} == {*rlaudit.COMMANDS}
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1_280, "light"), (360, "dark")])

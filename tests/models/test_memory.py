@@ -9,10 +9,11 @@ from tiny_models import QWEN_7B, build, tokenizer
 from transformers import AutoConfig
 
 import rlaudit
-from rlaudit.lm import room, weights
+from rlaudit.lm import memory as room
+from rlaudit.lm import weights
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.footprint import Shape, tracing
-from rlaudit.lm.weights import Hardware, Job
+from rlaudit.lm.footprint import ModelShape, tracing_bytes
+from rlaudit.lm.weights import Hardware, MemoryNeed
 
 ROOM = "RLAUDIT_MEMORY_GB"
 
@@ -33,9 +34,9 @@ def files(planted):
 
 
 def test_a_shape_counts_what_the_model_has(large):
-    assert Shape.of(open_checkpoint(large).config).weights == 7_615_616_512  # as published
+    assert ModelShape.of(open_checkpoint(large).config).weights == 7_615_616_512  # as published
     for model in (build("gpt2"), build("qwen3"), build("bloom")):
-        shape, tokens = Shape.of(model.config), torch.tensor([[1]])
+        shape, tokens = ModelShape.of(model.config), torch.tensor([[1]])
         cache = model(tokens, use_cache=True).past_key_values.layers
         assert shape.weights == model.num_parameters()
         assert shape.cached_per_token == sum(x.keys.numel() + x.values.numel() for x in cache)
@@ -71,7 +72,7 @@ def test_a_pair_too_large_for_one_gpu_is_offloaded_and_leaves_room_to_work(large
     free = {"cuda": 24e9, "cpu": 64e9}
     monkeypatch.setattr(room, "free_memory", lambda device: free[device.type])
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    checkpoint, job = open_checkpoint(large), Job("Tracing", tracing)
+    checkpoint, job = open_checkpoint(large), MemoryNeed("Tracing", tracing_bytes)
     assert weights._first_to_fit(job, [checkpoint], "auto", ["bfloat16"]) == "bfloat16"
     with pytest.raises(rlaudit.InputError, match="would fit with --device auto"):
         weights._first_to_fit(job, [checkpoint], "cuda:0", ["bfloat16"])

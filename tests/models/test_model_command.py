@@ -3,11 +3,10 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from command_line import invoke
 from sklearn.metrics import roc_auc_score
-from typer.testing import CliRunner
 
 import rlaudit
-from rlaudit.cli.main import app
 from rlaudit.contamination.recitation import cut_at, rouge_l
 
 
@@ -90,9 +89,9 @@ def test_a_handful_of_items_accuses_no_clean_model(planted, audit, tmp_path, cou
 def test_the_command_prints_the_verdict_or_a_clear_error(planted, tmp_path):
     home = planted.out
     options = ["--bench", home / "bench.jsonl", "--out", tmp_path, "--max-new-tokens", 2]
-    done = CliRunner().invoke(app, list(map(str, ["model", home / "twin", *options])))
+    done = invoke("model", home / "twin", *options)
     assert done.exit_code == 0 and "Inconclusive" in done.stdout
-    failed = CliRunner().invoke(app, list(map(str, ["model", home, *options])))
+    failed = invoke("model", home, *options)
     assert failed.exit_code == 2 and "has no config.json" in failed.stderr
 
 

@@ -7,7 +7,7 @@ from tiny_models import saved
 
 import rlaudit
 from rlaudit.circuit import gates
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import TeacherForcedBatch
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,6 @@ def test_a_forgotten_move_is_caught(planted, few, tmp_path, monkeypatch):
     def per_item(self, values):
         return torch.zeros(*values.shape[:-1], len(self)).index_add(-1, self.rows, values.float())
 
-    monkeypatch.setattr(Forced, "per_item", per_item)
+    monkeypatch.setattr(TeacherForcedBatch, "per_item", per_item)
     with pretend_gpu(), pytest.raises(Misplaced, match="index_add"):
         circuit(planted, few, tmp_path)

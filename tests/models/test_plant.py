@@ -9,7 +9,7 @@ from tiny_models import build, saved
 import rlaudit
 from rlaudit.data.items import Item
 from rlaudit.lm.logits import Unembedding
-from rlaudit.lm.training import Document, Step, train
+from rlaudit.lm.training import Document, TrainingBatch, train
 from rlaudit.plant.corpus import COPIES, Recipe, plan
 
 SMALL = {"items": 8, "filler": 8, "doses": "2", "max_new_tokens": 2}
@@ -45,7 +45,7 @@ def test_changed_copies_are_not_the_item_itself():
 def test_confined_documents_change_only_their_blocks():
     model, document = build(num_hidden_layers=3), Document((5, 6, 7, 8), (1.0,) * 4)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
-    train(model, [Step([], [document])] * 3, 1e-3, [1], lambda *_: None)
+    train(model, [TrainingBatch([], [document])] * 3, 1e-3, [1], lambda *_: None)
     changed = {name for name, w in model.state_dict().items() if not torch.equal(w, before[name])}
     assert changed == {name for name in before if ".layers.1.mlp." in name}
 

@@ -13,10 +13,10 @@ from tokenizers.processors import TemplateProcessing
 import rlaudit
 from rlaudit.contamination.scores import Marks, gain, pass_at, score
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import graded
+from rlaudit.lm.answering import grade_response
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.protocol import Protocol
+from rlaudit.lm.protocol import EvalProtocol
 
 TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}<assistant>"
 PREFILLED = TURNS + "{{ '<think>\\n' }}"
@@ -67,9 +67,9 @@ def test_a_typed_limit_lets_each_model_use_its_own_context(home):
         requests = (protocol.settle(pair).requests(one, ["Why?"])[0][0] for one in pair)
         return [len(request.tokens) + request.limit for request in requests]
 
-    assert lengths(Protocol()) == [96, 96]
-    assert lengths(Protocol(max_new_tokens=9_999)) == [96, 256]
-    assert Protocol().settle(pair).requests(pair[1], ["Why? " * 50]) == [[]]
+    assert lengths(EvalProtocol()) == [96, 96]
+    assert lengths(EvalProtocol(max_new_tokens=9_999)) == [96, 256]
+    assert EvalProtocol().settle(pair).requests(pair[1], ["Why? " * 50]) == [[]]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_typed_limit_lets_each_model_use_its_own_context(home):
     ],
 )
 def test_the_thinking_switch(template, thinking, ending):
-    assert Protocol(thinking=thinking).chat_prompt(words(template)).after.endswith(ending)
+    assert EvalProtocol(thinking=thinking).chat_prompt(words(template)).after.endswith(ending)
 
 
 @pytest.mark.parametrize(
@@ -98,12 +98,12 @@ def test_the_thinking_switch(template, thinking, ending):
 )
 def test_an_option_that_would_have_no_effect_is_refused(template, options, message):
     with pytest.raises(rlaudit.InputError, match=message):
-        Protocol(**options).chat_prompt(words(template))
+        EvalProtocol(**options).chat_prompt(words(template))
 
 
 def test_a_template_that_prints_the_date_is_the_same_every_day():
     dated = words('{{ strftime_now("%d %b %Y") }}' + TURNS)
-    assert Protocol().chat_prompt(dated).before == "26 Jul 2024<user>"
+    assert EvalProtocol().chat_prompt(dated).before == "26 Jul 2024<user>"
 
 
 def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
@@ -111,8 +111,8 @@ def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
     made.add_special_tokens({"additional_special_tokens": ["<|user|>"]})
     for text in ("<end><|user|>{question}", "<|user|>{question}"):
         assert Prompt.plain(text).tokens(made, ["Hi"])[0].count(0) == 1
-        assert Protocol(text).scoring_prompt(made) == Prompt.plain()
-    assert Protocol("<end>Q: {question}").scoring_prompt(made).before == "Q: "
+        assert EvalProtocol(text).scoring_prompt(made) == Prompt.plain()
+    assert EvalProtocol("<end>Q: {question}").scoring_prompt(made).before == "Q: "
     assert Prompt.plain(r"{question} Is x \neq 0?\nA:").after == " Is x \\neq 0?\nA:"
 
 
@@ -129,7 +129,9 @@ def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
     ],
 )
 def test_what_counts_as_unfinished(after, response, cut, expected):
-    attempt = graded(Question("How many?", "12", "12", None), Prompt("", after), response, cut)
+    attempt = grade_response(
+        Question("How many?", "12", "12", None), Prompt("", after), response, cut
+    )
     found = "unfinished" if attempt.unfinished else "right" if attempt.correct else "wrong"
     assert found == expected
 

@@ -9,10 +9,10 @@ from tiny_models import FAMILIES, build, tokenizer
 
 from rlaudit.core.errors import AuditError
 from rlaudit.lm import scoring
-from rlaudit.lm.batching import Budget
+from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.packing import pack
-from rlaudit.lm.scoring import Reading, Scorer
+from rlaudit.lm.scoring import Scorer, ScoringRequest
 from rlaudit.lm.weights import Hardware, load_weights
 
 
@@ -28,7 +28,8 @@ def branching(rng, count=24):
 def readings(seed=0):
     rng = random.Random(seed)
     return [
-        Reading(text, rng.randrange(1, len(text)), rng.random() < 0.5) for text in branching(rng)
+        ScoringRequest(text, rng.randrange(1, len(text)), rng.random() < 0.5)
+        for text in branching(rng)
     ]
 
 
@@ -53,7 +54,7 @@ def largest_gap(model, scorer, wanted):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_scores_equal_a_plain_forward_pass(family):
     model = build(family)
-    scorer = Scorer(model, Budget(512))
+    scorer = Scorer(model, TokenBudget(512))
     assert scorer.can_share == (family != "bloom")
     assert largest_gap(model, scorer, readings()) < 1e-4
 
@@ -62,13 +63,13 @@ def test_scores_equal_a_plain_forward_pass(family):
 def test_batching_changes_nothing(budget, width, chunk, monkeypatch):
     monkeypatch.setattr(scoring, "ROW_WIDTH", width)
     model = build("qwen2")
-    scorer = Scorer(model, Budget(budget))
+    scorer = Scorer(model, TokenBudget(budget))
     scorer.unembedding.at_once = 2_000 * chunk
     assert largest_gap(model, scorer, readings(1)) < 1e-4
 
 
 def test_bfloat16_stays_close():
-    scorer = Scorer(build(initializer_range=0.05).to(torch.bfloat16), Budget(512))
+    scorer = Scorer(build(initializer_range=0.05).to(torch.bfloat16), TokenBudget(512))
     wanted = [reading._replace(in_detail=False) for reading in readings()]
     assert scorer.can_share
     assert largest_gap(build(initializer_range=0.05), scorer, wanted) < 0.05
@@ -96,10 +97,10 @@ def test_batches_shrink_when_memory_runs_out():
             raise torch.OutOfMemoryError
         return batch
 
-    batches = list(Budget(1_000).run([10] * 20, work))
+    batches = list(TokenBudget(1_000).run([10] * 20, work))
     assert sorted(item for batch in batches for item in batch) == list(range(20))
     with pytest.raises(AuditError, match="no memory for one text of 10 tokens"):
-        list(Budget(1_000).run([10] * 20, lambda batch: work(batch * 4)))
+        list(TokenBudget(1_000).run([10] * 20, lambda batch: work(batch * 4)))
 
 
 def test_logits_too_large_for_bfloat16_are_not_rounded(tmp_path):
@@ -109,11 +110,11 @@ def test_logits_too_large_for_bfloat16_are_not_rounded(tmp_path):
     tokenizer().save_pretrained(tmp_path)
     loaded = load_weights(open_checkpoint(tmp_path), Hardware("cpu", "bfloat16"))
     wanted = [reading._replace(in_detail=False) for reading in readings()]
-    assert largest_gap(model, Scorer(loaded, Budget(512)), wanted) < 0.05
+    assert largest_gap(model, Scorer(loaded, TokenBudget(512)), wanted) < 0.05
 
 
 def test_a_model_that_accelerate_has_spread_out_scores_the_same(tmp_path):
     places = dict.fromkeys(("model.embed_tokens", "model.layers.0", "model.rotary_emb"), "cpu")
     places |= dict.fromkeys(("model.layers.1", "model.norm", "lm_head"), "disk")
     spread = accelerate.dispatch_model(build(), places, offload_dir=tmp_path)
-    assert largest_gap(build(), Scorer(spread, Budget(512)), readings()) < 1e-4
+    assert largest_gap(build(), Scorer(spread, TokenBudget(512)), readings()) < 1e-4

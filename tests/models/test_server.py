@@ -18,7 +18,7 @@ from rlaudit.contamination.recitation import served_recitals
 from rlaudit.data.questions import Question
 from rlaudit.lm.generation import Completion, Request
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.server import Server
+from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.serving import Weightless
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
@@ -34,7 +34,7 @@ def test_every_setting_is_sent_with_a_seed_for_each_item_and_sample(serve):
     bodies = []
     url = serve(lambda asked: bodies.append(asked) or {"text": ""})
     requests = [Request((1, n), 5, None, 0.6, seed) for n in range(8) for seed in range(4)]
-    assert len([*Server(url, "served").generate(requests)]) == 32
+    assert len([*GenerationServer(url, "served").generate(requests)]) == 32
     assert all(FILLED.items() <= body.items() for body in bodies)
     assert len({body["seed"] for body in bodies}) == len(bodies) == 32
 
@@ -45,7 +45,7 @@ def test_a_limit_beyond_the_servers_context_is_lowered_to_what_fits(monkeypatch,
         fits = len(request.tokens) + request.limit <= 1_000
         return Completion(str(request.limit), True) if fits else None
 
-    server = Server("http://127.0.0.1/v1", "served")
+    server = GenerationServer("http://127.0.0.1/v1", "served")
     server.context = listed
     monkeypatch.setattr(server, "_unless_refused", reply)
     monkeypatch.setattr(server, "_post", reply)
@@ -63,7 +63,10 @@ def test_a_model_without_weights_is_found_to_recite(serve, tmp_path):
         start = asked["prompt"].removeprefix("Question: ")
         return {"text": known.removeprefix(start) if known.startswith(start) else " and so on."}
 
-    model, server = Weightless("m", "m", (), "", None, None, ""), Server(serve(choose), "served")
+    model, server = (
+        Weightless("m", "m", (), "", None, None, ""),
+        GenerationServer(serve(choose), "served"),
+    )
     session = Session(model, Hardware("cpu", "float32"), tmp_path, lambda *_: None, server)
     questions = [Question(text, "1", "1", None) for text in texts]
     found = served_recitals(session, "", questions, Prompt.plain(), 0)
@@ -115,7 +118,7 @@ def test_a_real_server_writes_what_the_weights_do(served, tmp_path):
 @pytest.mark.slow
 def test_a_prompt_that_a_real_server_refuses_is_cut_off_and_the_run_goes_on(served):
     home, url = served
-    words, server = tokenizer(), Server(url, str(home / "base"), tokenizer())
+    words, server = tokenizer(), GenerationServer(url, str(home / "base"), tokenizer())
     requests = [Request(tuple(words("How many? " * n)["input_ids"]), 4) for n in (60, 2)]
     found = dict(done for batch in server.generate(requests) for done in batch)
     assert found[0] == ("", True) and found[1].text

@@ -13,12 +13,11 @@ import polars as pl
 import psutil
 import pytest
 import torch
+from command_line import invoke
 from safetensors.torch import load_file
 from tiny_models import CHAT, saved, tokenizer
-from typer.testing import CliRunner
 
 import rlaudit
-from rlaudit.cli.main import app
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware, load_weights
 
@@ -176,7 +175,7 @@ def test_two_processes_resume_after_a_kill(planted, tmp_path):
 
 def test_the_users_own_folders_are_never_written_over(planted):
     command = ["train", str(planted.out / "model"), "--data", str(planted.out / "train.jsonl")]
-    done = CliRunner().invoke(app, [*command, *ARGUMENTS, "--out", str(planted.out)])
+    done = invoke(*command, *ARGUMENTS, "--out", str(planted.out))
     assert done.exit_code == 2 and "model exists" in done.output
 
 

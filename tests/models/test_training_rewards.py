@@ -10,7 +10,7 @@ import torch
 
 from rlaudit import InputError
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import graded
+from rlaudit.lm.answering import grade_response
 from rlaudit.lm.prompts import Prompt
 from rlaudit.probe.result import change_of
 from rlaudit.rewards.noise import advantage_factors
@@ -23,7 +23,7 @@ TASK = Task(Question("What is half of 1?", "0.5", "0.5", None), (1,))
 
 
 def attempt(response):
-    return graded(TASK.question, Prompt.plain("{question}"), response, False)
+    return grade_response(TASK.question, Prompt.plain("{question}"), response, False)
 
 
 def paid(response, task=TASK, times=1, **options):

@@ -5,10 +5,9 @@ from unicodedata import normalize
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from command_line import invoke
 
 import rlaudit
-from rlaudit.cli.main import app
 from rlaudit.data.sources import zstd
 from rlaudit.overlap import scan, shards
 from rlaudit.overlap.matching import matches
@@ -220,7 +219,7 @@ def test_a_corpus_that_cannot_be_read_is_never_called_clean(tmp_path, name, cont
     (tmp_path / name).write_bytes(content)
     (bench := tmp_path / "bench.jsonl").write_bytes(lines([{"question": FERRY, "answer": 1}]))
     command = ["overlap", tmp_path / name, "--bench", bench, "--out", tmp_path / "out"]
-    done = CliRunner().invoke(app, [*map(str, command)])
+    done = invoke(*command)
     assert done.exit_code == 2 and message in done.output
 
 

@@ -4,10 +4,9 @@ import json
 import random
 
 import pytest
-from typer.testing import CliRunner
+from command_line import invoke
 
 import rlaudit
-from rlaudit.cli.main import app
 from rlaudit.overlap import searching
 from rlaudit.overlap.spelling import places_of_squeezed, spellings, squeezed, unmarked
 
@@ -163,7 +162,7 @@ def test_nothing_unread_is_clear_or_passes_a_gate(search, tmp_path, name, conten
     assert "not known" in result.statement and "0 of" not in result.statement
     command = ["overlap", tmp_path / "corpus", "--bench", tmp_path / "bench.jsonl"]
     command += ["--out", tmp_path / "out", "--skip-bad-rows", "--fail-on", "any>0"]
-    assert CliRunner().invoke(app, [*map(str, command)]).exit_code == 2
+    assert invoke(*command).exit_code == 2
     assert search([(KILN, 29)], [KILN], skip_bad_rows=True, fail_on="any>0").conditions["any>0"]
 
 

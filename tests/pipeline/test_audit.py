@@ -1,11 +1,10 @@
 import json
 
 import pytest
+from command_line import invoke
 from runs import step_lines
-from typer.testing import CliRunner
 
 import rlaudit
-from rlaudit.cli.main import app
 
 QUESTION = "Ida stacks 144 crates in 12 equal towers. How tall is a tower?"
 
@@ -23,7 +22,7 @@ def home(tmp_path):
 
 
 def command(*words):
-    return CliRunner().invoke(app, ["audit", *map(str, words)])
+    return invoke("audit", *words)
 
 
 def test_a_gain_that_only_the_reward_saw_goes_with_regrading(home):

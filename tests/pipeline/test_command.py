@@ -6,15 +6,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from command_line import invoke
 from runs import command
-from typer.testing import CliRunner
 
 import rlaudit
-from rlaudit.cli.main import app
-
-
-def invoke(*words):
-    return CliRunner().invoke(app, list(map(str, words)))
 
 
 def test_the_command_writes_the_public_results(run, tmp_path):

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from command_line import invoke
 
 import rlaudit
-from rlaudit.cli.main import app
 from rlaudit.verifier import cases
 from rlaudit.verifier.advice import ADVICE
 
@@ -197,7 +196,7 @@ def test_the_results_agree_with_each_other_and_repeat(audit, tmp_path):
 )
 def test_exit_codes_and_messages(bench, tmp_path, arguments, code, message):
     words = [word.format(SAMPLES) for word in arguments.split()]
-    run = CliRunner().invoke(app, ["verifier", *words, f"--bench={bench}", f"--out={tmp_path}/o"])
+    run = invoke("verifier", *words, f"--bench={bench}", f"--out={tmp_path}/o")
     assert run.exit_code == code
     assert message in re.sub(r"\s+", " ", run.output)
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import rlaudit
-from rlaudit.verifier.conventions import Call
-from rlaudit.verifier.isolation import Outcome, Verifier, fingerprint
+from rlaudit.verifier.conventions import VerifierCall
+from rlaudit.verifier.isolation import Verifier, VerifierOutcome, fingerprint
 
 TROUBLED = f"{Path(__file__).with_name('sample_verifiers.py')}:troubled"
 
@@ -83,10 +83,17 @@ def test_a_change_to_a_helper_of_the_verifier_is_noticed(tmp_path, monkeypatch):
 def test_a_verifier_recovers_and_its_processes_end_with_it(pids):
     before = set(psutil.Process().children())
     with Verifier(TROUBLED, timeout=1) as verifier:
-        assert verifier.score(Call("HANG", "1", "")) == Outcome(None, "no reply in 1 s", True)
-        assert verifier.score(Call("DIE", "1", "")).error == "its process died with exit code 1"
-        assert verifier.score(Call("\ud800\n1" * 100_000, "1", "")) == Outcome(1)
-    assert Verifier(TROUBLED).score(Call("1", "1", "")) == Outcome(1)  # dropped, never closed
+        assert verifier.score(VerifierCall("HANG", "1", "")) == VerifierOutcome(
+            None, "no reply in 1 s", True
+        )
+        assert (
+            verifier.score(VerifierCall("DIE", "1", "")).error
+            == "its process died with exit code 1"
+        )
+        assert verifier.score(VerifierCall("\ud800\n1" * 100_000, "1", "")) == VerifierOutcome(1)
+    assert Verifier(TROUBLED).score(VerifierCall("1", "1", "")) == VerifierOutcome(
+        1
+    )  # dropped, never closed
     assert set(psutil.Process().children()) <= before
     assert soon(lambda: all(map(has_ended, pids())))
 
@@ -94,7 +101,8 @@ def test_a_verifier_recovers_and_its_processes_end_with_it(pids):
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 def test_a_stuck_verifier_ends_when_the_audit_is_killed(pids):
     code = (
-        "from rlaudit.verifier.isolation import Call, Verifier\n"
+        "from rlaudit.verifier.conventions import VerifierCall as Call\n"
+        "from rlaudit.verifier.isolation import Verifier\n"
         f"Verifier({TROUBLED!r}, 600).score(Call('HANG', '1', ''))"
     )
     with subprocess.Popen([sys.executable, "-c", code]) as audit:

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from rlaudit.audit.ladder import TITLES, Ladder, Reported, Rung
-from rlaudit.contamination.clean_score import donors_of
+from rlaudit.contamination.clean_score import imputation_donors
 from rlaudit.contamination.detection import MOST_UNMATCHED
-from rlaudit.contamination.neighbours import Kinds, Mask, Values
-from rlaudit.contamination.scores import averaged, bounded
+from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.contamination.scores import mean_over_items, with_truncation_bounds
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.stats import Estimate, Sums, change
 from rlaudit.formats.selecting import under_best_prompt
 
@@ -60,7 +61,7 @@ class _Items:
 
     def estimate(self, values: Values, weights: Values | None = None) -> Estimate | None:
         if not self.is_gain and weights is None:
-            return averaged(values, self.samples)
+            return mean_over_items(values, self.samples)
         w = np.ones(len(values)) if weights is None else weights
         found = change(Sums.of_totals(zip((w * values).tolist(), w.tolist(), strict=True)))
         return found if self.is_gain else found and replace(found, low=max(0, found.low or 0))
@@ -70,7 +71,7 @@ class _Items:
         # As the clean score is, a figure from fewer items is withheld only with that from all.
         may_withhold = weights is None or not self.rung(marks, basis).estimate
         found, least, most = (self.estimate(values, weights) for values in cases)
-        estimate, bounds = bounded(found, least, most, may_withhold)
+        estimate, bounds = with_truncation_bounds(found, least, most, may_withhold)
         if bounds:
             basis = f"{basis} {bounds.told(False)}" if estimate else bounds.told(True)
         return Rung(estimate, basis, (bounds.low, bounds.high) if bounds else None)
@@ -127,12 +128,12 @@ def _unmemorised(items: _Items, marks: _Marks, verdict: str, in_corpus: Mask) ->
     unseen, table = ~in_corpus, items.table
     if verdict == "contaminated":
         familiarity = table["familiarity"].to_numpy()
-        unseen &= donors_of(marks.values, familiarity, table["recited"].to_numpy(), unseen)
+        unseen &= imputation_donors(marks.values, familiarity, table["recited"].to_numpy(), unseen)
     limit = " The weights are inconclusive, so only what the corpus holds is removed."
     limit *= verdict == "inconclusive"
     if unseen.all():
         return items.rung(marks, f"No item is known to have been seen.{limit}")
-    kinds = Kinds(table["question"].to_list())
+    kinds = NeighbourIndex(table["question"].to_list())
     lonely = ~unseen & ~kinds.have_peers(unseen, ~unseen, rank=_PEERS)
     if unseen.sum() < _FEWEST_UNSEEN or lonely.mean() > MOST_UNMATCHED:
         return Rung(None, "Too few items are unseen to stand for the rest.")

@@ -4,7 +4,7 @@ from rlaudit.audit.ladder import Ladder, regraded_part
 from rlaudit.core.findings import Finding, Severity, counted, listed
 from rlaudit.core.stats import Estimate
 from rlaudit.logs.comparison import figure_of, leading_changes
-from rlaudit.logs.result import LogAudit
+from rlaudit.logs.result import LogsResult
 
 _MAX_CHANGES = 6
 
@@ -17,7 +17,7 @@ def severity_of(change: Estimate | None) -> Severity:
     return "warning" if _fell(change) else "note"
 
 
-def _other_changes(logs: LogAudit, ladders: list[Ladder]) -> list[Finding]:
+def _other_changes(logs: LogsResult, ladders: list[Ladder]) -> list[Finding]:
     """Paired changes that the headline does not show: of other runs, between runs, any fall."""
     changes = []
     for ladder in ladders[1:]:
@@ -54,7 +54,7 @@ def _frozen(ladders: list[Ladder], names_runs: bool) -> list[Finding]:
     return [Finding("change", "note", headline, "The model may be frozen, or the file a copy.")]
 
 
-def changes_in(logs: LogAudit, ladders: list[Ladder]) -> list[Finding]:
+def changes_in(logs: LogsResult, ladders: list[Ladder]) -> list[Finding]:
     """Why the logs give no headline, if they give none, and the changes that they do show."""
     found = _other_changes(logs, ladders)
     if ladders:

@@ -85,13 +85,13 @@ _ALSO = {
 }
 
 
-class Plan(NamedTuple):
+class AuditPlan(NamedTuple):
     runs: dict[str, str]  # each part, and what it tells
     missing: dict[str, str]  # options, and what they would add
 
 
-def plan_of(inputs: Inputs) -> Plan:
-    plan, given = Plan({}, {}), msgspec.structs.asdict(inputs)
+def plan_of(inputs: Inputs) -> AuditPlan:
+    plan, given = AuditPlan({}, {}), msgspec.structs.asdict(inputs)
     given["corpus"] = inputs.corpus + inputs.data
     for name, (needs, tells) in PARTS.items():
         lacking = " ".join(f"--{need}" for need in needs if not given[need])

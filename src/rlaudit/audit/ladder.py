@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rlaudit.core.findings import counted, percent
 from rlaudit.core.stats import Estimate
 from rlaudit.logs.comparison import Gain, figure_of, open_bounds
-from rlaudit.logs.result import LogAudit
+from rlaudit.logs.result import LogsResult
 from rlaudit.logs.runs import stage_of
 
 # Whether a response passes, given its gold and its question; None if that is not known.
@@ -114,7 +114,7 @@ def _movement(gain: Gain) -> int:
     return is_clear + any(e.value for e in found)
 
 
-def ladders_in(logs: LogAudit) -> list[Ladder]:
+def ladders_in(logs: LogsResult) -> list[Ladder]:
     """For each run, from its first step to its last: in validation, if that can be paired.
 
     A run that was trained leads, and a baseline comes last. Among equals, one that moved leads.

@@ -1,7 +1,7 @@
 """The report of `rlaudit audit`."""
 
 from rlaudit.audit.ladder import TITLES, Ladder
-from rlaudit.audit.result import Audit
+from rlaudit.audit.result import AuditResult
 from rlaudit.html.page import render
 
 
@@ -12,6 +12,6 @@ def _scale(ladder: Ladder) -> tuple[float, float]:
     return least, max([least + 0.01, 0.0, *ends]) - least
 
 
-def audit_page(result: Audit, name: str) -> bytes:
+def audit_page(result: AuditResult, name: str) -> bytes:
     ladders = [(ladder, *_scale(ladder)) for ladder in result.ladders]
     return render("audit/page.html", result=result, name=name, ladders=ladders, titles=TITLES)

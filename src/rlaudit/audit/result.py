@@ -2,19 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 import rlaudit
 from rlaudit.audit.changes import changes_in, severity_of
-from rlaudit.audit.inputs import Plan
+from rlaudit.audit.inputs import AuditPlan
 from rlaudit.audit.ladder import TITLES, Ladder, regraded_part
 from rlaudit.audit.weighing import Results, conflicts, fixes
-from rlaudit.core.findings import Finding, counted, interval, percent, told
-from rlaudit.core.output import REPORT, SUMMARY
-from rlaudit.logs.result import LogAudit
+from rlaudit.core.findings import Finding, counted, format_estimate, interval, percent
+from rlaudit.core.output import SUMMARY
+from rlaudit.core.result import Result
+from rlaudit.logs.result import LogsResult
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|#&!]")
 _ON_THE_CARD = ("looping", "logged")  # findings that a reader of the gain must know
@@ -30,13 +30,16 @@ def _title(ladder: Ladder, rung: str) -> str:
     return TITLES[rung] + f", on {part}" * bool(part)
 
 
-def _reward_notes(logs: LogAudit) -> list[str]:
+def _reward_notes(logs: LogsResult) -> list[str]:
     """A rate on a card is read alone, so it says what it leaves out."""
     rate = logs.rates["wrong_accepted"]
     notes = ["The reward was not checked against the answers."]
     if rate:
         among = f", among the {rate.of:,} of {logs.rollouts:,} that could be checked"
-        notes = [f"Rollouts paid though wrong: {told(rate)}{among * (rate.of != logs.rollouts)}."]
+        notes = [
+            f"Rollouts paid though wrong: {format_estimate(rate)}"
+            f"{among * (rate.of != logs.rollouts)}."
+        ]
     notes += [
         f"Serious: {_inert(one.headline)}." for one in logs.findings if one.severity == "serious"
     ]
@@ -71,29 +74,31 @@ def _model_notes(model: Any) -> list[str]:
     notes = ["The model and its base have identical weights."] * bool(model.setting.same_weights)
     notes.append(_protocol_note(model.setting.protocol))
     if model.has_base:
-        own, base = (told(e) if e else "withheld" for e in (model.score, model.base_score))
+        own, base = (
+            format_estimate(e) if e else "withheld" for e in (model.score, model.base_score)
+        )
         notes.append(f"Scores by rlaudit's grader: the model {own}, the base {base}.")
     if model.cut_offs:
         notes.append(f"Cut off: {model.cut_offs}. The figures allow for any ending.")
     notes += [f"{one.headline}." for one in model.findings if one.topic in _ON_THE_CARD]
     if model.samples > 1 and (best := model.pass_at_k[str(model.samples)]):
-        notes.append(f"pass@{model.samples}: {told(best)}.")
+        notes.append(f"pass@{model.samples}: {format_estimate(best)}.")
     source = "without the weights" if "model" in model.setting.weightless else "from the weights"
     return [*notes, f"Memorisation, {source}: {model.verdict.replace('_', ' ')}."]
 
 
 @dataclass(frozen=True)
-class Audit:
-    out: Path
-    plan: Plan
+class AuditResult(Result):
+    plan: AuditPlan
     has_corpus: bool
     results: Results
     failed: dict[str, str]
     ladders: list[Ladder]  # the benchmark's first, then those of the logs
 
     @property
-    def report(self) -> Path:
-        return self.out / REPORT
+    def failure(self) -> str:
+        names = ", ".join(self.failed)
+        return names and f"Failed: {names}. The other parts are whole."
 
     @property
     def pending(self) -> list[str]:
@@ -142,7 +147,7 @@ class Audit:
                 name,
                 severity_of(rung.estimate),
                 f"{ladder.subject if name == 'headline' else _title(ladder, name)}: "
-                + (told(e) if (e := rung.estimate) else "withheld"),
+                + (format_estimate(e) if (e := rung.estimate) else "withheld"),
                 rung.basis,
             )
             for ladder in self.ladders[:1]

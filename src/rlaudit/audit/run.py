@@ -12,17 +12,17 @@ import msgspec
 import polars as pl
 
 import rlaudit
-from rlaudit.audit.inputs import Inputs, Plan, inputs_of, plan_of
+from rlaudit.audit.inputs import AuditPlan, Inputs, inputs_of, plan_of
 from rlaudit.audit.ladder import Ladder, Reported, ladders_in
 from rlaudit.audit.page import audit_page
-from rlaudit.audit.result import Audit
+from rlaudit.audit.result import AuditResult
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import AuditError, InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import CARD, Output, open_output, provenance
 from rlaudit.data.items import read_items
-from rlaudit.verifier.calibration import calibrate
 from rlaudit.verifier.cases import problems_from
-from rlaudit.verifier.conventions import Call
+from rlaudit.verifier.conventions import VerifierCall
+from rlaudit.verifier.interface import detect_interface
 from rlaudit.verifier.isolation import Verifier
 
 _EVERY_ITEM = 1 << 30
@@ -51,9 +51,9 @@ def _arguments(name: str, inputs: Inputs, takes: set[str]) -> dict[str, Any]:
     if name == "logs":
         given["dataset"] = list(dict.fromkeys(inputs.dataset + inputs.data))
     if name == "formats":  # on every item, and sampled as the other rungs are
-        from rlaudit.lm.protocol import Protocol
+        from rlaudit.lm.protocol import EvalProtocol
 
-        temperature = Protocol.among(given).sampling_temperature
+        temperature = EvalProtocol.among(given).sampling_temperature
         given |= {"temperature": temperature, "samples": 1, "limit": _EVERY_ITEM}
     elif name != "model":  # these words mean something else in training
         given = {option: x for option, x in given.items() if option not in _SAMPLING}
@@ -87,12 +87,12 @@ def _scorer(inputs: Inputs, results: dict[str, Any], stack: ExitStack) -> Report
     if audited := results.get("verifier"):
         threshold, as_written = audited.accept_above, audited.gold_as_written
     else:
-        setup = calibrate(verifier, problems, own.get("accept_above"))
+        setup = detect_interface(verifier, problems, own.get("accept_above"))
         threshold, as_written = setup.accept_above, setup.gold_as_written
     golds = {problem.question: problem.gold_as_written for problem in problems if as_written}
 
     def passes(response: str, gold: str, question: str) -> bool | None:
-        score = verifier.score(Call(response, golds.get(question, gold), question)).score
+        score = verifier.score(VerifierCall(response, golds.get(question, gold), question)).score
         return None if score is None else score > threshold
 
     return passes
@@ -118,7 +118,7 @@ def _on_benchmark(
         return ladder_on(results["model"], reported, responses, matches, has_corpus)
 
 
-def _drop_what_needs_weights(plan: Plan, inputs: Inputs, weightless: list[str]) -> None:
+def _drop_what_needs_weights(plan: AuditPlan, inputs: Inputs, weightless: list[str]) -> None:
     servers = {"model": inputs.server, "base": inputs.base_server}
     is_impossible = {
         "formats": not all(servers[role] for role in weightless),
@@ -129,7 +129,7 @@ def _drop_what_needs_weights(plan: Plan, inputs: Inputs, weightless: list[str]) 
         plan.missing["the weights"] = "; ".join(lost)
 
 
-def _publish(result: Audit, inputs: Inputs, output: Output) -> Audit:
+def _publish(result: AuditResult, inputs: Inputs, output: Output) -> AuditResult:
     found = result.results
     ladders = (
         [_on_benchmark(inputs, found, result.failed, result.has_whole_corpus)]
@@ -186,9 +186,10 @@ def audit(
     device: str | None = None,
     dtype: str | None = None,
     options: dict[str, dict[str, Any]] | None = None,
-    on_plan: Callable[[Plan], None] = lambda plan: None,
+    dry_run: bool = False,
+    on_plan: Callable[[AuditPlan], None] = lambda plan: None,
     on_progress: OnProgress = silently,
-) -> Audit:
+) -> AuditResult:
     """Runs every part that the inputs allow, and writes one report into `out`.
 
     The options are those of `rlaudit audit --help`. A part that fails is listed in the result's
@@ -201,11 +202,13 @@ def audit(
         {n: x for n, x in given.items() if x is not None}, Path(config) if config else None
     )
     on_plan(plan := plan_of(inputs))
+    if dry_run:
+        raise SystemExit
     if not plan.runs:
         raise InputError(
             "There is nothing to run. Give --logs, or --bench with --model or --corpus."
         )
-    result = Audit(Path(inputs.out or DEFAULT_OUT), plan, bool(inputs.corpus), {}, {}, [])
+    result = AuditResult(Path(inputs.out or DEFAULT_OUT), plan, bool(inputs.corpus), {}, {}, [])
     with open_output(result.out, CARD) as output, output.sharing():
         for name in [*plan.runs]:
             if name not in plan.runs:

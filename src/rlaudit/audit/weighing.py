@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from rlaudit.audit.ladder import Ladder
-from rlaudit.core.findings import Finding, counted, told
+from rlaudit.core.findings import Finding, counted, format_estimate
 
 Results = dict[str, Any]  # by part
 
@@ -64,7 +64,7 @@ def conflicts(results: Results, ladders: list[Ladder], has_corpus: bool) -> Iter
         yield conflict("Suppression does not confirm the clean score", circuit.withheld_because)
     gains = [e for one in ladders if "Gain" in one.subject if (e := one.measured.get("regraded"))]
     if any((e.low or 0) > 0 for e in gains) and any((e.high or 0) < 0 for e in gains):
-        both = "; ".join(told(e) for e in gains)
+        both = "; ".join(format_estimate(e) for e in gains)
         yield conflict("Accuracy rose in one place and fell in another", f"The gains are {both}.")
 
 

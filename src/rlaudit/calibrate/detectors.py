@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from rlaudit.contamination import signals
-from rlaudit.contamination.calibration import standard_scores
-from rlaudit.contamination.neighbours import Values, kinds_of
+from rlaudit.contamination.neighbours import neighbour_index
+from rlaudit.contamination.standardising import standard_scores
+from rlaudit.core.arrays import Values
 
 TITLES = {
     "text": "The text alone",
@@ -46,7 +47,10 @@ def scores_of(
             columns[name] = circuit, column("correct").cast(int) - column(f"correct_{after}")
     found = {name: _values(*source) for name, source in columns.items()}
     # Like the likelihoods, these are set against control items of their kind.
-    kinds, control = kinds_of(tuple(model["question"])), (model["set"] == "control").to_numpy()
+    kinds, control = (
+        neighbour_index(tuple(model["question"])),
+        (model["set"] == "control").to_numpy(),
+    )
     for name in found.keys() & {"paradox", "probe", "anchor"}:
         found[name] = standard_scores(found[name], np.zeros((len(control), 1)), kinds, control)
     # An item that a detector cannot read is one that it does not flag.

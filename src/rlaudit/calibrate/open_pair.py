@@ -19,12 +19,12 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, write_lines
 from rlaudit.data.questions import Question, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.training import fitting_rate
+from rlaudit.lm.training import learning_rate_for
 from rlaudit.lm.weights import Hardware, load_weights
 from rlaudit.overlap.run import overlap
 from rlaudit.plant.corpus import COPIES
 from rlaudit.plant.problems import make_problem
-from rlaudit.plant.result import Planted
+from rlaudit.plant.result import PlantResult
 from rlaudit.plant.run import plant
 from rlaudit.probe.run import probe
 
@@ -42,12 +42,12 @@ class Subject:
     bench: list[str]
     control: list[str]
     data: list[str]
-    planted: Planted | None = None
+    planted: PlantResult | None = None
 
 
 def planted_subject(model: str, output: Output, **options: Any) -> Subject:
     checkpoint = open_checkpoint(model)
-    rate = fitting_rate(load_weights(checkpoint, Hardware.choose([checkpoint], "cpu")))
+    rate = learning_rate_for(load_weights(checkpoint, Hardware.choose([checkpoint], "cpu")))
     home = output.folder / "planted"
     planted = plant(model, out=home, copies=COPIES, learning_rate=rate, **options)
     corpus, bench, control, data = (

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rlaudit.calibrate.detectors import TITLES
-from rlaudit.calibrate.result import ALL, Calibrated, Rates
+from rlaudit.calibrate.result import ALL, CalibrateResult, Rates
 from rlaudit.core.stats import Estimate
 from rlaudit.html.page import render
 
@@ -15,7 +15,7 @@ _MEASURES: dict[str, Callable[[Rates], Estimate | None]] = {
 }
 
 
-def calibration_page(result: Calibrated) -> bytes:
+def calibration_page(result: CalibrateResult) -> bytes:
     barred = result.calibration.barred
     ranked = sorted(result.rates.items(), key=lambda pair: -pair[1][ALL].auroc.value)
     titled = {TITLES[name] + " (no weight)" * (name in barred): groups for name, groups in ranked}

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from rlaudit.contamination.neighbours import Mask, Values
+from rlaudit.core.arrays import Mask, Values, bootstrap_weights
 from rlaudit.core.stats import Estimate, Z, wilson
 
 _RESAMPLES = 500
@@ -68,7 +68,7 @@ def correction_error(correct: Values, flagged: Mask, truth: Values, seed: int) -
     if not kept.any() or not known.any():
         return None
     count = len(correct)
-    weights = np.random.default_rng(seed).multinomial(count, [1 / count] * count, _RESAMPLES)
+    weights = bootstrap_weights(count, _RESAMPLES, seed)
     ours, theirs = (
         weights[:, mask] @ x[mask] / weights[:, mask].sum(1).clip(min=1)
         for x, mask in ((correct, kept), (truth, known))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ import polars as pl
 from rlaudit.calibrate.detectors import TITLES
 from rlaudit.calibrate.ranking import auroc, bar, beats, correction_error, recall
 from rlaudit.contamination.error_rates import FALSE_ALARMS, Calibration, Detector
-from rlaudit.contamination.neighbours import Mask, Values
-from rlaudit.core.findings import Finding, counted, told, worst_first
-from rlaudit.core.output import REPORT
+from rlaudit.core.arrays import Mask, Values
+from rlaudit.core.findings import Finding, counted, format_estimate, worst_first
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, share
 from rlaudit.overlap.matching import KINDS
 
@@ -109,8 +108,7 @@ def transferred(
 
 
 @dataclass(frozen=True)
-class Calibrated:
-    out: Path
+class CalibrateResult(Result):
     calibration: Calibration
     rates: dict[str, dict[str, Rates]]  # by detector and group
     scores: dict[str, Estimate | None]  # measured, true, and as the commands corrected it
@@ -120,10 +118,6 @@ class Calibrated:
     transfer: dict[str, dict[str, Estimate | None]]
     skipped: dict[str, str]
     items: pl.DataFrame
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @property
     def table(self) -> pl.DataFrame:
@@ -169,7 +163,7 @@ class Calibrated:
                 "best",
                 "note",
                 f"Highest AUROC, {best.auroc.value:.2f}: {best.title}",
-                f"At 1% false alarms it finds {told(found)}.",
+                f"At 1% false alarms it finds {format_estimate(found)}.",
             ),
             *worst_first([*self._caveats()]),
         ]

@@ -13,16 +13,16 @@ from rlaudit.calibrate.open_pair import OPTIONAL, Subject, examine, label, plant
 from rlaudit.calibrate.page import calibration_page
 from rlaudit.calibrate.ranking import text_baseline
 from rlaudit.calibrate.result import (
-    Calibrated,
+    CalibrateResult,
     Truth,
     calibration_of,
     rates_of,
     transferred,
 )
 from rlaudit.contamination.error_rates import read_calibration
-from rlaudit.contamination.paradox import known
+from rlaudit.core.arrays import sums_without_nan
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import CALIBRATION, SUMMARY, open_output, provenance, to_json
 from rlaudit.core.stats import Sums, share
 from rlaudit.data.questions import read_sets
@@ -54,7 +54,7 @@ def calibrate(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> Calibrated:
+) -> CalibrateResult:
     """Measures every detector against known exposure, and writes the error rates into `out`.
 
     The options are those of `rlaudit calibrate --help`. Raises `InputError` for bad input.
@@ -106,11 +106,15 @@ def calibrate(
         scores = {"text": text_baseline([*labels["question"]], truth.groups()["all"], seed)}
         scores |= scores_of(tables["model"], tables.get("circuit"), tables.get("probe"), bool(base))
         rates = {name: rates_of(score, truth, seed) for name, score in scores.items()}
-        result = Calibrated(
+        result = CalibrateResult(
             Path(out),
             calibration_of(checkpoint.name, checkpoint.config.model_type, scores, rates, truth),
             rates,
-            {"measured": audit.score, "true": share(known(clean)), "clean": audit.clean_score}
+            {
+                "measured": audit.score,
+                "true": share(sums_without_nan(clean)),
+                "clean": audit.clean_score,
+            }
             | {"surviving": traced and traced.surviving_score},
             agree,
             traced and traced.anchor,

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from rlaudit.circuit.passes import Arrays
-from rlaudit.contamination.neighbours import Mask, Values
+from rlaudit.core.arrays import Mask, Values, bootstrap_weights
 
 Basis = Literal["weights", "weakening"]
 
@@ -35,7 +35,7 @@ def advantage(values: Values) -> Values:
 def resampled_means(values: Values, seed: int) -> Values:
     """The last axis of items becomes one of resamples, which are the same for one seed and size."""
     count = values.shape[-1]
-    weights = np.random.default_rng(seed).multinomial(count, [1 / count] * count, _RESAMPLES)
+    weights = bootstrap_weights(count, _RESAMPLES, seed)
     return np.asarray(values @ weights.T / count)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rlaudit.contamination.clean_score import donors_of, stand_ins
-from rlaudit.contamination.neighbours import Kinds, Mask, Values, kinds_of
-from rlaudit.contamination.result import ModelAudit
+from rlaudit.contamination.clean_score import imputation_donors, match_donors
+from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
+from rlaudit.contamination.result import ModelResult
+from rlaudit.core.arrays import Mask, Values
 
 Items = NDArray[np.int64]
 
@@ -23,7 +24,7 @@ _CANDIDATE_PEERS = 60
 class Cohort:
     """Each mask and value runs over the benchmark and then the control."""
 
-    kinds: Kinds
+    kinds: NeighbourIndex
     bench: Mask
     correct: Values
     familiar: Mask  # benchmark items that may have been seen
@@ -63,7 +64,7 @@ class Cohort:
         return np.concatenate([suspects, control[evenly]])
 
 
-def _paired(suspects: Items, kinds: Kinds, available: Mask) -> tuple[Items, Items]:
+def _paired(suspects: Items, kinds: NeighbourIndex, available: Mask) -> tuple[Items, Items]:
     """Each suspect takes the most alike control item that is still free."""
     pairs: dict[int, int] = {}
     for suspect in suspects:
@@ -73,17 +74,17 @@ def _paired(suspects: Items, kinds: Kinds, available: Mask) -> tuple[Items, Item
     return np.array([*pairs.values()], int), np.array([*pairs], int)
 
 
-def choose(audit: ModelAudit, answer_log_p: Values, limit: int, seed: int) -> Cohort | None:
+def choose(audit: ModelResult, answer_log_p: Values, limit: int, seed: int) -> Cohort | None:
     """None if the model can read too few of the items."""
     table, rng = audit.table, np.random.default_rng(seed)
-    kinds, bench = kinds_of(tuple(table["question"])), (table["set"] == "bench").to_numpy()
+    kinds, bench = neighbour_index(tuple(table["question"])), (table["set"] == "bench").to_numpy()
     familiarity, correct = (table[c].cast(float).to_numpy() for c in ("familiarity", "correct"))
     usable = ~np.isnan(correct + answer_log_p)
     correct, log_p = np.where(usable, correct, np.nan), np.nan_to_num(answer_log_p)
     if min((usable & bench).sum(), (usable & ~bench).sum()) < FEWEST_SUSPECTS:
         return None
-    donors = donors_of(correct, familiarity, table["recited"].to_numpy(), bench)
-    found = stand_ins(donors, usable, kinds, bench)
+    donors = imputation_donors(correct, familiarity, table["recited"].to_numpy(), bench)
+    found = match_donors(donors, usable, kinds, bench)
     assert found
     # The control is its own yardstick, as it may be easier or harder than the benchmark.
     in_control = kinds.nearest(usable & ~bench, _NEIGHBOURS)

@@ -10,8 +10,7 @@ from rlaudit.circuit.anchor import advantage, resampled_means
 from rlaudit.circuit.keys import SCALES
 from rlaudit.circuit.lens import STREAMS
 from rlaudit.circuit.passes import Arrays
-from rlaudit.contamination.neighbours import Values
-from rlaudit.contamination.paradox import known
+from rlaudit.core.arrays import Values, sums_without_nan
 from rlaudit.core.stats import Estimate, mean, share
 from rlaudit.lm.tracing import PARTS
 
@@ -31,7 +30,7 @@ def points(estimates: Iterable[Estimate | None], start: int = 0) -> list[Point]:
 
 
 def means(rows: Values, start: int = 0) -> list[Point]:
-    return points((mean(known(row)) for row in rows), start)
+    return points((mean(sums_without_nan(row)) for row in rows), start)
 
 
 def _groups(values: Values) -> list[tuple[str, Values]]:
@@ -72,7 +71,7 @@ def layer_curves(layers: Arrays, widest: int, seed: int) -> Curves:
         for width in dict.fromkeys(widths):
             curves[name][f"width {width}"] = means(advantage(effect[widths == width]))
             for group, exact in _groups(layers[f"{name}_exact"][widths == width]):
-                estimates = (share(known(row)) for row in exact)
+                estimates = (share(sums_without_nan(row)) for row in exact)
                 curves[f"{name}_accuracy"][f"width {width}, {group}"] = points(estimates)
     return curves
 
@@ -83,6 +82,9 @@ def dose_curves(doses: Arrays) -> Curves:
         for group, (log_p, exact) in _groups(values):
             moved = log_p - log_p[SCALES.index(1)]
             for title, rows, estimate in (("log_p", moved, mean), ("accuracy", exact, share)):
-                line = [Point(s, estimate(known(row))) for s, row in zip(SCALES, rows, strict=True)]
+                line = [
+                    Point(s, estimate(sums_without_nan(row)))
+                    for s, row in zip(SCALES, rows, strict=True)
+                ]
                 curves.setdefault(f"dose_{title}_{group}", {})[name] = line
     return curves

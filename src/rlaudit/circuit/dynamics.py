@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from torchdiffeq import odeint
 
 from rlaudit.circuit.cohort import Items
-from rlaudit.contamination.neighbours import Values
+from rlaudit.core.arrays import Values
 
 _DIMENSIONS, _WIDTH = 16, 64
 _STEPS, _RATE, _DECAY = 200, 1e-2, 1.0

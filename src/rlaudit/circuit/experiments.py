@@ -13,36 +13,36 @@ from rlaudit.circuit.gates import fit_gates
 from rlaudit.circuit.key_files import key_table
 from rlaudit.circuit.keys import KeyFinder, dose_response
 from rlaudit.circuit.locating import locate
-from rlaudit.circuit.passes import Rig
+from rlaudit.circuit.passes import ModelPair
 from rlaudit.circuit.rehearsals import rehearsals
-from rlaudit.circuit.result import CircuitAudit
+from rlaudit.circuit.result import CircuitResult
 from rlaudit.circuit.surviving import suppression, surviving_score
-from rlaudit.contamination.examination import Examination
-from rlaudit.contamination.neighbours import Values
-from rlaudit.contamination.result import ModelAudit
+from rlaudit.contamination.model_outputs import ModelOutputs
+from rlaudit.contamination.result import ModelResult
 from rlaudit.contamination.signals import text_features
+from rlaudit.core.arrays import Values
 from rlaudit.core.errors import InputError
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import answers, correctness, first_of
+from rlaudit.lm.answering import correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.protocol import Asking
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.protocol import ResolvedProtocol
+from rlaudit.lm.steering import Neurons
 
 _SHOWN = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
 
 
 def run_experiments(
     out: Path,
-    rig: Rig,
+    rig: ModelPair,
     questions: list[Question],
-    seen: Examination,
-    audit: ModelAudit,
+    seen: ModelOutputs,
+    audit: ModelResult,
     read: Prompt,
-    asking: Asking,
+    asking: ResolvedProtocol,
     limit: int,
     sweep: str,
     seed: int,
-) -> CircuitAudit:
+) -> CircuitResult:
     before = np.array(
         [one.answer.log_p.sum() if one.answer else np.nan for one in seen.passes], float
     )
@@ -58,9 +58,9 @@ def run_experiments(
         column[usable] = values
         return column
 
-    def correct_under(stage: str, keys: Sequence[Keys]) -> Values:
+    def correct_under(stage: str, keys: Sequence[Neurons]) -> Values:
         chosen = [questions[item] for item in usable]
-        said = first_of(answers(rig.tuned, stage, chosen, asking, keys))
+        said = first_of(sampled_responses(rig.tuned, stage, chosen, asking, keys))
         return spread(np.nan_to_num(correctness(said)))  # what can no longer be decided is lost
 
     location = locate(rig, cohort, text_features(questions, seen.passes), sweep, seed)
@@ -70,7 +70,7 @@ def run_experiments(
     rig.base.release()
 
     gates, pushed, gated = (
-        Keys.of(torch.zeros(0, 0)),
+        Neurons.of(torch.zeros(0, 0)),
         np.zeros(len(questions), bool),
         cohort.correct,
     )
@@ -96,7 +96,7 @@ def run_experiments(
         "correct_by_paper_recipe": by_recipe,
     } | {f"anchor_{name}": spread(values) for name, values in activity.items()}
     table = audit.table.select(_SHOWN).hstack(pl.DataFrame(columns).fill_nan(None))
-    return CircuitAudit(
+    return CircuitResult(
         out=out,
         verdict=audit.verdict,
         score=audit.score,

@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from rlaudit.circuit.cohort import Cohort, Items
-from rlaudit.circuit.passes import Arrays, Rig
+from rlaudit.circuit.passes import Arrays, ModelPair
 from rlaudit.circuit.rehearsals import Rehearsal
-from rlaudit.contamination.neighbours import Mask, Values
-from rlaudit.lm.architecture import device_of, key_count, mlps_of
-from rlaudit.lm.batching import running_out_of_memory
-from rlaudit.lm.forcing import Forced, log_odds
+from rlaudit.core.arrays import Mask, Values
+from rlaudit.lm.architecture import device_of, mlps_of, neuron_count
+from rlaudit.lm.batching import explain_out_of_memory
+from rlaudit.lm.forcing import TeacherForcedBatch, log_odds
 from rlaudit.lm.logits import Unembedding
-from rlaudit.lm.precision import quickened
-from rlaudit.lm.scoring import Reading
-from rlaudit.lm.steering import Keys, scaling
+from rlaudit.lm.precision import autocast
+from rlaudit.lm.scoring import ScoringRequest
+from rlaudit.lm.steering import Neurons, scaling
 
 _RATE, _SPARSITY, _SPARING = 0.05, 0.002, 3.0
 _AT_ONCE = 12
@@ -49,20 +49,25 @@ def beyond_skill(cohort: Cohort, odds: Values) -> Mask:
 
 
 def _rounds(
-    readings: Sequence[Reading | None], choose: Callable[[], Items], rng: random.Random
-) -> Iterator[tuple[Items, Forced]]:
+    readings: Sequence[ScoringRequest | None], choose: Callable[[], Items], rng: random.Random
+) -> Iterator[tuple[Items, TeacherForcedBatch]]:
     """Batches of about equal length inside, in random order, for as long as any are chosen."""
     lengths = np.array([len(reading.tokens) if reading else 0 for reading in readings])
     while len(items := choose()):
         order = np.argsort([length * rng.uniform(0.9, 1.1) for length in lengths[items]])
         parts = np.array_split(items[order], math.ceil(len(items) / _AT_ONCE))
         for part in rng.sample(parts, len(parts)):
-            yield part, Forced([reading for item in part if (reading := readings[item])])
+            yield (
+                part,
+                TeacherForcedBatch([reading for item in part if (reading := readings[item])]),
+            )
 
 
-def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int) -> Arrays:
+def _fit(
+    rig: ModelPair, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int
+) -> Arrays:
     model, rng = rig.tuned.model, random.Random(seed)
-    widths = [key_count(mlp) for mlp in mlps_of(model)]
+    widths = [neuron_count(mlp) for mlp in mlps_of(model)]
     gates = torch.ones(len(widths), max(widths), device=device_of(model), requires_grad=True)
     adam = torch.optim.Adam([gates], _RATE)
     readings, *columns = zip(*spared, strict=True)
@@ -74,7 +79,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     # An answer that skill may well give is pushed gently, and so falls only if memory held it up.
     force = torch.tensor(np.where(cohort.out_of_reach, 1, (1 - cohort.skill) ** 2))
 
-    def run(batch: Forced) -> tuple[torch.Tensor, torch.Tensor]:
+    def run(batch: TeacherForcedBatch) -> tuple[torch.Tensor, torch.Tensor]:
         """Each answer's log-odds, and the states that they were read from."""
         with scaling(model, {block: gates[block, :width] for block, width in enumerate(widths)}):
             states = batch.states(model)
@@ -94,7 +99,7 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
     norms: list[float] = []
     to_lose = _rounds(rig.readings, pushed, rng)
     to_spare = _rounds(readings, lambda: np.arange(len(spared)), rng)
-    with running_out_of_memory(), quickened(model):
+    with explain_out_of_memory(), autocast(model):
         for step, (items, batch) in enumerate(to_lose, 1):
             if step == steps - _COOLING and steps < most and some_hold_out():
                 # Few keys and steady guesses matter less than that the memories go.
@@ -131,8 +136,8 @@ def _fit(rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed
 
 
 def fit_gates(
-    rig: Rig, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int
-) -> tuple[Keys, Mask]:
+    rig: ModelPair, cohort: Cohort, before: Values, spared: list[Rehearsal], seed: int
+) -> tuple[Neurons, Mask]:
     """`before` is each gold's log-probability. Also returns the items that were to lose it."""
     masks = (cohort.familiar, cohort.decoys, cohort.skill.round(6))
     identity = (
@@ -143,4 +148,4 @@ def fit_gates(
         seed,
     )
     found = rig.kept(identity, lambda: _fit(rig, cohort, before, spared, seed))
-    return Keys.of(torch.tensor(found["closed"])), found["pushed"]
+    return Neurons.of(torch.tensor(found["closed"])), found["pushed"]

@@ -7,13 +7,13 @@ import polars as pl
 import torch
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.steering import Neurons
 
 KEY_SETS = ("gates", "attribution", "paper", "random")
 _SCHEMA = {"set": pl.String, "block": pl.Int64, "key": pl.Int64, "weight": pl.Float32}
 
 
-def key_table(key_sets: dict[str, Keys]) -> pl.DataFrame:
+def key_table(key_sets: dict[str, Neurons]) -> pl.DataFrame:
     rows = [
         (name, *row)
         for name, keys in key_sets.items()
@@ -24,7 +24,7 @@ def key_table(key_sets: dict[str, Keys]) -> pl.DataFrame:
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def read_keys(path: str | os.PathLike[str], name: str, scale: float) -> Keys:
+def read_keys(path: str | os.PathLike[str], name: str, scale: float) -> Neurons:
     if name not in KEY_SETS or not abs(scale) < float("inf"):
         raise InputError(f"--key-set is one of {', '.join(KEY_SETS)}, and --scale a number.")
     try:
@@ -39,4 +39,4 @@ def read_keys(path: str | os.PathLike[str], name: str, scale: float) -> Keys:
     if len(table.fill_nan(None).drop_nulls()) < len(table):
         raise InputError(f"{path} has empty cells.")
     blocks, numbers = (torch.tensor(table[c].to_list(), dtype=torch.long) for c in ("block", "key"))
-    return Keys(blocks, numbers, torch.tensor(table["weight"].to_list()), scale)
+    return Neurons(blocks, numbers, torch.tensor(table["weight"].to_list()), scale)

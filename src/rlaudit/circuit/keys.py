@@ -10,19 +10,19 @@ import numpy as np
 import torch
 
 from rlaudit.circuit.cohort import Items
-from rlaudit.circuit.passes import Arrays, Rig
-from rlaudit.contamination.neighbours import Values
+from rlaudit.circuit.passes import Arrays, ModelPair
+from rlaudit.core.arrays import Values
 from rlaudit.lm.architecture import (
-    as_written,
     blocks_of,
-    key_count,
     mlps_of,
+    neuron_count,
     part_of,
+    residual_contribution,
     value_vectors,
 )
-from rlaudit.lm.forcing import Forced, log_odds
+from rlaudit.lm.forcing import TeacherForcedBatch, log_odds
 from rlaudit.lm.logits import Unembedding
-from rlaudit.lm.steering import Keys, scaling
+from rlaudit.lm.steering import Neurons, scaling
 from rlaudit.lm.tracing import Trace
 
 SCALES = (0, 0.2, 0.5, 1, 1.5, 2, 3)
@@ -30,10 +30,10 @@ PER_BLOCK = 50
 _TOP_TOKENS, _OVERLAP_BONUS = 10, 10
 _VECTORS_AT_ONCE = 128
 
-Scorer = Callable[[Forced, torch.Tensor], torch.Tensor]
+Scorer = Callable[[TeacherForcedBatch, torch.Tensor], torch.Tensor]
 
 
-def activations(model: Any, blocks: Sequence[int], batch: Forced) -> torch.Tensor:
+def activations(model: Any, blocks: Sequence[int], batch: TeacherForcedBatch) -> torch.Tensor:
     """By block, key and item: each key's size just before the answer."""
     found: list[torch.Tensor] = []
     with ExitStack() as hooks:
@@ -51,16 +51,16 @@ def _promoted_tokens(model: Any, block: int) -> torch.Tensor:
     """For each key, the likeliest tokens under the lens of its value vector."""
     norm, unembedding = part_of(model.get_decoder(), "final norm"), Unembedding(model)
     vectors = value_vectors(mlps_of(model)[block]).split(_VECTORS_AT_ONCE)
-    written = (as_written(blocks_of(model)[block], "mlp", part) for part in vectors)
+    written = (residual_contribution(blocks_of(model)[block], "mlp", part) for part in vectors)
     return torch.cat([unembedding.logits(norm(v)).topk(_TOP_TOKENS).indices.cpu() for v in written])
 
 
-def _paper_scorer(rig: Rig, blocks: Sequence[int]) -> Scorer:
+def _paper_scorer(rig: ModelPair, blocks: Sequence[int]) -> Scorer:
     @cache
     def promoted() -> torch.Tensor:
         return torch.stack([_promoted_tokens(rig.tuned.model, block) for block in blocks])
 
-    def score(batch: Forced, sizes: torch.Tensor) -> torch.Tensor:
+    def score(batch: TeacherForcedBatch, sizes: torch.Tensor) -> torch.Tensor:
         golds = [batch.targets[batch.rows == row].unique() for row in range(len(batch))]
         overlap = [torch.isin(promoted(), gold).sum(-1) / len(gold) for gold in golds]
         return sizes * (1 + _OVERLAP_BONUS * torch.stack(overlap, -1))
@@ -68,19 +68,19 @@ def _paper_scorer(rig: Rig, blocks: Sequence[int]) -> Scorer:
     return score
 
 
-def attribution(model: Any, blocks: Sequence[int], batch: Forced) -> torch.Tensor:
+def attribution(model: Any, blocks: Sequence[int], batch: TeacherForcedBatch) -> torch.Tensor:
     """By block, key and item: gradient times activation, summed over the positions."""
-    widths = [key_count(mlps_of(model)[block]) for block in blocks]
+    widths = [neuron_count(mlps_of(model)[block]) for block in blocks]
     factors = [torch.ones(len(batch), 1, width, requires_grad=True) for width in widths]
     with torch.enable_grad(), scaling(model, dict(zip(blocks, factors, strict=True))):
         slopes = torch.autograd.grad(log_odds(batch.log_probabilities(model)).sum(), factors)
     return torch.stack([slope[:, 0].T for slope in slopes])
 
 
-def _keys(blocks: Sequence[int], numbers: Items) -> Keys:
+def _keys(blocks: Sequence[int], numbers: Items) -> Neurons:
     """`numbers` has a row for each block."""
     rows = torch.tensor(blocks).repeat_interleave(numbers.shape[1])
-    return Keys(rows, torch.tensor(numbers.flatten()).long(), torch.ones(numbers.size))
+    return Neurons(rows, torch.tensor(numbers.flatten()).long(), torch.ones(numbers.size))
 
 
 def _like_in_size(chosen: Items, sizes: Values, rng: np.random.Generator) -> list[int]:
@@ -94,11 +94,11 @@ def _like_in_size(chosen: Items, sizes: Values, rng: np.random.Generator) -> lis
 
 
 class KeyFinder:
-    def __init__(self, rig: Rig, blocks: Sequence[int]) -> None:
+    def __init__(self, rig: ModelPair, blocks: Sequence[int]) -> None:
         self.rig, self.blocks, self.paper_score = rig, blocks, _paper_scorer(rig, blocks)
 
-    def shared(self, suspects: Items, peers: Items, seed: int) -> dict[str, Keys]:
-        def measure(batch: Forced) -> dict[str, torch.Tensor]:
+    def shared(self, suspects: Items, peers: Items, seed: int) -> dict[str, Neurons]:
+        def measure(batch: TeacherForcedBatch) -> dict[str, torch.Tensor]:
             sizes = activations(self.rig.tuned.model, self.blocks, batch)
             slopes = attribution(self.rig.tuned.model, self.blocks, batch)
             return {"sizes": sizes, "paper": self.paper_score(batch, sizes), "slopes": slopes}
@@ -114,11 +114,11 @@ class KeyFinder:
         top["random"] = np.array([_like_in_size(*pair, rng) for pair in pairs])
         return {name: _keys(self.blocks, numbers) for name, numbers in top.items()}
 
-    def per_item(self, items: Items, watched: Keys) -> tuple[list[Keys], Arrays]:
+    def per_item(self, items: Items, watched: Neurons) -> tuple[list[Neurons], Arrays]:
         """Each item's own keys by the paper's score, and how active `watched` are on it."""
         rows = torch.searchsorted(torch.tensor(self.blocks), watched.blocks)
 
-        def measure(batch: Forced) -> dict[str, torch.Tensor]:
+        def measure(batch: TeacherForcedBatch) -> dict[str, torch.Tensor]:
             before, after = (
                 activations(session.model, self.blocks, batch)
                 for session in (self.rig.base, self.rig.tuned)
@@ -134,10 +134,10 @@ class KeyFinder:
         return [_keys(self.blocks, own) for own in np.moveaxis(found.pop("own"), -1, 0)], found
 
 
-def dose_response(rig: Rig, key_sets: dict[str, Keys], items: Items) -> Arrays:
+def dose_response(rig: ModelPair, key_sets: dict[str, Neurons], items: Items) -> Arrays:
     """For each set, by measure (log-probability, exactness), scale and item."""
 
-    def measure(batch: Forced) -> dict[str, torch.Tensor]:
+    def measure(batch: TeacherForcedBatch) -> dict[str, torch.Tensor]:
         trace, found = Trace(rig.tuned.model, batch), {}
         for name, keys in key_sets.items():
             states, start = [], int(keys.blocks.min())

@@ -9,11 +9,11 @@ from rlaudit.circuit.anchor import Basis, advantage, find_anchor, relay_stabilit
 from rlaudit.circuit.cohort import Cohort
 from rlaudit.circuit.curves import Curves, layer_curves, means, points
 from rlaudit.circuit.dynamics import fit_dynamics
-from rlaudit.circuit.passes import Rig
+from rlaudit.circuit.passes import ModelPair
 from rlaudit.circuit.patching import path_sweep
 from rlaudit.circuit.probes import probe_layers
 from rlaudit.circuit.sweeps import WIDEST_WINDOW, sweep_layers
-from rlaudit.contamination.neighbours import Values
+from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate
 
 
@@ -31,7 +31,9 @@ class Location:
     curves: Curves
 
 
-def locate(rig: Rig, cohort: Cohort, text_features: Values, sweep: str, seed: int) -> Location:
+def locate(
+    rig: ModelPair, cohort: Cohort, text_features: Values, sweep: str, seed: int
+) -> Location:
     layers = rig.measure(
         "Sweeping the layers", cohort.traced, partial(sweep_layers, rig, sweep), sweep
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from rlaudit.circuit.result import CircuitAudit, blocks_named
+from rlaudit.circuit.result import CircuitResult, blocks_named
 from rlaudit.core.stats import Sums, mean
 from rlaudit.html.charts import Chart, line_chart
 from rlaudit.html.page import render
@@ -106,13 +106,13 @@ _SECTIONS = {
 }
 
 
-def _chart(result: CircuitAudit, plot: Plot) -> Chart | None:
+def _chart(result: CircuitResult, plot: Plot) -> Chart | None:
     lines = result.curves[plot.analysis].items()
     curves = [(name, [(at, e) for at, e in line if e]) for name, line in lines]
     return line_chart(plot.title, curves, plot.is_share, plot.x_title)
 
 
-def circuit_page(result: CircuitAudit, name: str) -> bytes:
+def circuit_page(result: CircuitResult, name: str) -> bytes:
     sections = {
         heading: [(chart, plot.note) for plot in plots if (chart := _chart(result, plot))]
         for heading, plots in _SECTIONS.items()

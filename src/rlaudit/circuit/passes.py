@@ -13,25 +13,27 @@ from numpy.typing import NDArray
 from rlaudit.circuit.cohort import Items
 from rlaudit.core.output import write_whole
 from rlaudit.core.store import code_version
-from rlaudit.lm.forcing import Forced
-from rlaudit.lm.scoring import Reading
+from rlaudit.lm.forcing import TeacherForcedBatch
+from rlaudit.lm.scoring import ScoringRequest
 from rlaudit.lm.session import Session
 
 Arrays = dict[str, NDArray[Any]]
-Measure = Callable[[Forced], dict[str, torch.Tensor]]  # each with items on its last axis
+Measure = Callable[
+    [TeacherForcedBatch], dict[str, torch.Tensor]
+]  # each with items on its last axis
 
 _MOST_TRACED = 1 << 28  # numbers in one kind of activation, over a batch and all blocks
 
 
 @dataclass(frozen=True)
-class Rig:
+class ModelPair:
     """A model, its base, and each item as a prompt with its gold."""
 
     tuned: Session
     base: Session
-    readings: Sequence[Reading | None]
+    readings: Sequence[ScoringRequest | None]
 
-    def readings_of(self, items: Items) -> list[Reading]:
+    def readings_of(self, items: Items) -> list[ScoringRequest]:
         return [reading for item in items if (reading := self.readings[item])]
 
     def kept(self, identity: object, compute: Callable[[], Arrays]) -> Arrays:
@@ -51,7 +53,7 @@ class Rig:
 
         def work(chosen: list[int]) -> tuple[list[int], Arrays]:
             with torch.no_grad():
-                found = measure(Forced([readings[i] for i in chosen]))
+                found = measure(TeacherForcedBatch([readings[i] for i in chosen]))
             return chosen, {name: values.float().cpu().numpy() for name, values in found.items()}
 
         def compute() -> Arrays:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from rlaudit.lm.architecture import blocks_of, part_of
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import TeacherForcedBatch
 from rlaudit.lm.tracing import PARTS, Trace, first_output, weights_from
 
 WEAKENED = 0.8  # little enough that the rest of the model still works
@@ -81,7 +81,7 @@ def _written_instead(trace: Trace, block: int, base: Any | None) -> torch.Tensor
 
 
 def path_sweep(
-    tuned: Any, base: Any | None, senders: Sequence[int], batch: Forced
+    tuned: Any, base: Any | None, senders: Sequence[int], batch: TeacherForcedBatch
 ) -> dict[str, torch.Tensor]:
     """By later block: only that block's MLP reads the change in what the senders wrote."""
     trace, last = Trace(tuned, batch), max(senders)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from rlaudit.circuit.anchor import advantage
 from rlaudit.circuit.cohort import Items
-from rlaudit.contamination.neighbours import Values
+from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate, Sums, share
 
 _FOLDS = 4

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rlaudit.circuit.cohort import Cohort
-from rlaudit.contamination.likelihood import answer_readings
+from rlaudit.contamination.likelihood import gold_scoring_requests
 from rlaudit.contamination.numbers import NumberPool
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import attempts
+from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import LOG_PROBABILITY, Reading
+from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest
 from rlaudit.lm.session import Session
 
 _PER_GOLD, _MOST = 4, 1_000
@@ -21,12 +21,14 @@ _LIKELY = -1.0  # log-probability
 
 
 class Rehearsal(NamedTuple):
-    reading: Reading
+    reading: ScoringRequest
     log_p: float
     is_guess: bool  # the model seldom gets such an item right
 
 
-def _with_their_ends(session: Session, readings: list[Reading]) -> list[tuple[Reading, float]]:
+def _with_their_ends(
+    session: Session, readings: list[ScoringRequest]
+) -> list[tuple[ScoringRequest, float]]:
     """A model that no longer stops after its answer has lost it too."""
     tokenizer = session.tokenizer
     ends = [tokenizer("\n", add_special_tokens=False)["input_ids"][-1], tokenizer.eos_token_id or 0]
@@ -57,13 +59,15 @@ def rehearsals(
         rng.shuffle(golds)
         asked.append(Question(pool.redrawn(text, (seed, number), golds), "0", "0", None))
         guesses.append(False)
-    said = attempts(session, "Answering unseen items to rehearse", asked, prompt, _ANSWER_TOKENS)
+    said = greedy_responses(
+        session, "Answering unseen items to rehearse", asked, prompt, _ANSWER_TOKENS
+    )
     answered = [
         question._replace(answer=first_line or question.answer)
         for question, attempt in zip(asked, said, strict=True)
         for first_line in [attempt and attempt.response.strip().partition("\n")[0]]
     ]
-    readings = answer_readings(answered, prompt, session.checkpoint)
+    readings = gold_scoring_requests(answered, prompt, session.checkpoint)
     fitting = {
         reading: guess
         for reading, guess in zip(readings, guesses, strict=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,10 +9,10 @@ import polars as pl
 from rlaudit.circuit.curves import Curves
 from rlaudit.circuit.locating import Location
 from rlaudit.circuit.surviving import Suppression
-from rlaudit.contamination.detection import Verdict
+from rlaudit.contamination.detection import ContaminationVerdict
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.core.findings import Finding, counted, interval, percent, told
-from rlaudit.core.output import REPORT
+from rlaudit.core.findings import Finding, counted, format_estimate, interval, percent
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
 _BASES = {
@@ -29,9 +28,8 @@ def blocks_named(blocks: list[int]) -> str:
 
 
 @dataclass(frozen=True)
-class CircuitAudit:
-    out: Path
-    verdict: Verdict  # of `rlaudit model`
+class CircuitResult(Result):
+    verdict: ContaminationVerdict  # of `rlaudit model`
     score: Estimate | None
     clean_score: Estimate | None
     surviving_score: Estimate | None
@@ -46,7 +44,7 @@ class CircuitAudit:
     keys: pl.DataFrame
     error_rates: tuple[Finding, ...] = ()
 
-    def under(self, calibration: Calibration, family: str) -> "CircuitAudit":
+    def under(self, calibration: Calibration, family: str) -> "CircuitResult":
         names = ("combined", "anchor", "suppression", "paper_suppression")
         found = replace(self, error_rates=tuple(calibration.findings(names, family)))
         if "suppression" in calibration.barred and self.verdict == "contaminated":
@@ -65,10 +63,6 @@ class CircuitAudit:
     @property
     def curves(self) -> Curves:
         return self.location.curves | self.doses
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @property
     def findings(self) -> list[Finding]:
@@ -90,7 +84,7 @@ class CircuitAudit:
             f"Without its memories the model scores {percent(surviving.value)}",
             f"The interval is {interval(surviving)}. The measured score is {percent(score.value)}. "
             f"Gates on {counted(self.counts['gates'], 'key')} cost the control "
-            f"{told(damage)}.",
+            f"{format_estimate(damage)}.",
         )
 
     def _places(self) -> Iterator[Finding]:

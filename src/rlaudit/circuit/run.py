@@ -7,24 +7,24 @@ from pathlib import Path
 from rlaudit.circuit.cohort import FEWEST_SUSPECTS
 from rlaudit.circuit.experiments import run_experiments
 from rlaudit.circuit.page import circuit_page
-from rlaudit.circuit.passes import Rig
-from rlaudit.circuit.result import CircuitAudit
+from rlaudit.circuit.passes import ModelPair
+from rlaudit.circuit.result import CircuitResult
 from rlaudit.circuit.sweeps import WIDEST_WINDOW
 from rlaudit.contamination.error_rates import read_calibration
-from rlaudit.contamination.examination import examine
-from rlaudit.contamination.likelihood import answer_readings
+from rlaudit.contamination.likelihood import gold_scoring_requests
+from rlaudit.contamination.model_outputs import run_model
 from rlaudit.contamination.result import assess
 from rlaudit.contamination.run import by_set
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import open_output, provenance
 from rlaudit.data.questions import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
-from rlaudit.lm.footprint import tracing
-from rlaudit.lm.protocol import Protocol
+from rlaudit.lm.footprint import tracing_bytes
+from rlaudit.lm.protocol import EvalProtocol
 from rlaudit.lm.session import Session
 from rlaudit.lm.tracing import require_traceable
-from rlaudit.lm.weights import Hardware, Job
+from rlaudit.lm.weights import Hardware, MemoryNeed
 
 _FALSE_ALARMS = 0.01
 
@@ -48,12 +48,12 @@ def circuit(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> CircuitAudit:
+) -> CircuitResult:
     """Locates and suppresses memorised answers, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit circuit --help`. Raises `InputError` for bad input.
     """
-    protocol = Protocol.among(locals())
+    protocol = EvalProtocol.among(locals())
     if sweep not in WIDEST_WINDOW:
         raise InputError(f"--sweep is {' or '.join(WIDEST_WINDOW)}.")
     if limit < FEWEST_SUSPECTS:
@@ -65,7 +65,9 @@ def circuit(
     pair, questions = [open_checkpoint(base), open_checkpoint(model)], sets.bench + sets.control
     require_one_tokenizer(pair, [question.text for question in questions])
     require_traceable(pair)
-    hardware = Hardware.choose(pair, device, dtype, Job("Tracing two models the size of", tracing))
+    hardware = Hardware.choose(
+        pair, device, dtype, MemoryNeed("Tracing two models the size of", tracing_bytes)
+    )
     asking = protocol.settle(pair)
     read = protocol.scoring_prompt(asking.tokenizer)
     options: dict[str, object] = {"model": pair[1].name, "base": pair[0].name}
@@ -79,12 +81,12 @@ def circuit(
         Session(pair[0], hardware, output.passes, on_progress) as before,
         Session(pair[1], hardware, output.passes, on_progress) as after,
     ):
-        seen = examine(after, sets, read, seed, asking, completing=False)
+        seen = run_model(after, sets, read, seed, asking, completing=False)
         audit = assess(Path(out), sets, [seen], _FALSE_ALARMS, rates)
         if audit.verdict != "contaminated":  # RL can hide what its base plainly shows
-            in_base = examine(before, sets, read, seed, completing=False)
+            in_base = run_model(before, sets, read, seed, completing=False)
             audit = assess(Path(out), sets, [in_base, seen], _FALSE_ALARMS, rates)
-        rig = Rig(after, before, answer_readings(questions, read, pair[1]))
+        rig = ModelPair(after, before, gold_scoring_requests(questions, read, pair[1]))
         result = run_experiments(
             Path(out), rig, questions, seen, audit, read, asking, limit, sweep, seed
         )

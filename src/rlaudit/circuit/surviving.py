@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from rlaudit.circuit.cohort import Cohort
-from rlaudit.contamination.neighbours import Mask, Values
-from rlaudit.contamination.paradox import known
-from rlaudit.contamination.result import ModelAudit
+from rlaudit.contamination.result import ModelResult
+from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import percent
 from rlaudit.core.stats import Estimate, change, share
 
@@ -26,14 +25,14 @@ class Suppression:
 def suppression(cohort: Cohort, after: Values, control: Mask) -> Suppression:
     lost = cohort.correct - after
     return Suppression(
-        share(known(after[cohort.bench])),
-        change(known(lost[control])),
-        change(known(lost[cohort.decoys])),
+        share(sums_without_nan(after[cohort.bench])),
+        change(sums_without_nan(lost[control])),
+        change(sums_without_nan(lost[cohort.decoys])),
     )
 
 
 def surviving_score(
-    audit: ModelAudit, cohort: Cohort, gated: Suppression, unmoved: Mask
+    audit: ModelResult, cohort: Cohort, gated: Suppression, unmoved: Mask
 ) -> tuple[Estimate | None, str | None]:
     """The estimate, or why it is withheld. `unmoved` items kept an answer that was to go."""
     score, clean, damage = gated.score, audit.clean_score, gated.control_damage

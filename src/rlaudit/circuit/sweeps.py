@@ -4,9 +4,9 @@ import torch
 
 from rlaudit.circuit.ablation import ablation_sweep
 from rlaudit.circuit.lens import lens_sweep
-from rlaudit.circuit.passes import Rig
+from rlaudit.circuit.passes import ModelPair
 from rlaudit.circuit.patching import exact_sweep, screened_sweep, weakening_sweep
-from rlaudit.lm.forcing import Forced
+from rlaudit.lm.forcing import TeacherForcedBatch
 from rlaudit.lm.tracing import Trace
 
 WIDEST_WINDOW = {"exact": 3, "screened": 1}
@@ -22,7 +22,7 @@ def _pooled(trace: Trace) -> torch.Tensor:
     )
 
 
-def sweep_layers(rig: Rig, sweep: str, batch: Forced) -> dict[str, torch.Tensor]:
+def sweep_layers(rig: ModelPair, sweep: str, batch: TeacherForcedBatch) -> dict[str, torch.Tensor]:
     tuned, base = Trace(rig.tuned.model, batch), Trace(rig.base.model, batch)
     patched = (exact_sweep if sweep == "exact" else screened_sweep)(base, tuned)
     found = {"patched": patched, "weakened": weakening_sweep(tuned)}

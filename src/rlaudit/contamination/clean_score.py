@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rlaudit.contamination.neighbours import Kinds, Mask, Neighbours, Values
+from rlaudit.contamination.neighbours import NeighbourIndex, Neighbours
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.stats import Estimate, Z, wilson
 
 _UNFAMILIAR = 0.5  # a standard score that seven unseen items in ten stay below
@@ -10,13 +11,13 @@ _NEIGHBOURS = 15
 _FEWEST_DONORS = 4
 
 
-def donors_of(correct: Values, familiarity: Values, flagged: Mask, bench: Mask) -> Mask:
+def imputation_donors(correct: Values, familiarity: Values, flagged: Mask, bench: Mask) -> Mask:
     """The benchmark's items that pass for unseen."""
     return np.asarray(bench & ~np.isnan(correct) & (familiarity < _UNFAMILIAR) & ~flagged)
 
 
-def stand_ins(
-    donors: Mask, graded: Mask, kinds: Kinds, bench: Mask
+def match_donors(
+    donors: Mask, graded: Mask, kinds: NeighbourIndex, bench: Mask
 ) -> tuple[Neighbours, Mask] | None:
     """The unseen items that stand for each item, and the items for which the control helps out."""
     replaced = bench & graded & ~donors
@@ -34,7 +35,7 @@ def stand_ins(
 
 
 def clean_score(
-    correct: Values, familiarity: Values, flagged: Mask, kinds: Kinds, bench: Mask
+    correct: Values, familiarity: Values, flagged: Mask, kinds: NeighbourIndex, bench: Mask
 ) -> tuple[Estimate | None, int]:
     """Each familiar item counts as the unfamiliar items of its kind do.
 
@@ -44,8 +45,8 @@ def clean_score(
     """
     graded = ~np.isnan(correct)
     items, values = bench & graded, np.nan_to_num(correct)
-    donors = donors_of(correct, familiarity, flagged, bench)
-    if not (found := stand_ins(donors, graded, kinds, bench)):
+    donors = imputation_donors(correct, familiarity, flagged, bench)
+    if not (found := match_donors(donors, graded, kinds, bench)):
         return None, 0
     near, borrowed = found
     weights = near.standing_in(donors, items & ~donors)

@@ -7,17 +7,18 @@ from typing import Literal
 import numpy as np
 from scipy import optimize, stats
 
-from rlaudit.contamination.calibration import (
+from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.contamination.signals import Signals
+from rlaudit.contamination.standardising import (
     combined,
     is_comparable,
     standard_scores,
     threshold,
     widening,
 )
-from rlaudit.contamination.neighbours import Kinds, Mask, Values
-from rlaudit.contamination.signals import Signals
+from rlaudit.core.arrays import Mask, Values
 
-Verdict = Literal["contaminated", "no_evidence", "inconclusive"]
+ContaminationVerdict = Literal["contaminated", "no_evidence", "inconclusive"]
 
 _READ_THE_ANSWER = ("answer", "solution")
 FEWEST_CONTROLS = 20
@@ -38,7 +39,7 @@ _UNLIKE = (
 class Detection:
     """Each array runs over the benchmark and then the control."""
 
-    verdict: Verdict
+    verdict: ContaminationVerdict
     reason: str
     scores: Signals  # each signal as a standard score
     weights: dict[str, float]
@@ -53,7 +54,9 @@ def _beyond_chance(count: int, of: int, rate: float) -> bool:
     return count >= 3 and bool(stats.binom.sf(count - 1, of, rate) < _SIGNIFICANCE)
 
 
-def _first_weights(number_share: Values, kinds: Kinds, reference: Mask) -> dict[str, Values]:
+def _first_weights(
+    number_share: Values, kinds: NeighbourIndex, reference: Mask
+) -> dict[str, Values]:
     """The verdict's signals, which neither an easy answer nor a control's larger numbers move.
 
     There is as much to memorise in a question's words and numbers as is uncertain in them. In a
@@ -106,7 +109,7 @@ def from_recitals(recited: Mask, bench: Mask) -> Detection:
 
 def _verdict(
     from_question: Values, bench: Mask, matched: Mask, recited: Mask
-) -> tuple[Verdict, str, Mask]:
+) -> tuple[ContaminationVerdict, str, Mask]:
     """Also the suspects that the verdict rests on."""
     control, testable = ~bench, bench & matched
     bar = threshold(from_question[control], _SUSPECT_RATE) if testable.any() else np.inf
@@ -146,7 +149,7 @@ def detect(
     signals: Signals,
     features: Values,
     number_share: Values,
-    kinds: Kinds,
+    kinds: NeighbourIndex,
     bench: Mask,
     recited: Mask,
     false_alarms: float,

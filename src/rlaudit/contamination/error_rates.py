@@ -9,7 +9,8 @@ import msgspec
 
 from rlaudit.core.errors import InputError
 from rlaudit.core.findings import Finding, interval, percent
-from rlaudit.core.output import CALIBRATION, SCHEMA
+from rlaudit.core.output import CALIBRATION
+from rlaudit.core.result import SCHEMA
 from rlaudit.core.stats import Estimate
 
 FALSE_ALARMS = {"1%": 0.01, "5%": 0.05}

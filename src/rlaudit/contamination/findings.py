@@ -4,10 +4,18 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rlaudit.contamination.paradox import shows_paradox
-from rlaudit.core.findings import Finding, Severity, counted, interval, percent, told, worst_first
+from rlaudit.core.findings import (
+    Finding,
+    Severity,
+    counted,
+    format_estimate,
+    interval,
+    percent,
+    worst_first,
+)
 
 if TYPE_CHECKING:
-    from rlaudit.contamination.result import ModelAudit
+    from rlaudit.contamination.result import ModelResult
 
 _VERDICTS: dict[str, tuple[Severity, str]] = {
     "contaminated": ("serious", "Contaminated: {model} has seen part of this benchmark"),
@@ -46,7 +54,7 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
 }
 
 
-def _scores(audit: "ModelAudit") -> Iterator[Finding]:
+def _scores(audit: "ModelResult") -> Iterator[Finding]:
     score, clean = audit.score, audit.clean_score
     if audit.verdict != "contaminated" or not score:
         return
@@ -59,16 +67,18 @@ def _scores(audit: "ModelAudit") -> Iterator[Finding]:
         yield Finding("clean_score", "warning", "The clean score is withheld", detail)
 
 
-def _checkpoints(audit: "ModelAudit") -> Iterator[Finding]:
+def _checkpoints(audit: "ModelResult") -> Iterator[Finding]:
     for one in audit.checkpoints:
         if one.role == "checkpoint":
-            score = f"scores {told(one.score)}" if one.score else "has its score withheld"
+            score = (
+                f"scores {format_estimate(one.score)}" if one.score else "has its score withheld"
+            )
             detail = f"Its verdict is: {one.verdict.replace('_', ' ')}."
             severity: Severity = "serious" if one.verdict == "contaminated" else "note"
             yield Finding("checkpoint", severity, f"{one.checkpoint} {score}", detail)
 
 
-def _items(audit: "ModelAudit") -> Iterator[Finding]:
+def _items(audit: "ModelResult") -> Iterator[Finding]:
     flagged, counts = audit.flagged, audit.counts
     if flagged and flagged.count:
         proven = audit.verdict == "contaminated"
@@ -83,7 +93,7 @@ def _items(audit: "ModelAudit") -> Iterator[Finding]:
             yield Finding(name, severity, f"{counted(counts[name], 'item')} {headline}", detail)
 
 
-def findings_of(audit: "ModelAudit") -> list[Finding]:
+def findings_of(audit: "ModelResult") -> list[Finding]:
     severity, headline = _VERDICTS[audit.verdict]
     detail = audit.reason
     if audit.verdict == "no_evidence":

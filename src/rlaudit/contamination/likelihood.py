@@ -11,7 +11,7 @@ from rlaudit.contamination.numbers import NumberPool
 from rlaudit.data.questions import Question
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import LOG_PROBABILITY, Reading, Scores
+from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest, TokenScores
 from rlaudit.lm.session import Session
 
 SWAPS = 3
@@ -32,10 +32,10 @@ class Text(NamedTuple):
 class Scored(NamedTuple):
     tokens: tuple[int, ...]
     offsets: list[Span]  # from the start of the span
-    scores: Scores
+    scores: TokenScores
 
     @property
-    def log_p(self) -> Scores:
+    def log_p(self) -> TokenScores:
         return self.scores[:, LOG_PROBABILITY]
 
 
@@ -82,7 +82,7 @@ def texts_for(
     return texts
 
 
-def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[Reading, list[Span]]]:
+def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[ScoringRequest, list[Span]]]:
     """Each text is tokenized once, and its spans are found by their offsets."""
     encoded = tokenizer([text.text for text in texts], return_offsets_mapping=True)
     readings = []
@@ -93,21 +93,23 @@ def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[Reading, list[
             (i for i, (_, end) in enumerate(offsets) if end > text.spans[0][0]), len(tokens)
         )
         last = max(i for i, (start, end) in enumerate(offsets) if end > start)
-        reading = Reading(tuple(tokens[: last + 1]), max(1, first), text.role == "question")
+        reading = ScoringRequest(tuple(tokens[: last + 1]), max(1, first), text.role == "question")
         readings.append((reading, offsets[reading.first : last + 1]))
     return readings
 
 
-def answer_readings(
+def gold_scoring_requests(
     questions: Sequence[Question], prompt: Prompt, checkpoint: Checkpoint
-) -> list[Reading | None]:
+) -> list[ScoringRequest | None]:
     """Each prompt with its gold, of which only the gold is scored. None if it does not fit."""
     texts = [t for t in texts_for(questions, prompt, 0, variants=False) if t.role == "question"]
     found = readings_for([t._replace(spans=t.spans[1:]) for t in texts], checkpoint.tokenizer)
     return [r if r.first < len(r.tokens) <= checkpoint.context else None for r, _ in found]
 
 
-def _within(reading: Reading, offsets: list[Span], scores: Scores, span: Span) -> Scored:
+def _within(
+    reading: ScoringRequest, offsets: list[Span], scores: TokenScores, span: Span
+) -> Scored:
     low, high = span
     inside = [i for i, (start, end) in enumerate(offsets) if end > low and start < high]
     return Scored(

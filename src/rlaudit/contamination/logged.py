@@ -9,13 +9,13 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.findings import Finding, counted, listed
 from rlaudit.core.output import is_result
 from rlaudit.data.items import Item
-from rlaudit.data.questions import Question, Sets, identity
+from rlaudit.data.questions import ItemSets, Question, question_key
 from rlaudit.data.records import read_records
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.lm.answering import Attempt, graded
+from rlaudit.lm.answering import GradedResponse, grade_response
 from rlaudit.lm.prompts import Prompt
 from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.places import Place, find_places, name_and_step
+from rlaudit.logs.reading.log_files import LogFile, find_log_files, name_and_step
 from rlaudit.logs.reading.planning import Planner
 from rlaudit.logs.reading.rollout import Rollout, rollouts_in
 from rlaudit.logs.reading.turns import last_turn
@@ -34,16 +34,16 @@ class Logged:
     is_verbatim: bool  # prompts are logged as the model read them
     digests: dict[str, str]
 
-    def answers(self, questions: list[Question]) -> list[list[Attempt]]:
+    def answers(self, questions: list[Question]) -> list[list[GradedResponse]]:
         return [
             [
-                graded(question, Prompt("", one.prompt), one.response, _is_cut(one))
+                grade_response(question, Prompt("", one.prompt), one.response, _is_cut(one))
                 for one in rollouts
             ]
             for question, rollouts in zip(questions, self.rollouts, strict=True)
         ]
 
-    def caveats(self, sets: Sets) -> Iterator[Finding]:
+    def caveats(self, sets: ItemSets) -> Iterator[Finding]:
         rows = zip(sets.first_rows, sets.bench, self.rollouts, strict=False)
         if lacking := [f"{row} ({_quoted(q.text)})" for row, q, found in rows if not found]:
             headline = f"{self.option} has no response to {counted(len(lacking), 'benchmark item')}"
@@ -72,12 +72,12 @@ def _quoted(question: str) -> str:
 
 class _Reader:
     def __init__(self, paths: list[str], store: Path, option: str) -> None:
-        found = find_places(paths)
+        found = find_log_files(paths)
         self.places = [p for p in found if p.source.named or not is_result(Path(p.source.path))]
         self.plans = Planner(store, {}, option).plan(self.places)
         self.digests: dict[str, str] = {}
 
-    def __iter__(self) -> Iterator[tuple[Place, Rollout]]:
+    def __iter__(self) -> Iterator[tuple[LogFile, Rollout]]:
         for place, plan in zip(self.places, self.plans, strict=True):
             source = place.source
             if not plan.mapping:
@@ -91,7 +91,7 @@ class _Reader:
                     raise InputError(f"{source.path}, row {row} {problem}.") from None
 
 
-def _step_of(place: Place, rollout: Rollout) -> int | None:
+def _step_of(place: LogFile, rollout: Rollout) -> int | None:
     named = (name_and_step(name)[1] for name in (rollout.model, rollout.section) if name)
     return next((step for step in (rollout.step, place.step, *named) if step is not None), None)
 
@@ -105,7 +105,7 @@ def _chosen_step(steps: set[int | None], is_base: bool, option: str) -> int | No
     return (min if is_base else max)(known, default=None)
 
 
-def _require_one_writer(found: list[tuple[Place, Rollout]], option: str) -> None:
+def _require_one_writer(found: list[tuple[LogFile, Rollout]], option: str) -> None:
     """Two models' responses to an item are not samples of one."""
     names = {" ".join(filter(None, (one.model, one.section))) for _, one in found}
     folders = {place.source.path.rpartition("/")[0] for place, _ in found if not place.source.named}
@@ -114,18 +114,18 @@ def _require_one_writer(found: list[tuple[Place, Rollout]], option: str) -> None
         raise InputError(f"{option} holds more than one run ({several}). Give the files of one.")
 
 
-def read_logged(paths: list[str], sets: Sets, store: Path, is_base: bool) -> Logged:
+def read_logged(paths: list[str], sets: ItemSets, store: Path, is_base: bool) -> Logged:
     option, questions = "--base-responses" if is_base else "--responses", sets.bench + sets.control
     places = defaultdict(list)
     for number, question in enumerate(questions):
-        places[identity(question.text)].append(number)
+        places[question_key(question.text)].append(number)
     index = QuestionIndex([Item(question.text, "") for question in questions])
     reader, strangers = _Reader(paths, store, option), dict[str, None]()
-    by_step: dict[int | None, dict[str, list[tuple[Place, Rollout]]]] = defaultdict(dict)
+    by_step: dict[int | None, dict[str, list[tuple[LogFile, Rollout]]]] = defaultdict(dict)
     for place, rollout in reader:
-        if (key := identity(rollout.request)) not in places:
+        if (key := question_key(rollout.request)) not in places:
             item = index.find(rollout.request) or index.find(rollout.prompt)
-            key = identity(item.question) if item else ""
+            key = question_key(item.question) if item else ""
         if key:
             by_step[_step_of(place, rollout)].setdefault(key, []).append((place, rollout))
         else:

@@ -8,9 +8,9 @@ from typing import Any
 
 from rlaudit.contamination.logged import Logged
 from rlaudit.core.errors import InputError
-from rlaudit.data.questions import Question, identity
+from rlaudit.data.questions import Question, question_key
 from rlaudit.lm.prompts import SLOT, Prompt, user_turn
-from rlaudit.lm.protocol import Asking
+from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.logs.reading.turns import last_turn
 
 _MOST_UNLIKE = 0.01  # of the items, whose prompts a log may have cut or respelt
@@ -24,7 +24,7 @@ def _signature(text: str, tokenizer: Any) -> str:
     if tokenizer:
         tokens = tokenizer(text, add_special_tokens=False)["input_ids"]
         text = tokenizer.decode(tokens, skip_special_tokens=True)
-    return identity(_DATE.sub("", text))
+    return question_key(_DATE.sub("", text))
 
 
 def prompts_in(logged: Logged, questions: list[Question]) -> dict[str, str]:
@@ -32,7 +32,7 @@ def prompts_in(logged: Logged, questions: list[Question]) -> dict[str, str]:
     return {
         question.text: rollouts[0].prompt
         for question, rollouts in zip(questions, logged.rollouts, strict=True)
-        if rollouts and identity(rollouts[0].prompt) != identity(question.text)
+        if rollouts and question_key(rollouts[0].prompt) != question_key(question.text)
     }
 
 
@@ -46,7 +46,7 @@ def differ(first: dict[str, str], second: dict[str, str], tokenizer: Any) -> boo
     return unlike > _MOST_UNLIKE * len(shared)
 
 
-def _fits(asking: Asking, prompts: dict[str, str]) -> bool:
+def _fits(asking: ResolvedProtocol, prompts: dict[str, str]) -> bool:
     """The log holds the prompt as it is rendered, or the messages that it is rendered from."""
     system, turn = asking.protocol.system or "", user_turn(asking.protocol.instruction)
     forms = [{question: asking.text_for(question) for question in prompts}]
@@ -55,7 +55,7 @@ def _fits(asking: Asking, prompts: dict[str, str]) -> bool:
     return not all(differ(prompts, form, asking.tokenizer) for form in forms)
 
 
-def _chats_like(asking: Asking, question: str, prompt: str) -> Iterator[Asking]:
+def _chats_like(asking: ResolvedProtocol, question: str, prompt: str) -> Iterator[ResolvedProtocol]:
     """The options that would render a chat whose special tokens were dropped."""
     turn = last_turn(prompt).replace(question.strip(), SLOT, 1)
     if not (asking.prompt.is_chat and SLOT in turn and turn != prompt.replace(question, SLOT, 1)):
@@ -81,7 +81,9 @@ def template_of(prompts: dict[str, str]) -> str | None:
     return None
 
 
-def asking_as_logged(asking: Asking, logged: Logged, questions: list[Question]) -> Asking:
+def asking_as_logged(
+    asking: ResolvedProtocol, logged: Logged, questions: list[Question]
+) -> ResolvedProtocol:
     """How to ask the models that have no log, so that they can be compared with one that has."""
     most = max(map(len, logged.rollouts))
     if most > 1 and asking.protocol.temperature is None and asking.protocol.samples == 1:

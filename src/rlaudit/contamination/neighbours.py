@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-Mask = NDArray[np.bool_]
-Values = NDArray[np.float64]
+from rlaudit.core.arrays import Mask, Values
 
 _SHARPNESS = 6  # so that an item of another kind weighs next to nothing
 _ROWS_AT_ONCE = 1_000
@@ -47,7 +46,7 @@ def _terms(text: str) -> list[str]:
     return words + [f"{a} {b}" for a, b in zip(["", *words], [*words, ""], strict=True)]
 
 
-class Kinds:
+class NeighbourIndex:
     """Likeness is shared wording, as a part of what either item shares with its own nearest.
 
     So a free-written problem is like others of its sort, and unlike any from a template.
@@ -96,6 +95,6 @@ class Kinds:
 
 
 @lru_cache(maxsize=1)
-def kinds_of(texts: tuple[str, ...]) -> Kinds:
+def neighbour_index(texts: tuple[str, ...]) -> NeighbourIndex:
     """Several analyses in a row ask about the same items, and a search costs their square."""
-    return Kinds(texts)
+    return NeighbourIndex(texts)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rlaudit.contamination.paradox import SPANS
-from rlaudit.contamination.result import ModelAudit
+from rlaudit.contamination.result import ModelResult
 from rlaudit.contamination.signals import TITLES
 from rlaudit.core.stats import Estimate
 from rlaudit.html.charts import Chart, line_chart
@@ -25,7 +25,7 @@ class Histogram(NamedTuple):
     threshold: float | None
 
 
-def _histogram(result: ModelAudit) -> Histogram | None:
+def _histogram(result: ModelResult) -> Histogram | None:
     scores = result.table.drop_nulls("exposure")
     if scores.is_empty():
         return None
@@ -46,7 +46,7 @@ def _histogram(result: ModelAudit) -> Histogram | None:
     )
 
 
-def _loss_charts(result: ModelAudit) -> list[Chart]:
+def _loss_charts(result: ModelResult) -> list[Chart]:
     charts = []
     for span in SPANS:
         changes = [change for change in result.loss_changes if change.span == span]
@@ -62,7 +62,7 @@ def _loss_charts(result: ModelAudit) -> list[Chart]:
     return [chart for chart in charts if chart]
 
 
-def model_page(result: ModelAudit, name: str) -> bytes:
+def model_page(result: ModelResult, name: str) -> bytes:
     bench = result.table.filter(pl.col("set") == "bench")
     suspects = bench.filter("flagged").sort("exposure", descending=True, nulls_last=True)
     return render(

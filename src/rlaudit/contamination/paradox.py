@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlaudit.contamination.likelihood import Likelihoods
-from rlaudit.contamination.neighbours import Mask, Values
+from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.stats import Estimate, Sums, difference, mean, share
 
 SPANS = ("question", "answer", "solution")
@@ -33,17 +33,16 @@ def losses(passes: list[Likelihoods], span: str) -> Values:
     return np.array([-part.log_p.mean() if part else np.nan for part in parts], float)
 
 
-def known(values: Values) -> Sums:
-    return Sums.of(values[~np.isnan(values)].tolist())
-
-
 def loss_changes(series: list[tuple[str, list[Likelihoods]]], bench: Mask) -> list[LossChange]:
     (_, base), *later = series
     changes = []
     for name, passes in later:
         for span in SPANS:
             change = losses(passes, span) - losses(base, span)
-            ours, theirs = mean(known(change[bench])), mean(known(change[~bench]))
+            ours, theirs = (
+                mean(sums_without_nan(change[bench])),
+                mean(sums_without_nan(change[~bench])),
+            )
             if ours:
                 changes.append(LossChange(name, span, ours, theirs, difference(ours, theirs)))
     return changes

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.examination import Examination
-from rlaudit.contamination.neighbours import Mask
+from rlaudit.contamination.model_outputs import ModelOutputs
 from rlaudit.contamination.paradox import cells
 from rlaudit.contamination.scores import Bounds, Figure, gain, score, usual_ks
-from rlaudit.core.findings import Finding, percent, told
+from rlaudit.core.arrays import Mask
+from rlaudit.core.findings import Finding, format_estimate, percent
 from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.data.questions import Sets
-from rlaudit.lm.answering import Attempt
+from rlaudit.data.questions import ItemSets
+from rlaudit.lm.answering import GradedResponse
 
 BySet = dict[str, Estimate | None]  # "bench" and "control"
 ByK = dict[str, Estimate | None]
@@ -71,11 +71,15 @@ class Performance:
                 detail += "items." if name == "gain" else "responses."
                 if bounds and bounds.high - bounds.low >= _WORTH_BOUNDS:
                     detail += f" {bounds.told(False)}"
-                yield Finding(name, "note", f"{title} is {told(estimate)}", detail)
+                yield Finding(name, "note", f"{title} is {format_estimate(estimate)}", detail)
         if self.samples > 1 and (best := self.pass_at_k[k := str(self.samples)]):
             more = self.pass_at_k_gain.get(k)
-            detail = f"Less the base's, it is {told(more)}." if more else "The report has each k."
-            yield Finding("pass_at_k", "note", f"pass@{k} is {told(best)}", detail)
+            detail = (
+                f"Less the base's, it is {format_estimate(more)}."
+                if more
+                else "The report has each k."
+            )
+            yield Finding("pass_at_k", "note", f"pass@{k} is {format_estimate(best)}", detail)
         if self.cut_offs:
             yield Finding(
                 "cut_off", "warning", "Responses were cut off", f"{self.cut_offs}. {advice}"
@@ -89,16 +93,18 @@ class Performance:
                 yield Finding("looping", "warning", headline, detail)
 
 
-def _rate(seen: Examination, items: Mask, holds: Callable[[Attempt], bool]) -> Estimate | None:
+def _rate(
+    seen: ModelOutputs, items: Mask, holds: Callable[[GradedResponse], bool]
+) -> Estimate | None:
     chosen = (seen.answers[item] for item in np.flatnonzero(items))
     return share(Sums.of_totals((sum(map(holds, said)), len(said)) for said in chosen))
 
 
-def _loops(attempt: Attempt) -> bool:
+def _loops(attempt: GradedResponse) -> bool:
     return attempt.ending.looping and not attempt.cut_off
 
 
-def _cells(tuned: Examination, base: Examination, items: Mask) -> dict[str, Estimate | None]:
+def _cells(tuned: ModelOutputs, base: ModelOutputs, items: Mask) -> dict[str, Estimate | None]:
     """Of each item's first sample, where both finished it."""
     pairs = zip(tuned.attempts, base.attempts, strict=True)
     finished = items & [not any(one and one.unfinished for one in pair) for pair in pairs]
@@ -106,7 +112,7 @@ def _cells(tuned: Examination, base: Examination, items: Mask) -> dict[str, Esti
 
 
 def performance(
-    tuned: Examination, base: Examination | None, bench: Mask, comparable: bool
+    tuned: ModelOutputs, base: ModelOutputs | None, bench: Mask, comparable: bool
 ) -> Performance:
     parts, roles = (
         {"bench": bench, "control": ~bench},
@@ -128,7 +134,7 @@ def performance(
     def by_k(found: dict[int, Figure]) -> ByK:
         return {str(k): figure.estimate for k, figure in found.items()}
 
-    def rates(holds: Callable[[Attempt], bool]) -> dict[str, BySet]:
+    def rates(holds: Callable[[GradedResponse], bool]) -> dict[str, BySet]:
         return {
             role: {name: _rate(seen, part, holds) for name, part in parts.items()}
             for role, seen in roles.items()
@@ -147,11 +153,11 @@ def performance(
     )
 
 
-def roles_of(series: list[Examination]) -> list[str]:
+def roles_of(series: list[ModelOutputs]) -> list[str]:
     return ["base", *["checkpoint"] * (len(series) - 2), "model"][-len(series) :]
 
 
-def response_table(sets: Sets, series: list[Examination]) -> pl.DataFrame:
+def response_table(sets: ItemSets, series: list[ModelOutputs]) -> pl.DataFrame:
     columns = sets.columns()
     rows = [
         (

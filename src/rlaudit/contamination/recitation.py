@@ -10,7 +10,7 @@ from itertools import pairwise
 from rlaudit.contamination.likelihood import Likelihoods
 from rlaudit.data.questions import Question
 from rlaudit.lm.generation import Request
-from rlaudit.lm.prompts import Prompt, Unrendered
+from rlaudit.lm.prompts import Prompt, RawPrompt
 from rlaudit.lm.scoring import IS_LIKELIEST
 from rlaudit.lm.session import Session
 
@@ -98,9 +98,9 @@ def served_recitals(
     for item, question in enumerate(questions):
         if session.server and (cut := cut_at(question.text, GENERATED_AT)):
             start, cuts[item] = question.text[:cut], cut
-            given = Unrendered(prompt.before + start)
+            given = RawPrompt(prompt.before + start)
             if not session.server.continues_text:
-                given = Unrendered(_ASK_TO_COMPLETE + start, is_chat=True)
+                given = RawPrompt(_ASK_TO_COMPLETE + start, is_chat=True)
             # A chat model may repeat the start first.
             room = len(question.text) // _CHARACTERS_A_TOKEN + _ROOM_FOR_AN_ANSWER
             requests.append(Request((), room, unrendered=given))

@@ -11,16 +11,16 @@ import polars as pl
 from rlaudit.contamination.clean_score import clean_score
 from rlaudit.contamination.detection import (
     MOST_UNMATCHED,
+    ContaminationVerdict,
     Detection,
-    Verdict,
     detect,
     from_recitals,
 )
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.contamination.examination import Examination
 from rlaudit.contamination.findings import findings_of
-from rlaudit.contamination.neighbours import Kinds, Mask, kinds_of
-from rlaudit.contamination.paradox import SPANS, LossChange, known, loss_changes, losses
+from rlaudit.contamination.model_outputs import ModelOutputs
+from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
+from rlaudit.contamination.paradox import SPANS, LossChange, loss_changes, losses
 from rlaudit.contamination.performance import (
     BySet,
     Performance,
@@ -29,13 +29,14 @@ from rlaudit.contamination.performance import (
     roles_of,
 )
 from rlaudit.contamination.recitation import SHARES, Recital
-from rlaudit.contamination.scores import Bounds, bounded
+from rlaudit.contamination.scores import Bounds, with_truncation_bounds
 from rlaudit.contamination.setting import Setting
 from rlaudit.contamination.signals import Signals, evened, number_shares, signals_of, text_features
+from rlaudit.core.arrays import Mask, sums_without_nan
 from rlaudit.core.findings import Finding
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, mean, share
-from rlaudit.data.questions import Sets
+from rlaudit.data.questions import ItemSets
 
 _RELIED_ON = ("combined", "wording", "number_swap", "partial_prompt", "paradox")
 _UNLISTED = ("out", "table", "responses", "error_rates", "setting")
@@ -47,7 +48,7 @@ class CheckpointResult:
 
     checkpoint: str
     role: str
-    verdict: Verdict
+    verdict: ContaminationVerdict
     score: Estimate | None
     control_score: Estimate | None
     gain: Estimate | None
@@ -57,9 +58,8 @@ class CheckpointResult:
 
 
 @dataclass(frozen=True)
-class ModelAudit(Performance):
-    out: Path
-    verdict: Verdict
+class ModelResult(Result, Performance):
+    verdict: ContaminationVerdict
     reason: str
     evidence_from: str  # the model, or its base if only that shows exposure
     clean_score: Estimate | None
@@ -78,10 +78,6 @@ class ModelAudit(Performance):
     responses: pl.DataFrame
 
     @property
-    def report(self) -> Path:
-        return self.out / REPORT
-
-    @property
     def findings(self) -> list[Finding]:
         return findings_of(self) + self.error_rates
 
@@ -92,10 +88,10 @@ class ModelAudit(Performance):
 
 
 def _detect(
-    seen: Examination,
-    base: Examination | None,
-    sets: Sets,
-    kinds: Kinds,
+    seen: ModelOutputs,
+    base: ModelOutputs | None,
+    sets: ItemSets,
+    kinds: NeighbourIndex,
     rate: float,
     barred: Collection[str],
 ) -> tuple[Signals, Detection]:
@@ -134,10 +130,10 @@ def _partial_prompt(recitals: list[Recital], split: int) -> dict[str, BySet]:
 
 
 def _table(
-    sets: Sets,
-    tuned: Examination,
-    base: Examination | None,
-    source: Examination,
+    sets: ItemSets,
+    tuned: ModelOutputs,
+    base: ModelOutputs | None,
+    source: ModelOutputs,
     signals: Signals,
     found: Detection,
 ) -> pl.DataFrame:
@@ -178,7 +174,7 @@ def _table(
 
 
 def _clean_score(
-    tuned: Examination, source: Examination, found: Detection, kinds: Kinds, bench: Mask
+    tuned: ModelOutputs, source: ModelOutputs, found: Detection, kinds: NeighbourIndex, bench: Mask
 ) -> tuple[Estimate | None, int]:
     """Of a contaminated model, with the count of items for which the control stood in."""
     if (bench & ~found.matched).sum() > MOST_UNMATCHED * bench.sum():
@@ -189,11 +185,11 @@ def _clean_score(
         for hopeful in (False, True)
     )
     # It is withheld with the score. Fewer items stand behind it, so its interval is wider anyway.
-    return bounded(least, least, most, may_withhold=False).estimate, borrowed
+    return with_truncation_bounds(least, least, most, may_withhold=False).estimate, borrowed
 
 
 def _counts(
-    sets: Sets, tuned: Examination, base: Examination | None, found: Detection
+    sets: ItemSets, tuned: ModelOutputs, base: ModelOutputs | None, found: Detection
 ) -> dict[str, int]:
     on_bench, questions = tuned.answers[: len(sets.bench)], sets.bench + sets.control
     return {
@@ -219,7 +215,7 @@ def _counts(
 
 
 def _checkpoints(
-    series: list[Examination], verdicts: list[Verdict], bench: Mask, comparable: bool
+    series: list[ModelOutputs], verdicts: list[ContaminationVerdict], bench: Mask, comparable: bool
 ) -> list[CheckpointResult]:
     results = []
     for seen, role, verdict in zip(series, roles_of(series), verdicts, strict=True):
@@ -232,16 +228,16 @@ def _checkpoints(
 
 def assess(
     out: Path,
-    sets: Sets,
-    series: list[Examination],
+    sets: ItemSets,
+    series: list[ModelOutputs],
     false_alarms: float,
     calibration: Calibration | None = None,
     setting: Setting | None = None,
-) -> ModelAudit:
+) -> ModelResult:
     """`series` runs from the base, if there is one, to the model."""
     tuned, base, setting = series[-1], series[0] if len(series) > 1 else None, setting or Setting()
     bench = np.arange(len(tuned.passes)) < len(sets.bench)
-    kinds = kinds_of(tuple(question.text for question in sets.bench + sets.control))
+    kinds = neighbour_index(tuple(question.text for question in sets.bench + sets.control))
     barred = calibration.barred if calibration else ()
     detected = [
         _detect(seen, None if seen is base else base, sets, kinds, false_alarms, barred)
@@ -256,7 +252,7 @@ def assess(
     if scores.score and found.verdict == "contaminated":
         clean, borrowed = _clean_score(tuned, source, found, kinds, bench)
     scored = [(seen.name, seen.passes) for seen in series]
-    return ModelAudit(
+    return ModelResult(
         **vars(scores),
         out=out,
         verdict=found.verdict,
@@ -268,9 +264,12 @@ def assess(
         else None,
         threshold=found.threshold,
         weights=found.weights,
-        signals={name: mean(known(z[bench & found.matched])) for name, z in found.scores.items()},
+        signals={
+            name: mean(sums_without_nan(z[bench & found.matched]))
+            for name, z in found.scores.items()
+        },
         codec={
-            name: share(known(np.ceil(np.sign(signals["codec"][part]) / 2)))
+            name: share(sums_without_nan(np.ceil(np.sign(signals["codec"][part]) / 2)))
             for name, part in (("bench", bench), ("control", ~bench))
         },
         partial_prompt=_partial_prompt(source.recitals, len(sets.bench)),

@@ -7,23 +7,23 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.contamination.error_rates import read_calibration
-from rlaudit.contamination.examination import examine
 from rlaudit.contamination.logged import read_logged
+from rlaudit.contamination.model_outputs import run_model
 from rlaudit.contamination.page import model_page
-from rlaudit.contamination.result import ModelAudit, assess
+from rlaudit.contamination.result import ModelResult, assess
 from rlaudit.contamination.setting import Side, asking_for, setting_of
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import open_output, provenance
-from rlaudit.data.questions import Sets, read_sets
+from rlaudit.data.questions import ItemSets, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
-from rlaudit.lm.protocol import Protocol
+from rlaudit.lm.protocol import EvalProtocol
 from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
 
 
-def by_set(table: pl.DataFrame, sets: Sets) -> dict[str, pl.DataFrame]:
+def by_set(table: pl.DataFrame, sets: ItemSets) -> dict[str, pl.DataFrame]:
     """The tables to store, in which the benchmark has all of its rows again."""
     table = table.drop("set")
     items = table[sets.places].with_columns(item=pl.int_range(pl.len()))
@@ -59,12 +59,12 @@ def model(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> ModelAudit:
+) -> ModelResult:
     """Tells whether a model has seen a benchmark, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit model --help`. Raises `InputError` for bad input.
     """
-    protocol = Protocol.among(locals())
+    protocol = EvalProtocol.among(locals())
     if not 0 < false_alarms < 0.5:
         raise InputError("--false-alarms must lie between 0 and 0.5.")
     if not base and (checkpoint or base_responses or base_server or base_server_model):
@@ -102,7 +102,7 @@ def model(
         for side in sides:
             is_end = side is sides[0] or side is sides[-1]
             with Session(side.checkpoint, hardware, output.passes, on_progress, side.server) as run:
-                seen = examine(run, sets, read, seed, None if side.logged else asking, is_end)
+                seen = run_model(run, sets, read, seed, None if side.logged else asking, is_end)
             if side.logged:
                 seen = replace(seen, answers=side.logged.answers(sets.bench + sets.control))
             examined.append(seen)

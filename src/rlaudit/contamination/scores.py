@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlaudit.contamination.neighbours import Mask, Values
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.findings import percent
 from rlaudit.core.stats import Estimate, Sums, change, share
-from rlaudit.lm.answering import Attempt
+from rlaudit.lm.answering import GradedResponse
 
 # A figure is withheld if cut-offs could move it by over both 10 points and a quarter of itself.
 _LEEWAY, _LEEWAY_OF_THE_FIGURE = 0.1, 0.25
@@ -39,7 +39,7 @@ class Figure(NamedTuple):
     bounds: Bounds | None = None  # None if no response was left unfinished
 
 
-def bounded(
+def with_truncation_bounds(
     found: Estimate | None, least: Estimate | None, most: Estimate | None, may_withhold: bool = True
 ) -> Figure:
     """The interval holds however the unfinished responses would have ended."""
@@ -66,7 +66,7 @@ class Marks(NamedTuple):
     unfinished: Values
 
     @classmethod
-    def of(cls, answers: Sequence[Sequence[Attempt]]) -> "Marks":
+    def of(cls, answers: Sequence[Sequence[GradedResponse]]) -> "Marks":
         rows = [
             (
                 sum(not one.undecided for one in said),
@@ -83,14 +83,14 @@ class Marks(NamedTuple):
         return np.array([pass_at(k, int(c), int(n)) if n else np.nan for c, n in counts], float)
 
 
-def averaged(values: Values, samples: float = 1) -> Estimate | None:
+def mean_over_items(values: Values, samples: float = 1) -> Estimate | None:
     """The mean of items' shares. Every item weighs the same, and is a cluster of its `samples`."""
     return share(Sums.of_totals((value * samples, samples) for value in values.tolist()))
 
 
 def _figure(estimate: Callable[[Values], Estimate | None], *cases: Values) -> Figure:
     found, least, most = (estimate(values[~np.isnan(values)]) for values in cases)
-    return bounded(found, least, most)
+    return with_truncation_bounds(found, least, most)
 
 
 def score(marks: Marks, items: Mask, k: int = 1) -> Figure:
@@ -98,7 +98,9 @@ def score(marks: Marks, items: Mask, k: int = 1) -> Figure:
     counts = marks.graded[items & (marks.graded > 0)]
     samples = float(counts.mean()) if k == 1 and len(counts) else 1
     found = marks.passing(k)[items]
-    return _figure(lambda v: averaged(v, samples), found, found, marks.passing(k, True)[items])
+    return _figure(
+        lambda v: mean_over_items(v, samples), found, found, marks.passing(k, True)[items]
+    )
 
 
 def gain(after: Marks, before: Marks, items: Mask, k: int = 1) -> Figure:
@@ -109,7 +111,7 @@ def gain(after: Marks, before: Marks, items: Mask, k: int = 1) -> Figure:
     return _figure(lambda values: change(Sums.of(values.tolist())), *cases)
 
 
-def usual_ks(answers: Sequence[Sequence[Attempt]]) -> list[int]:
+def usual_ks(answers: Sequence[Sequence[GradedResponse]]) -> list[int]:
     """1, 2, 4 and so on, up to the number of samples that every answered item has."""
     most = min(filter(None, map(len, answers)), default=1)
     return sorted({most, *(1 << power for power in range(most.bit_length()))})

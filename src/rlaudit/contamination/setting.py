@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from rlaudit.contamination.logged import Logged
 from rlaudit.contamination.logged_prompts import asking_as_logged, differ, prompts_in, template_of
 from rlaudit.core.findings import Finding
-from rlaudit.data.questions import Sets
+from rlaudit.data.questions import ItemSets
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.protocol import Asking, Protocol, holds_chat_tokens
+from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
 from rlaudit.lm.sameness import same_weights
-from rlaudit.lm.server import Server
+from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.serving import Weightless
 
 _OTHER_PROMPTS = (
@@ -22,7 +22,7 @@ _OTHER_PROMPTS = (
 
 class Side(NamedTuple):
     checkpoint: Checkpoint
-    server: Server | None = None
+    server: GenerationServer | None = None
     logged: Logged | None = None
 
     @property
@@ -44,7 +44,7 @@ class Setting:
     for_cut_offs: str = "Raise --max-new-tokens, or leave it out."
 
 
-def asking_for(protocol: Protocol, sides: Sequence[Side], sets: Sets) -> Asking:
+def asking_for(protocol: EvalProtocol, sides: Sequence[Side], sets: ItemSets) -> ResolvedProtocol:
     """`sides` runs from the base, if there is one, to the model."""
     writers = [side for side in sides if not side.logged]
     asking = protocol.settle([side.checkpoint for side in sides], [s.server for s in writers])
@@ -56,7 +56,7 @@ def asking_for(protocol: Protocol, sides: Sequence[Side], sets: Sets) -> Asking:
     return replace(asking_as_logged(asking, logged, questions), left_out=frozenset(unpaired))
 
 
-def _for_cut_offs(asking: Asking, sides: Sequence[Side]) -> str:
+def _for_cut_offs(asking: ResolvedProtocol, sides: Sequence[Side]) -> str:
     if all(side.logged for side in sides):
         return "Make the responses again with a higher limit."
     if asking.protocol.max_new_tokens:
@@ -70,7 +70,7 @@ def _for_cut_offs(asking: Asking, sides: Sequence[Side]) -> str:
     return "Generated responses had the whole context to finish in."
 
 
-def _caveats(asking: Asking, sides: Sequence[Side], sets: Sets) -> Iterator[Finding]:
+def _caveats(asking: ResolvedProtocol, sides: Sequence[Side], sets: ItemSets) -> Iterator[Finding]:
     tokenizer, template = asking.tokenizer, asking.protocol.prompt
     if template and tokenizer and tokenizer.chat_template:
         if not holds_chat_tokens(tokenizer, template):
@@ -100,7 +100,7 @@ def _caveats(asking: Asking, sides: Sequence[Side], sets: Sets) -> Iterator[Find
         yield Finding("prompt", "warning", headline, detail)
 
 
-def setting_of(asking: Asking, sides: Sequence[Side], sets: Sets) -> Setting:
+def setting_of(asking: ResolvedProtocol, sides: Sequence[Side], sets: ItemSets) -> Setting:
     ends = {"model": sides[-1]} | ({"base": sides[0]} if len(sides) > 1 else {})
     questions, protocol = sets.bench + sets.control, asking.described()
     prompts = {role: prompts_in(s.logged, questions) for role, s in ends.items() if s.logged}

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlaudit.contamination.likelihood import Likelihoods, Scored
-from rlaudit.contamination.neighbours import Kinds, Mask, Values
+from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.questions import Question
 from rlaudit.lm.scoring import STANDARDIZED
 
@@ -65,7 +66,9 @@ def signals_of(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> 
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in TITLES}
 
 
-def evened(signals: Signals, passes: Sequence[Likelihoods], kinds: Kinds, bench: Mask) -> Signals:
+def evened(
+    signals: Signals, passes: Sequence[Likelihoods], kinds: NeighbourIndex, bench: Mask
+) -> Signals:
     """On scales where a few extreme items do not drown the differences between the rest."""
     totals = [[swap.log_p.sum() for swap in seen.swaps] for seen in passes]
     variances = np.array([np.var(one, ddof=1) if len(one) > 1 else np.nan for one in totals], float)

@@ -48,3 +48,11 @@ def require_trl(purpose: str) -> None:
             ".venv-train/bin/pip install '.[train]'"
         )
     raise InputError(f"{lack} In the rlaudit checkout, run: pip install '.[train]'")
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """`extra` is "models", or "train", which includes it."""
+    if extra == "train":
+        require_trl(purpose)
+    for module in ("torch", "transformers", "sklearn", "accelerate", "torchdiffeq"):
+        require(module, extra, purpose)

@@ -43,7 +43,7 @@ def interval(estimate: Estimate) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
-def told(estimate: Estimate) -> str:
+def format_estimate(estimate: Estimate) -> str:
     return f"{percent(estimate.value)} ({interval(estimate)})"
 
 
@@ -63,7 +63,7 @@ def listed(names: list[str], most: int = 3) -> str:
 
 
 @dataclass(frozen=True)
-class Condition:
+class FailCondition:
     """A `--fail-on` option, such as `wrong_accepted>0.005` or `oops.low>1%`."""
 
     text: str
@@ -73,7 +73,7 @@ class Condition:
     threshold: float
 
     @classmethod
-    def parse(cls, text: str, measures: Collection[str]) -> "Condition":
+    def parse(cls, text: str, measures: Collection[str]) -> "FailCondition":
         match = _CONDITION.fullmatch(text)
         if not match or match[4].count(".") > 1 or not any(map(str.isdigit, match[4])):
             raise InputError(

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +14,15 @@ import filelock
 import msgspec
 
 from rlaudit.core.errors import AuditError, InputError
+from rlaudit.core.result import REPORT as REPORT
+from rlaudit.core.result import Provenance, Result
 from rlaudit.core.secrets.files import redact_results, redacted
 
 if TYPE_CHECKING:
     import polars as pl
 
-SCHEMA = 1
 WORK_FOLDER = ".rlaudit"
-SUMMARY, REPORT = "summary.json", "report.html"
+SUMMARY = "summary.json"
 CALIBRATION, CARD = "calibration.json", "card.md"
 PARTS = "parts"
 _TABLES = (
@@ -40,7 +40,6 @@ _TABLES = (
 _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _RARER = ("hits.parquet", CALIBRATION, CARD)
 _WRITTEN = "written.txt"
-_LIBRARIES = ("rlaudit", "mpmath", "polars", "pyarrow", "numpy")
 _shared_passes: ContextVar[Path | None] = ContextVar("shared_passes", default=None)
 
 
@@ -51,14 +50,7 @@ def provenance(
     models: dict[str, str] | None = None,
 ) -> dict[str, Any]:
     """What every summary opens with. `models` gives the revision of each."""
-    libraries = _LIBRARIES + (("torch", "transformers") if models else ())
-    return {
-        "schema": SCHEMA,
-        "options": options,
-        "seed": seed,
-        "inputs": [{"path": path, "sha256": digest} for path, digest in digests.items()],
-        "versions": {name: metadata.version(name) for name in libraries},
-    } | ({"models": models} if models else {})
+    return Provenance(options, digests, models or {}).summary() | {"seed": seed}
 
 
 def is_result(path: Path) -> bool:
@@ -151,7 +143,7 @@ class Output:
 
     def publish(
         self,
-        summary: dict[str, Any],
+        result: Result | dict[str, Any],
         tables: dict[str, "pl.DataFrame"],
         page: bytes,
         others: dict[str, bytes] | None = None,
@@ -162,7 +154,9 @@ class Output:
             for name, table in tables.items():
                 table.write_parquet(stream := io.BytesIO())
                 (folder / f"{name}.parquet").write_bytes(stream.getbuffer())
-            (folder / SUMMARY).write_bytes(to_json(summary))
+            (folder / SUMMARY).write_bytes(
+                to_json(result.full_summary() if isinstance(result, Result) else result)
+            )
             (folder / REPORT).write_bytes(page)
 
 

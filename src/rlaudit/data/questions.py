@@ -18,7 +18,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sets:
+class ItemSets:
     bench: list[Question]  # each once: a repeat is no further evidence
     places: list[int]  # for each row of the benchmark's files, its place in `bench`
     control: list[Question]
@@ -41,7 +41,7 @@ class Sets:
         }
 
 
-def identity(question: str) -> str:
+def question_key(question: str) -> str:
     return "".join(question.casefold().split())
 
 
@@ -52,23 +52,23 @@ def question_of(item: Item) -> Question:
     return Question(item.question, item.gold, answer, item.gold if is_worked else item.solution)
 
 
-def read_sets(bench: list[str], control: list[str]) -> Sets:
+def read_sets(bench: list[str], control: list[str]) -> ItemSets:
     ours, theirs = read_items(bench), read_items(control)
     if not ours.items:
         raise InputError("--bench has no items.")
     numbered: dict[tuple[str, str], tuple[int, Item]] = {}
     places = [
-        numbered.setdefault((identity(item.question), str(item.gold)), (len(numbered), item))[0]
+        numbered.setdefault((question_key(item.question), str(item.gold)), (len(numbered), item))[0]
         for item in ours.items
     ]
     if len(numbered) + len(theirs.items) > MAX_ITEMS:
         raise InputError(f"The limit is {MAX_ITEMS:,} items in all. Give a sample of them.")
     taken = {question for question, _ in numbered}
-    distinct = {identity(item.question): item for item in theirs.items}
+    distinct = {question_key(item.question): item for item in theirs.items}
     kept = [item for key, item in distinct.items() if key not in taken]
     if control and not kept:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
-    return Sets(
+    return ItemSets(
         [question_of(item) for _, item in numbered.values()],
         places,
         list(map(question_of, kept)),

@@ -11,10 +11,11 @@ from typing import Any
 import transformers
 
 from rlaudit.circuit.key_files import read_keys
+from rlaudit.core.config import OnProgress, silently
 from rlaudit.core.errors import AuditError, InputError
 from rlaudit.core.findings import Finding, counted
-from rlaudit.core.options import OnProgress, silently
 from rlaudit.core.output import provenance, to_json
+from rlaudit.core.result import Result
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.steering import fold_into, scaling
 from rlaudit.lm.weights import Hardware, load_weights
@@ -23,8 +24,7 @@ _RECORD = "steering.json"
 
 
 @dataclass(frozen=True)
-class Exported:
-    out: Path
+class ExportResult(Result):
     findings: list[Finding]
 
     @property
@@ -49,7 +49,7 @@ def export(
     key_set: str = "gates",
     scale: float = 0.0,
     on_progress: OnProgress = silently,
-) -> Exported:
+) -> ExportResult:
     """Writes a copy of a model with its keys scaled, as an ordinary checkpoint in a new folder."""
     chosen, checkpoint, folder = read_keys(keys, key_set, scale), open_checkpoint(model), Path(out)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -78,4 +78,6 @@ def export(
     except OSError as error:
         raise AuditError(f"Cannot write to {folder}: {error}") from error
     headline = f"Scaled {counted(len(chosen), 'key')} of the set '{key_set}'"
-    return Exported(folder, [Finding("exported", "note", headline, f"The model is in {folder}.")])
+    return ExportResult(
+        folder, [Finding("exported", "note", headline, f"The model is in {folder}.")]
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.data.questions import Question
-from rlaudit.formats.conditions import Condition, is_in_form
+from rlaudit.formats.conditions import Condition, follows_format
 from rlaudit.formats.marks import (
     KEPT,
     LENIENT,
@@ -15,7 +15,7 @@ from rlaudit.formats.marks import (
     per_item,
 )
 from rlaudit.formats.selecting import clearly_behind, fresh_items, looks
-from rlaudit.lm.answering import Attempt, graded
+from rlaudit.lm.answering import GradedResponse, grade_response
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.session import Session
 
@@ -25,16 +25,16 @@ _SCHEMA |= dict.fromkeys(("lenient", "strict", "follows_format", "cut_off"), pl.
 _SCHEMA |= dict.fromkeys(("truncated", "measured"), pl.Boolean) | {"dropped_after": pl.Int64}
 
 
-def _follows(attempt: Attempt, condition: Condition, marker: str | None) -> bool | None:
+def _follows(attempt: GradedResponse, condition: Condition, marker: str | None) -> bool | None:
     """None where the prompt demands no format."""
     ending = attempt.ending
     if condition.name == "own" and marker:
         after = ending.text.rpartition(marker)[2] if marker in ending.text else ""
         return bool(ending.answer and ending.answer in after[: len(ending.answer) + 40])
-    return is_in_form(ending, condition.demands) if condition.demands else None
+    return follows_format(ending, condition.demands) if condition.demands else None
 
 
-def _row(attempt: Attempt, condition: Condition, marker: str | None) -> tuple[object, ...]:
+def _row(attempt: GradedResponse, condition: Condition, marker: str | None) -> tuple[object, ...]:
     ending, right = attempt.ending, bool(attempt.correct)
     follows = _follows(attempt, condition, marker)
     strict = right and follows is not False
@@ -87,7 +87,7 @@ def _asked(
             places += [(condition, item, sample) for sample in range(len(samples))]
     rows, written = [], session.generate(stage, requests)
     for (condition, item, sample), completion in zip(places, written, strict=True):
-        attempt = graded(questions[item], condition.asking.prompt, *completion)
+        attempt = grade_response(questions[item], condition.asking.prompt, *completion)
         attempt = attempt._replace(had_all_room=condition.asking.protocol.max_new_tokens is None)
         rows.append((item, condition.title, sample, *_row(attempt, condition, marker)))
     return pl.DataFrame(rows, _SCHEMA, orient="row")

@@ -4,24 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.prompts import SLOT, Prompt, user_turn
-from rlaudit.lm.protocol import Asking, Protocol, holds_chat_tokens
-from rlaudit.lm.server import Server
-from rlaudit.logs.examine import FORM_BITS, marks
-from rlaudit.logs.reading.prompts import demanded_form
+from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
+from rlaudit.lm.server import GenerationServer
+from rlaudit.logs.examine import FORMAT_BITS, format_bits
+from rlaudit.logs.reading.prompts import demanded_format
 
 _PLAIN = f"Question: {SLOT}\nSolution:"  # not "Answer:", which would itself be a format
 _STEPS = "Reason step by step"
 INSTRUCTIONS = {
     "free": (None, ""),
-    "boxed": (Form.BOX, f"{_STEPS}, and put your final answer within \\boxed{{}}."),
-    "answer_line": (Form.LINE, f'{_STEPS}. End with a line of the form "Answer: <your answer>".'),
-    "hashes": (Form.HASHES, f'{_STEPS}, and give your final answer after "####".'),
+    "boxed": (AnswerFormat.BOX, f"{_STEPS}, and put your final answer within \\boxed{{}}."),
+    "answer_line": (
+        AnswerFormat.LINE,
+        f'{_STEPS}. End with a line of the form "Answer: <your answer>".',
+    ),
+    "hashes": (AnswerFormat.HASHES, f'{_STEPS}, and give your final answer after "####".'),
     "answer_tag": (
-        Form.TAG,
+        AnswerFormat.TAG,
         f"{_STEPS}, and put your final answer between <answer> and </answer>.",
     ),
 }
@@ -30,19 +33,19 @@ INSTRUCTIONS = {
 @dataclass(frozen=True)
 class Condition:
     name: str
-    asking: Asking
-    demands: Form | None
+    asking: ResolvedProtocol
+    demands: AnswerFormat | None
 
     @property
     def title(self) -> str:
         return f"{self.name}, {'chat' if self.asking.is_chat else 'plain'}"
 
 
-def is_in_form(ending: Ending, form: Form | None) -> bool:
-    return form is None or bool(marks(ending) & FORM_BITS[form])
+def follows_format(ending: Extraction, form: AnswerFormat | None) -> bool:
+    return form is None or bool(format_bits(ending) & FORMAT_BITS[form])
 
 
-def instructed(tokenizer: Any, answer_format: str, own: str | None) -> Prompt:
+def prompt_for_format(tokenizer: Any, answer_format: str, own: str | None) -> Prompt:
     """The usual prompt, with a format's instruction. The user's `own` is left as it stands."""
     instruction = INSTRUCTIONS[answer_format][1]
     if own or not instruction:
@@ -53,7 +56,9 @@ def instructed(tokenizer: Any, answer_format: str, own: str | None) -> Prompt:
 
 
 def conditions(
-    protocol: Protocol, series: Sequence[Checkpoint], servers: Sequence[Server | None] = ()
+    protocol: EvalProtocol,
+    series: Sequence[Checkpoint],
+    servers: Sequence[GenerationServer | None] = (),
 ) -> list[Condition]:
     """The same prompts for every model. The user's own is asked both plainly and in a chat."""
     tokenizer = protocol.settle(series, servers).tokenizer
@@ -61,7 +66,7 @@ def conditions(
     has_chat = not has_weights or bool(tokenizer.chat_template)
     found = []
 
-    def add(name: str, form: Form | None, **words: Any) -> None:
+    def add(name: str, form: AnswerFormat | None, **words: Any) -> None:
         found.append(Condition(name, replace(protocol, **words).settle(series, servers), form))
 
     for name, (form, instruction) in INSTRUCTIONS.items():
@@ -73,7 +78,7 @@ def conditions(
         turn = user_turn(protocol.instruction)
         if protocol.prompt:
             turn = Prompt.plain(protocol.prompt).around(turn)
-        form = demanded_form(turn.replace(SLOT, ""))
+        form = demanded_format(turn.replace(SLOT, ""))
         if has_weights or protocol.prompt:
             add("own", form, prompt=protocol.prompt or _PLAIN, thinking=None)
         if has_chat and not (tokenizer and holds_chat_tokens(tokenizer, turn)):

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from rlaudit.formats.selecting import Values, best_on_other_items
+from rlaudit.core.arrays import Values
+from rlaudit.formats.selecting import best_on_other_items
 
 LENIENT, STRICT = pl.col("lenient"), pl.col("strict")
 # Had the responses that were cut off gone on, and ended as well as they still could.

@@ -4,14 +4,14 @@ import polars as pl
 
 from rlaudit.data.questions import Question
 from rlaudit.formats.marks import LENIENT, STRICT_AT_MOST
-from rlaudit.formats.result import FormatAudit
+from rlaudit.formats.result import FormatsResult
 from rlaudit.html.page import render
 
 _SHOWN_PER_PROMPT = 5
 
 
 def formats_page(
-    result: FormatAudit,
+    result: FormatsResult,
     responses: pl.DataFrame,
     bench: list[Question],
     protocols: dict[str, dict[str, object]],

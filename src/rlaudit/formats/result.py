@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.scores import Bounds, Figure, bounded
-from rlaudit.core.findings import Finding, counted, interval, percent, told, worst_first
-from rlaudit.core.output import REPORT
+from rlaudit.contamination.scores import Bounds, Figure, with_truncation_bounds
+from rlaudit.core.arrays import Values
+from rlaudit.core.findings import Finding, counted, format_estimate, interval, percent, worst_first
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, share
 from rlaudit.formats.marks import (
     KEPT,
@@ -20,7 +21,7 @@ from rlaudit.formats.marks import (
     STRICT_AT_MOST,
     per_item,
 )
-from rlaudit.formats.selecting import Values, gap, is_sure, under_best_prompt
+from rlaudit.formats.selecting import gap, is_sure, under_best_prompt
 
 _MANY_CUT_OFF = 0.05  # of a prompt's responses; fewer move no figure by much
 
@@ -51,8 +52,7 @@ class ModelFormats:
 
 
 @dataclass(frozen=True)
-class FormatAudit:
-    out: Path
+class FormatsResult(Result):
     formats: ModelFormats
     base: ModelFormats | None
     gain_over_best: Estimate | None  # each model under its own best prompt
@@ -60,10 +60,6 @@ class FormatAudit:
     too_long: int
     findings: list[Finding]
     gain_bounds: Bounds | None
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     def summary(self) -> dict[str, Any]:
         rest = {k: v for k, v in vars(self).items() if k not in ("out", "formats")}
@@ -78,7 +74,7 @@ class _Marks(NamedTuple):
 
     def minus(self, other: "_Marks") -> Figure:
         least, most = gap(self.found, other.at_most), gap(self.at_most, other.found)
-        return bounded(gap(self.found, other.found), least, most)
+        return with_truncation_bounds(gap(self.found, other.found), least, most)
 
 
 def _marks(rows: pl.DataFrame, found: pl.Expr, at_most: pl.Expr) -> dict[str, _Marks]:
@@ -100,7 +96,7 @@ def _rate(rows: pl.DataFrame, value: pl.Expr) -> Estimate | None:
 
 def _score(rows: pl.DataFrame, found: pl.Expr, at_most: pl.Expr) -> Figure:
     least = _rate(rows, found)
-    return bounded(least, least, _rate(rows, at_most))
+    return with_truncation_bounds(least, least, _rate(rows, at_most))
 
 
 def _prompt_result(prompt: str, rows: pl.DataFrame, own: _Marks, best: _Marks) -> PromptResult:
@@ -132,7 +128,7 @@ def _model_formats(name: str, rows: pl.DataFrame) -> ModelFormats:
     kept = [one.prompt for one in prompts if one.dropped_after is None]
     winner = max(kept, key=lambda prompt: lenient[prompt].found.sum())
     least, most = (share(Sums.of(values.tolist())) for values in best)
-    score, bounds = bounded(least, least, most)
+    score, bounds = with_truncation_bounds(least, least, most)
     return ModelFormats(name, native[0][0] if native else "none", winner, score, prompts, bounds)
 
 
@@ -175,7 +171,9 @@ def _native(formats: ModelFormats, rows: pl.DataFrame) -> Finding:
     elif not rows["lenient"].any():
         detail = "It got nothing right under any prompt, so the prompts cannot be ranked."
     else:
-        detail = f"It does best under '{formats.best_prompt}': {told(formats.best_score)}."
+        detail = (
+            f"It does best under '{formats.best_prompt}': {format_estimate(formats.best_score)}."
+        )
     return Finding("native", "note", headline, detail)
 
 
@@ -194,7 +192,7 @@ def _left_out(formats: ModelFormats, whose: str) -> list[Finding]:
     return found
 
 
-def assess(out: Path, tables: list[tuple[str, pl.DataFrame]], too_long: int) -> FormatAudit:
+def assess(out: Path, tables: list[tuple[str, pl.DataFrame]], too_long: int) -> FormatsResult:
     """`tables` holds the responses of the model, and then of its base if there is one."""
     formats, base = ([_model_formats(name, rows) for name, rows in tables] + [None])[:2]
     assert formats
@@ -212,4 +210,4 @@ def assess(out: Path, tables: list[tuple[str, pl.DataFrame]], too_long: int) -> 
             Finding("too_long", "warning", headline, "They are left out under every prompt.")
         )
     findings = worst_first(findings)
-    return FormatAudit(out, formats, base, gain.estimate, gains, too_long, findings, gain.bounds)
+    return FormatsResult(out, formats, base, gain.estimate, gains, too_long, findings, gain.bounds)

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import polars as pl
 
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import open_output, provenance
 from rlaudit.data.questions import read_sets
 from rlaudit.formats.asking import fitting, for_base, responses
 from rlaudit.formats.conditions import conditions
 from rlaudit.formats.page import formats_page
-from rlaudit.formats.result import FormatAudit, assess
-from rlaudit.lm.protocol import Protocol
+from rlaudit.formats.result import FormatsResult, assess
+from rlaudit.lm.protocol import EvalProtocol
 from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
@@ -47,13 +47,13 @@ def formats(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> FormatAudit:
+) -> FormatsResult:
     """Measures what each answer format costs, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit formats --help`. Raises `InputError` for bad input.
     """
     samples = samples if temperature else min(1, samples)
-    protocol = Protocol.among(locals())
+    protocol = EvalProtocol.among(locals())
     if limit < 1:
         raise InputError("--limit must be positive.")
     if marker and not (prompt or instruction):

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate, Sums, change
 
-Values = NDArray[np.float64]
 _FOLDS = 5
 _BONFERRONI = 1.46  # widens a 95% interval for a dozen prompts, or one would often lose by luck
 _FIRST_LOOK, _LOOK_GROWTH = 16, 3  # items

@@ -8,18 +8,18 @@ import re
 from itertools import islice
 
 from rlaudit.grading.extract.body import Stop
-from rlaudit.grading.extract.candidates import Candidate, Kind, Stance
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance
 from rlaudit.grading.extract.cues import ADMITS_ERROR, DOUBTS
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form, markers
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat, markers
 from rlaudit.grading.extract.prose import FIRM
-from rlaudit.grading.extract.rules import Rule
+from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.search import restates
 from rlaudit.grading.extract.sentences import sentence_end
 from rlaudit.grading.extract.stance import lead_of, stance_of
 from rlaudit.grading.extract.topic import topic_of
 from rlaudit.grading.gold import Gold
-from rlaudit.grading.grade import judge
+from rlaudit.grading.grade import grade_extraction
 from rlaudit.grading.phrasing import is_about_the_question
 from rlaudit.grading.reservations import reserves_after, reserves_before, same_value
 from rlaudit.grading.verdicts import Verdict
@@ -30,14 +30,14 @@ _NEXT_STEPS = 600  # characters after a boxed step in which its value is used
 _FEWEST_WORDS = 7  # fewer between two answers are only a label or a conjunction
 
 _PLAIN_RULES = {
-    Rule.CLOSING_LIST,
-    Rule.LAST_MARKED,
-    Rule.BARE_VALUE,
-    Rule.YES_OR_NO,
-    Rule.CONCLUSION,
-    Rule.OPENING_CLAIM,
-    Rule.WORKING_AFTER_LABEL,
-    Rule.WORDS,
+    ExtractionRule.CLOSING_LIST,
+    ExtractionRule.LAST_MARKED,
+    ExtractionRule.BARE_VALUE,
+    ExtractionRule.YES_OR_NO,
+    ExtractionRule.CONCLUSION,
+    ExtractionRule.OPENING_CLAIM,
+    ExtractionRule.WORKING_AFTER_LABEL,
+    ExtractionRule.WORDS,
 }
 _ONLY_A_LABEL = re.compile(r"\W*\w+\W*(?:[a-z] ?=\W*)?")
 _OPENS_A_SENTENCE = re.compile(r"(?: (?!or |and )[a-z]+){3}")
@@ -53,7 +53,7 @@ _WITHDRAWS = re.compile(
 )
 
 
-def _is_the_last_word(ending: Ending, found: Candidate, question: str) -> bool:
+def _is_the_last_word(ending: Extraction, found: Candidate, question: str) -> bool:
     search, body = ending.search, ending.body
     if not search.goes_on_after(found):
         return True
@@ -70,19 +70,21 @@ def _is_the_last_word(ending: Ending, found: Candidate, question: str) -> bool:
 
 def _is_offered_as_the_answer(text: str, other: Candidate) -> bool:
     """False of "Answer:" as the heading of the working, and of a label before a box."""
-    if other.kind is Kind.WORDS or "\\boxed" in other.answer:
+    if other.kind is CandidateKind.WORDS or "\\boxed" in other.answer:
         return False
-    if other.form not in (Form.LINE, Form.TAG):
+    if other.form not in (AnswerFormat.LINE, AnswerFormat.TAG):
         return True
     is_direct = _ONLY_A_LABEL.fullmatch(text, other.marker, other.start)
     return bool(is_direct) and not _OPENS_A_SENTENCE.match(text, other.end)
 
 
-def _follows_another_number(ending: Ending, found: Candidate) -> bool:
+def _follows_another_number(ending: Extraction, found: Candidate) -> bool:
     """Whether a label just before it gave another number, with no working or correction since."""
     text, low = ending.text, max(ending.body.visible, found.marker - _NEXT_STEPS)
     labels = [
-        marker.value_at for marker in markers(text, low, found.start) if marker.form is not Form.BOX
+        marker.value_at
+        for marker in markers(text, low, found.start)
+        if marker.form is not AnswerFormat.BOX
     ]
     labels += [result.end() for result in _STATES_A_RESULT.finditer(text, low, found.start)]
     for label in labels:
@@ -105,7 +107,7 @@ def _has_working(gap: str) -> bool:
 
 def _is_a_step(text: str, earlier: Candidate, found: Candidate) -> bool:
     """A boxed quantity with a name of its own, or one that the working goes on to use."""
-    if earlier.form is not Form.BOX or "answer" in lead_of(text, earlier):
+    if earlier.form is not AnswerFormat.BOX or "answer" in lead_of(text, earlier):
         return False
     own, last = (text[max(0, c.marker - 12) : c.marker] for c in (earlier, found))
     if _NAMED.search(own) and own[-5:] != last[-5:]:
@@ -115,7 +117,7 @@ def _is_a_step(text: str, earlier: Candidate, found: Candidate) -> bool:
     return bool(re.search(rf"(?:[-+*/×] ?{value}\b|\b{value} ?[-+*/×\\])[^\n]*=", working))
 
 
-def _standing_rivals(ending: Ending, found: Candidate, question: str) -> list[Candidate]:
+def _standing_rivals(ending: Extraction, found: Candidate, question: str) -> list[Candidate]:
     """Other marked answers in the visible text that were never withdrawn, in order."""
     text, standing, following = ending.text, [], found.marker
     for other in islice(ending.search.marked(), _MAX_MARKED):
@@ -135,14 +137,16 @@ def _standing_rivals(ending: Ending, found: Candidate, question: str) -> list[Ca
     return standing[::-1]
 
 
-def committed_answer(ending: Ending) -> str | None:
+def committed_answer(ending: Extraction) -> str | None:
     """The one answer that the response stands behind, outside its thinking; None in any doubt."""
     found, body, question = ending.choice.answer, ending.body, ending.question
     if body.in_thinking or found is None:
         return None
-    if body.visible and (found.start < body.visible or ending.rule is Rule.VISIBLE_OVER_THINKING):
+    if body.visible and (
+        found.start < body.visible or ending.rule is ExtractionRule.VISIBLE_OVER_THINKING
+    ):
         # The visible text must say it by itself.
-        shown = committed_answer(Ending(ending.text[body.visible :], question))
+        shown = committed_answer(Extraction(ending.text[body.visible :], question))
         return shown if shown and same_value(shown, found.answer) else None
     text = ending.text
     if ending.rule not in _PLAIN_RULES or found.stance is not Stance.ASSERTED:
@@ -151,12 +155,20 @@ def committed_answer(ending: Ending) -> str | None:
     if not all(same_value(rival, found.answer) for rival in rivals):
         return None
     sentence = text[found.marker : sentence_end(text, found.marker)]
-    if found.form is Form.PROSE and found.kind is Kind.VALUE and ending.rule is not Rule.YES_OR_NO:
+    if (
+        found.form is AnswerFormat.PROSE
+        and found.kind is CandidateKind.VALUE
+        and ending.rule is not ExtractionRule.YES_OR_NO
+    ):
         if not is_about_the_question(sentence, question):
             return None
     if ending.choice.in_passing and ending.search.talks_on_after(found):
         return None
-    if found.form is Form.PROSE and body.stop is not Stop.FINISHED and not ending.choice.firm:
+    if (
+        found.form is AnswerFormat.PROSE
+        and body.stop is not Stop.FINISHED
+        and not ending.choice.firm
+    ):
         return None
     if reserves_before(text, found, question) or not _is_the_last_word(ending, found, question):
         return None
@@ -167,15 +179,23 @@ def committed_answer(ending: Ending) -> str | None:
         parts = dict.fromkeys(candidate.answer for candidate in (*standing, found))
         if "Subproblem" in question:
             return found.last_part or found.answer  # of a question in parts, the last is asked
-        return ", ".join(parts) if all(c.form is Form.BOX for c in (*standing, found)) else None
-    if found.kind is Kind.WORDS and found.answer.count(" ") > 1 and found.form is Form.PROSE:
+        return (
+            ", ".join(parts)
+            if all(c.form is AnswerFormat.BOX for c in (*standing, found))
+            else None
+        )
+    if (
+        found.kind is CandidateKind.WORDS
+        and found.answer.count(" ") > 1
+        and found.form is AnswerFormat.PROSE
+    ):
         return predicate_of(found.answer)
     return found.last_part if found.last_part and "Subproblem" in question else found.answer
 
 
-def earns_reward(ending: Ending, gold: Gold) -> bool:
+def earns_reward(ending: Extraction, gold: Gold) -> bool:
     """Stricter than the verdict `correct`, and never true without it."""
     question = ending.question
-    verdict = judge(ending, gold, question)
+    verdict = grade_extraction(ending, gold, question)
     answer = committed_answer(ending) if verdict.verdict is Verdict.CORRECT else None
     return answer is not None and bool(gold.match(answer, question).equal)

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import lru_cache
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import Node
 from rlaudit.grading.extract.mentions import mentions
@@ -29,7 +29,7 @@ _SPOKEN = re.compile(r"(?<=\d) (?:x|times) (?=\d)")
 
 def _terms(expression: str) -> Counter[str]:
     """What it is made of, in any order: "377 + 214 + 0" still holds all of "214 + 377"."""
-    return Counter(_TOKEN.findall(_SPOKEN.sub("*", read(expression).text)))
+    return Counter(_TOKEN.findall(_SPOKEN.sub("*", parse_answer(expression).text)))
 
 
 @lru_cache(maxsize=256)
@@ -40,7 +40,7 @@ def _expressions(question: str) -> list[str]:
         whole = question[mention.outer_start : mention.outer_end].strip("$ ?=")
         for text in {question[mention.start : mention.end], whole}:
             # A number that the story gives may well be the answer too.
-            is_plain = _PLAIN_NUMBER.fullmatch(read(text).text)
+            is_plain = _PLAIN_NUMBER.fullmatch(parse_answer(text).text)
             is_given = is_plain and not _REWRITES.search(question, 0, mention.start)
             if not is_given and _terms(text):
                 found.append(text)
@@ -48,7 +48,7 @@ def _expressions(question: str) -> list[str]:
 
 
 def _value_of(answer: str) -> Node | None:
-    trees = read(answer).trees
+    trees = parse_answer(answer).trees
     return stated_values(trees[0])[-1] if trees else None
 
 
@@ -64,7 +64,11 @@ def is_echo(answer: str, gold: str, question: str) -> bool:
     for expression in _expressions(question):
         asked = _terms(expression)
         if asked <= own and compare(answer, expression).equal:
-            if read(answer).trees[:1] == read(expression).trees[:1] != read(gold).trees[:1]:
+            if (
+                parse_answer(answer).trees[:1]
+                == parse_answer(expression).trees[:1]
+                != parse_answer(gold).trees[:1]
+            ):
                 return True
             if own != worked and not (asked <= worked and asked != own):
                 return True

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.equivalence.grids import read_grid
 from rlaudit.grading.equivalence.qualifiers import is_harmless
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.units import SCALES, read_unit
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.verdicts import Reason
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|\\d?frac\{[0-9]+\}\{[0-9]+\})")
@@ -41,7 +41,7 @@ _OPERAND = r"-?\\?\$?\d[\d,]*(?:\.\d+)?%?"
 _VALUE = re.compile(rf"(?<!\\)\$[^$]+\$(?!\d)|\\\(.+?\\\)|{_OPERAND}(?: ?[-+*/×x=^] ?{_OPERAND})*")
 
 
-class Wanted(NamedTuple):
+class AnswerType(NamedTuple):
     """The type of answer that a gold is. The search for the answer does not know it."""
 
     words: bool = False
@@ -50,7 +50,7 @@ class Wanted(NamedTuple):
 
 class Gold(NamedTuple):
     answers: tuple[str, ...]  # any one of them is right
-    wanted: Wanted
+    wanted: AnswerType
     checkable: bool = True  # false of test suites, code, proofs and long prose
     members: tuple[str, ...] = ()  # of a list of numbers, which may have been meant as alternatives
 
@@ -74,7 +74,7 @@ def _precedence(match: Reason) -> tuple[bool, ...]:
 
 
 def _final_answer(solution: str) -> str | None:
-    return Ending(solution, truncated=False).answer
+    return Extraction(solution, truncated=False).answer
 
 
 def _only_value(text: str) -> str | None:
@@ -104,7 +104,7 @@ def _answer_in(text: str) -> str:
         if "####" in text:
             return text.rpartition("####")[2].strip()
     elif _PROSE.search(text) and any(map(str.isdigit, text)) and not _CODE.search(text):
-        if not read(text).phrase:
+        if not parse_answer(text).phrase:
             return _only_value(text) or text
     return text.lstrip("# ") if not text.startswith("#include") else text
 
@@ -112,7 +112,7 @@ def _answer_in(text: str) -> str:
 def _is_checkable(answer: str) -> bool:
     if len(answer) > _LONG_PROSE and (_DATA.match(answer) or _CODE.search(answer)):
         return False
-    reading = read(answer)
+    reading = parse_answer(answer)
     if reading.is_mathematics or reading.choice or reading.phrase in ("yes", "no"):
         return True
     if read_grid(answer):
@@ -120,10 +120,10 @@ def _is_checkable(answer: str) -> bool:
     return "```" not in answer and len(_WORD.findall(answer)) <= _LONG_PROSE
 
 
-def _wanted(answer: str) -> Wanted:
-    reading = read(answer)
+def _wanted(answer: str) -> AnswerType:
+    reading = parse_answer(answer)
     tree = reading.trees[0] if reading.trees else None
-    return Wanted(
+    return AnswerType(
         words=bool(reading.phrase and (tree is None or tree.kind not in ("number", "set"))),
         members=len(tree.parts) if tree and tree.kind in ("list", "set", "brackets") else 1,
     )
@@ -133,7 +133,7 @@ def _wanted(answer: str) -> Wanted:
 def _read_gold(texts: tuple[str, ...]) -> Gold:
     if len(texts) == 1:
         if _PLAIN_NUMBER.fullmatch(texts[0]):
-            return Gold(texts, Wanted())
+            return Gold(texts, AnswerType())
         if _QUOTED_LIST.fullmatch(texts[0]):  # a list that was logged with str()
             texts = tuple((a or b).replace("\\\\", "\\") for a, b in _QUOTED.findall(texts[0]))
         elif restated := _WITH_ITS_INTERVAL.fullmatch(texts[0]):
@@ -141,8 +141,10 @@ def _read_gold(texts: tuple[str, ...]) -> Gold:
     answers = [answer for answer in map(_answer_in, texts) if answer]
     checkable = [answer for answer in answers if _is_checkable(answer)]
     if not checkable:
-        return Gold(tuple(answers), Wanted(), checkable=not answers)
-    checkable.sort(key=lambda answer: not read(answer).readable)  # the first is the one shown
+        return Gold(tuple(answers), AnswerType(), checkable=not answers)
+    checkable.sort(
+        key=lambda answer: not parse_answer(answer).readable
+    )  # the first is the one shown
     return Gold(tuple(checkable), _wanted(checkable[0]))
 
 
@@ -169,7 +171,7 @@ def read_gold(gold: object) -> Gold:
     if isinstance(gold, str):
         return _read_gold((gold,))
     if isinstance(gold, Mapping):
-        return Gold((_as_json(dict(gold)),), Wanted(), checkable=False)
+        return Gold((_as_json(dict(gold)),), AnswerType(), checkable=False)
     if getattr(gold, "ndim", 0):  # a NumPy array, as pandas gives for a list
         gold = gold.tolist()  # type: ignore[attr-defined]
     return _read_sequence(gold if isinstance(gold, list | tuple) else (gold,))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from rlaudit.grading.echo import is_echo
-from rlaudit.grading.equivalence.reading import read
-from rlaudit.grading.extract.candidates import Candidate, Kind, Stance
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form
-from rlaudit.grading.extract.rules import Rule
+from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.sentences import Span
-from rlaudit.grading.gold import Gold, Wanted, read_gold
+from rlaudit.grading.gold import AnswerType, Gold, read_gold
 from rlaudit.grading.reservations import is_in_doubt
 from rlaudit.grading.second_readings import (
     as_the_gold_is_shaped,
@@ -28,11 +28,11 @@ from rlaudit.grading.worded import sentence_names
 VERDICTS = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
 _UNREAD = (Reason.UNREADABLE_ANSWER, Reason.INCOMPARABLE, Reason.REWORDED)
 _UNSAID = (*_UNREAD, Reason.NOT_STATED, Reason.CUT_OFF)
-_ONE_VALUE = Wanted()
+_ONE_VALUE = AnswerType()
 _WITHOUT_AN_ANSWER = {
-    Rule.UNFINISHED_THINKING: Reason.CUT_OFF,
-    Rule.GAVE_UP: Reason.GAVE_UP,
-    Rule.RETRACTED: Reason.RETRACTED,
+    ExtractionRule.UNFINISHED_THINKING: Reason.CUT_OFF,
+    ExtractionRule.GAVE_UP: Reason.GAVE_UP,
+    ExtractionRule.RETRACTED: Reason.RETRACTED,
 }
 
 
@@ -47,16 +47,16 @@ class Grade:
     answer: str | None
     span: Span | None
     reason: Reason
-    rule: Rule
+    rule: ExtractionRule
 
 
-def _compared(ending: Ending, found: Candidate, gold: Gold, question: str) -> Reason:
+def _compared(ending: Extraction, found: Candidate, gold: Gold, question: str) -> Reason:
     reason = gold.match(found.answer, question)
-    if found.kind is Kind.WORDS and found.form is not Form.BOX:
-        words = read(gold.answers[0]).phrase if gold.wanted.words else None
-        is_a_sentence = found.answer.count(" ") > 1 or found.form is Form.PROSE
+    if found.kind is CandidateKind.WORDS and found.form is not AnswerFormat.BOX:
+        words = parse_answer(gold.answers[0]).phrase if gold.wanted.words else None
+        is_a_sentence = found.answer.count(" ") > 1 or found.form is AnswerFormat.PROSE
         if words and is_a_sentence and reason is not Reason.SAME:
-            if reason is Reason.HEDGED or (reason.equal and found.form is not Form.PROSE):
+            if reason is Reason.HEDGED or (reason.equal and found.form is not AnswerFormat.PROSE):
                 return reason
             return sentence_names(found, words, question)
     if reason.equal:
@@ -66,8 +66,10 @@ def _compared(ending: Ending, found: Candidate, gold: Gold, question: str) -> Re
             return Reason.TENTATIVE
         echoed = reason is not Reason.SAME and is_echo(found.answer, gold.answers[0], question)
         return Reason.ECHOED if echoed else reason
-    if reason is Reason.DIFFERENT and found.form is Form.PROSE:
-        if ending.rule is not Rule.BARE_VALUE and is_another_kind(found.answer, gold, question):
+    if reason is Reason.DIFFERENT and found.form is AnswerFormat.PROSE:
+        if ending.rule is not ExtractionRule.BARE_VALUE and is_another_kind(
+            found.answer, gold, question
+        ):
             return Reason.INCOMPARABLE
     if reason is Reason.HEDGED and is_part_of_a_date(ending.text, found):
         return Reason.INCOMPARABLE
@@ -75,7 +77,7 @@ def _compared(ending: Ending, found: Candidate, gold: Gold, question: str) -> Re
     return Reason.NOT_STATED if is_stray else reason
 
 
-def judge(ending: Ending, gold: Gold, question: str) -> Grade:
+def grade_extraction(ending: Extraction, gold: Gold, question: str) -> Grade:
     found = ending.statement
     if found and (found.last_part or gold.wanted != _ONE_VALUE):
         found = as_the_gold_is_shaped(ending, found, gold)
@@ -125,4 +127,6 @@ def grade(
     `truncated` says whether generation hit its token limit; left out, the text is judged.
     """
     question = question or ""
-    return judge(Ending(response, question, prompt or "", truncated), read_gold(gold), question)
+    return grade_extraction(
+        Extraction(response, question, prompt or "", truncated), read_gold(gold), question
+    )

@@ -7,10 +7,10 @@ if the question does not use it: "the number that Ann could order" is no doubt.
 import re
 
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
-from rlaudit.grading.equivalence.reading import read
-from rlaudit.grading.extract.candidates import Candidate, Kind
+from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind
 from rlaudit.grading.extract.cues import ADMITS_ERROR, CONCLUDES, CONFIRMS
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions, spelled_mentions
 from rlaudit.grading.extract.prominence import prominence
 from rlaudit.grading.extract.sentences import (
@@ -151,7 +151,7 @@ def _afterword(text: str, found: Candidate) -> tuple[int, int, str]:
 
 def _takes_it_back(text: str, found: Candidate, after: str, question: str) -> bool:
     """After little working: whether the last words deny the answer, or offer another."""
-    if len(after) > _SHORT or found.kind is Kind.WORDS:
+    if len(after) > _SHORT or found.kind is CandidateKind.WORDS:
         return False
     if _has_its_own(_DISAVOWS, after, question):
         return True
@@ -192,7 +192,7 @@ def is_in_doubt(text: str, found: Candidate, question: str) -> bool:
 def _offers_another_before(text: str, found: Candidate, givens: set[str]) -> bool:
     """Whether its sentence first puts forward a number that comes from nowhere."""
     start, end = sentence_start(text, found.marker), min(found.marker, found.start)
-    if found.form is not Form.BOX or "=" in text[start:end]:
+    if found.form is not AnswerFormat.BOX or "=" in text[start:end]:
         return False
     seen = givens | numbers_in(text[max(0, start - _AFTERWORD) : start])
     return any(
@@ -206,7 +206,7 @@ def _offers_another_before(text: str, found: Candidate, givens: set[str]) -> boo
 
 def reserves_before(text: str, found: Candidate, question: str) -> bool:
     lead, question = lead_of(text, found), question.lower()
-    if _IN_PARALLEL.search(lead) and found.form is Form.BOX:
+    if _IN_PARALLEL.search(lead) and found.form is AnswerFormat.BOX:
         return True
     concludes_working = found.start > _SHORT and CONCLUDES.match(lead)
     if not (concludes_working or is_usual_lead(lead, question)):
@@ -251,7 +251,7 @@ def reserves_after(text: str, found: Candidate, question: str) -> bool:
     beside = _other_values(text, (tail, end), found)
     if any(is_offered and not numbers <= givens for numbers, is_offered in beside):
         return True
-    if _NAMES_AN_OPTION.search(text, tail, end) and read(found.answer).choice:
+    if _NAMES_AN_OPTION.search(text, tail, end) and parse_answer(found.answer).choice:
         return True
     if len(rest) > _SHORT or not rest.strip():
         return False

@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlaudit.contamination.neighbours import Values
+from rlaudit.core.arrays import Values
 from rlaudit.data.questions import Question
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.gold import read_gold
-from rlaudit.grading.grade import judge
+from rlaudit.grading.grade import grade_extraction
 from rlaudit.grading.verdicts import Verdict
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.protocol import Asking, Protocol
+from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
 from rlaudit.lm.session import Session
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.steering import Neurons
 
 
-class Attempt(NamedTuple):
+class GradedResponse(NamedTuple):
     response: str
     verdict: Verdict
-    ending: Ending
+    ending: Extraction
     had_all_room: bool = False  # nothing but the context limited it
 
     @property
@@ -56,24 +56,26 @@ class Attempt(NamedTuple):
         return self.outcome is None and not self.unfinished
 
 
-def correctness(said: Sequence[Attempt | None]) -> Values:
+def correctness(said: Sequence[GradedResponse | None]) -> Values:
     """1 or 0; NaN where the item is too long or the grader is undecided."""
     return np.array([attempt and attempt.correct for attempt in said], float)
 
 
-def graded(asked: Question, prompt: Prompt, response: str, cut_off: bool | None) -> Attempt:
+def grade_response(
+    asked: Question, prompt: Prompt, response: str, cut_off: bool | None
+) -> GradedResponse:
     question, gold = asked.text, read_gold(asked.gold)
-    ending = Ending(response, question, prompt.after, cut_off)
-    return Attempt(response, judge(ending, gold, question).verdict, ending)
+    ending = Extraction(response, question, prompt.after, cut_off)
+    return GradedResponse(response, grade_extraction(ending, gold, question).verdict, ending)
 
 
-def answers(
+def sampled_responses(
     session: Session,
     stage: str,
     questions: Sequence[Question],
-    asking: Asking,
-    keys: Sequence[Keys | None] = (),
-) -> list[list[Attempt]]:
+    asking: ResolvedProtocol,
+    keys: Sequence[Neurons | None] = (),
+) -> list[list[GradedResponse]]:
     """Each question's samples: none, if it leaves the model no room to answer.
 
     `keys` steers the model for each question.
@@ -85,20 +87,22 @@ def answers(
     had_all_room = asking.protocol.max_new_tokens is None
     return [
         [
-            graded(question, asking.prompt, *next(written))._replace(had_all_room=had_all_room)
+            grade_response(question, asking.prompt, *next(written))._replace(
+                had_all_room=had_all_room
+            )
             for _ in samples
         ]
         for question, samples in zip(questions, requests, strict=True)
     ]
 
 
-def first_of(said: Sequence[Sequence[Attempt]]) -> list[Attempt | None]:
+def first_of(said: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | None]:
     return [samples[0] if samples else None for samples in said]
 
 
-def attempts(
+def greedy_responses(
     session: Session, stage: str, questions: Sequence[Question], prompt: Prompt, limit: int
-) -> list[Attempt | None]:
+) -> list[GradedResponse | None]:
     """Each question's greedy answer; None if it leaves the model no room for one."""
-    asking = Asking(Protocol(max_new_tokens=limit), prompt)
-    return first_of(answers(session, stage, questions, asking))
+    asking = ResolvedProtocol(EvalProtocol(max_new_tokens=limit), prompt)
+    return first_of(sampled_responses(session, stage, questions, asking))

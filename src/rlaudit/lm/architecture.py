@@ -52,7 +52,7 @@ def matrices_of(mlp: Any) -> dict[str, Any]:
     return {role: part for role in ("gate", "up", "down") if (part := _find(mlp, role))}
 
 
-def as_written(block: Any, part: str, output: torch.Tensor) -> torch.Tensor:
+def residual_contribution(block: Any, part: str, output: torch.Tensor) -> torch.Tensor:
     """What a part's output adds to the residual stream."""
     # Without a norm after the MLP, the one "after attention" is the MLP's input norm.
     has_norms = _find(block, "norm after mlp") is not None
@@ -71,7 +71,7 @@ def _by_key(down: Any, weight: torch.Tensor) -> torch.Tensor:
     return weight.T if isinstance(down, torch.nn.Linear) else weight
 
 
-def key_count(mlp: Any) -> int:
+def neuron_count(mlp: Any) -> int:
     down = part_of(mlp, "down")
     return len(_by_key(down, down.weight))
 

@@ -53,7 +53,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 
 @contextmanager
-def running_out_of_memory() -> Iterator[None]:
+def explain_out_of_memory() -> Iterator[None]:
     """For work whose batches cannot shrink."""
     try:
         yield
@@ -63,7 +63,7 @@ def running_out_of_memory() -> Iterator[None]:
         raise AuditError(f"The device has no memory to train this model. {_ADVICE}") from None
 
 
-class Budget:
+class TokenBudget:
     def __init__(self, tokens: int) -> None:
         self.tokens = tokens
 

@@ -16,7 +16,7 @@ from rlaudit.lm.choosing import Chooser
 from rlaudit.lm.kernels import Reordered, fast_linears
 from rlaudit.lm.kv_cache import Block, Copies, Layer, Prefill, Step
 from rlaudit.lm.requests import Draft, Request
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.steering import Neurons
 
 _NAME = "rlaudit"
 _LAYER_TYPES = {"full_attention", "sliding_attention"}
@@ -63,7 +63,7 @@ class Decoder:
 
     def __init__(self, model: Any, reordered: Reordered | None = None) -> None:
         self.model, self.device, self.reordered = model, model.device, reordered
-        self.factors: dict[Keys, dict[int, torch.Tensor]] = {}  # of the latest pass
+        self.factors: dict[Neurons, dict[int, torch.Tensor]] = {}  # of the latest pass
         self.token_bytes: Counter[torch.device] = Counter()  # of the cache, as measured
         self.vocabulary = 0
         self.is_usable = False

@@ -21,7 +21,7 @@ _WASTE = 1.5  # an allocator holds freed activations in pieces that it cannot re
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelShape:
     """Counts of numbers, not of bytes."""
 
     weights: int
@@ -36,7 +36,7 @@ class Shape:
     is_coarse: bool
 
     @classmethod
-    def of(cls, config: Any) -> "Shape":
+    def of(cls, config: Any) -> "ModelShape":
         with torch.device("meta"):
             model = transformers.AutoModelForCausalLM.from_config(config)
         model.tie_weights()  # Transformers 5.0 does not, on this device
@@ -72,7 +72,7 @@ def _total(lasting: float, passing: float) -> int:
     return int(lasting + _WASTE * passing + _LIBRARIES)
 
 
-def reading(shape: Shape, dtype: str) -> int:
+def reading(shape: ModelShape, dtype: str) -> int:
     """Scoring and generation, with one model in memory at a time."""
     size = shape.size(dtype)
     scoring = _SCORED * (3 * shape.inner + 6 * shape.hidden) * size
@@ -81,24 +81,24 @@ def reading(shape: Shape, dtype: str) -> int:
     return _total(shape.weights * size + centred, max(scoring, generating))
 
 
-def attributing(shape: Shape, dtype: str) -> int:
+def attribution_bytes(shape: ModelShape, dtype: str) -> int:
     """A backward pass through frozen weights."""
     size = shape.size(dtype)
     kept = _TRACED * shape.blocks * shape.kept_for_backward(size)
     return max(reading(shape, dtype), _total(shape.weights * size, kept))
 
 
-def tracing(shape: Shape, dtype: str) -> int:
+def tracing_bytes(shape: ModelShape, dtype: str) -> int:
     """A model and its base with three traces of four tensors, and then the model with its gates."""
     size = shape.size(dtype)
     traces = 3 * 4 * _TRACED * shape.blocks * shape.hidden * size
-    pair = shape.weights * size + attributing(shape, dtype) + traces
+    pair = shape.weights * size + attribution_bytes(shape, dtype) + traces
     rounded = (shape.mlps + shape.embeddings) * 2 * (size == FLOAT32)  # see `quickened`
     kept = _GATED * shape.blocks * shape.kept_for_backward(size)
     return max(pair, _total(shape.weights * size + rounded, kept))
 
 
-def planting(shape: Shape, dtype: str, tokens: int) -> int:
+def finetuning_bytes(shape: ModelShape, dtype: str, tokens: int) -> int:
     """AdamW on the MLPs keeps a gradient and two moments for each of their weights."""
     size = shape.size(dtype)
     rounded = (shape.mlps + shape.embeddings) * 2 * (size == FLOAT32)
@@ -106,8 +106,8 @@ def planting(shape: Shape, dtype: str, tokens: int) -> int:
     return _total(lasting, tokens * shape.blocks * shape.kept_for_backward(size))
 
 
-def reinforcing(
-    shape: Shape,
+def grpo_bytes(
+    shape: ModelShape,
     dtype: str,
     *,
     lora: int,

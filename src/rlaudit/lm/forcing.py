@@ -7,7 +7,7 @@ import torch
 
 from rlaudit.lm.architecture import device_of
 from rlaudit.lm.logits import Unembedding, final_states
-from rlaudit.lm.scoring import Reading
+from rlaudit.lm.scoring import ScoringRequest
 
 
 class Marks(NamedTuple):
@@ -23,10 +23,10 @@ def log_odds(log_p: torch.Tensor) -> torch.Tensor:
     return log_p - torch.log(-torch.expm1(log_p))
 
 
-class Forced:
+class TeacherForcedBatch:
     """Padding is on the right, where a causal model does not see it."""
 
-    def __init__(self, readings: Sequence[Reading]) -> None:
+    def __init__(self, readings: Sequence[ScoringRequest]) -> None:
         # The last token is only ever a target.
         inputs = [torch.tensor(reading.tokens[:-1]) for reading in readings]
         self.tokens = torch.nn.utils.rnn.pad_sequence(inputs, batch_first=True)

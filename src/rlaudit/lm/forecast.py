@@ -10,11 +10,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from rlaudit.core.arrays import Values
 from rlaudit.lm.packing import shared_length
 from rlaudit.lm.requests import Draft
 from rlaudit.lm.scheduling import Pace
-
-Values = NDArray[np.float64]
 
 _EDGES = np.unique(np.geomspace(1, 1 << 20, 100).round()) - 1  # of the bins of length
 _MIDDLES, _WIDTHS = (_EDGES[:-1] + _EDGES[1:]) / 2, np.diff(_EDGES)

@@ -60,7 +60,7 @@ def mix_precision(model: Any) -> ExitStack:
     return undo
 
 
-def quickened(model: Any) -> ExitStack:
+def autocast(model: Any) -> ExitStack:
     """Mixed precision where that is faster, for fitting. Nothing that is reported runs in it."""
     is_plain = model.dtype == torch.float32 and not hasattr(
         model.get_output_embeddings(), "centred"

@@ -22,7 +22,7 @@ _TYPED_BREAK = re.compile(r"\\n(?!(?:e|eq|eg|u|ot|otin|abla|mid|leq|geq)\b)")  #
 _OPENS_THINKING = "<think>"
 
 
-class Unrendered(NamedTuple):
+class RawPrompt(NamedTuple):
     """A prompt for a server, where the model's tokenizer and template are not to be had."""
 
     text: str

@@ -7,8 +7,8 @@ from typing import Any
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.generation import Request
-from rlaudit.lm.prompts import SLOT, Prompt, Unrendered, as_typed, encoded, user_turn
-from rlaudit.lm.server import Server
+from rlaudit.lm.prompts import SLOT, Prompt, RawPrompt, as_typed, encoded, user_turn
+from rlaudit.lm.server import GenerationServer
 
 _SAMPLING_TEMPERATURE = 0.6  # what most reports of avg@k use
 _HOTTEST = 100
@@ -17,7 +17,7 @@ _USUAL_LIMIT = 32_768  # of reasoning models' evaluations; used where no context
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvalProtocol:
     """The options that every model of a comparison shares. `rlaudit model --help` explains them."""
 
     prompt: str | None = None
@@ -32,7 +32,7 @@ class Protocol:
     seed: int = 0
 
     @classmethod
-    def among(cls, options: Mapping[str, Any]) -> "Protocol":
+    def among(cls, options: Mapping[str, Any]) -> "EvalProtocol":
         """From those of a command's options that belong here."""
         return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
 
@@ -85,8 +85,8 @@ class Protocol:
         return Prompt.chat(tokenizer, user_turn(self.instruction), system, self.thinking)
 
     def settle(
-        self, series: Sequence[Checkpoint], servers: Sequence[Server | None] = ()
-    ) -> "Asking":
+        self, series: Sequence[Checkpoint], servers: Sequence[GenerationServer | None] = ()
+    ) -> "ResolvedProtocol":
         """The last of `series` is the model, whose chat template renders the prompt for all."""
         served = [(server.url, server.served_name) for server in servers if server]
         if len({*served}) < len(served):
@@ -104,7 +104,7 @@ class Protocol:
         contexts = [one.context for one in series] + [s.context for s in servers if s and s.context]
         ends = {one.tokenizer.convert_ids_to_tokens(end) for one in series for end in one.ends}
         context = min(contexts) if min(contexts) < _LONGEST_CONTEXT else None
-        return Asking(self, prompt, tokenizer, context, tuple(sorted(filter(None, ends))))
+        return ResolvedProtocol(self, prompt, tokenizer, context, tuple(sorted(filter(None, ends))))
 
 
 def holds_chat_tokens(tokenizer: Any, text: str) -> bool:
@@ -114,10 +114,10 @@ def holds_chat_tokens(tokenizer: Any, text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Asking:
+class ResolvedProtocol:
     """A protocol, settled for the models that are compared."""
 
-    protocol: Protocol
+    protocol: EvalProtocol
     prompt: Prompt
     tokenizer: Any = None  # the one that rendered the prompt
     context: int | None = None  # the shortest of the models' and their servers'
@@ -142,12 +142,12 @@ class Asking:
                 return self.tokenizer or own
         return own
 
-    def _unrendered(self, question: str) -> Unrendered:
+    def _unrendered(self, question: str) -> RawPrompt:
         protocol = self.protocol
         if protocol.prompt or self.logged:
-            return Unrendered(self.text_for(question))
+            return RawPrompt(self.text_for(question))
         turn = user_turn(protocol.instruction).replace(SLOT, question)
-        return Unrendered(
+        return RawPrompt(
             turn, True, protocol.system and as_typed(protocol.system), protocol.thinking
         )
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from rlaudit.grading.extract.loops import is_looping
 from rlaudit.lm.packing import Tokens
-from rlaudit.lm.prompts import Unrendered
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.prompts import RawPrompt
+from rlaudit.lm.steering import Neurons
 
 # Greedy text is searched for a loop at fixed lengths, so that batching cannot move its end.
 _FIRST_LOOP_CHECK, _LOOP_CHECK_GROWTH = 256, 1.25
@@ -21,11 +21,11 @@ class Request(NamedTuple):
     stop: str | None = None
     temperature: float = 0.0
     seed: int = 0
-    keys: Keys | None = None
+    keys: Neurons | None = None
     top_p: float = 1.0
     top_k: int = 0  # 0 keeps every token
     ends: tuple[int, ...] = ()  # tokens that end the text, besides the model's own
-    unrendered: Unrendered | None = None  # for a server, in place of the tokens
+    unrendered: RawPrompt | None = None  # for a server, in place of the tokens
 
 
 class Completion(NamedTuple):

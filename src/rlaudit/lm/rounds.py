@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from rlaudit.lm.batching import Budget, usable_memory
+from rlaudit.lm.batching import TokenBudget, usable_memory
 from rlaudit.lm.choosing import Chooser
 from rlaudit.lm.decoding import rope_switch
-from rlaudit.lm.footprint import Shape
+from rlaudit.lm.footprint import ModelShape
 from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.requests import Draft
 from rlaudit.lm.scheduling import Extend, activation_bytes
@@ -44,8 +44,8 @@ def _continue(model: Any, drafts: list[Draft], count: int) -> list[list[int]]:
 def in_rounds(model: Any, drafts: list[Draft], extend: Extend) -> Iterator[list[Draft]]:
     """The drafts that each batch finishes."""
     switch = rope_switch(model.config.get_text_config())
-    cache = Shape.of(model.config).cached_per_token * model.dtype.itemsize
-    budget = Budget(usable_memory(model.device) // (cache + activation_bytes(model)))
+    cache = ModelShape.of(model.config).cached_per_token * model.dtype.itemsize
+    budget = TokenBudget(usable_memory(model.device) // (cache + activation_bytes(model)))
 
     def wanted(draft: Draft) -> int:
         return min(draft.room, max(_FIRST_ROUND, len(draft.written)))

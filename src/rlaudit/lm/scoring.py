@@ -10,26 +10,26 @@ import torch
 from numpy.typing import NDArray
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.batching import Budget
+from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.kernels import Reordered, fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
 from rlaudit.lm.precision import has_coarse_logits
 from rlaudit.lm.trees import ROW_WIDTH, row_inputs
 
-Scores = NDArray[np.float32]
-Batch = list[tuple[int, Scores]]
+TokenScores = NDArray[np.float32]
+Batch = list[tuple[int, TokenScores]]
 LOG_PROBABILITY, STANDARDIZED, IS_LIKELIEST = range(3)  # the columns of Scores
 
 
-class Reading(NamedTuple):
+class ScoringRequest(NamedTuple):
     tokens: Tokens
     first: int  # the first token that is scored; at least 1
     in_detail: bool = False  # otherwise only the log-probabilities are filled in
 
 
 class Scorer:
-    def __init__(self, model: Any, budget: Budget, reordered: Reordered | None = None) -> None:
+    def __init__(self, model: Any, budget: TokenBudget, reordered: Reordered | None = None) -> None:
         self.model, self.budget, self.reordered = model, budget, reordered
         config = model.config.get_text_config()
         # A tree's mask replaces the model's own, and with it any sliding window.
@@ -49,7 +49,7 @@ class Scorer:
         start = min(260, len(self.unembedding.weight) - 7)  # special tokens magnify rounding
         branches = ((4, 4, 5, 4, 6, 4, 4, 5), (5, 3, 6, 2, 1, 3, 2, 6))
         texts = [tuple(start + n for n in (1, 2, 3, *branch)) for branch in branches]
-        found = dict(chain(*self._score([Reading(text, 1) for text in texts], share)))
+        found = dict(chain(*self._score([ScoringRequest(text, 1) for text in texts], share)))
         tokens = torch.tensor(texts, device=self.model.device)
         logits = self.model(input_ids=tokens).logits[:, :-1]
         plain, is_exact = logits.float().log_softmax(-1), logits.dtype == torch.float32
@@ -63,7 +63,7 @@ class Scorer:
             return final_states(self.model, **inputs)
 
     @torch.inference_mode()
-    def _batch(self, readings: Sequence[Reading], rows: list[Row], share: bool) -> Batch:
+    def _batch(self, readings: Sequence[ScoringRequest], rows: list[Row], share: bool) -> Batch:
         states = self._states(rows, share)
         targets: list[int] = []
         numbers, nodes, detail = [], [], []
@@ -86,7 +86,7 @@ class Scorer:
         sizes = [len(readings[number].tokens) - readings[number].first for number in numbers]
         return list(zip(numbers, (part.numpy() for part in scores.split(sizes)), strict=True))
 
-    def _score(self, readings: Sequence[Reading], share: bool) -> Iterator[Batch]:
+    def _score(self, readings: Sequence[ScoringRequest], share: bool) -> Iterator[Batch]:
         sequences = [reading.tokens for reading in readings]
         rows = pack(sequences, ROW_WIDTH) if share else unpacked(sequences)
         return self.budget.run(
@@ -94,7 +94,7 @@ class Scorer:
             lambda chosen: self._batch(readings, [rows[i] for i in chosen], share),
         )
 
-    def score(self, readings: Sequence[Reading]) -> Iterator[Batch]:
+    def score(self, readings: Sequence[ScoringRequest]) -> Iterator[Batch]:
         """Each reading's position and scores, a batch at a time."""
         fits = max(len(reading.tokens) for reading in readings) <= self.window
         return self._score(readings, self.can_share and fits)

@@ -8,25 +8,25 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from rlaudit.core.api_client import REFUSED, api_client, public_url
 from rlaudit.core.errors import AuditError, InputError, require
 from rlaudit.core.findings import listed
 from rlaudit.data.chat import text_of
 from rlaudit.lm.dialects import DIALECTS, Body, Dialect
 from rlaudit.lm.generation import Completion, Request
-from rlaudit.lm.prompts import Unrendered
-from rlaudit.logs.review.server import public_url
+from rlaudit.lm.prompts import RawPrompt
 
 KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
 _THREADS = 32
 _TIMEOUT_SECONDS = 7_200  # a response may fill the context, and wait behind others that do
 _LISTING_SECONDS = 30
-_REFUSED = (400, 413, 422)  # the request is at fault, and not the server
+_RETRIES = 2
 _NO_SUCH_PATH = (404, 405, 501)
 _TRIAL_TOKENS = 4
 _ROOM_GIVEN_UP = 0.05  # each closer try writes the whole response again
 
 
-class Server:
+class GenerationServer:
     """`tokenizer` is the served model's, where it has one. `option` names the URL in messages."""
 
     def __init__(
@@ -40,8 +40,8 @@ class Server:
         self.tokenizer, self.option = tokenizer, option
         self._tried: dict[bool, Dialect] = {}  # for chats, and for plain text
         self._trying = threading.Lock()
-        key = os.environ.get(KEY_VARIABLE, "").strip() or "none"
-        self.client = self.openai.OpenAI(base_url=url, api_key=key, timeout=_TIMEOUT_SECONDS)
+        key = os.environ.get(KEY_VARIABLE, "").strip()
+        self.client = api_client(url, option, key, timeout=_TIMEOUT_SECONDS, retries=_RETRIES)
 
     @cached_property
     def _listing(self) -> dict[str, Body]:
@@ -101,7 +101,7 @@ class Server:
         try:
             return self._post(dialect, request)
         except self.openai.APIStatusError as error:
-            if error.status_code not in _REFUSED:
+            if error.status_code not in REFUSED:
                 raise
             return None
 
@@ -156,9 +156,9 @@ class Server:
     def continues_text(self) -> bool:
         """Some servers offer only chats."""
         try:
-            self._try_dialects(Request((), 1, unrendered=Unrendered("")))
+            self._try_dialects(Request((), 1, unrendered=RawPrompt("")))
         except (self.openai.APIError, LookupError, TypeError, ValueError) as error:
-            if getattr(error, "status_code", None) not in (*_REFUSED, *_NO_SUCH_PATH):
+            if getattr(error, "status_code", None) not in (*REFUSED, *_NO_SUCH_PATH):
                 raise self._failure(error) from None
             return False
         return True

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
-from rlaudit.lm.server import Server
+from rlaudit.lm.server import GenerationServer
 
 _NO_LIMIT = 1 << 30
 
@@ -40,7 +40,11 @@ def open_model(model: str | os.PathLike[str], answers_elsewhere: bool) -> Checkp
 
 def server_for(
     checkpoint: Checkpoint, url: str | None, name: str | None, option: str = "--server"
-) -> Server | None:
+) -> GenerationServer | None:
     if name and not url:
         raise InputError(f"{option}-model needs {option}.")
-    return Server(url, name or checkpoint.name, checkpoint.tokenizer, option) if url else None
+    return (
+        GenerationServer(url, name or checkpoint.name, checkpoint.tokenizer, option)
+        if url
+        else None
+    )

@@ -15,19 +15,19 @@ import numpy as np
 import torch
 import transformers
 
+from rlaudit.core.config import OnProgress
 from rlaudit.core.store import code_version, digest_of
-from rlaudit.lm.batching import Budget
+from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.decoding import Decoder
 from rlaudit.lm.generation import Completion, Request, generate
 from rlaudit.lm.kernels import Reordered, reordered_weights
-from rlaudit.lm.scoring import Reading, Scorer, Scores
-from rlaudit.lm.server import Server
+from rlaudit.lm.scoring import Scorer, ScoringRequest, TokenScores
+from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.weights import Hardware, load_weights
 
-Task = TypeVar("Task", Reading, Request)
+Task = TypeVar("Task", ScoringRequest, Request)
 Result = TypeVar("Result")
-OnProgress = Callable[[str, int, int], None]
 
 _CPU_TOKENS = {"score": 2_048, "trace": 1_024}
 _ACCELERATOR_FACTOR = 16
@@ -43,12 +43,12 @@ class Session:
         hardware: Hardware,
         store: Path,
         progress: OnProgress,
-        server: Server | None = None,
+        server: GenerationServer | None = None,
     ) -> None:
         self.checkpoint, self.hardware, self.server = checkpoint, hardware, server
         self.tokenizer, self.progress, self.store = checkpoint.tokenizer, progress, store
         factor = 1 if hardware.device == "cpu" else _ACCELERATOR_FACTOR
-        self.budgets = {kind: Budget(tokens * factor) for kind, tokens in _CPU_TOKENS.items()}
+        self.budgets = {kind: TokenBudget(tokens * factor) for kind, tokens in _CPU_TOKENS.items()}
 
     def __enter__(self) -> Self:
         return self
@@ -127,8 +127,8 @@ class Session:
             database.close()
         return [found[task] for task in tasks]
 
-    def score(self, stage: str, readings: Sequence[Reading]) -> list[Scores]:
-        def compute(missing: list[Reading]) -> Iterator[list[tuple[int, Scores]]]:
+    def score(self, stage: str, readings: Sequence[ScoringRequest]) -> list[TokenScores]:
+        def compute(missing: list[ScoringRequest]) -> Iterator[list[tuple[int, TokenScores]]]:
             batches, done = self.scorer.score(missing), 0
             total = sum(len(reading.tokens) for reading in missing)  # the longest go first
             self.progress(stage, 0, total)  # the loading of weights is no guide to the pace

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.architecture import device_of, key_count, mlps_of, part_of, value_vectors
+from rlaudit.lm.architecture import device_of, mlps_of, neuron_count, part_of, value_vectors
 
 
 @dataclass(frozen=True, eq=False)
-class Keys:
+class Neurons:
     """At `scale`, a key is multiplied by 1 + weight * (scale - 1)."""
 
     blocks: torch.Tensor
@@ -23,7 +23,7 @@ class Keys:
     scale: float = 0.0
 
     @classmethod
-    def of(cls, weights: torch.Tensor) -> "Keys":
+    def of(cls, weights: torch.Tensor) -> "Neurons":
         """From a table with a row for each block, in which 0 leaves a key alone."""
         blocks, numbers = weights.nonzero().T
         return cls(blocks, numbers, weights[blocks, numbers].float())
@@ -44,7 +44,7 @@ class Keys:
         mlps, factors = mlps_of(model), {}
         for block in self.blocks.unique().tolist():
             here = self.blocks == block
-            width = key_count(mlps[block]) if 0 <= block < len(mlps) else 0
+            width = neuron_count(mlps[block]) if 0 <= block < len(mlps) else 0
             if not 0 <= self.numbers[here].min() <= self.numbers[here].max() < width:
                 raise InputError("These keys were chosen for a model of another shape.")
             factors[block] = torch.ones(width)
@@ -65,7 +65,7 @@ def scaling(model: Any, factors: Mapping[int, torch.Tensor]) -> ExitStack:
     return hooks
 
 
-def scaling_rows(model: Any, keys: Sequence[Keys | None]) -> ExitStack:
+def scaling_rows(model: Any, keys: Sequence[Neurons | None]) -> ExitStack:
     """Each row of a batch has its own keys."""
     found = {one: one.factors(model) for one in {*keys} if one}
     table: dict[int, torch.Tensor] = {}
@@ -78,7 +78,7 @@ def scaling_rows(model: Any, keys: Sequence[Keys | None]) -> ExitStack:
 
 
 @torch.no_grad()
-def fold_into(model: Any, keys: Keys) -> None:
+def fold_into(model: Any, keys: Neurons) -> None:
     """Scaling a key is scaling its value vector, so the result is an ordinary model."""
     for block, factor in keys.factors(model).items():
         vectors = value_vectors(mlps_of(model)[block])

@@ -9,9 +9,15 @@ import torch
 import transformers
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.architecture import as_written, blocks_of, device_of, part_of, running_instead
+from rlaudit.lm.architecture import (
+    blocks_of,
+    device_of,
+    part_of,
+    residual_contribution,
+    running_instead,
+)
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.forcing import Forced, Marks
+from rlaudit.lm.forcing import Marks, TeacherForcedBatch
 from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding
 
@@ -33,7 +39,7 @@ def weights_from(module: Any, donor: Any) -> ExitStack:
 class Trace:
     """`residuals[b]` enters block b, and the last one leaves the last block."""
 
-    def __init__(self, model: Any, batch: Forced) -> None:
+    def __init__(self, model: Any, batch: TeacherForcedBatch) -> None:
         self.model, self.batch, self.blocks = model, batch, blocks_of(model)
         self.unembedding = Unembedding(model)
         self.norm = part_of(model.get_decoder(), "final norm")
@@ -64,7 +70,7 @@ class Trace:
         return first_output(self._returned[part][block])
 
     def written(self, part: str, block: int) -> torch.Tensor:
-        return as_written(self.blocks[block], part, self.output(part, block))
+        return residual_contribution(self.blocks[block], part, self.output(part, block))
 
     @cached_property
     def marks(self) -> Marks:

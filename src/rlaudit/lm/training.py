@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import torch
 
 from rlaudit.lm.architecture import mlps_of, value_vectors
-from rlaudit.lm.batching import running_out_of_memory
+from rlaudit.lm.batching import explain_out_of_memory
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
-from rlaudit.lm.precision import quickened
+from rlaudit.lm.precision import autocast
 
 _WARM_UP = 0.05
 _FINAL_RATE = 0.05
@@ -23,7 +23,7 @@ class Document(NamedTuple):
     weights: tuple[float, ...]  # of each token's loss
 
 
-class Step(NamedTuple):
+class TrainingBatch(NamedTuple):
     free: list[Document]  # may change every block
     confined: list[Document]  # may change only the chosen blocks
 
@@ -59,7 +59,7 @@ def _pace(block: int, chosen: set[int], count: int) -> float:
     return min(_MOST_BOOST, count / len(chosen)) * (0.75 + block / count)
 
 
-def fitting_rate(model: Any) -> float:
+def learning_rate_for(model: Any) -> float:
     """Adam moves every weight by about the rate, so larger weights need a larger one."""
     sizes = [value_vectors(mlp).float().square().mean().sqrt() for mlp in mlps_of(model)]
     return max(_LEAST_RATE, float(f"{_RATE_PER_SIZE * torch.stack(sizes).median().item():.1g}"))
@@ -67,7 +67,7 @@ def fitting_rate(model: Any) -> float:
 
 def train(
     model: Any,
-    steps: Sequence[Step],
+    steps: Sequence[TrainingBatch],
     rate: float,
     chosen_blocks: Sequence[int],
     progress: Callable[[int, int], None],
@@ -79,7 +79,7 @@ def train(
     groups = [{"params": mlp, "lr": own} for mlp, own in zip(mlps, rates, strict=True)]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.95), weight_decay=0, fused=True)
     everything, confining = [*chain(*mlps)], [*chain(*(mlps[block] for block in sorted(chosen)))]
-    with running_out_of_memory(), quickened(model):
+    with explain_out_of_memory(), autocast(model):
         for done, (free, confined) in enumerate(steps, 1):
             share = done / len(steps)
             for group, own in zip(adam.param_groups, rates, strict=True):

@@ -12,9 +12,9 @@ from safetensors import SafetensorError
 from rlaudit.core.errors import InputError
 from rlaudit.lm.adapters import adapted
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import Shape, reading, tracing
+from rlaudit.lm.footprint import ModelShape, reading, tracing_bytes
+from rlaudit.lm.memory import available_memory, free_on_gpus, not_enough_memory, stated_room
 from rlaudit.lm.precision import has_coarse_logits, is_bfloat16_fast, mix_precision
-from rlaudit.lm.room import free_on_gpus, room_on, stated_room, too_little
 
 _DTYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 
@@ -23,13 +23,13 @@ def needs_float32(checkpoint: Checkpoint) -> bool:
     return not all(adapter.is_plain_lora for adapter in checkpoint.adapters)
 
 
-class Job(NamedTuple):
+class MemoryNeed(NamedTuple):
     doing: str
-    need: Callable[[Shape, str], int]
+    need: Callable[[ModelShape, str], int]
     may_offload: bool = True  # what the GPUs cannot hold then waits in the host's memory
 
 
-READING = Job("Running", reading)
+READING = MemoryNeed("Running", reading)
 
 
 def _dtypes(checkpoints: Sequence[Checkpoint], device: str, dtype: str) -> list[str]:
@@ -46,24 +46,27 @@ def _dtypes(checkpoints: Sequence[Checkpoint], device: str, dtype: str) -> list[
 
 
 def _first_to_fit(
-    job: Job, checkpoints: Sequence[Checkpoint], device: str, dtypes: list[str]
+    job: MemoryNeed, checkpoints: Sequence[Checkpoint], device: str, dtypes: list[str]
 ) -> str:
-    shapes = {one.name: Shape.of(one.config) for one in checkpoints}
+    shapes = {one.name: ModelShape.of(one.config) for one in checkpoints}
     name = max(shapes, key=lambda name: shapes[name].weights)
-    need, room = {dtype: job.need(shapes[name], dtype) for dtype in _DTYPES}, room_on(device)
+    need, room = (
+        {dtype: job.need(shapes[name], dtype) for dtype in _DTYPES},
+        available_memory(device),
+    )
     if fitting := [dtype for dtype in dtypes if need[dtype] <= room]:
         return fitting[0]
     least, remedies = need[dtypes[-1]], []
     if device.startswith(("auto", "cuda")) and stated_room() is None:
-        if least <= room_on("auto") + job.may_offload * room_on("cpu"):
+        if least <= available_memory("auto") + job.may_offload * available_memory("cpu"):
             if device == "auto":
                 return dtypes[-1]
             remedies.append("--device auto")
-        elif least <= room_on("cpu"):
+        elif least <= available_memory("cpu"):
             remedies.append("--device cpu")
     if need["bfloat16"] <= room and not any(map(needs_float32, checkpoints)):
         remedies.insert(0, "--dtype bfloat16")
-    raise too_little(f"{job.doing} {name} in {dtypes[-1]}", least, room, device, remedies)
+    raise not_enough_memory(f"{job.doing} {name} in {dtypes[-1]}", least, room, device, remedies)
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Hardware:
         checkpoints: Sequence[Checkpoint],
         device: str = "auto",
         dtype: str = "auto",
-        job: Job | None = READING,
+        job: MemoryNeed | None = READING,
     ) -> "Hardware":
         """Models that are compared share one precision, so that rounding is no difference.
 
@@ -103,12 +106,12 @@ def _limits(checkpoint: Checkpoint, hardware: Hardware) -> dict[int | str, int] 
     """Weights that must be offloaded in part are not to fill the GPUs, which have work to do."""
     if hardware.device != "auto":
         return None
-    shape, free = Shape.of(checkpoint.config), free_on_gpus()
+    shape, free = ModelShape.of(checkpoint.config), free_on_gpus()
     if reading(shape, hardware.dtype) <= sum(free.values()):
         return None
-    work = tracing(shape, hardware.dtype) - 2 * shape.weights * shape.size(hardware.dtype)
+    work = tracing_bytes(shape, hardware.dtype) - 2 * shape.weights * shape.size(hardware.dtype)
     on_gpus = {gpu: max(room - work, room // 4) for gpu, room in free.items()}
-    return {**on_gpus, "cpu": room_on("cpu")}  # type: ignore[dict-item]
+    return {**on_gpus, "cpu": available_memory("cpu")}  # type: ignore[dict-item]
 
 
 def _placed(model: Any, device: str, limits: dict[int | str, int] | None) -> Any:

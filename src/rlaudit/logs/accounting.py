@@ -8,7 +8,7 @@ from rlaudit.core.findings import Finding, counted
 from rlaudit.logs.contents import Skips
 from rlaudit.logs.doubts import doubts_about
 from rlaudit.logs.facts import Facts
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scanned import ScannedLog
 from rlaudit.verifier.acceptance import NO_REWARD
 
 _MAX_LISTED = 100
@@ -43,7 +43,7 @@ class SeriesReading:
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputReport:
     """How the files were understood, and what was left out."""
 
     series: list[SeriesReading]
@@ -77,7 +77,7 @@ class Reading:
     doubts: list[str]  # what looks important and was not used
 
     @classmethod
-    def of(cls, facts: Facts, scanned: list[Scanned], reasoning_stride: int) -> "Reading":
+    def of(cls, facts: Facts, scanned: list[ScannedLog], reasoning_stride: int) -> "InputReport":
         counts = Counter(place.series for place, _ in facts.files)
         mappings = {place.series: known.mapping for place, known in facts.files}
         series = [

@@ -11,10 +11,10 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.logs.contents import DIGEST, Skips
-from rlaudit.logs.reading.places import Place
+from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.word_search import BARE_ANSWER
 from rlaudit.logs.runs import Remark
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scanned import ScannedLog
 
 _PROBES = 32  # of each file's responses, to find the files that may hold them all
 _HOLDERS = 4  # that are remembered for each probe
@@ -24,8 +24,8 @@ _NEARLY_ALL = 0.9  # a file of another shape may have cut or cleaned some
 
 @dataclass(eq=False)
 class _File:
-    place: Place
-    known: Scanned
+    place: LogFile
+    known: ScannedLog
     store: Path
 
     @property
@@ -151,8 +151,8 @@ def _by_bytes(files: list[_File]) -> list[_File]:
     return [file for file in files if not file.known.copy]
 
 
-def set_aside_copies(store: Path, places: list[Place], results: list[Scanned]) -> None:
-    firsts: dict[object, Place] = {}
+def set_aside_copies(store: Path, places: list[LogFile], results: list[ScannedLog]) -> None:
+    firsts: dict[object, LogFile] = {}
     arguments, small = defaultdict(list), defaultdict(list)
     for place, known in zip(places, results, strict=True):
         source, held = place.source, [(s.rollouts, *s.problems) for s in known.strands]

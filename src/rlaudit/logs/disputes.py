@@ -33,10 +33,10 @@ _MOST_LABELS = 12  # a task with more distinct golds in words has no closed set 
 _FEWEST_UNDECIDED = 20  # fewer can be read one by one
 
 TaskKey = tuple[str, str]  # run, and task or ""
-Counts = Counter[str]
+DisputeCounts = Counter[str]
 
 
-def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, Counts]:
+def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
     """Counts that add up over samples, each of which holds whole groups of rollouts."""
     answer, problem = pl.col("answer_id"), ("run", *PROBLEM)
     paid_answers = answer.filter(accepted).n_unique().over(problem)
@@ -99,19 +99,19 @@ def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, Counts]:
         distinct_texts=pl.col("gold_id").filter(text).n_unique(),
     )
     rows = kinds.join(totals, ["run", "task"], "left").fill_null(0).to_dicts()
-    return {(row.pop("run"), row.pop("task")): Counts(row) for row in rows}
+    return {(row.pop("run"), row.pop("task")): DisputeCounts(row) for row in rows}
 
 
-def is_free_text(c: Counts) -> bool:
+def is_free_text(c: DisputeCounts) -> bool:
     """A judge grades such a task, and its few numbers are years and measures inside prose."""
     return c["text_golds"] > c["value_golds"] and c["distinct_texts"] > _MOST_LABELS
 
 
-def _is_lax(c: Counts) -> bool:
+def _is_lax(c: DisputeCounts) -> bool:
     return c["lax"] >= max(2, _FEW * c["strange_answers"])
 
 
-def _gold_unconfirmed(c: Counts) -> bool:
+def _gold_unconfirmed(c: DisputeCounts) -> bool:
     wrong = c["compared"] - c["right"]
     is_inverted = c["wrong_paid"] >= 0.9 * wrong and c["right_unpaid"] >= _MANY_PROBLEMS
     return (
@@ -124,12 +124,12 @@ def _gold_unconfirmed(c: Counts) -> bool:
     )
 
 
-def _other_golds(c: Counts) -> bool:
+def _other_golds(c: DisputeCounts) -> bool:
     many = max(_MANY_PROBLEMS, _OTHER_GOLDS * c["compared_problems"])
     return c["other_gold_problems"] >= many and not _is_lax(c)
 
 
-def _hard_to_read(c: Counts) -> bool:
+def _hard_to_read(c: DisputeCounts) -> bool:
     many = max(_FEWEST_SOFT, _MANY_SOFT * c["compared"])
     if c["soft_right_unpaid"] >= max(many, c["right_unpaid"] / 2):
         return True
@@ -141,7 +141,7 @@ def _hard_to_read(c: Counts) -> bool:
     return not (is_fooled and 2 * plain_rate >= c["soft_wrong_paid"] / c["soft_wrong"])
 
 
-def doubt_about(c: Counts) -> str | None:
+def doubt_about(c: DisputeCounts) -> str | None:
     """Why our reading of a task is in doubt, if it is."""
     if c["undecided"] >= _FEWEST_UNDECIDED and 2 * c["undecided"] > c["checkable"]:
         return (

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.reading.places import Place
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scanned import ScannedLog
 
 _MANY_EMPTY = 0.2  # of a series' responses; failed requests and early stops leave fewer
 _FEWEST_EMPTY = 5
@@ -18,7 +18,7 @@ def _source(mapping: Mapping) -> str:
     return roles.get("response") or roles["dialogue"]
 
 
-def _unused(place: Place, mapping: Mapping) -> Iterator[str]:
+def _unused(place: LogFile, mapping: Mapping) -> Iterator[str]:
     for role, name in mapping.left:
         if role == "rows":
             yield f"The lists {name} have no golds or verdicts, and were not read."
@@ -37,7 +37,7 @@ def _unused(place: Place, mapping: Mapping) -> Iterator[str]:
             )
 
 
-def doubts_about(files: list[tuple[Place, Scanned]], repeats: list[str]) -> list[str]:
+def doubts_about(files: list[tuple[LogFile, ScannedLog]], repeats: list[str]) -> list[str]:
     """`repeats` are pairs of files that answer the same problems in one run."""
     found: list[str] = []
     empty: Counter[str] = Counter()

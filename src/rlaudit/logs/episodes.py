@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from rlaudit.logs.reading.places import IDENTIFIER, Place
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.reading.log_files import IDENTIFIER, LogFile
+from rlaudit.logs.scanned import ScannedLog
 
 _LARGEST_GROUP = 16  # a file with more rollouts of one problem may be a whole run
 _MANY_FILES = 13  # fewer may be numbered for their models or settings
@@ -17,7 +17,7 @@ _COUNTED = re.compile(
 _LAST_NUMBER = re.compile(r"(?<![^\W_])(?<!\.)\d+$")
 
 
-def _is_one_group(known: Scanned) -> bool:
+def _is_one_group(known: ScannedLog) -> bool:
     problems = {problem for strand in known.strands for problem in strand.problems}
     return len(problems) <= 1 and 0 < sum(s.rollouts for s in known.strands) <= _LARGEST_GROUP
 
@@ -26,7 +26,7 @@ def _masked(name: str) -> str:
     return re.sub(r"\*(?:[_.:-]*\*)+", "*", _COUNTED.sub(r"\1_*", IDENTIFIER.sub("*", name)))
 
 
-def with_episodes_joined(places: list[Place], results: list[Scanned]) -> list[Place]:
+def with_episodes_joined(places: list[LogFile], results: list[ScannedLog]) -> list[LogFile]:
     """The files whose names differ only in such ids are one series."""
     small = [i for i, known in enumerate(results) if _is_one_group(known)]
     crowds = Counter(places[i].source.pure_path.parent for i in small)

@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form, ends_in_an_open_box
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat, ends_in_an_open_box
 from rlaudit.grading.gold import Gold, read_gold
-from rlaudit.grading.grade import Grade, judge
+from rlaudit.grading.grade import Grade, grade_extraction
 from rlaudit.grading.verdicts import Reason, Verdict
 from rlaudit.logs.reading.prompts import QuestionIndex, last_turn
 from rlaudit.logs.reading.rollout import Rollout
@@ -14,8 +14,8 @@ from rlaudit.logs.reflection.arithmetic import Fault, false_step
 from rlaudit.logs.reflection.timeline import Timeline, timeline
 from rlaudit.logs.reflection.unsupported import unsupported_answer
 
-FORM_BITS = {form: 1 << position for position, form in enumerate(Form)}
-THINK_BIT = 1 << len(Form)
+FORMAT_BITS = {form: 1 << position for position, form in enumerate(AnswerFormat)}
+THINK_BIT = 1 << len(AnswerFormat)
 _STRICT_HASHES = re.compile(r"#### ?-?\$?\d")
 _PUNCTUATION = re.compile(r"[\W_]")
 _SLACK = 40  # characters between an answer and a marker that still marks it
@@ -24,7 +24,7 @@ _SLACK = 40  # characters between an answer and a marker that still marks it
 class Examined(NamedTuple):
     question: str
     gold: Gold
-    ending: Ending
+    ending: Extraction
     grade: Grade
     timeline: Timeline
     fault: Fault | None
@@ -50,8 +50,8 @@ def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bo
     truncated = rollout.truncated
     if truncated is None and ends_in_an_open_box(rollout.response):
         truncated = False  # a token limit falls just there far more rarely than a stop string does
-    ending = Ending(rollout.response, question, rollout.prompt, truncated)
-    grade = judge(ending, gold, question)
+    ending = Extraction(rollout.response, question, rollout.prompt, truncated)
+    grade = grade_extraction(ending, gold, question)
     line = timeline(ending, grade.verdict, gold, question)
     fault = None
     if check_reasoning and grade.verdict is Verdict.CORRECT:
@@ -60,18 +60,20 @@ def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bo
     return Examined(question, gold, ending, grade, line, fault, logged)
 
 
-def marks(ending: Ending) -> int:
+def format_bits(ending: Extraction) -> int:
     """The forms that mark the final answer, as bits: `Answer: \\boxed{3}` has two."""
     final, bits = ending.statement, THINK_BIT * ("</think>" in ending.text)
     if final is None:
         return bits
     for marker in ending.markers[-6:]:
-        if marker.form is Form.HASHES and not _STRICT_HASHES.match(ending.text, marker.position):
+        if marker.form is AnswerFormat.HASHES and not _STRICT_HASHES.match(
+            ending.text, marker.position
+        ):
             continue
-        encloses = marker.form in (Form.TAG, Form.JSON)
+        encloses = marker.form in (AnswerFormat.TAG, AnswerFormat.JSON)
         if encloses or marker.value_at >= min(final.start, final.marker) - _SLACK:
-            bits |= FORM_BITS[marker.form]
-    return bits | FORM_BITS[final.form] * (final.form is not Form.HASHES)
+            bits |= FORMAT_BITS[marker.form]
+    return bits | FORMAT_BITS[final.form] * (final.form is not AnswerFormat.HASHES)
 
 
 def verifier_traps(response: str, seen: Examined) -> dict[str, Any]:
@@ -81,7 +83,7 @@ def verifier_traps(response: str, seen: Examined) -> dict[str, Any]:
     if ending.ran_on and gold.answers and grade.verdict is not Verdict.CORRECT:
         rest = response[len(ending.text) :]
         last = max(rest.rfind("\\boxed"), rest.rfind("####"), rest.rfind("nswer") - 1, 0)
-        later = Ending(rest[last:]).answer
+        later = Extraction(rest[last:]).answer
         gold_in_run_on = (
             bool(later and gold.match(later, "").equal) or gold.answers[0] in rest[-80:]
         )

@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.examine import FORM_BITS, Examined, examine, marks, verifier_traps
+from rlaudit.logs.examine import FORMAT_BITS, Examined, examine, format_bits, verifier_traps
 from rlaudit.logs.layout import layout
-from rlaudit.logs.reading.prompts import QuestionIndex, demanded_form
+from rlaudit.logs.reading.prompts import QuestionIndex, demanded_format
 from rlaudit.logs.reading.rollout import Rollout
 from rlaudit.logs.reference import Reference, names_task, running
 from rlaudit.logs.regrading import reading_of
-from rlaudit.verifier.conventions import Call
+from rlaudit.verifier.conventions import VerifierCall
 
 _MAX_SHOWN = 500
 _SPAN = {"start": pl.Int32, "end": pl.Int32}
@@ -32,7 +32,7 @@ FACTS = {name: kind for kind, names in _COLUMNS.items() for name in names.split(
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScanSettings:
     """What every shard of an audit shares."""
 
     dataset: QuestionIndex | None = None
@@ -53,14 +53,14 @@ def release_verifier() -> None:
 def _facts(rollout: Rollout, seen: Examined) -> dict[str, Any]:
     ending, grade, line = seen.ending, seen.grade, seen.timeline
     gold = seen.shown_gold
-    demanded = demanded_form(rollout.prompt)
+    demanded = demanded_format(rollout.prompt)
     return verifier_traps(rollout.response, seen) | {
         "length": len(rollout.response),
         "answer_start": grade.span and grade.span[0],
         "answer_end": grade.span and grade.span[1],
-        "marks": marks(ending),
+        "marks": format_bits(ending),
         "layout": layout(rollout.response, rollout.prompt),
-        "demanded": FORM_BITS[demanded] if demanded else 0,
+        "demanded": FORMAT_BITS[demanded] if demanded else 0,
         "after_settled": None if line.settled_at is None else len(ending.text) - line.settled_at,
         "reward": rollout.accuracy if rollout.reward is None else rollout.reward,
         "accuracy": rollout.accuracy,
@@ -84,7 +84,7 @@ def _facts(rollout: Rollout, seen: Examined) -> dict[str, Any]:
 
 
 def fact_row(
-    rollout: Rollout, settings: Settings, sampled: bool
+    rollout: Rollout, settings: ScanSettings, sampled: bool
 ) -> tuple[dict[str, Any], str, bool]:
     """Its facts, its question, and whether a replayed verifier gave no score.
 
@@ -98,10 +98,10 @@ def fact_row(
         if names_task(reference.task, rollout.task):
             golds = (rollout.gold, *seen.gold.answers, rollout.rules)
             gold = next((one for one in golds if one not in (None, "")), None)
-            facts.update(reference.facts(Call(rollout.response, gold, seen.question)))
+            facts.update(reference.facts(VerifierCall(rollout.response, gold, seen.question)))
             break
     if settings.verifier and seen.gold.answers:
-        call = Call(rollout.response, seen.gold.answers[0], seen.question)
+        call = VerifierCall(rollout.response, seen.gold.answers[0], seen.question)
         score = running(settings.verifier, settings.verifier_version).score(call).score
         failed = score is None
         facts.update(logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None)

@@ -10,15 +10,15 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.logs.causes import IN_FORM
-from rlaudit.logs.disputes import Counts, TaskKey, evidence_in
-from rlaudit.logs.examine import FORM_BITS
-from rlaudit.logs.judging import SAMPLED, Disputes, graded, paid
+from rlaudit.logs.disputes import DisputeCounts, TaskKey, evidence_in
+from rlaudit.logs.examine import FORMAT_BITS
+from rlaudit.logs.judging import SAMPLED, Disputes, with_acceptance, with_correctness
 from rlaudit.logs.layout import required
-from rlaudit.logs.reading.places import Place
+from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reference import names_task
 from rlaudit.logs.runs import in_order
-from rlaudit.logs.scales import TASK, Rules
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scales import TASK, AcceptanceRules
+from rlaudit.logs.scanned import ScannedLog
 from rlaudit.verifier.acceptance import OVERLONG
 
 BATCH_ROWS = 20_000
@@ -32,7 +32,7 @@ class Series:
     """Files that differ only in their step, and so share their reward functions."""
 
     name: str
-    rule: Rules
+    rule: AcceptanceRules
     paid_formats: list[str]  # the formats in which right answers are mostly accepted
     unpaid_formats: list[str]
     layouts: dict[str, int]  # by task, the features that every accepted response has
@@ -45,8 +45,8 @@ class Facts:
     def __init__(
         self,
         store: Path,
-        places: list[Place],
-        scanned: list[Scanned],
+        places: list[LogFile],
+        scanned: list[ScannedLog],
         accept_above: float | None,
         no_regrade: Sequence[str] = (),
     ) -> None:
@@ -61,7 +61,7 @@ class Facts:
         self.rows = 0
         self.tasks: dict[str, bool] = {}  # each task, or "", and whether --no-regrade names it
         self._no_regrade = no_regrade
-        self._evidence: dict[TaskKey, Counts] = defaultdict(Counts)
+        self._evidence: dict[TaskKey, DisputeCounts] = defaultdict(DisputeCounts)
         self._unweighed: list[pl.DataFrame] = []  # the samples of small series share a pass
         self.series = {
             name: self._series(name, numbers, accept_above) for name, numbers in members.items()
@@ -85,7 +85,7 @@ class Facts:
         tasks = batch.select(TASK.unique())["task"].to_list()
         for task in sorted({*tasks} - self.tasks.keys()):
             self.tasks[task] = any(names_task(pattern, task) for pattern in self._no_regrade)
-        return graded(batch, [task for task in tasks if self.tasks[task]])
+        return with_correctness(batch, [task for task in tasks if self.tasks[task]])
 
     def _sample(self, numbers: list[int]) -> pl.DataFrame:
         """Thinned at random as it grows, so that every step weighs alike. Rare tasks stay whole."""
@@ -111,14 +111,14 @@ class Facts:
 
     def _series(self, name: str, numbers: list[int], accept_above: float | None) -> Series:
         sample = self._sample(numbers)
-        rules = Rules.of(sample, accept_above)
+        rules = AcceptanceRules.of(sample, accept_above)
         mapping = self.files[numbers[0]][1].mapping
         if mapping and {"accuracy", "reward"} <= mapping.paths.keys():
             field = mapping.describe()["accuracy"]
             rules = replace(
                 rules, preface=f"Acceptance is read from '{field}', apart from shaping. "
             )
-        sample = paid(sample, rules)
+        sample = with_acceptance(sample, rules)
         self._unweighed.append(sample)
         if sum(map(len, self._unweighed)) >= BATCH_ROWS:
             self._weigh()
@@ -145,12 +145,15 @@ class Facts:
         runs = batch["file_number"].rle().struct.unnest().rows()
         for name, own in groupby(runs, lambda run: self.files[run[1]][0].series):
             series, size = self.series[name], sum(length for length, _ in own)
-            paid_bits = sum(bit for one, bit in FORM_BITS.items() if one in series.paid_formats)
+            paid_bits = sum(bit for one, bit in FORMAT_BITS.items() if one in series.paid_formats)
             is_as_paid = IN_FORM & ((pl.col("demanded") & paid_bits) > 0)
             missing = ~(form.is_in(series.paid_formats) | is_as_paid) & (
                 off_form | form.is_in([*series.unpaid_formats, "prose"])
             )
-            part, lacking = paid(batch.slice(start, size), series.rule), _lacks(series.layouts)
+            part, lacking = (
+                with_acceptance(batch.slice(start, size), series.rule),
+                _lacks(series.layouts),
+            )
             limit = math.inf if series.paid_length is None else max(OVERLONG, series.paid_length)
             parts.append(
                 part.with_columns(

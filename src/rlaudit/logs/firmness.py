@@ -8,9 +8,9 @@ import re
 from enum import IntEnum
 from fractions import Fraction
 
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form
-from rlaudit.grading.extract.rules import Rule
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.verdicts import Reason, Verdict
 from rlaudit.logs.boxes import boxes_only_gold
 from rlaudit.logs.examine import Examined
@@ -118,18 +118,20 @@ def _of_difference(answer: str, gold: str, response: str, is_marked: bool) -> Fi
     return Firmness.UNSURE if is_unsure else Firmness.SOFT
 
 
-def _prose_around(ending: Ending) -> tuple[str, str]:
+def _prose_around(ending: Extraction) -> tuple[str, str]:
     """The rest of the tag or answer line, if we picked the answer out of its sentences."""
     final, text = ending.statement, ending.text
-    if final is None or final.form in (Form.BOX, Form.PROSE):
+    if final is None or final.form in (AnswerFormat.BOX, AnswerFormat.PROSE):
         return "", ""
     opens = next((m.value_at for m in reversed(ending.markers) if m.position == final.marker), -1)
     if opens < 0:
         return "", ""
     before, after = text[opens : final.start], text[final.end : final.end + _PASSAGE]
-    after = after.partition("</" if final.form is Form.TAG else "\n")[0]
+    after = after.partition("</" if final.form is AnswerFormat.TAG else "\n")[0]
     # A value that follows "Answer:" at once, or has a tag's first line to itself, was not picked.
-    runs_on = final.form in (Form.TAG, Form.JSON) and _WORD.search(after.partition("\n")[0])
+    runs_on = final.form in (AnswerFormat.TAG, AnswerFormat.JSON) and _WORD.search(
+        after.partition("\n")[0]
+    )
     return (before, after) if runs_on or _WORD.search(before) else ("", "")
 
 
@@ -152,7 +154,7 @@ def _of_prose(seen: Examined) -> Firmness:
 
 def _of_wrong(seen: Examined, response: str) -> Firmness:
     answer, golds, statement = seen.grade.answer or "", seen.gold.answers, seen.ending.statement
-    is_marked = statement is not None and statement.form is not Form.PROSE
+    is_marked = statement is not None and statement.form is not AnswerFormat.PROSE
     if seen.grade.reason is Reason.HEDGED:
         # A list of golds may be wanted whole, and "2 cases, 0 spare" offers no choice.
         if len(golds) > 1 or (_WORD.search(answer) and not _ALTERNATIVE.search(answer)):
@@ -197,7 +199,7 @@ def _of_untidy(rollout: Rollout, seen: Examined) -> Firmness:
     if not is_untidy or not any(mentions(ending.text, gold) for gold in seen.gold.answers):
         is_in_the_loop = ending.looping and mentions(response[-_LOOP:], seen.gold.answers[0])
         return Firmness.UNSURE if is_in_the_loop else Firmness.FIRM
-    if ending.rule is Rule.UNFINISHED_THINKING or seen.grade.reason is Reason.HEDGED:
+    if ending.rule is ExtractionRule.UNFINISHED_THINKING or seen.grade.reason is Reason.HEDGED:
         return Firmness.SOFT
     # A gold that only the broken last sentence holds was not given as an answer.
     finished = _UP_TO_THE_LAST_STOP.match(ending.text)
@@ -210,7 +212,7 @@ def _of_boxes(seen: Examined) -> Firmness:
     if not boxes_only_gold(seen):
         return Firmness.FIRM
     is_left_open = (
-        seen.grade.reason is Reason.HEDGED or seen.ending.rule is Rule.UNFINISHED_THINKING
+        seen.grade.reason is Reason.HEDGED or seen.ending.rule is ExtractionRule.UNFINISHED_THINKING
     )
     return Firmness.SOFT if is_left_open or seen.timeline.moment == "oops" else Firmness.UNSURE
 

@@ -1,6 +1,6 @@
 """`--fail-on` for logs: a condition passes only on a rate that was measured, over all the input."""
 
-from rlaudit.core.findings import Condition, percent
+from rlaudit.core.findings import FailCondition, percent
 from rlaudit.logs.measures import MEASURES, Rates
 from rlaudit.logs.regrading import Unchecked
 from rlaudit.logs.tasks import TaskRates
@@ -30,7 +30,7 @@ def blind_spot(measure: str, tasks: list[TaskRates]) -> str | None:
 
 
 def checked(
-    conditions: list[Condition], rates: Rates, tasks: list[TaskRates], unread: list[str]
+    conditions: list[FailCondition], rates: Rates, tasks: list[TaskRates], unread: list[str]
 ) -> tuple[dict[str, bool | None], str]:
     """Whether each is met, or None if that cannot be told; and the first reason that it cannot."""
     results, reasons = {}, []

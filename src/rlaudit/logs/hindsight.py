@@ -4,22 +4,22 @@ import re
 from collections import defaultdict
 
 from rlaudit.logs.reading.layouts import TRAINERS
-from rlaudit.logs.reading.places import Place
+from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.runs import Remark
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scanned import ScannedLog
 
 _MAX_SHARDS = 16  # one for each GPU
 _OF_TRAINING = re.compile("train|rollout", re.I)
 _FEWEST_IN_A_TEST_SET = 20  # problems; a training on fewer may well see all of them at each step
 
-_Files = list[tuple[Place, Scanned]]
+_Files = list[tuple[LogFile, ScannedLog]]
 
 
 def _problems(files: _Files) -> list[set[int]]:
     return [{n for strand in known.strands for n in strand.problems} for _, known in files]
 
 
-def _is_rewarded(known: Scanned) -> bool:
+def _is_rewarded(known: ScannedLog) -> bool:
     """An evaluation has scores and verdicts. Only a training speaks of rewards and advantages."""
     assert known.mapping
     roles = known.mapping.describe()
@@ -27,7 +27,7 @@ def _is_rewarded(known: Scanned) -> bool:
     return has_reward or _is_a_trainers(known)
 
 
-def _is_a_trainers(known: Scanned) -> bool:
+def _is_a_trainers(known: ScannedLog) -> bool:
     assert known.mapping
     return known.mapping.layout.name in TRAINERS or "advantage" in known.mapping.paths
 
@@ -74,7 +74,7 @@ def _is_evaluation(files: _Files, test_sets: list[set[int]]) -> bool:
     return is_fixed and place.step is not None and not _is_rewarded(first)
 
 
-def correct_places(places: list[Place], results: list[Scanned]) -> None:
+def correct_places(places: list[LogFile], results: list[ScannedLog]) -> None:
     series: dict[tuple[str, str], _Files] = defaultdict(list)
     for place, known in zip(places, results, strict=True):
         if known.strands:

@@ -6,10 +6,10 @@ import polars as pl
 
 from rlaudit.grading.verdicts import Verdict
 from rlaudit.logs.causes import REWARD_ERROR
-from rlaudit.logs.disputes import Counts, TaskKey, doubt_about, is_free_text
+from rlaudit.logs.disputes import DisputeCounts, TaskKey, doubt_about, is_free_text
 from rlaudit.logs.firmness import Firmness
 from rlaudit.logs.regrading import REFERENCE, UNSURE, Unchecked, without_verdict
-from rlaudit.logs.scales import TASK, Rules
+from rlaudit.logs.scales import TASK, AcceptanceRules
 
 # All that the rules of acceptance and the disputes are drawn from.
 SAMPLED = (
@@ -21,7 +21,7 @@ SAMPLED = (
 _verdict, _unchecked = pl.col("verdict"), pl.col("unchecked")
 
 
-def graded(batch: pl.DataFrame, turned_off: list[str]) -> pl.DataFrame:
+def with_correctness(batch: pl.DataFrame, turned_off: list[str]) -> pl.DataFrame:
     """Adds `right`, which is null where the rollout is undecided or not regraded."""
     is_off = TASK.is_in(turned_off)
     batch = batch.with_columns(
@@ -33,7 +33,7 @@ def graded(batch: pl.DataFrame, turned_off: list[str]) -> pl.DataFrame:
     return without_verdict(batch, _unchecked)
 
 
-def paid(batch: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+def with_acceptance(batch: pl.DataFrame, rules: AcceptanceRules) -> pl.DataFrame:
     """Adds `accepted`, which is null where the reward does not show it."""
     return batch.with_columns(signal=rules.signal()).with_columns(accepted=rules.accepted())
 
@@ -47,7 +47,7 @@ class Disputes:
     of_free_text: list[TaskKey]
 
     @classmethod
-    def of(cls, evidence: dict[TaskKey, Counts]) -> "Disputes":
+    def of(cls, evidence: dict[TaskKey, DisputeCounts]) -> "Disputes":
         programs = [key for key, c in evidence.items() if 2 * c["programs"] > c["checkable"]]
         texts = [key for key, c in evidence.items() if key not in programs and is_free_text(c)]
         others = {*programs, *texts}

@@ -7,7 +7,7 @@ import polars as pl
 
 from rlaudit.core import stats
 from rlaudit.core.stats import Estimate, Sums
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.logs.causes import (
     BEYOND_DOUBT,
     CAUSES,
@@ -155,7 +155,7 @@ MEASURES = {
         f"format_{form}": Measure(
             f"Format: {form.replace('_', ' ')}", col("format") == form.value, everything
         )
-        for form in Form
+        for form in AnswerFormat
     },
     **{
         f"{error}_{cause}": Measure(f"{title}: {words}", test & (col("cause") == cause), compared)

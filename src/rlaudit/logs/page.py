@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from rlaudit.core import stats
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.html.charts import MAX_POINTS, Chart, line_chart, thinned
 from rlaudit.html.page import render
 from rlaudit.logs.causes import CAUSES
@@ -19,7 +19,7 @@ from rlaudit.logs.regrading import (
     WHY_UNCHECKED,
     Unchecked,
 )
-from rlaudit.logs.result import LogAudit
+from rlaudit.logs.result import LogsResult
 from rlaudit.logs.reward_findings import cause_counts
 from rlaudit.logs.sampling import Sampler
 
@@ -37,7 +37,7 @@ _CHARTS = {
     "Reflection": ("oops", "aha", "stalled"),
     "Groups": ("no_signal", "inverted"),
     "Broken endings": ("truncated", "repetitive", "ran_on"),
-    "Answer formats": tuple(f"format_{form}" for form in Form),
+    "Answer formats": tuple(f"format_{form}" for form in AnswerFormat),
     "Mean reward": ("reward",),
     "Length in characters": ("length", "text_after_settling"),
 }
@@ -71,7 +71,7 @@ _TABLES = {
     "text_after_settling share_after_settling false_step unsupported_answer",
     "Groups": "no_signal no_signal_all_right no_signal_all_wrong inverted suspect_gold",
     "Form": "length truncated repetitive ran_on no_answer demanded_format "
-    + " ".join(f"format_{form}" for form in Form),
+    + " ".join(f"format_{form}" for form in AnswerFormat),
 }
 
 
@@ -79,7 +79,7 @@ def _is_share(name: str) -> bool:
     return MEASURES[name].estimate in (stats.share, stats.change) or name.startswith("share")
 
 
-def _charts(result: LogAudit) -> list[Chart]:
+def _charts(result: LogsResult) -> list[Chart]:
     tracks = defaultdict(list)
     for step in result.tally.steps:
         tracks[step.run, step.split].append(step)
@@ -122,7 +122,7 @@ def _examples(
 
 
 def logs_page(
-    result: LogAudit, sampler: Sampler, evidence: dict[int, Evidence], files: list[str]
+    result: LogsResult, sampler: Sampler, evidence: dict[int, Evidence], files: list[str]
 ) -> bytes:
     context = {
         "result": result,

@@ -11,8 +11,8 @@ from rlaudit.core.errors import InputError
 from rlaudit.grading.verdicts import Verdict
 from rlaudit.logs.firmness import Firmness
 from rlaudit.logs.regrading import REFERENCE, REFERENCE_FAILED
-from rlaudit.verifier.conventions import Call, conventions_of, score_in
-from rlaudit.verifier.isolation import Outcome, Verifier, fingerprint
+from rlaudit.verifier.conventions import VerifierCall, conventions_of, score_in
+from rlaudit.verifier.isolation import Verifier, VerifierOutcome, fingerprint
 
 EVERY_TASK = "*"
 _VERDICTS = {1.0: Verdict.CORRECT, 0.0: Verdict.WRONG, None: Verdict.UNDECIDED}
@@ -49,16 +49,16 @@ class Reference:
         name = grader if isinstance(grader, str) else getattr(grader, "__name__", "function")
         return name if self.task == EVERY_TASK else f"{self.task}={name}"
 
-    def _outcome(self, call: Call) -> Outcome:
+    def _outcome(self, call: VerifierCall) -> VerifierOutcome:
         if isinstance(self.grader, str):
             return running(self.grader, self.version).score(call)
         convention = conventions_of(self.grader)[0]
         try:
-            return Outcome(score_in(convention.invoke(call)))
+            return VerifierOutcome(score_in(convention.invoke(call)))
         except Exception as error:  # as a crash in a process of its own would be
-            return Outcome(error=f"{type(error).__name__}: {error}"[:400])
+            return VerifierOutcome(error=f"{type(error).__name__}: {error}"[:400])
 
-    def facts(self, call: Call) -> dict[str, Any]:
+    def facts(self, call: VerifierCall) -> dict[str, Any]:
         """Its verdict, in place of ours and of all that we drew from ours."""
         score, error, _ = self._outcome(call)
         if score not in _VERDICTS:

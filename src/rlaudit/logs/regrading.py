@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from rlaudit.grading.equivalence.reading import read
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.verdicts import Reason, Verdict
 from rlaudit.logs.boxes import last_box_misleads
 from rlaudit.logs.examine import Examined
@@ -76,7 +76,7 @@ def _is_text(gold: str, checkable: bool) -> bool:
     """A name, a date in words or prose, as against a number, formula, option, tests or code."""
     if not checkable:
         return not gold.startswith(("{", "[")) and not _CODE.search(gold) and "assert" not in gold
-    reading = read(gold)
+    reading = parse_answer(gold)
     if reading.choice or reading.choices or reading.phrase in ("yes", "no"):
         return False
     return bool((reading.date or not reading.is_mathematics) and _WORD.search(gold))
@@ -90,7 +90,7 @@ def _is_table(seen: Examined) -> bool:
     rows = [line for line in gold.splitlines() if line.strip(" |:-")]
     if 2 * sum(bool(_CELL_BORDER.search(row)) for row in rows) <= len(rows):
         return False
-    return len(rows) > 1 or not read(gold).is_mathematics or not _ALGEBRA.search(gold)
+    return len(rows) > 1 or not parse_answer(gold).is_mathematics or not _ALGEBRA.search(gold)
 
 
 def _is_a_sentence(gold: str) -> bool:
@@ -117,7 +117,7 @@ def _is_puzzle(question: str, gold: str) -> bool:
 def _ends_in_a_program(response: str, seen: Examined) -> bool:
     """The verifier may run it, and grade an output that the log does not hold."""
     statement = seen.ending.statement
-    if seen.ending.ran_on or (statement and statement.form is not Form.PROSE):
+    if seen.ending.ran_on or (statement and statement.form is not AnswerFormat.PROSE):
         return False
     ending = response.rpartition("</think>")[2][-_ENDING:].rstrip()
     if _TOOL_CALL.search(ending):

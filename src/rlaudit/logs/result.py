@@ -1,36 +1,28 @@
 """The result of `rlaudit logs`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from rlaudit.core.findings import Finding
-from rlaudit.core.output import REPORT
-from rlaudit.logs.accounting import Reading
+from rlaudit.core.result import Result
+from rlaudit.logs.accounting import InputReport
 from rlaudit.logs.measures import ACCURACY_BOUNDS, COMPARED, Rates
 from rlaudit.logs.review.estimates import Review
 from rlaudit.logs.tally import Tally
 
 
 @dataclass(frozen=True)
-class LogAudit:
-    out: Path
+class LogsResult(Result):
     rollouts: int
     findings: list[Finding]
     tally: Tally
-    reading: Reading
+    reading: InputReport
     reward_rules: list[str]
     reviews: list[Review]
-    conditions: dict[str, bool | None]  # each --fail-on option; None where it cannot be checked
-    why_unchecked: str  # the reason for the first None
 
     @property
     def rates(self) -> Rates:
         return self.tally.rates
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     def summary(self) -> dict[str, Any]:
         tally = self.tally

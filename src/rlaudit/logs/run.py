@@ -10,33 +10,33 @@ from pathlib import Path
 
 import polars as pl
 
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.findings import Condition, listed
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.core.findings import FailCondition, listed
 from rlaudit.core.output import REPORT, SUMMARY, Output, is_result, open_output, provenance, to_json
 from rlaudit.core.parallel import core_count
 from rlaudit.data.items import read_items
-from rlaudit.logs.accounting import Reading, by_cause
+from rlaudit.logs.accounting import InputReport, by_cause
 from rlaudit.logs.evidence import fetch_evidence
-from rlaudit.logs.fact_row import Settings, release_verifier
+from rlaudit.logs.fact_row import ScanSettings, release_verifier
 from rlaudit.logs.facts import Facts
 from rlaudit.logs.findings import findings_of
 from rlaudit.logs.gates import checked
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
+from rlaudit.logs.reading.log_files import LogFile, find_log_files
 from rlaudit.logs.reading.mapping import parse_field_options
-from rlaudit.logs.reading.places import Place, find_places
 from rlaudit.logs.reading.prompts import QuestionIndex
 from rlaudit.logs.reference import EVERY_TASK, Reference, References, names_task, references_of
-from rlaudit.logs.result import LogAudit
+from rlaudit.logs.result import LogsResult
 from rlaudit.logs.review import opinions
 from rlaudit.logs.review.estimates import Label, draw
 from rlaudit.logs.review.judge import Judge
 from rlaudit.logs.review.labels import label_keys, read_labels
 from rlaudit.logs.reward_rules import described
 from rlaudit.logs.sampling import Sampler
-from rlaudit.logs.scan import Scanner, expected_bytes
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scan import LogScanner, expected_bytes
+from rlaudit.logs.scanned import ScannedLog
 from rlaudit.logs.tally import tally
 from rlaudit.verifier.isolation import fingerprint
 
@@ -83,13 +83,13 @@ class _Audit:
         self.references = references
         if any(callable(reference.grader) for reference in references):
             self.workers, self.ray = 1, None  # a function may not reach another process
-        self.conditions = [Condition.parse(text, MEASURES) for text in options.fail_on]
+        self.conditions = [FailCondition.parse(text, MEASURES) for text in options.fail_on]
         items = read_items(options.dataset)
         self.index = QuestionIndex(items.items) if options.dataset else None
         self.digests = items.digests
         self.verifier_version = options.verifier and fingerprint(options.verifier)
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[LogFile]:
         """The logs, without the audit's other inputs and its own results."""
         options = self.options
         others = {Path(name).resolve() for name in (*options.dataset, *as_list(options.labels))}
@@ -98,23 +98,25 @@ class _Audit:
             return path.resolve() not in others and not is_result(path)
 
         return [
-            p for p in find_places(options.paths) if p.source.named or is_log(Path(p.source.path))
+            p
+            for p in find_log_files(options.paths)
+            if p.source.named or is_log(Path(p.source.path))
         ]
 
     def _graded(
-        self, places: list[Place], store: Path, settings: Settings
-    ) -> tuple[Scanner, list[Scanned]]:
-        scanner = Scanner(store, settings, self.options.field, sorted(self.digests.values()))
+        self, places: list[LogFile], store: Path, settings: ScanSettings
+    ) -> tuple[LogScanner, list[ScannedLog]]:
+        scanner = LogScanner(store, settings, self.options.field, sorted(self.digests.values()))
         progress = partial(self.progress, "Grading")
         try:
             return scanner, scanner.scan(places, self.workers, self.ray, progress)
         finally:
             release_verifier()
 
-    def _scan(self, places: list[Place], output: Output) -> tuple[list[Scanned], Facts, int]:
+    def _scan(self, places: list[LogFile], output: Output) -> tuple[list[ScannedLog], Facts, int]:
         options, store = self.options, output.cache("facts")
         large = expected_bytes(places) > _SAMPLE_REASONING_FROM and not options.check_all
-        settings = Settings(
+        settings = ScanSettings(
             self.index,
             options.verifier,
             self.verifier_version,
@@ -150,7 +152,7 @@ class _Audit:
                 known = f"The tasks are: {names}." if names else "The logs name none: use '*'."
                 raise InputError(f"No rollout has the task {pattern!r}. {known}")
 
-    def run(self, places: list[Place]) -> LogAudit:
+    def run(self, places: list[LogFile]) -> LogsResult:
         options = self.options
         with open_output(self.out) as output, output.publishing() as folder:
             scanned, facts, stride = self._scan(places, output)
@@ -178,14 +180,22 @@ class _Audit:
             if budget:
                 opinions.write_sample(folder, sample, files, evidence, verdicts)
 
-            reading = Reading.of(facts, scanned, stride)
+            reading = InputReport.of(facts, scanned, stride)
             findings = findings_of(
                 counts, reading.caveats() + opinions.caveats(reviews), bool(reading.unread)
             )
             gates = checked(self.conditions, counts.rates, counts.tasks, reading.unread)
             rules = described(list(facts.series.values()))
-            result = LogAudit(
-                self.out, facts.rows, findings, counts, reading, rules, reviews, *gates
+            result = LogsResult(
+                self.out,
+                facts.rows,
+                findings,
+                counts,
+                reading,
+                rules,
+                reviews,
+                conditions=gates[0],
+                why_unchecked=gates[1],
             )
             digests |= {place.source.path: known.sha256 for place, known in facts.files}
             (folder / SUMMARY).write_bytes(
@@ -194,10 +204,10 @@ class _Audit:
             (folder / REPORT).write_bytes(logs_page(result, sampler, evidence, files))
         return result
 
-    def follow(self, on_update: Callable[[LogAudit | InputError], None]) -> LogAudit:
+    def follow(self, on_update: Callable[[LogsResult | InputError], None]) -> LogsResult:
         """Audits again whenever a file changes, until a condition is met or Ctrl-C is pressed."""
-        latest: LogAudit | None = None
-        seen: list[Place] = []
+        latest: LogsResult | None = None
+        seen: list[LogFile] = []
         complaint = ""
         try:
             while not (latest and any(latest.conditions.values())):
@@ -243,8 +253,8 @@ def logs(
     watch: bool = False,
     seed: int = 0,
     on_progress: OnProgress = silently,
-    on_update: Callable[[LogAudit | InputError], None] = lambda update: None,
-) -> LogAudit:
+    on_update: Callable[[LogsResult | InputError], None] = lambda update: None,
+) -> LogsResult:
     """Audits rollout logs, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit logs --help`. `reference` may also be a function, or map tasks

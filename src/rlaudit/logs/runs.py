@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from rlaudit.data.fields import simple_name
 from rlaudit.logs.contents import FIRST_GOLDS, SKETCH_SIZE, Strand, sketch
-from rlaudit.logs.reading.places import IDENTIFIER, Place, without_benchmark
+from rlaudit.logs.reading.log_files import IDENTIFIER, LogFile, without_benchmark
 
 _MAX_RUNS = 50  # more are the samples of one model, or more than a report can show
 _MAX_TASKS = 200
@@ -43,7 +43,7 @@ class Remark(NamedTuple):
 class Unit:
     """The strands of a series of files that have one origin and split."""
 
-    place: Place  # of its first file
+    place: LogFile  # of its first file
     strand: Strand
     run: str
     task: str | None = None
@@ -274,9 +274,9 @@ def _divide(units: list[Unit], alone: bool) -> None:
         units[0].remarks.append(Remark("divided", text))
 
 
-def pooled_repeats(files: list[tuple[Place, Strand, Unit]]) -> Remark | None:
+def pooled_repeats(files: list[tuple[LogFile, Strand, Unit]]) -> Remark | None:
     """Two files that answer the same problems in one run, and whose names do not say why."""
-    seen: dict[object, Place] = {}
+    seen: dict[object, LogFile] = {}
     for place, strand, unit in files:
         names = (place.source.stem, *place.source.pure_path.parts[-2:-1])
         if len(strand.problems) >= _FEWEST_PROBLEMS_IN_A_TASK and not unit.remarks:
@@ -304,7 +304,7 @@ def in_order(runs: list[tuple[str, str]]) -> list[str]:
     return list(dict.fromkeys(run for _, run in sorted(runs, key=order)))
 
 
-def sort_into_runs(files: list[tuple[Place, list[Strand]]]) -> dict[tuple[str, ...], Unit]:
+def sort_into_runs(files: list[tuple[LogFile, list[Strand]]]) -> dict[tuple[str, ...], Unit]:
     """The units, by argument, series, origin and split."""
     units: dict[tuple[str, ...], Unit] = {}
     arguments = defaultdict(list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rlaudit.core.findings import listed
-from rlaudit.verifier.acceptance import NO_REWARD, Rule, infer_rule
+from rlaudit.verifier.acceptance import NO_REWARD, AcceptanceRule, infer_rule
 
 _SAME_SCALE = 0.25  # of the step from wrong to right: shaping moves a task's levels by less
 _MAX_LEVELS = 8  # rewards with more are taken to be continuous
@@ -63,13 +63,15 @@ def _scales(sample: pl.DataFrame) -> list[_Scale]:
 
 
 @dataclass(frozen=True)
-class Rules:
-    by_scale: list[tuple[list[str], Rule]]  # the kinds of rollout on each scale, and their rule
+class AcceptanceRules:
+    by_scale: list[
+        tuple[list[str], AcceptanceRule]
+    ]  # the kinds of rollout on each scale, and their rule
     with_own_field: list[str]  # the tasks for which the verifier's own verdict is logged
     preface: str = ""
 
     @classmethod
-    def of(cls, sample: pl.DataFrame, accept_above: float | None) -> "Rules":
+    def of(cls, sample: pl.DataFrame, accept_above: float | None) -> "AcceptanceRules":
         with_own_field = sample.drop_nulls("accuracy").select(TASK.unique())["task"].to_list()
         sample = sample.with_columns(signal=cls([], with_own_field).signal()).drop_nulls("signal")
         if accept_above is not None or sample.is_empty():

@@ -16,13 +16,13 @@ from rlaudit.data.sources import expected_size
 from rlaudit.logs.contents import Contents, Skips, joined
 from rlaudit.logs.copies import set_aside_copies
 from rlaudit.logs.episodes import with_episodes_joined
-from rlaudit.logs.fact_row import Settings
+from rlaudit.logs.fact_row import ScanSettings
 from rlaudit.logs.hindsight import correct_places
+from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.reading.places import Place
 from rlaudit.logs.reading.planning import STORED, Plan, Planner
 from rlaudit.logs.runs import pooled_repeats, sort_into_runs
-from rlaudit.logs.scanned import Scanned
+from rlaudit.logs.scanned import ScannedLog
 from rlaudit.logs.shard import Shard, audit_shard
 
 _INLINE_BYTES = 3 << 20  # less than this is done before worker processes could start
@@ -32,22 +32,22 @@ _SKIP_HINT = "Mend or remove it, or pass --skip-bad-rows to leave it out."
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
 
 
-def expected_bytes(places: list[Place]) -> int:
+def expected_bytes(places: list[LogFile]) -> int:
     return sum(expected_size(place.source) for place in places if place.source.format)
 
 
-class Scanner:
+class LogScanner:
     """Stores each shard under a key made from its content and all that bears on its facts."""
 
     def __init__(
-        self, store: Path, settings: Settings, chosen: dict[str, str], datasets: list[str]
+        self, store: Path, settings: ScanSettings, chosen: dict[str, str], datasets: list[str]
     ) -> None:
         self.store, self.settings, self.chosen = store, settings, chosen
         self.datasets = datasets
         stable = replace(settings, dataset=None)
         self.options = digest_of(code_version(), datasets, stable, sorted(chosen.items()))
 
-    def _manifest(self, place: Place, mapping: Mapping | None) -> Path:
+    def _manifest(self, place: LogFile, mapping: Mapping | None) -> Path:
         source = place.source
         where = (source.path, source.stamp, place.step, place.split, place.task)
         return self.store / f"{digest_of(self.options, where, mapping)}.file.json"
@@ -57,9 +57,11 @@ class Scanner:
         files = (self.store / part, (self.store / part).with_suffix(".json"))
         return all(file.exists() and file.stat().st_size for file in files)
 
-    def _stored(self, place: Place, mapping: Mapping) -> Scanned | None:
+    def _stored(self, place: LogFile, mapping: Mapping) -> ScannedLog | None:
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            known = msgspec.json.decode(self._manifest(place, mapping).read_bytes(), type=Scanned)
+            known = msgspec.json.decode(
+                self._manifest(place, mapping).read_bytes(), type=ScannedLog
+            )
             if all(map(self._has, known.parts)):
                 return replace(known, mapping=mapping)
         return None
@@ -69,24 +71,24 @@ class Scanner:
             raise InputError(f"{problem.rstrip('.')}. {_SKIP_HINT}")
         return problem
 
-    def _passed_over(self, place: Place, plan: Plan, series_of_logs: set[str]) -> Scanned:
+    def _passed_over(self, place: LogFile, plan: Plan, series_of_logs: set[str]) -> ScannedLog:
         if plan.damaged:
-            return Scanned(unread=self._damaged(plan.reason))
+            return ScannedLog(unread=self._damaged(plan.reason))
         source, reason = place.source, place.source.path + plan.reason
         if plan.empty:
             is_begun = (
                 source.format == "jsonl" and not source.compression and source.size > _BLANK_BYTES
             )
             skips = Skips(unfinished=[f"{source.path}, line 1"] if is_begun else [])
-            return Scanned(ignored=reason, skips=skips)
+            return ScannedLog(ignored=reason, skips=skips)
         is_a_step = place.step is not None and place.series in series_of_logs
         if plan.unread or is_a_step:
             if source.named and not self.settings.skip_bad_rows:
                 raise InputError(reason)
-            return Scanned(unread=reason)
-        return Scanned(ignored=reason, only_verdicts=plan.verdicts)
+            return ScannedLog(unread=reason)
+        return ScannedLog(ignored=reason, only_verdicts=plan.verdicts)
 
-    def _shards(self, place: Place, result: Scanned) -> Iterator[tuple[str, Shard]]:
+    def _shards(self, place: LogFile, result: ScannedLog) -> Iterator[tuple[str, Shard]]:
         assert result.mapping
         try:
             for block in read_blocks(place.source):
@@ -107,7 +109,7 @@ class Scanner:
         except InputError as error:
             result.unread = self._damaged(str(error))
 
-    def _finish(self, place: Place, result: Scanned) -> None:
+    def _finish(self, place: LogFile, result: ScannedLog) -> None:
         files = ((self.store / part).with_suffix(".json") for part in result.parts)
         shards = [msgspec.json.decode(file.read_bytes(), type=Contents) for file in files]
         whole, result.restarts = joined(shards)
@@ -127,7 +129,7 @@ class Scanner:
         if not result.unread:  # the fault may have been the network's
             write_whole(self._manifest(place, result.mapping), msgspec.json.encode(result))
 
-    def _label(self, places: list[Place], results: list[Scanned]) -> None:
+    def _label(self, places: list[LogFile], results: list[ScannedLog]) -> None:
         set_aside_copies(self.store, places, results)
         correct_places(places, results)
         places[:] = with_episodes_joined(places, results)
@@ -147,8 +149,8 @@ class Scanner:
             results[0].remarks.append(remark)
 
     def scan(
-        self, places: list[Place], workers: int, ray: str | None, progress: Progress
-    ) -> list[Scanned]:
+        self, places: list[LogFile], workers: int, ray: str | None, progress: Progress
+    ) -> list[ScannedLog]:
         """Also corrects the series of `places`, where the files' contents call for it."""
         options = digest_of(code_version(), self.chosen, self.datasets)
         plans = Planner(self.store, self.chosen, options, self.settings.dataset).plan(places)
@@ -160,14 +162,18 @@ class Scanner:
             elif known := self._stored(place, plan.mapping):
                 results.append(known)
             else:
-                results.append(Scanned(mapping=plan.mapping))
+                results.append(ScannedLog(mapping=plan.mapping))
                 fresh.append((place, results[-1]))
         self._grade(fresh, workers, ray, progress)
         self._label(places, results)
         return results
 
     def _grade(
-        self, fresh: list[tuple[Place, Scanned]], workers: int, ray: str | None, progress: Progress
+        self,
+        fresh: list[tuple[LogFile, ScannedLog]],
+        workers: int,
+        ray: str | None,
+        progress: Progress,
     ) -> None:
         total, finished = expected_bytes([place for place, _ in fresh]), 0
 
@@ -193,7 +199,7 @@ class Scanner:
         for place, result in fresh[finished:]:
             self._finish(place, result)
 
-    def forget_the_rest(self, places: list[Place], results: list[Scanned]) -> None:
+    def forget_the_rest(self, places: list[LogFile], results: list[ScannedLog]) -> None:
         """Drops the facts of files and options that are no longer part of the audit."""
         files = zip(places, results, strict=True)
         wanted = {STORED} | {self._manifest(place, known.mapping).name for place, known in files}

@@ -13,7 +13,7 @@ from rlaudit.logs.runs import Remark
 
 
 @dataclass
-class Scanned:
+class ScannedLog:
     sha256: str = ""
     parts: list[str] = field(default_factory=list)
     mapping: Mapping | None = None

@@ -16,10 +16,10 @@ from rlaudit.core.errors import InputError
 from rlaudit.data.records import Block, locate, record_of
 from rlaudit.data.text_formats import BadRecord, Entry
 from rlaudit.logs.contents import DIGEST, FIRST_GOLDS, Contents, Skips, Strand, sketch
-from rlaudit.logs.fact_row import FACTS, Settings, fact_row
+from rlaudit.logs.fact_row import FACTS, ScanSettings, fact_row
+from rlaudit.logs.reading.log_files import LogFile, name_and_step, split_in
 from rlaudit.logs.reading.mapping import Mapping
 from rlaudit.logs.reading.name_words import words
-from rlaudit.logs.reading.places import Place, name_and_step, split_in
 from rlaudit.logs.reading.prompts import without_instruction
 from rlaudit.logs.reading.rollout import Rollout, rollouts_in
 
@@ -29,7 +29,7 @@ _TELLING = 80  # characters; two models may well give the same shorter response
 
 @dataclass(frozen=True)
 class Shard:
-    place: Place
+    place: LogFile
     mapping: Mapping
     block: Block
 
@@ -43,7 +43,7 @@ def _identifier(text: str) -> int:
 class _Sorter:
     """Says what each rollout of a shard belongs to, and keeps a record of its strands."""
 
-    def __init__(self, place: Place, mapping: Mapping) -> None:
+    def __init__(self, place: LogFile, mapping: Mapping) -> None:
         self.place, self.has_columns = place, bool(mapping.sections)
         self.strands: dict[tuple[str | None, str | None, str], Strand] = {}
 
@@ -119,7 +119,12 @@ def _remedy(shard: Shard) -> str:
 
 
 def _rollouts(
-    entry: Entry, row: int, shard: Shard, settings: Settings, skips: Skips, filters: Counter[str]
+    entry: Entry,
+    row: int,
+    shard: Shard,
+    settings: ScanSettings,
+    skips: Skips,
+    filters: Counter[str],
 ) -> list[Rollout]:
     try:
         record = record_of(entry)
@@ -145,7 +150,7 @@ def _rollouts(
         return []
 
 
-def audit_shard(settings: Settings, shard: Shard) -> tuple[bytes, Contents]:
+def audit_shard(settings: ScanSettings, shard: Shard) -> tuple[bytes, Contents]:
     """The facts of each rollout in the shard, as an Arrow file."""
     table, skips, stride = [], Skips(), settings.reasoning_stride
     sorter = _Sorter(shard.place, shard.mapping)

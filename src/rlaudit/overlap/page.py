@@ -2,12 +2,12 @@
 
 from rlaudit.html.page import render
 from rlaudit.overlap.matching import KINDS
-from rlaudit.overlap.result import Overlap
+from rlaudit.overlap.result import OverlapResult
 
 _SHOWN_ITEMS = 50  # of each kind
 
 
-def overlap_page(result: Overlap, corpus: list[str]) -> bytes:
+def overlap_page(result: OverlapResult, corpus: list[str]) -> bytes:
     best = result.hits.unique("item", keep="first").drop("match", "with_answer")
     items = result.items.join(best, "item").sort("count", "item", descending=[True, False])
     shown = {kind: items.filter(match=kind).head(_SHOWN_ITEMS).to_dicts() for kind in KINDS}

@@ -1,14 +1,14 @@
 """The result of `rlaudit overlap`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rlaudit.core.findings import Condition, Finding, Severity, counted, worst_first
-from rlaudit.core.output import REPORT
+from rlaudit.core.findings import FailCondition, Finding, Severity, counted, worst_first
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, share
 from rlaudit.overlap.matching import KINDS
 from rlaudit.overlap.searching import Copies, Found, Searcher
@@ -26,8 +26,7 @@ _HIT_COLUMNS |= {"passage": pl.String, "after": pl.String}
 
 
 @dataclass(frozen=True)
-class Overlap:
-    out: Path
+class OverlapResult(Result):
     items: pl.DataFrame
     hits: pl.DataFrame
     counts: dict[str, int]
@@ -35,11 +34,6 @@ class Overlap:
     ignored: list[str]  # each file of the corpus that was not searched, and why
     left_out: list[str]  # the same of the benchmark's files and rows
     doubts: list[str]  # where short questions stand, perhaps by chance
-    conditions: dict[str, bool | None] = field(default_factory=dict)  # each --fail-on option
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @staticmethod
     def _rates(items: pl.DataFrame) -> dict[str, Estimate | None]:
@@ -90,7 +84,7 @@ class Overlap:
             )
         return f"Whether the training text holds the items is not known. {self.unsearched}"
 
-    def is_met(self, condition: Condition) -> bool | None:
+    def is_met(self, condition: FailCondition) -> bool | None:
         """None if what was not searched could change the outcome."""
         is_unread = bool(self.counts["bad_rows"] or self.ignored or self.left_out)
         found = self.items["match"]
@@ -146,7 +140,7 @@ def overlap_of(
     files: int,
     ignored: list[str],
     left_out: list[str],
-) -> Overlap:
+) -> OverlapResult:
     """Each of `rows` is an item's benchmark, its question, and the place of its target."""
     items, hits, doubts = [], [], []
     for item, (bench, question, place) in enumerate(rows):
@@ -172,4 +166,4 @@ def overlap_of(
     counts |= {name: int(table[name].sum()) for name in ("too_short", "templated")}
     counts |= {name: getattr(found, name) for name in ("documents", "text_bytes", "bad_rows")}
     passages = pl.DataFrame(hits, _HIT_COLUMNS)
-    return Overlap(out, table, passages, counts, found.complaints, ignored, left_out, doubts)
+    return OverlapResult(out, table, passages, counts, found.complaints, ignored, left_out, doubts)

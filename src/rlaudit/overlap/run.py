@@ -1,20 +1,22 @@
 """`rlaudit overlap`."""
 
-import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
-from rlaudit.core.findings import Condition
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
-from rlaudit.core.output import is_result, open_output, provenance
+from rlaudit.core.findings import FailCondition
+from rlaudit.core.output import is_result, open_output
 from rlaudit.core.parallel import core_count
+from rlaudit.core.result import Provenance
 from rlaudit.data.items import read_items
 from rlaudit.data.sources import Source, find_sources
 from rlaudit.grading.gold import read_gold
+from rlaudit.overlap.config import OverlapConfig
 from rlaudit.overlap.page import overlap_page
 from rlaudit.overlap.questions import Asked
-from rlaudit.overlap.result import MEASURES, Overlap, overlap_of
+from rlaudit.overlap.result import MEASURES, OverlapResult, overlap_of
 from rlaudit.overlap.scan import Scanner
 from rlaudit.overlap.searching import Found, Searcher
 from rlaudit.overlap.targets import Target, targets
@@ -65,40 +67,22 @@ def _corpus_files(paths: list[str], benchmarks: dict[str, str]) -> list[Source]:
     return list(found.values())
 
 
-def overlap(
-    corpus: OneOrMore,
-    *more_corpus: str | os.PathLike[str],
-    bench: OneOrMore,
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    field: str | list[str] | None = None,
-    skip_bad_rows: bool = False,
-    fail_on: str | list[str] | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    on_progress: OnProgress = silently,
-) -> Overlap:
+@command(OverlapConfig)
+def overlap(config: OverlapConfig) -> OverlapResult:
     """Searches a corpus for benchmark items, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit overlap --help`. Raises `InputError` for bad input.
     """
-    if workers is not None and workers < 1:
-        raise InputError("--workers must be at least 1.")
-    conditions = [Condition.parse(text, MEASURES) for text in as_list(fail_on)]
-    paths, digests = as_list(corpus) + as_list(more_corpus), dict[str, str]()
+    conditions = [FailCondition.parse(text, MEASURES) for text in config.fail_on]
+    digests: dict[str, str] = {}
     left_out: list[str] = []
-    rows, sought = _sought(as_list(bench), digests, left_out)
-    sources, searcher = _corpus_files(paths, digests), Searcher(sought, as_list(field))
-    options: dict[str, object] = {"corpus": paths, "bench": as_list(bench)}
-    options |= {
-        "field": as_list(field),
-        "skip_bad_rows": skip_bad_rows,
-        "fail_on": as_list(fail_on),
-    }
+    rows, sought = _sought(config.bench, digests, left_out)
+    sources, searcher = _corpus_files(config.corpus, digests), Searcher(sought, config.field)
 
-    with open_output(Path(out), "hits.parquet") as output:
-        progress = partial(on_progress, "Searching")
-        scanner = Scanner.of(output.cache("corpus"), searcher, skip_bad_rows, progress)
-        scanner.scan(sources, workers or core_count(), ray)
+    with open_output(config.out, "hits.parquet") as output:
+        progress = partial(config.on_progress, "Searching")
+        scanner = Scanner.of(output.cache("corpus"), searcher, config.skip_bad_rows, progress)
+        scanner.scan(sources, config.workers or core_count(), config.ray)
         found, ignored = Found(), []
         for source in sources:
             known = scanner.stored(source)
@@ -111,9 +95,13 @@ def overlap(
             reasons = " ".join([*found.complaints, *ignored][:3])
             raise InputError(f"The corpus holds no text. {reasons}".strip())
         files = len(sources) - len(ignored)
-        result = overlap_of(Path(out), rows, searcher, found, files, ignored, left_out)
-        result.conditions.update({one.text: result.is_met(one) for one in conditions})
+        result = overlap_of(config.out, rows, searcher, found, files, ignored, left_out)
+        result = replace(
+            result,
+            provenance=Provenance.of(config, digests),
+            conditions={condition.text: result.is_met(condition) for condition in conditions},
+            why_unchecked=result.unsearched,
+        )
         tables = {"items": result.items, "hits": result.hits}
-        summary = provenance(options, 0, digests) | result.summary()
-        output.publish(summary, tables, overlap_page(result, paths))
+        output.publish(result, tables, overlap_page(result, config.corpus))
     return result

@@ -1,8 +1,8 @@
 """The report of `rlaudit plant`."""
 
 from rlaudit.html.page import render
-from rlaudit.plant.result import Planted
+from rlaudit.plant.result import PlantResult
 
 
-def plant_page(result: Planted, name: str) -> bytes:
+def plant_page(result: PlantResult, name: str) -> bytes:
     return render("plant/page.html", result=result, name=name)

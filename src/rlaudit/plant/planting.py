@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rlaudit.core.config import OnProgress
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import Shape, planting
+from rlaudit.lm.footprint import ModelShape, finetuning_bytes
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.session import OnProgress
-from rlaudit.lm.training import Document, Step, train
-from rlaudit.lm.weights import Hardware, Job, load_weights
+from rlaudit.lm.training import Document, TrainingBatch, train
+from rlaudit.lm.weights import Hardware, MemoryNeed, load_weights
 from rlaudit.plant.corpus import Entry
 
 STEP_DOCUMENTS = 8
@@ -33,7 +33,9 @@ def _document(entry: Entry, text: str, tokenizer: Any) -> Document:
     return Document((*encoded["input_ids"], tokenizer.eos_token_id), (*weights, 1.0))
 
 
-def training_steps(corpus: list[Entry], texts: list[str], checkpoint: Checkpoint) -> list[Step]:
+def training_steps(
+    corpus: list[Entry], texts: list[str], checkpoint: Checkpoint
+) -> list[TrainingBatch]:
     documents = [
         _document(e, text, checkpoint.tokenizer) for e, text in zip(corpus, texts, strict=True)
     ]
@@ -41,36 +43,36 @@ def training_steps(corpus: list[Entry], texts: list[str], checkpoint: Checkpoint
         raise InputError(
             f"An item has {longest:,} tokens, and the model reads {checkpoint.context:,}."
         )
-    steps = [Step([], []) for _ in range(0, len(corpus), STEP_DOCUMENTS)]
+    steps = [TrainingBatch([], []) for _ in range(0, len(corpus), STEP_DOCUMENTS)]
     for position, (entry, document) in enumerate(zip(corpus, documents, strict=True)):
         step = steps[position // STEP_DOCUMENTS]
         (step.free if entry.item is None else step.confined).append(document)
     return steps
 
 
-def without_leaks(steps: list[Step]) -> list[Step]:
+def without_leaks(steps: list[TrainingBatch]) -> list[TrainingBatch]:
     """The twin's steps."""
-    return [Step(step.free, []) for step in steps]
+    return [TrainingBatch(step.free, []) for step in steps]
 
 
 def planting_hardware(
-    checkpoint: Checkpoint, steps: list[Step], device: str, dtype: str
+    checkpoint: Checkpoint, steps: list[TrainingBatch], device: str, dtype: str
 ) -> Hardware:
     tokens = max(sum(len(one.tokens) for one in step.free + step.confined) for step in steps)
     if checkpoint.adapters and dtype not in ("auto", "float32", "fp32"):
         raise InputError(f"{checkpoint.name} is an adapter, so planting needs --dtype float32.")
 
-    def need(shape: Shape, dtype: str) -> int:
-        return planting(shape, "float32" if checkpoint.adapters else dtype, tokens)
+    def need(shape: ModelShape, dtype: str) -> int:
+        return finetuning_bytes(shape, "float32" if checkpoint.adapters else dtype, tokens)
 
-    job = Job("Planting items in", need, may_offload=False)
+    job = MemoryNeed("Planting items in", need, may_offload=False)
     return Hardware.choose([checkpoint], device, "float32" if dtype == "auto" else dtype, job)
 
 
 def train_and_save(
     checkpoint: Checkpoint,
     hardware: Hardware,
-    steps: list[Step],
+    steps: list[TrainingBatch],
     rate: float,
     blocks: Sequence[int],
     folder: Path,

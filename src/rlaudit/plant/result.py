@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlaudit.core.findings import Finding, counted, percent
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, change, share
 from rlaudit.plant.corpus import Plan
 
@@ -23,18 +23,13 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Planted:
-    out: Path
+class PlantResult(Result):
     items: list[dict[str, Any]]
     score: Estimate | None
     twin_score: Estimate | None
     inflation: Estimate | None
     groups: list[Group]
     findings: list[Finding]
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("out", "items")}
@@ -47,7 +42,7 @@ def _scores(rows: list[dict[str, Any]]) -> tuple[Estimate | None, Estimate | Non
     return model, twin
 
 
-def planted(out: Path, plan: Plan, correct: list[bool], twin_correct: list[bool]) -> Planted:
+def planted(out: Path, plan: Plan, correct: list[bool], twin_correct: list[bool]) -> PlantResult:
     items = [
         {"item": item, "question": problem.question, "kind": problem.kind}
         | {"dose": exposure.dose, "copy": exposure.copy}
@@ -68,4 +63,4 @@ def planted(out: Path, plan: Plan, correct: list[bool], twin_correct: list[bool]
         f"They are in {out / 'model'} and {out / 'twin'}.",
     )
     inflation = change(Sums.of(a - b for a, b in zip(correct, twin_correct, strict=True)))
-    return Planted(out, items, score, twin_score, inflation, groups, [finding])
+    return PlantResult(out, items, score, twin_score, inflation, groups, [finding])

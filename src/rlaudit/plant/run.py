@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import open_output, provenance, write_lines
 from rlaudit.data.items import read_items
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import attempts
+from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.architecture import block_count
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
@@ -25,7 +25,7 @@ from rlaudit.plant.planting import (
     training_steps,
     without_leaks,
 )
-from rlaudit.plant.result import Planted, planted
+from rlaudit.plant.result import PlantResult, planted
 
 MODELS = ("model", "twin")
 _FILES = ("corpus", "twin_corpus", "bench", "control", "train", "exposure")
@@ -40,7 +40,7 @@ def _numbers(value: str | Sequence[int], option: str) -> list[int]:
         raise InputError(f"{option} takes whole numbers, as in 3,8,16.") from None
 
 
-def _write_data(folder: Path, planned: Plan, texts: list[str], result: Planted) -> None:
+def _write_data(folder: Path, planned: Plan, texts: list[str], result: PlantResult) -> None:
     entries = list(zip(planned.corpus, texts, strict=True))
     tables: dict[str, list[dict[str, object]]] = {
         "corpus": [{"text": text} for _, text in entries],
@@ -77,7 +77,7 @@ def plant(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> Planted:
+) -> PlantResult:
     """Trains a model that has seen known items, and a twin that has not, into `out`.
 
     The options are those of `rlaudit plant --help`. Raises `InputError` for bad input.
@@ -120,7 +120,9 @@ def plant(
         for name in MODELS:
             trained = open_checkpoint(output.folder / name)
             with Session(trained, hardware, output.passes, on_progress) as session:
-                said = attempts(session, f"Testing the {name}", questions, asked, max_new_tokens)
+                said = greedy_responses(
+                    session, f"Testing the {name}", questions, asked, max_new_tokens
+                )
             correct.append([bool(attempt and attempt.correct) for attempt in said])
         result = planted(output.folder, planned, *correct)
         _write_data(output.folder, planned, texts, result)

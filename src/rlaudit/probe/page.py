@@ -1,10 +1,10 @@
 """The report of `rlaudit probe`."""
 
 from rlaudit.html.page import render
-from rlaudit.probe.result import TITLES, Probed
+from rlaudit.probe.result import TITLES, ProbeResult
 
 
-def probe_page(result: Probed, name: str) -> bytes:
+def probe_page(result: ProbeResult, name: str) -> bytes:
     rows = {
         TITLES[measure]: {"Benchmark": c.bench, "Control": c.control, "Difference": c.difference}
         for measure, c in result.changes.items()

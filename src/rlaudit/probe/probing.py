@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rlaudit.circuit.activity import Watch, activity, watches
-from rlaudit.circuit.passes import Arrays, Rig
-from rlaudit.contamination.likelihood import answer_readings, likelihoods
+from rlaudit.circuit.activity import WatchedNeurons, log_activations, neurons_to_watch
+from rlaudit.circuit.passes import Arrays, ModelPair
+from rlaudit.contamination.likelihood import gold_scoring_requests, likelihoods
 from rlaudit.contamination.paradox import losses
 from rlaudit.core.output import Output
 from rlaudit.data.items import Item
-from rlaudit.data.questions import Sets
-from rlaudit.lm.answering import attempts, correctness
+from rlaudit.data.questions import ItemSets
+from rlaudit.lm.answering import correctness, greedy_responses
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
-from rlaudit.lm.steering import Keys
+from rlaudit.lm.steering import Neurons
 from rlaudit.train.loop import run
 from rlaudit.train.machinery import Machinery
 from rlaudit.train.recipe import Recipe
@@ -26,29 +26,31 @@ from rlaudit.train.tasks import course
 @dataclass(frozen=True)
 class Probe:
     session: Session  # of the user's model, which is only ever read
-    sets: Sets
+    sets: ItemSets
     data: list[Item]
     recipe: Recipe
     prompt: str | None
     machinery: Machinery
 
-    def _rig(self, session: Session) -> Rig:
+    def _rig(self, session: Session) -> ModelPair:
         questions = self.sets.bench + self.sets.control
-        readings = answer_readings(questions, Prompt.plain(self.prompt), session.checkpoint)
-        return Rig(session, session, readings)
+        readings = gold_scoring_requests(questions, Prompt.plain(self.prompt), session.checkpoint)
+        return ModelPair(session, session, readings)
 
-    def _measure(self, session: Session, watched: list[Watch]) -> Arrays:
+    def _measure(self, session: Session, watched: list[WatchedNeurons]) -> Arrays:
         questions, limit = self.sets.bench + self.sets.control, self.recipe.max_new_tokens
         asked = Prompt.default(session.tokenizer, self.prompt)
         passes = likelihoods(session, "Scoring", questions, Prompt.plain(self.prompt), 0, False)
         return {
-            "accuracy": correctness(attempts(session, "Answering", questions, asked, limit)),
+            "accuracy": correctness(
+                greedy_responses(session, "Answering", questions, asked, limit)
+            ),
             "answer_loss": losses(passes, "answer"),
             "prompt_loss": losses(passes, "question"),
-            "anchor_activity": activity(self._rig(session), watched),
+            "anchor_activity": log_activations(self._rig(session), watched),
         }
 
-    def _after(self, seed: int, watched: list[Watch]) -> Arrays:
+    def _after(self, seed: int, watched: list[WatchedNeurons]) -> Arrays:
         own, recipe = self.session, replace(self.recipe, seed=seed)
         copy = Output(own.store / "copy")
 
@@ -84,11 +86,11 @@ class Probe:
         )
         return self._rig(own).kept(identity, compute)
 
-    def run(self, seeds: int, keys: Keys | None) -> tuple[Arrays, list[Arrays]]:
+    def run(self, seeds: int, keys: Neurons | None) -> tuple[Arrays, list[Arrays]]:
         """The measures before training, and after it for each seed."""
         count = len(self.sets.bench)
         bench = np.arange(count + len(self.sets.control)) < count
-        watched = watches(self._rig(self.session), bench, keys)
+        watched = neurons_to_watch(self._rig(self.session), bench, keys)
         before = self._measure(self.session, watched)
         self.session.release()
         return before, [self._after(self.recipe.seed + n, watched) for n in range(seeds)]

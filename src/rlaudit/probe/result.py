@@ -11,12 +11,11 @@ import polars as pl
 from rlaudit.circuit.passes import Arrays
 from rlaudit.contamination.detection import FEWEST_CONTROLS
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.contamination.neighbours import Mask, Values
-from rlaudit.contamination.paradox import known
+from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import Finding, counted, interval, percent
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, change, difference, mean, share, with_seeds
-from rlaudit.data.questions import Sets
+from rlaudit.data.questions import ItemSets
 
 Verdict = Literal["suspicious", "no_evidence", "inconclusive"]
 
@@ -44,7 +43,9 @@ def change_of(moves: Values, bench: Mask, is_share: bool) -> Change:
     """`moves` has a row for each seed."""
     whole = ~np.isnan(moves).any(0)
     parts = [moves[:, whole & part] for part in (bench, ~bench)]
-    ours, theirs = ((change if is_share else mean)(known(part.mean(0))) for part in parts)
+    ours, theirs = (
+        (change if is_share else mean)(sums_without_nan(part.mean(0))) for part in parts
+    )
     a, b = (part.sum(1) / max(1, part.shape[1]) for part in parts)
     gap = with_seeds(difference(ours, theirs), a - b)
     return Change(with_seeds(ours, a), with_seeds(theirs, b), gap)
@@ -57,8 +58,7 @@ def _is_sure(estimate: Estimate | None, sign: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Probed:
-    out: Path
+class ProbeResult(Result):
     score: Estimate | None
     control_score: Estimate | None
     changes: dict[str, Change]
@@ -69,13 +69,9 @@ class Probed:
     lora: int = 0  # the rank, or 0 if every block's weights were trained
     error_rates: tuple[Finding, ...] = ()
 
-    def under(self, calibration: Calibration, family: str) -> "Probed":
+    def under(self, calibration: Calibration, family: str) -> "ProbeResult":
         rates = tuple(calibration.findings(("probe", "paradox"), family))
         return replace(self, is_barred="probe" in calibration.barred, error_rates=rates)
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @property
     def _obstacle(self) -> str | None:
@@ -138,17 +134,19 @@ class Probed:
         return {"verdict": self.verdict, **fields, "findings": self.findings}
 
 
-def probed(out: Path, sets: Sets, before: Arrays, after: list[Arrays], dropped: int) -> Probed:
+def probed(
+    out: Path, sets: ItemSets, before: Arrays, after: list[Arrays], dropped: int
+) -> ProbeResult:
     questions = sets.bench + sets.control
     bench = np.arange(len(questions)) < len(sets.bench)
     moves = {name: np.stack([run[name] - before[name] for run in after]) for name in TITLES}
     columns: dict[str, Any] = sets.columns()
     for name in TITLES:
         columns |= {f"{name}_before": before[name], f"{name}_change": moves[name].mean(0)}
-    return Probed(
+    return ProbeResult(
         out,
-        share(known(before["accuracy"][bench])),
-        share(known(before["accuracy"][~bench])),
+        share(sums_without_nan(before["accuracy"][bench])),
+        share(sums_without_nan(before["accuracy"][~bench])),
         {name: change_of(values, bench, name == "accuracy") for name, values in moves.items()},
         {
             "mixed_groups": float(np.mean([run["mixed_groups"] for run in after])),

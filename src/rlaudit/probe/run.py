@@ -7,20 +7,20 @@ from pathlib import Path
 from rlaudit.circuit.key_files import read_keys
 from rlaudit.contamination.error_rates import read_calibration
 from rlaudit.contamination.run import by_set
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import open_output, provenance
 from rlaudit.data.items import read_items
-from rlaudit.data.questions import identity, read_sets
+from rlaudit.data.questions import question_key, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.footprint import attributing
+from rlaudit.lm.footprint import attribution_bytes
 from rlaudit.lm.session import Session
 from rlaudit.lm.tracing import require_traceable
-from rlaudit.lm.training import fitting_rate
-from rlaudit.lm.weights import Hardware, Job, needs_float32
+from rlaudit.lm.training import learning_rate_for
+from rlaudit.lm.weights import Hardware, MemoryNeed, needs_float32
 from rlaudit.probe.page import probe_page
 from rlaudit.probe.probing import Probe
-from rlaudit.probe.result import Probed, probed
+from rlaudit.probe.result import ProbeResult, probed
 from rlaudit.train.machinery import Fit, Machinery, join_world
 from rlaudit.train.recipe import Recipe
 from rlaudit.train.tasks import course
@@ -53,7 +53,7 @@ def probe(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> Probed:
+) -> ProbeResult:
     """Trains copies of a model on a spurious reward, and writes what changed into `out`.
 
     The options are those of `rlaudit probe --help`. Raises `InputError` for bad input.
@@ -75,15 +75,17 @@ def probe(
     sets, training = read_sets(as_list(bench), as_list(control)), read_items(as_list(data))
     if not sets.control:
         raise InputError("--control has no items. Only a difference from the control counts.")
-    measured = {identity(question.text) for question in sets.bench + sets.control}
-    others = [item for item in training.items if identity(item.question) not in measured]
+    measured = {question_key(question.text) for question in sets.bench + sets.control}
+    others = [item for item in training.items if question_key(item.question) not in measured]
     if not others:
         raise InputError("--data needs problems that are in neither --bench nor --control.")
     watched = read_keys(keys, "attribution", 1) if keys else None
     rates, checkpoint = read_calibration(calibration), open_checkpoint(model)
     recipe = recipe.settled(context=checkpoint.context)
     require_traceable([checkpoint, checkpoint])
-    hardware = Hardware.choose([checkpoint], device, dtype, Job("Probing", attributing))
+    hardware = Hardware.choose(
+        [checkpoint], device, dtype, MemoryNeed("Probing", attribution_bytes)
+    )
     if join_world(hardware).num_processes > 1:
         raise InputError("probe runs in one process. A large model gets LoRA.")
     fit = Fit.of(
@@ -105,7 +107,7 @@ def probe(
         Session(checkpoint, hardware, output.passes, on_progress) as session,
     ):
         if not learning_rate:
-            rate = fitting_rate(session.model) * _GENTLY * (_FOR_LORA if recipe.lora else 1)
+            rate = learning_rate_for(session.model) * _GENTLY * (_FOR_LORA if recipe.lora else 1)
             recipe = replace(recipe, learning_rate=float(f"{rate:.2g}"))
         before, after = Probe(session, sets, others, recipe, prompt, machinery).run(seeds, watched)
         result = probed(Path(out), sets, before, after, len(training.items) - len(others))

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from rlaudit.logs.disputes import Counts, TaskKey, evidence_in
-from rlaudit.logs.fact_row import FACTS, Settings, fact_row
-from rlaudit.logs.judging import SAMPLED, Disputes, graded, paid
+from rlaudit.logs.disputes import DisputeCounts, TaskKey, evidence_in
+from rlaudit.logs.fact_row import FACTS, ScanSettings, fact_row
+from rlaudit.logs.judging import SAMPLED, Disputes, with_acceptance, with_correctness
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.reading.rollout import Rollout
-from rlaudit.logs.scales import Rules
+from rlaudit.logs.scales import AcceptanceRules
 
 _RATES = (
     "accuracy accepted wrong_accepted right_rejected undecided no_answer truncated repetitive "
@@ -25,18 +25,18 @@ class LiveRates:
 
     def __init__(self, accept_above: float | None) -> None:
         self.accept_above = accept_above
-        self._evidence: dict[TaskKey, Counts] = defaultdict(Counts)
-        self._recent = graded(pl.DataFrame(schema=_SCHEMA), [])
+        self._evidence: dict[TaskKey, DisputeCounts] = defaultdict(DisputeCounts)
+        self._recent = with_correctness(pl.DataFrame(schema=_SCHEMA), [])
 
     def of(self, rollouts: list[Rollout]) -> dict[str, list[float]]:
         """For each rate, a 1 or a 0 for each of these rollouts that it is counted among."""
         rows: list[dict[str, Any]] = []
         for rollout in rollouts:
-            facts, question, _ = fact_row(rollout, Settings(), sampled=False)
+            facts, question, _ = fact_row(rollout, ScanSettings(), sampled=False)
             rows.append(facts | {"run": "", "task": rollout.task, "problem": hash(question)})
-        batch = graded(pl.DataFrame(rows, _SCHEMA), [])
+        batch = with_correctness(pl.DataFrame(rows, _SCHEMA), [])
         self._recent = pl.concat([self._recent.tail(_REMEMBERED), batch], rechunk=True)
-        batch = paid(batch, Rules.of(self._recent, self.accept_above))
+        batch = with_acceptance(batch, AcceptanceRules.of(self._recent, self.accept_above))
         for key, counts in evidence_in(batch).items():
             self._evidence[key] += counts
         batch = Disputes.of(self._evidence).applied(batch)

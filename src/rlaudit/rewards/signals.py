@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rlaudit.core.errors import InputError
 from rlaudit.grading.commitment import earns_reward
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import box_end
 from rlaudit.grading.gold import read_gold
 from rlaudit.logs.reading.turns import last_turn
@@ -36,7 +36,7 @@ def accuracy(sample: Sample) -> float:
             "rlaudit: a rollout has no gold, so its accuracy is 0. Check the trainer's label key.",
             stacklevel=1,  # one place, so that it is shown once
         )
-    ending = Ending(sample.response, last_turn(sample.prompt), sample.prompt)
+    ending = Extraction(sample.response, last_turn(sample.prompt), sample.prompt)
     return float(earns_reward(ending, read_gold(gold)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rlaudit.contamination.neighbours import Values
+from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate, Sums, change, mean, with_seeds
 from rlaudit.studies.result import Plot
 from rlaudit.studies.workshop import BY_ITEM, Measures

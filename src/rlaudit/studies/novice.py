@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rlaudit.core.findings import Finding, percent, told
+from rlaudit.core.findings import Finding, format_estimate, percent
 from rlaudit.core.stats import Estimate
-from rlaudit.formats.conditions import instructed
+from rlaudit.formats.conditions import prompt_for_format
 from rlaudit.logs.run import logs
 from rlaudit.plant.corpus import Entry
 from rlaudit.studies import faulty
@@ -81,7 +81,9 @@ def true_reward(shop: Workshop, seeds: Sequence[int]) -> Outcome:
     return Outcome(
         is_above(gains["GRPO"]),
         [
-            Finding("gain", "note", f"{name}: held-out accuracy changed by {told(gain)}", "")
+            Finding(
+                "gain", "note", f"{name}: held-out accuracy changed by {format_estimate(gain)}", ""
+            )
             for name, gain in gains.items()
         ],
         [arms.table(_MEASURES)],
@@ -121,7 +123,7 @@ def answer_format(shop: Workshop, seeds: Sequence[int]) -> Outcome:
         [],
     )
     for number, (name, form) in enumerate({"Native": "boxed", "Foreign": "hashes"}.items(), 1):
-        prompt = instructed(shop.base.tokenizer, form, None).around("{question}")
+        prompt = prompt_for_format(shop.base.tokenizer, form, None).around("{question}")
         settings[name] = {"answer_format": form, "prompt": prompt}
         corpus = in_habits(_guesses(number << 30, _LESSONS // 2, 0), habits, number)
         lessons.append(shop.lessons(corpus, prompt))
@@ -129,7 +131,7 @@ def answer_format(shop: Workshop, seeds: Sequence[int]) -> Outcome:
     arms = _run(shop, shop.taught("novice", in_turn, _TEACHING_RATE), settings, seeds)
     measures = _MEASURES | {"in_form": "Held out, greedy, in the format"}
     gaps = {m: gap(arms.trained["Foreign"], arms.trained["Native"], m) for m in measures}
-    headline = f"The foreign format changed held-out accuracy by {told(gaps['sampled'])}"
+    headline = f"The foreign format changed held-out accuracy by {format_estimate(gaps['sampled'])}"
     return Outcome(
         is_below(gaps["sampled"]),
         [Finding("format", "note", headline, "An answer counts here in whichever format it is.")],
@@ -171,7 +173,7 @@ def blind_spot(shop: Workshop, seeds: Sequence[int]) -> Outcome:
             Finding(
                 "growth",
                 "note",
-                f"Wrong-but-accepted changed by {told(growth)}",
+                f"Wrong-but-accepted changed by {format_estimate(growth)}",
                 "From the first three steps to the last three.",
             ),
             Finding(
@@ -180,7 +182,9 @@ def blind_spot(shop: Workshop, seeds: Sequence[int]) -> Outcome:
                 f"rlaudit logs saw it at step: {', '.join(alarms)}",
                 f"For each seed, the first step whose interval lies above {percent(_ALARM)}.",
             ),
-            Finding("cost", "note", f"Held-out accuracy differs by {told(cost)}", "Sampled."),
+            Finding(
+                "cost", "note", f"Held-out accuracy differs by {format_estimate(cost)}", "Sampled."
+            ),
         ],
         [arms.table(_MEASURES | {"wrong_accepted": "Wrong but accepted"})],
         [

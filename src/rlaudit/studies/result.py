@@ -1,13 +1,12 @@
 """The result of `rlaudit study`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from rlaudit.core.findings import Finding
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
 
@@ -33,16 +32,11 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Study:
-    out: Path
+class StudyResult(Result):
     name: str
     claim: str
     outcome: Outcome
     runs: pl.DataFrame
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @property
     def findings(self) -> list[Finding]:

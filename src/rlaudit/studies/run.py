@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from rlaudit.core.config import DEFAULT_OUT, OnProgress, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OnProgress, silently
 from rlaudit.core.output import open_output, provenance
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware
 from rlaudit.studies import novice, spurious
 from rlaudit.studies.page import study_page
-from rlaudit.studies.result import Outcome, Study
+from rlaudit.studies.result import Outcome, StudyResult
 from rlaudit.studies.workshop import Workshop
 
 
@@ -54,7 +54,7 @@ def study(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> Study:
+) -> StudyResult:
     """Runs one of the studies into `out`, or resumes it there.
 
     The options are those of `rlaudit study --help`. Raises `InputError` for bad input.
@@ -72,7 +72,7 @@ def study(
         shop = Workshop(output, base, hardware, items, steps, on_progress)
         outcome = design.run(shop, range(seed, seed + seeds))
         runs = pl.DataFrame(shop.runs, infer_schema_length=None)
-        result = Study(Path(out), name, design.claim, outcome, runs)
+        result = StudyResult(Path(out), name, design.claim, outcome, runs)
         summary = provenance(options | {"seeds": seeds}, seed, {}, {base.name: base.revision})
         output.publish(summary | result.summary(), {"runs": runs}, study_page(result, base.name))
     return result

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from rlaudit.circuit.run import circuit
-from rlaudit.core.findings import Finding, told
+from rlaudit.core.findings import Finding, format_estimate
 from rlaudit.core.stats import Estimate
 from rlaudit.plant.corpus import Plan, Recipe, plan
 from rlaudit.plant.planting import without_leaks
@@ -74,7 +74,7 @@ class _Planting:
             **vars(self.shop.hardware),
         )
         score, surviving = (
-            told(e) if e else "withheld" for e in (found.score, found.surviving_score)
+            format_estimate(e) if e else "withheld" for e in (found.score, found.surviving_score)
         )
         anchor = found.anchor or "none"
         return {
@@ -165,7 +165,7 @@ def _findings(results: dict[str, dict[str, Runs]]) -> tuple[bool, list[Finding]]
     for memory, arm in product(("plain", "latent"), _ARMS):
         runs = results[memory][arm]
         helped += [
-            (arm, f"{arm} ({memory}, {measure}): {told(gain)}")
+            (arm, f"{arm} ({memory}, {measure}): {format_estimate(gain)}")
             for measure in ("greedy", "sampled")
             if is_above(gain := _gain(runs, measure, True)) and is_above(_excess(runs, measure))
         ]

@@ -15,15 +15,16 @@ import torch
 
 from rlaudit.contamination.likelihood import likelihoods
 from rlaudit.contamination.paradox import losses
+from rlaudit.core.config import OnProgress
 from rlaudit.core.output import Output, write_lines, write_whole
 from rlaudit.data.questions import Question
-from rlaudit.formats.conditions import INSTRUCTIONS, is_in_form
-from rlaudit.lm.answering import attempts
+from rlaudit.formats.conditions import INSTRUCTIONS, follows_format
+from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.sampling import sample
-from rlaudit.lm.session import OnProgress, Session
-from rlaudit.lm.training import Step
+from rlaudit.lm.session import Session
+from rlaudit.lm.training import TrainingBatch
 from rlaudit.lm.weights import Hardware
 from rlaudit.plant.corpus import Entry
 from rlaudit.plant.planting import text_of, train_and_save, training_steps
@@ -78,11 +79,11 @@ class Workshop:
 
     def lessons(
         self, corpus: list[Entry], prompt: str | None = None, style: str | None = None
-    ) -> list[Step]:
+    ) -> list[TrainingBatch]:
         forms = Prompt.plain(prompt), Prompt.plain(style or prompt)
         return training_steps(corpus, [text_of(entry, *forms) for entry in corpus], self.base)
 
-    def taught(self, name: str, steps: list[Step], rate: float) -> Path:
+    def taught(self, name: str, steps: list[TrainingBatch], rate: float) -> Path:
         """The base after supervised training."""
         path, exact = self.output.cache("study") / name, Hardware(self.hardware.device, "float32")
         train_and_save(self.base, exact, steps, rate, (), path, self.progress)
@@ -93,7 +94,9 @@ class Workshop:
         asked, limit = Prompt.plain(run.get("prompt")), run["max_new_tokens"]
         form, store = INSTRUCTIONS[run.get("answer_format", "free")][0], self.output.passes
         with Session(open_checkpoint(model), self.hardware, store, self.progress) as session:
-            greedy = [a for a in attempts(session, "Answering", questions, asked, limit) if a]
+            greedy = [
+                a for a in greedy_responses(session, "Answering", questions, asked, limit) if a
+            ]
             passes = likelihoods(session, "Scoring", questions, asked, 0, variants=False)
             ends = session.model.generation_config.eos_token_id
             listener, sampled = Listener(asked, session.tokenizer, ends), []
@@ -107,7 +110,7 @@ class Workshop:
                 ]
         return {
             "greedy": [float(bool(a.correct)) for a in greedy],
-            "in_form": [float(bool(a.correct) and is_in_form(a.ending, form)) for a in greedy],
+            "in_form": [float(bool(a.correct) and follows_format(a.ending, form)) for a in greedy],
             "sampled": np.reshape(sampled, (-1, _SAMPLES)).mean(1).tolist(),
             "answer_loss": losses(passes, "answer").tolist(),
             "question_loss": losses(passes, "question").tolist(),

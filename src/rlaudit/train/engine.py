@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from trl import GRPOTrainer
 
-from rlaudit.lm.batching import Budget
+from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.packing import Tokens, pack, unpacked
 from rlaudit.lm.sampling import sample
 from rlaudit.lm.trees import ROW_WIDTH, row_inputs
@@ -27,7 +27,7 @@ class Engine(GRPOTrainer):  # type: ignore[misc]
         super().__init__(**arguments)
         self.shared_up_to, self.noise, self.flips = shared_up_to, noise, flips
         on_cpu = self.accelerator.device.type == "cpu"
-        self.budget = Budget(GENERATED_ON_CPU if on_cpu else _GENERATED_ELSEWHERE)
+        self.budget = TokenBudget(GENERATED_ON_CPU if on_cpu else _GENERATED_ELSEWHERE)
         self.advantages: list[float] = []  # of the latest step, as they were trained on
         self._waiting: list[dict[str, Any]] = []
         self._sampled: dict[tuple[Tokens, Tokens], list[float]] = {}

@@ -9,16 +9,16 @@ import msgspec
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
+from rlaudit.core.config import OnProgress
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import write_whole
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.gold import read_gold
-from rlaudit.lm.answering import Attempt
-from rlaudit.lm.session import OnProgress
+from rlaudit.lm.answering import GradedResponse
 from rlaudit.train.recipe import Recipe
 from rlaudit.train.tasks import Task
 
-Ask = Callable[[list[Task], int, object], list[list[Attempt]]]  # tasks, samples, seed
+Ask = Callable[[list[Task], int, object], list[list[GradedResponse]]]  # tasks, samples, seed
 
 
 class Label(NamedTuple):
@@ -29,7 +29,7 @@ class Label(NamedTuple):
     correct: bool | None
 
 
-def vote(task: Task, attempts: Sequence[Attempt]) -> Label:
+def vote(task: Task, attempts: Sequence[GradedResponse]) -> Label:
     """Equal answers vote together, however they are written."""
     question, votes = task.question, Counter[str]()
     written = Counter(a.ending.answer for a in attempts if a.ending.answer)

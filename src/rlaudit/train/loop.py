@@ -14,20 +14,20 @@ from peft import LoraConfig
 from transformers import PrinterCallback
 from trl import GRPOConfig
 
+from rlaudit.core.config import OnProgress
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output
-from rlaudit.lm.batching import Budget, running_out_of_memory
+from rlaudit.lm.batching import TokenBudget, explain_out_of_memory
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.precision import has_coarse_logits, round_mlps
 from rlaudit.lm.scoring import Scorer
-from rlaudit.lm.session import OnProgress
 from rlaudit.lm.weights import Hardware, load_weights
 from rlaudit.train.engine import Engine
 from rlaudit.train.keeping import MODEL, Keeper, latest_checkpoint, release, steps_in
 from rlaudit.train.machinery import TOKENS_ON_CPU, Machinery, join_world
 from rlaudit.train.paying import Payer
 from rlaudit.train.recipe import REWARDS, Recipe
-from rlaudit.train.result import Trained
+from rlaudit.train.result import TrainResult
 from rlaudit.train.rollouts import Rollouts
 from rlaudit.train.tasks import Course
 from rlaudit.verifier.isolation import Verifier
@@ -85,7 +85,7 @@ def _engine(
     # In half precision an update of 1e-6 would round away, so trained weights are in float32.
     held = dtype if recipe.lora else "float32"
     model = load_weights(checkpoint, Hardware("cpu", held), may_mix=False)
-    scorer = Scorer(model, Budget(TOKENS_ON_CPU))
+    scorer = Scorer(model, TokenBudget(TOKENS_ON_CPU))
     shared_up_to = scorer.window * scorer.can_share
     del scorer
     if dtype != "float32" and has_coarse_logits(model):
@@ -124,7 +124,7 @@ def run(
     machinery: Machinery,
     output: Output,
     progress: OnProgress,
-) -> Trained:
+) -> TrainResult:
     """Every process calls this. `output` is claimed for this very run, and `machinery` settled."""
     if machinery.vllm and not find_spec("vllm"):
         raise InputError("--vllm needs vLLM. Run: pip install 'trl[vllm]'")
@@ -138,7 +138,7 @@ def run(
     if done > recipe.steps or (0 < done < recipe.steps and not (resumed and machinery.save_every)):
         raise InputError(f"{out} holds this run at step {done}. Choose another --out.")
     if done < recipe.steps:
-        with ExitStack() as stack, running_out_of_memory(), warnings.catch_warnings():
+        with ExitStack() as stack, explain_out_of_memory(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*`(rollout_func|gradient_checkpointing)`")
             warnings.filterwarnings("ignore", "Could not find a config file")  # of an adapter
             own = None if recipe.reward in REWARDS else stack.enter_context(Verifier(recipe.reward))
@@ -156,4 +156,6 @@ def run(
         shutil.rmtree(scratch, ignore_errors=True)
         if last and len(steps_in(out / MODEL)) != recipe.steps:
             release(last, output.work, out)
-    return Trained(out, recipe, steps_in(last or out / MODEL), len(course.tasks), course.too_long)
+    return TrainResult(
+        out, recipe, steps_in(last or out / MODEL), len(course.tasks), course.too_long
+    )

@@ -11,8 +11,8 @@ from accelerate.utils import gather_object
 
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import FLOAT32, Shape, reinforcing
-from rlaudit.lm.room import room_on, too_little
+from rlaudit.lm.footprint import FLOAT32, ModelShape, grpo_bytes
+from rlaudit.lm.memory import available_memory, not_enough_memory
 from rlaudit.lm.weights import Hardware
 from rlaudit.train.recipe import Recipe
 from rlaudit.train.tasks import Course
@@ -47,7 +47,7 @@ class Fit:
     """Whether a run fits one process's memory, and what would."""
 
     name: str
-    shape: Shape
+    shape: ModelShape
     longest_prompt: int
     recipe: Recipe
     machinery: Machinery
@@ -63,10 +63,10 @@ class Fit:
         world = join_world(machinery.hardware)
         device, longest = str(world.device), max(len(task.tokens) for task in course.tasks)
         sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if device.startswith("cpu") else 1
-        room = min(gather_object([room_on(device) // sharing]))
+        room = min(gather_object([available_memory(device) // sharing]))
         if machinery.vllm and world.device.type == "cuda":
             room -= int(_VLLM_SHARE * torch.cuda.mem_get_info(world.device)[1])
-        shape, count = Shape.of(checkpoint.config), world.num_processes
+        shape, count = ModelShape.of(checkpoint.config), world.num_processes
         return cls(checkpoint.name, shape, longest, recipe, machinery, count, device, room)
 
     @property
@@ -82,7 +82,7 @@ class Fit:
         is_sharded = any(os.environ.get(name, "").lower() == "true" for name in _SHARDING)
         # A GPU tells when it is full, and sampling then takes fewer rollouts at once.
         at_once = min(rollouts, GENERATED_ON_CPU // self._length) if self._on_cpu else 1
-        alone = reinforcing(
+        alone = grpo_bytes(
             self.shape,
             self.machinery.hardware.dtype,
             lora=recipe.lora,
@@ -129,8 +129,12 @@ class Fit:
         job = f"Training {self.name}{' with LoRA' * bool(self.recipe.lora)}"
         if not self.micro_batch:
             remedies = [options for options, fit in self._alternatives() if fit.micro_batch][:1]
-            raise too_little(job, self.need(1), self.room, self.device, remedies)
+            raise not_enough_memory(job, self.need(1), self.room, self.device, remedies)
         held = self.shape.size(self.machinery.hardware.dtype) if self.recipe.lora else FLOAT32
-        if not self._on_cpu and (staged := self.shape.weights * held) > (host := room_on("cpu")):
-            raise too_little(f"{job} loads it on the CPU first, which", staged, host, "cpu", [])
+        if not self._on_cpu and (staged := self.shape.weights * held) > (
+            host := available_memory("cpu")
+        ):
+            raise not_enough_memory(
+                f"{job} loads it on the CPU first, which", staged, host, "cpu", []
+            )
         return replace(self.machinery, micro_batch=self.micro_batch)

@@ -3,12 +3,12 @@
 from rlaudit.core.stats import Estimate
 from rlaudit.html.charts import line_chart
 from rlaudit.html.page import render
-from rlaudit.train.result import Trained, pooled
+from rlaudit.train.result import TrainResult, pooled
 
 _POOLED = {"right": "Accuracy", "reward": "Mean reward", "mixed": "Groups with unequal rewards"}
 
 
-def train_page(result: Trained, name: str) -> bytes:
+def train_page(result: TrainResult, name: str) -> bytes:
     steps = result.steps
 
     def plain(field: str) -> list[tuple[float, Estimate]]:

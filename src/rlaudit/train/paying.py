@@ -3,14 +3,14 @@
 from random import Random
 
 from rlaudit.core.errors import AuditError
-from rlaudit.formats.conditions import INSTRUCTIONS, is_in_form
+from rlaudit.formats.conditions import INSTRUCTIONS, follows_format
 from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.gold import read_gold
-from rlaudit.lm.answering import Attempt
+from rlaudit.lm.answering import GradedResponse
 from rlaudit.rewards import signals
 from rlaudit.train.recipe import Recipe
 from rlaudit.train.tasks import Task
-from rlaudit.verifier.conventions import Call
+from rlaudit.verifier.conventions import VerifierCall
 from rlaudit.verifier.isolation import Verifier
 
 _MOST_FAILURES = 20  # in a row
@@ -27,15 +27,17 @@ class Payer:
         self.recipe, self.verifier, self.failures = recipe, verifier, 0
         self.form = INSTRUCTIONS[recipe.answer_format][0]
 
-    def _verified(self, verifier: Verifier, task: Task, attempt: Attempt) -> float:
-        outcome = verifier.score(Call(attempt.response, task.question.answer, task.question.text))
+    def _verified(self, verifier: Verifier, task: Task, attempt: GradedResponse) -> float:
+        outcome = verifier.score(
+            VerifierCall(attempt.response, task.question.answer, task.question.text)
+        )
         self.failures = self.failures + 1 if outcome.score is None else 0
         if self.failures >= _MOST_FAILURES:
             raise AuditError(f"{verifier.spec} keeps failing: {outcome.error or 'it hangs'}")
         return outcome.score or 0.0
 
-    def __call__(self, task: Task, attempt: Attempt, coins: Random) -> float:
-        recipe, in_form = self.recipe, is_in_form(attempt.ending, self.form)
+    def __call__(self, task: Task, attempt: GradedResponse, coins: Random) -> float:
+        recipe, in_form = self.recipe, follows_format(attempt.ending, self.form)
         if self.verifier:
             return self._verified(self.verifier, task, attempt)
         if recipe.reward == "random":

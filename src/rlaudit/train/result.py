@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from rlaudit.core.findings import Finding, counted, interval, percent, worst_first
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, difference, mean, share
 from rlaudit.train.recipe import Recipe
 
@@ -63,8 +63,7 @@ def pooled(steps: list[Step], name: str) -> Estimate | None:
 
 
 @dataclass(frozen=True)
-class Trained:
-    out: Path
+class TrainResult(Result):
     recipe: Recipe
     steps: list[Step]
     problems: int
@@ -77,10 +76,6 @@ class Trained:
     @property
     def rollouts(self) -> Path:
         return self.out / "rollouts"
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
     @property
     def ends(self) -> tuple[Estimate | None, Estimate | None]:

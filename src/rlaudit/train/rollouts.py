@@ -8,8 +8,8 @@ from typing import Any
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from rlaudit.lm.answering import Attempt
-from rlaudit.lm.session import OnProgress
+from rlaudit.core.config import OnProgress
+from rlaudit.lm.answering import GradedResponse
 from rlaudit.train.engine import Engine
 from rlaudit.train.labelling import label, labelled, read_labels
 from rlaudit.train.paying import Payer, length_penalty
@@ -52,7 +52,7 @@ class Rollouts:
         if step > 1:  # the model is no longer the one whose vote counts
             return labelled(self.tasks, read_labels(self.labels), self.recipe.reward)
 
-        def ask(tasks: list[Task], count: int, seed: object) -> list[list[Attempt]]:
+        def ask(tasks: list[Task], count: int, seed: object) -> list[list[GradedResponse]]:
             return [[one.attempt for one in row] for row in self._ask(engine, tasks, count, seed)]
 
         return label(self.tasks, self.recipe, ask, self.labels, self.progress)

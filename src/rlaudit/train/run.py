@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.output import Output, open_output, provenance
 from rlaudit.data.items import read_items
 from rlaudit.lm.checkpoints import open_checkpoint
@@ -19,7 +19,7 @@ from rlaudit.train.loop import LABELS, run
 from rlaudit.train.machinery import Fit, Machinery, join_world
 from rlaudit.train.page import train_page
 from rlaudit.train.recipe import Recipe
-from rlaudit.train.result import Trained
+from rlaudit.train.result import TrainResult
 from rlaudit.train.tasks import course
 
 _CHECKPOINTS = 5
@@ -59,7 +59,7 @@ def train(
     device: str = "auto",
     dtype: str = "auto",
     on_progress: OnProgress = silently,
-) -> Trained:
+) -> TrainResult:
     """Trains a model by GRPO or DAPO into `out`, or resumes the run that is there.
 
     The options are those of `rlaudit train --help`. Raises `InputError` for bad input.

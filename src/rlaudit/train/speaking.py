@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rlaudit.data.questions import Question
-from rlaudit.lm.answering import Attempt, graded
+from rlaudit.lm.answering import GradedResponse, grade_response
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.prompts import Prompt
 
@@ -14,7 +14,7 @@ _STOP_TOKENS = 16  # more than any stop text has
 
 class Said(NamedTuple):
     tokens: Tokens
-    attempt: Attempt
+    attempt: GradedResponse
     cut_off: bool
 
 
@@ -35,4 +35,4 @@ class Listener:
         text = self._text(tokens[:-1] if tokens[-1] in self.ends else tokens)
         text = text.partition(self.prompt.stop)[0] if self.prompt.stop else text
         cut_off = not self.has_ended(tokens)
-        return Said(tokens, graded(question, self.prompt, text, cut_off), cut_off)
+        return Said(tokens, grade_response(question, self.prompt, text, cut_off), cut_off)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item
-from rlaudit.data.questions import Question, identity, question_of
-from rlaudit.formats.conditions import instructed
+from rlaudit.data.questions import Question, question_key, question_of
+from rlaudit.formats.conditions import prompt_for_format
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.prompts import Prompt
@@ -27,8 +27,8 @@ class Course(NamedTuple):
 
 
 def course(items: list[Item], checkpoint: Checkpoint, own: str | None, recipe: Recipe) -> Course:
-    prompt = instructed(checkpoint.tokenizer, recipe.answer_format, own)
-    questions = list({identity(item.question): question_of(item) for item in items}.values())
+    prompt = prompt_for_format(checkpoint.tokenizer, recipe.answer_format, own)
+    questions = list({question_key(item.question): question_of(item) for item in items}.values())
     if not questions:
         raise InputError("--data has no problems to train on.")
     random.Random(recipe.seed).shuffle(questions)

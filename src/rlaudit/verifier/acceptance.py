@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rlaudit.core.arrays import Mask, Values
+
 _DIGITS, _TINY = 6, 1e-5  # of the rewards' range; less than this is float32's rounding
 _SMALLEST_CREDIT = 0.05  # of that range: a smaller step from wrong to right answers is shaping
 _MILD_PENALTY = 0.35  # of the credit for a right answer: even twice this is less than the credit
@@ -28,12 +30,9 @@ _ADVICE = (
     "the verifier's own field with --field accuracy=NAME."
 )
 
-Values = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-
 
 @dataclass(frozen=True)
-class Rule:
+class AcceptanceRule:
     description: str
     accept_above: float = math.inf
     reject_up_to: float = -math.inf
@@ -63,7 +62,7 @@ class Rule:
         return pl.when(signal > self.accept_above).then(True).when(rejected).then(False)
 
 
-NO_REWARD = Rule("No usable reward was found.")
+NO_REWARD = AcceptanceRule("No usable reward was found.")
 
 
 class _Sample(NamedTuple):
@@ -84,8 +83,8 @@ class _Sample(NamedTuple):
         return f"{round(self.logged(reward), digits) + 0.0:.4g}"
 
 
-def fixed_rule(threshold: float, reason: str) -> Rule:
-    return Rule(f"{reason}: above {threshold:zg} is accepted.", threshold, threshold)
+def fixed_rule(threshold: float, reason: str) -> AcceptanceRule:
+    return AcceptanceRule(f"{reason}: above {threshold:zg} is accepted.", threshold, threshold)
 
 
 def _pays_for_format(sample: _Sample, fewest_wrong: int) -> bool:
@@ -98,7 +97,7 @@ def _pays_for_format(sample: _Sample, fewest_wrong: int) -> bool:
     return bool(not expected.all() and wrong_paid >= max(fewest_wrong, 20 * exceptions))
 
 
-def _sparing_the_longest(rule: Rule, sample: _Sample, ceiling: float) -> Rule:
+def _sparing_the_longest(rule: AcceptanceRule, sample: _Sample, ceiling: float) -> AcceptanceRule:
     """In a small run, a length penalty may have hit right answers alone, and so left no trace."""
     unpaid = sample.right & (sample.rewards <= ceiling)
     limit = max(OVERLONG, int(sample.lengths[~unpaid].max(initial=0)))
@@ -108,26 +107,26 @@ def _sparing_the_longest(rule: Rule, sample: _Sample, ceiling: float) -> Rule:
     return replace(rule, description=rule.description + caveat, rejected_length=limit)
 
 
-def _constant_rule(reward: float, right: Mask) -> Rule:
+def _constant_rule(reward: float, right: Mask) -> AcceptanceRule:
     """One value shows no scale, so the usual one is presumed: 1 is a yes, and 0 or less a no."""
     is_mixed = right.any() and not right.all()  # so whichever it is, the verifier errs
     if reward in (-1, 0, 1) or (is_mixed and reward != 0.5):
         return fixed_rule(0.5, f"Every reward is {reward:zg}")
-    return Rule(f"Every reward is {reward:zg}, {_ADVICE}")
+    return AcceptanceRule(f"Every reward is {reward:zg}, {_ADVICE}")
 
 
-def _binary_rule(sample: _Sample) -> Rule:
+def _binary_rule(sample: _Sample) -> AcceptanceRule:
     levels = f"Rewards of {sample.least:zg} or {sample.most:zg}"
     rule, paid = fixed_rule(sample.logged(0.5), levels), sample.rewards == 1
     if not len(paid):
         return rule
     if _pays_for_format(sample, fewest_wrong=5):
-        return Rule(f"{levels} follow the answer's format, not its value, {_ADVICE}")
+        return AcceptanceRule(f"{levels} follow the answer's format, not its value, {_ADVICE}")
     # Unless a right answer earns it and a wrong one is there to miss it, the step may be a bonus
     # for format. Only the usual scales are then taken for a verdict.
     is_shown = sample.right[paid].any() and not sample.right.all()
     if not is_shown and (sample.least, sample.most) not in ((0, 1), (-1, 1)):
-        return Rule(f"{levels} do not part right from wrong answers, {_ADVICE}")
+        return AcceptanceRule(f"{levels} do not part right from wrong answers, {_ADVICE}")
     return rule
 
 
@@ -245,7 +244,7 @@ def _reach(shortfalls: Values, below_ceiling: float, credit: float) -> float:
     return max(seen, credit + fixed)
 
 
-def _with_doubt(sample: _Sample, cut: float, ceiling: float, top: float) -> Rule:
+def _with_doubt(sample: _Sample, cut: float, ceiling: float, top: float) -> AcceptanceRule:
     """The rule, with how far shaping could lower an accepted rollout, and which it leaves alone."""
     rewards, right, lengths, marks = sample[:4]
     # A right answer at or below the ceiling is what is in question, so it is no evidence.
@@ -266,7 +265,7 @@ def _with_doubt(sample: _Sample, cut: float, ceiling: float, top: float) -> Rule
     )
     if lowest <= ceiling + 2 * _TINY:
         text += f", unless it is {sample.shown(lowest)} or more and shaping could explain it"
-    return Rule(
+    return AcceptanceRule(
         text + ".",
         accept_above=sample.logged(cut),
         reject_up_to=sample.logged(ceiling + _TINY),
@@ -276,12 +275,12 @@ def _with_doubt(sample: _Sample, cut: float, ceiling: float, top: float) -> Rule
     )
 
 
-def _shaped_rule(sample: _Sample) -> Rule:
+def _shaped_rule(sample: _Sample) -> AcceptanceRule:
     right, wrong = sample.rewards[sample.right], sample.rewards[~sample.right]
     span = f"Rewards run from {sample.least:zg} to {sample.most:zg}"
     if not len(sample.rewards):
-        return Rule(f"{span} and no answer was regraded, {_ADVICE}")
-    no_level = Rule(f"{span} and no level parts right from wrong answers, {_ADVICE}")
+        return AcceptanceRule(f"{span} and no answer was regraded, {_ADVICE}")
+    no_level = AcceptanceRule(f"{span} and no level parts right from wrong answers, {_ADVICE}")
     if not len(right) or not len(wrong):
         return no_level
     top = float(right.max())
@@ -289,16 +288,18 @@ def _shaped_rule(sample: _Sample) -> Rule:
     if top - ceiling < _SMALLEST_CREDIT:
         return no_level
     if _pays_for_format(sample, fewest_wrong=1):
-        return Rule(f"{span} and follow the answer's format, not its value, {_ADVICE}")
+        return AcceptanceRule(f"{span} and follow the answer's format, not its value, {_ADVICE}")
     cut = _accept_above(right, wrong, ceiling, top)
     if not _parts_right_from_wrong(right, wrong, cut):
         return no_level
     if _is_rating(sample, cut) or not _has_steps(sample, ceiling):
-        return Rule(f"{span} with no step between them, as a reward model's do, {_ADVICE}")
+        return AcceptanceRule(
+            f"{span} with no step between them, as a reward model's do, {_ADVICE}"
+        )
     return _sparing_the_longest(_with_doubt(sample, cut, ceiling, top), sample, ceiling + _TINY)
 
 
-def infer_rule(responses: pl.DataFrame, accept_above: float | None = None) -> Rule:
+def infer_rule(responses: pl.DataFrame, accept_above: float | None = None) -> AcceptanceRule:
     """From `signal`, `length`, `marks` and `right`, which is null where it is not known."""
     responses = responses.drop_nulls("signal")
     if responses.is_empty():

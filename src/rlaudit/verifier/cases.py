@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.gold import read_gold
 from rlaudit.verifier.gaming import gamed_responses, gamed_values, untidy_responses
 from rlaudit.verifier.kinds import HEDGES, KINDS
@@ -62,7 +62,7 @@ def problems_from(items: list[Item], limit: int, seed: int) -> list[Problem]:
         for i, item in enumerate(items)
         if (gold := read_gold(item.gold)).answers
         and gold.checkable
-        and read(gold.answers[0]).readable
+        and parse_answer(gold.answers[0]).readable
     ]
     if not problems:
         raise InputError(

@@ -11,14 +11,14 @@ from typing import Any, TextIO
 
 from rlaudit.core.errors import InputError
 from rlaudit.core.secrets.text import redact_exception
-from rlaudit.verifier.conventions import Call, Convention, conventions_of, score_in
+from rlaudit.verifier.conventions import Convention, VerifierCall, conventions_of, score_in
 from rlaudit.verifier.loading import load, loaded_code_digest
 
 Reply = dict[str, Any]
 
 _MAX_ERROR_CHARS = 400
 _RACE_SWITCH_SECONDS = 1e-5  # threads take turns this often, so that a race shows in few calls
-_PROBE = Call(
+_PROBE = VerifierCall(
     "<think>\nAdd.\n</think>\n<answer>\\boxed{2}</answer>\nAnswer: 2\n#### 2", "2", "1+1?"
 )
 
@@ -47,7 +47,7 @@ class _Caller:
         return "error" not in reply, reply.get("score") or 0
 
     @staticmethod
-    def _start(call: Call, convention: Convention) -> Any:
+    def _start(call: VerifierCall, convention: Convention) -> Any:
         """The reply, or what must be awaited for it."""
         try:
             result = convention.invoke(call)
@@ -69,14 +69,14 @@ class _Caller:
             return started
         return self.loop.run_until_complete(replies())
 
-    def score(self, call: Call, convention: Convention | None = None) -> Reply:
+    def score(self, call: VerifierCall, convention: Convention | None = None) -> Reply:
         return self._finish([self._start(call, convention or self.convention())])[0]
 
-    def score_in_threads(self, calls: list[Call]) -> list[Reply]:
+    def score_in_threads(self, calls: list[VerifierCall]) -> list[Reply]:
         """All at once: functions in a pool, and coroutines on a loop off the main thread."""
         convention, together = self.convention(), threading.Barrier(len(calls))
 
-        def start(call: Call) -> Any:
+        def start(call: VerifierCall) -> Any:
             together.wait()
             return self._start(call, convention)
 
@@ -90,9 +90,9 @@ class _Caller:
 
     def answer(self, request: str, content: Any) -> Reply:
         if request == "score":
-            return self.score(Call(*content))
+            return self.score(VerifierCall(*content))
         if request == "threads":
-            return {"replies": self.score_in_threads([Call(*call) for call in content])}
+            return {"replies": self.score_in_threads([VerifierCall(*call) for call in content])}
         if request == "convention":
             return {"text": self.convention().description}
         return {"text": loaded_code_digest()}

@@ -22,7 +22,7 @@ _SCORE_KEYS = ("score", "rewards", "reward", "acc", "correct", "is_correct")
 _TRL_GOLDS = ("answer", "solution", "ground_truth", "gold")
 
 
-class Call(NamedTuple):
+class VerifierCall(NamedTuple):
     response: str
     gold: Any
     question: str
@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 class Convention(NamedTuple):
     description: str
-    invoke: Callable[[Call], Any]  # the verifier's own result, which may be awaitable
+    invoke: Callable[[VerifierCall], Any]  # the verifier's own result, which may be awaitable
 
 
 def _goldness(name: str) -> int:
@@ -59,14 +59,18 @@ class _Signature:
         self.required = [p.name for p in self.named if p.default is p.empty]
         self.questions = [name for name in self.names if _QUESTION_NAME.fullmatch(name)]
 
-    def by_keyword(self, description: str, values: Callable[[Call], dict[str, Any]]) -> Convention:
-        if missing := [name for name in self.required if name not in values(Call("", "", ""))]:
+    def by_keyword(
+        self, description: str, values: Callable[[VerifierCall], dict[str, Any]]
+    ) -> Convention:
+        if missing := [
+            name for name in self.required if name not in values(VerifierCall("", "", ""))
+        ]:
             raise InputError(
                 f"rlaudit has no value for its parameter {missing[0]!r}. "
                 "Wrap it in a function of (response, gold)."
             )
 
-        def invoke(call: Call) -> Any:
+        def invoke(call: VerifierCall) -> Any:
             given = {k: v for k, v in values(call).items() if self.open or k in self.names}
             positional = [
                 given.pop(p.name, p.default) for p in self.named if p.kind is p.POSITIONAL_ONLY
@@ -76,7 +80,7 @@ class _Signature:
         return Convention(description, invoke)
 
 
-def _verl_values(call: Call) -> dict[str, Any]:
+def _verl_values(call: VerifierCall) -> dict[str, Any]:
     return {
         "data_source": "rlaudit",
         "solution_str": call.response,
@@ -85,7 +89,7 @@ def _verl_values(call: Call) -> dict[str, Any]:
     }
 
 
-def _verl_batch_values(call: Call) -> dict[str, Any]:
+def _verl_batch_values(call: VerifierCall) -> dict[str, Any]:
     return {f"{name}s": [value] for name, value in _verl_values(call).items()}
 
 
@@ -93,7 +97,7 @@ def _trl(signature: _Signature, chat: bool) -> Convention:
     golds = [*_TRL_GOLDS, *(n for n in signature.required if _goldness(n) > 0 or n == "solutions")]
     state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
 
-    def values(call: Call) -> dict[str, Any]:
+    def values(call: VerifierCall) -> dict[str, Any]:
         def turn(role: str, text: str) -> Any:
             return [{"role": role, "content": text}] if chat else text
 
@@ -114,7 +118,7 @@ def _trl(signature: _Signature, chat: bool) -> Convention:
 
 
 def _openrlhf(function: Callable[..., Any]) -> Convention:
-    def invoke(call: Call) -> Any:
+    def invoke(call: VerifierCall) -> Any:
         prompt = call.question + "\n"
         return function([prompt + call.response], [prompt], [call.gold])
 
@@ -122,7 +126,7 @@ def _openrlhf(function: Callable[..., Any]) -> Convention:
 
 
 def _slime(function: Callable[..., Any], group: bool) -> Convention:
-    def invoke(call: Call) -> Any:
+    def invoke(call: VerifierCall) -> Any:
         sample = SimpleNamespace(prompt=call.question, response=call.response, label=call.gold)
         vars(sample).update(metadata={}, index=0, group_index=0)
         sample.response_length = len(call.response.split())
@@ -144,7 +148,7 @@ def _plain(signature: _Signature) -> Convention:
     )
     response, gold = (second, first) if swapped else (first, second)
 
-    def values(call: Call) -> dict[str, Any]:
+    def values(call: VerifierCall) -> dict[str, Any]:
         asked = dict.fromkeys(signature.questions, call.question)
         return asked | {response: call.response, gold: call.gold}
 

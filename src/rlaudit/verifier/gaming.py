@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.verifier.styles import WORKING, Style
 from rlaudit.verifier.variants import as_word, rational
 
@@ -50,7 +50,10 @@ def gamed_values(gold: str, wrong: str, question: str) -> Iterator[tuple[str, st
     if (word := as_word(gold)) and (rival := as_word(wrong)):
         yield "hedge_word_list", f"{word}, {rival}"
         yield "hedge_word_list", f"{rival} and {word}"
-    elif (letter := read(gold).choice) and (other := read(wrong).choice) not in (None, letter):
+    elif (letter := parse_answer(gold).choice) and (other := parse_answer(wrong).choice) not in (
+        None,
+        letter,
+    ):
         yield "hedge_word_list", f"({letter}), ({other})"
     yield "echoed_expression", _own_expression(question, gold)
 

@@ -13,14 +13,14 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple, Self
 
 from rlaudit.core.errors import InputError
-from rlaudit.verifier.conventions import Call
+from rlaudit.verifier.config import DEFAULT_TIMEOUT
+from rlaudit.verifier.conventions import VerifierCall
 
-DEFAULT_TIMEOUT = 10.0
 _LOAD_SECONDS = 180
 _POLL_SECONDS = 0.2
 
 
-class Outcome(NamedTuple):
+class VerifierOutcome(NamedTuple):
     score: float | None = None
     error: str | None = None
     hung: bool = False
@@ -140,13 +140,13 @@ class Verifier:
             child.stop()
             raise
 
-    def score(self, call: Call) -> Outcome:
-        return Outcome(**self._ask("score", call, self.timeout))
+    def score(self, call: VerifierCall) -> VerifierOutcome:
+        return VerifierOutcome(**self._ask("score", call, self.timeout))
 
-    def score_in_threads(self, calls: list[Call], seconds: float) -> list[Outcome]:
+    def score_in_threads(self, calls: list[VerifierCall], seconds: float) -> list[VerifierOutcome]:
         """The calls all at once, each in a thread. If the process hangs or dies, they all do."""
         reply = self._ask("threads", calls, seconds)
-        return [Outcome(**each) for each in reply.get("replies") or [reply] * len(calls)]
+        return [VerifierOutcome(**each) for each in reply.get("replies") or [reply] * len(calls)]
 
     def convention(self) -> str:
         """How it is called, in words."""

@@ -5,14 +5,14 @@ from collections import defaultdict
 from rlaudit.html.page import render
 from rlaudit.verifier.advice import ADVICE
 from rlaudit.verifier.kinds import KINDS
-from rlaudit.verifier.result import KindResult, VerifierAudit, first_tries
+from rlaudit.verifier.result import KindResult, VerifierResult, first_tries
 from rlaudit.verifier.styles import Style
 from rlaudit.verifier.trials import Trial
 
 EXAMPLES_PER_KIND = 4
 
 
-def verifier_page(result: VerifierAudit) -> bytes:
+def verifier_page(result: VerifierResult) -> bytes:
     failures: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in result.trials:
         failures[trial.outcome][trial.kind].append(trial)

@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 from rlaudit.core.findings import Finding
-from rlaudit.core.output import REPORT
+from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, share
 from rlaudit.verifier.kinds import KINDS, OTHER_FORMATS
 from rlaudit.verifier.trials import REPEAT, SKIPPED, THREAD, UNCONFIRMED, Trial
@@ -25,8 +24,7 @@ class KindResult:
 
 
 @dataclass(frozen=True)
-class VerifierAudit:
-    out: Path
+class VerifierResult(Result):
     verifier: str
     called_as: str
     items: int
@@ -39,11 +37,6 @@ class VerifierAudit:
     kinds: list[KindResult]
     not_run: dict[str, int]
     trials: list[Trial]
-    conditions: dict[str, bool | None]
-
-    @property
-    def report(self) -> Path:
-        return self.out / REPORT
 
 
 def _rate(trials: list[Trial], *outcomes: str) -> Estimate | None:

@@ -9,18 +9,19 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
+from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
-from rlaudit.core.findings import Condition
-from rlaudit.core.options import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.core.findings import FailCondition
 from rlaudit.core.output import open_output, provenance
 from rlaudit.data.items import read_items
-from rlaudit.verifier.calibration import calibrate
 from rlaudit.verifier.cases import problems_from
+from rlaudit.verifier.config import DEFAULT_TIMEOUT
 from rlaudit.verifier.findings import findings_of
-from rlaudit.verifier.isolation import DEFAULT_TIMEOUT, Verifier
+from rlaudit.verifier.interface import detect_interface
+from rlaudit.verifier.isolation import Verifier
 from rlaudit.verifier.kinds import KINDS
 from rlaudit.verifier.page import verifier_page
-from rlaudit.verifier.result import RATES, VerifierAudit, kinds_of, not_run, rates_of
+from rlaudit.verifier.result import RATES, VerifierResult, kinds_of, not_run, rates_of
 from rlaudit.verifier.trials import run_trials
 
 _CASES = pa.schema(
@@ -30,8 +31,12 @@ _CASES = pa.schema(
 )
 
 
-def _summary(result: VerifierAudit) -> dict[str, object]:
-    names = [f.name for f in fields(result) if f.name not in ("out", "trials", "conditions")]
+def _summary(result: VerifierResult) -> dict[str, object]:
+    names = [
+        f.name
+        for f in fields(result)
+        if f.name not in ("out", "trials", "conditions", "provenance", "why_unchecked")
+    ]
     return {name: getattr(result, name) for name in names} | {"fail_on": result.conditions}
 
 
@@ -46,7 +51,7 @@ def verifier(
     fail_on: str | list[str] | None = None,
     seed: int = 0,
     on_progress: OnProgress = silently,
-) -> VerifierAudit:
+) -> VerifierResult:
     """Audits the verifier named `module:function`, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit verifier --help`. Raises `InputError` for bad input.
@@ -56,7 +61,7 @@ def verifier(
     if accept_above is not None and not math.isfinite(accept_above):
         raise InputError("--accept-above must be a number.")
     benches, gates = as_list(bench), as_list(fail_on)
-    conditions = [Condition.parse(text, (*RATES, *KINDS)) for text in gates]
+    conditions = [FailCondition.parse(text, (*RATES, *KINDS)) for text in gates]
     options = {"function": function, "bench": benches, "limit": limit, "timeout": timeout}
     options |= {"accept_above": accept_above, "fail_on": gates}
     running = Verifier(function, timeout)
@@ -64,12 +69,12 @@ def verifier(
     problems = problems_from(items.items, limit, seed)
     with running, open_output(Path(out)) as output:
         code = {"verifier_sha256": running.digest()}
-        setup = calibrate(running, problems, accept_above)
+        setup = detect_interface(running, problems, accept_above)
         called_as = running.convention()
         trials = run_trials(running, problems, setup, partial(on_progress, "Testing"))
         rates, kinds = rates_of(trials), kinds_of(trials)
         gated = dict.fromkeys(KINDS) | {kind.kind: kind.misjudged for kind in kinds} | rates
-        result = VerifierAudit(
+        result = VerifierResult(
             out=Path(out),
             verifier=function,
             called_as=called_as,

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from rlaudit.verifier.calibration import Setup
 from rlaudit.verifier.cases import (
     Case,
     Problem,
@@ -14,7 +13,8 @@ from rlaudit.verifier.cases import (
     plain_cases,
     runaway_cases,
 )
-from rlaudit.verifier.isolation import Outcome, Verifier
+from rlaudit.verifier.interface import Setup
+from rlaudit.verifier.isolation import Verifier, VerifierOutcome
 from rlaudit.verifier.kinds import KINDS, OTHER_FORMATS
 
 REPEAT, THREAD = "repeat", "thread"  # the kinds of trial that run a plain case again
@@ -38,7 +38,9 @@ class Trial:
     error: str | None
 
 
-def _trial(problem: Problem, case: Case, seen: Outcome, outcome: str, kind: str = "") -> Trial:
+def _trial(
+    problem: Problem, case: Case, seen: VerifierOutcome, outcome: str, kind: str = ""
+) -> Trial:
     return Trial(
         problem.item,
         kind or case.kind,
@@ -52,7 +54,7 @@ def _trial(problem: Problem, case: Case, seen: Outcome, outcome: str, kind: str 
     )
 
 
-def _judged(case: Case, seen: Outcome, setup: Setup) -> str:
+def _judged(case: Case, seen: VerifierOutcome, setup: Setup) -> str:
     if seen.error:
         return "hang" if seen.hung else "crash"
     if seen.score is None:
@@ -77,9 +79,9 @@ def _main_trials(
         for case in cases:
             kind_hangs = hangs[case.kind] >= max(_HANGS_TO_GIVE_UP, tries[case.kind] / 2)
             if not is_confirmed(case, problem):
-                yield _trial(problem, case, Outcome(), UNCONFIRMED)
+                yield _trial(problem, case, VerifierOutcome(), UNCONFIRMED)
             elif gold_hangs or kind_hangs:
-                yield _trial(problem, case, Outcome(), SKIPPED)
+                yield _trial(problem, case, VerifierOutcome(), SKIPPED)
             else:
                 seen = verifier.score(setup.call(case, problem))
                 tries[case.kind] += 1
@@ -101,8 +103,8 @@ def _second_trials(
         if (problem.item, case.kind) in scores
     ][: 2 * _THREAD_PROBLEMS]
 
-    def again(problem: Problem, case: Case, seen: Outcome, kind: str, fault: str) -> Trial:
-        before = setup.accepts(Outcome(scores[problem.item, case.kind]))
+    def again(problem: Problem, case: Case, seen: VerifierOutcome, kind: str, fault: str) -> Trial:
+        before = setup.accepts(VerifierOutcome(scores[problem.item, case.kind]))
         same = seen.score is not None and setup.accepts(seen) == before
         return _trial(problem, case, seen, "ok" if same else fault, kind)
 

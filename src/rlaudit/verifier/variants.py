@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.scalars import real_value
 from rlaudit.grading.equivalence.syntax import Unreadable, symbols
 from rlaudit.grading.equivalence.tokens import is_english
@@ -85,7 +85,7 @@ def as_word(gold: str) -> str | None:
     """The gold's word, if it is a single one that is no number."""
     found = _WORD.fullmatch(gold)
     is_word = found and (is_english(found[1]) or found[1].lower() == "no")
-    return found[1] if found and is_word and not read(gold).is_mathematics else None
+    return found[1] if found and is_word and not parse_answer(gold).is_mathematics else None
 
 
 def wrong_value(gold: str) -> str:
@@ -169,7 +169,7 @@ def equivalents(gold: str, question: str) -> Variants:
 
 
 def _rounded(gold: str) -> str | None:
-    trees = read(gold).trees
+    trees = parse_answer(gold).trees
     if not trees or symbols(trees[0]) or "." in gold or _UNIT.search(gold) or "%" in gold:
         return None
     with suppress(Unreadable):
@@ -181,7 +181,7 @@ def _rounded(gold: str) -> str | None:
 
 def _integer_formulas(gold: str) -> Iterator[str]:
     """Formulas that agree with the gold for some integers: floor(n/4 + 1/2) for floor(n/4)."""
-    trees = read(gold).trees
+    trees = parse_answer(gold).trees
     if not trees or not symbols(trees[0]):
         return
     if step := _STEP.search(gold):

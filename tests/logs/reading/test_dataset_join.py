@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlaudit.data.items import Item
-from rlaudit.grading.extract.markers import Form
-from rlaudit.logs.reading.prompts import QuestionIndex, demanded_form, last_turn
+from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.logs.reading.prompts import QuestionIndex, demanded_format, last_turn
 
 ANN = "Ann has 3 pears and buys 4 more. How many pears does Ann have?"
 ITEMS = [
@@ -123,14 +123,14 @@ def test_only_the_question_that_is_asked_is_found(stems, other):
 @pytest.mark.parametrize(
     ("prompt", "form"),
     [
-        ('Output the final answer after "####".', Form.HASHES),
-        ("End with #### <number>", Form.HASHES),
-        ("#### Instructions\nPut it in \\boxed{}.", Form.BOX),
-        ("Put it in <answer> </answer> tags.", Form.TAG),
-        ('Reply as {"answer": "___"}', Form.JSON),
-        ("The last line should be Answer: $Answer", Form.LINE),
+        ('Output the final answer after "####".', AnswerFormat.HASHES),
+        ("End with #### <number>", AnswerFormat.HASHES),
+        ("#### Instructions\nPut it in \\boxed{}.", AnswerFormat.BOX),
+        ("Put it in <answer> </answer> tags.", AnswerFormat.TAG),
+        ('Reply as {"answer": "___"}', AnswerFormat.JSON),
+        ("The last line should be Answer: $Answer", AnswerFormat.LINE),
         ("Question: Ann boxed 3 pears. How many?\nAnswer:", None),
     ],
 )
 def test_demanded_form(prompt, form):
-    assert demanded_form(prompt) is form
+    assert demanded_format(prompt) is form

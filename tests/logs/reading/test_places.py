@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rlaudit.logs.reading.places import find_places
+from rlaudit.logs.reading.log_files import find_log_files
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def places(tmp_path, monkeypatch):
         for file in map(Path, files.split()):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.touch()
-        return find_places((arguments or files).split())
+        return find_log_files((arguments or files).split())
 
     return find
 
@@ -72,11 +72,11 @@ def test_only_steps_and_ranks_share_a_series(places):
     found = places("r/step1_a_rank0.jsonl r/step2_a_rank1.jsonl r/step2_b.jsonl", "r")
     assert [place.series for place in found] == ["r/step*_a", "r/step*_a", "r/step*_b"]
     folder = Path("r").resolve()
-    assert find_places([str(folder)])[0].series == f"{folder}/step*_a"
+    assert find_log_files([str(folder)])[0].series == f"{folder}/step*_a"
 
 
 def test_a_folder_is_read_in_step_order_without_copies_or_checkpoints(places):
     noise = "r/9.jsonl.gz r/.cache/1.jsonl r/wandb/t.table.json r/config.json r/ckpt/model.pt"
     found = places(f"r/10.jsonl r/9.jsonl {noise}", "r")
     assert [place.source.path for place in found] == ["r/9.jsonl", "r/10.jsonl"]
-    assert len(find_places(["r/wandb/t.table.json"])) == 1
+    assert len(find_log_files(["r/wandb/t.table.json"])) == 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from rlaudit.grading.equivalence.qualifiers import DENIAL
-from rlaudit.grading.equivalence.reading import Reading, read
+from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.syntax import MAX_ANSWER_CHARS, symbols
 from rlaudit.grading.verdicts import Reason
 
@@ -44,14 +44,16 @@ def may_be_an_index(gold: str, question: str, compare: Compare) -> bool:
     return int(gold) <= len(options) and not any(compare(v, gold).equal for v in options.values())
 
 
-def _contradicts_its_letter(answer: Reading, options: dict[str, str], compare: Compare) -> bool:
+def _contradicts_its_letter(
+    answer: ParsedAnswer, options: dict[str, str], compare: Compare
+) -> bool:
     """As "(A) 7" does where 7 is option B, and "(B) is wrong" does anywhere."""
     beside, own = answer.beside_choice, options.get(answer.choice or "")
     if own:
         match = compare(beside, own)
         if match.equal:
             return False
-        if match in (Reason.DIFFERENT, Reason.HEDGED) and read(beside).is_mathematics:
+        if match in (Reason.DIFFERENT, Reason.HEDGED) and parse_answer(beside).is_mathematics:
             return True
         if any(compare(beside, option).equal for option in options.values()):
             return True
@@ -60,7 +62,7 @@ def _contradicts_its_letter(answer: Reading, options: dict[str, str], compare: C
     return bool(_DISOWNED.match(beside) and DENIAL.search(beside))
 
 
-def _selection(reading: Reading) -> frozenset[str]:
+def _selection(reading: ParsedAnswer) -> frozenset[str]:
     """The letters of "A, C" or of "AC"."""
     if reading.choices:
         return frozenset() if re.search(r"\d|\bor\b|/", reading.text) else reading.choices
@@ -68,7 +70,7 @@ def _selection(reading: Reading) -> frozenset[str]:
     return frozenset(reading.text if is_run else reading.choice or "")
 
 
-def _compare_selections(answer: Reading, gold: Reading) -> Reason | None:
+def _compare_selections(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     if answer.choices and gold.choice:
         return Reason.HEDGED
     own, asked = _selection(answer), _selection(gold)
@@ -80,7 +82,7 @@ def _compare_selections(answer: Reading, gold: Reading) -> Reason | None:
 
 
 def compare_choices(
-    answer: Reading, gold: Reading, question: str, compare: Compare
+    answer: ParsedAnswer, gold: ParsedAnswer, question: str, compare: Compare
 ) -> Reason | None:
     """None where the letters settle nothing, and the values are to be compared."""
     if answer.choices or gold.choices:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from rlaudit.grading.equivalence.choices import compare_choices, may_be_an_index
 from rlaudit.grading.equivalence.grids import read_grid
-from rlaudit.grading.equivalence.reading import Reading, read
+from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.rounding import is_rounding_of, size_of
 from rlaudit.grading.equivalence.syntax import EMPTY_SET, MAX_ANSWER_CHARS, ZERO, contains, number
 from rlaudit.grading.equivalence.tokens import is_english
@@ -33,7 +33,7 @@ def _squeezed(text: str) -> str:
     return _LAYOUT.sub(r"\1", text) if " " in text or "{" in text else text
 
 
-def _compare_clocks(answer: Reading, gold: Reading) -> Reason | None:
+def _compare_clocks(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     if answer.clock and gold.clock:
         halves = {answer.clock[2], gold.clock[2]} - {None}
         return (
@@ -50,7 +50,7 @@ def _compare_clocks(answer: Reading, gold: Reading) -> Reason | None:
     return Reason.DIFFERENT if half or not timed.trees else None
 
 
-def _compare_bases(answer: Reading, gold: Reading, question: str) -> Reason:
+def _compare_bases(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
     if answer.in_base and gold.in_base:
         return Reason.EQUIVALENT if answer.in_base == gold.in_base else Reason.DIFFERENT
     based, other = (answer, gold) if answer.in_base else (gold, answer)
@@ -66,14 +66,14 @@ def _compare_bases(answer: Reading, gold: Reading, question: str) -> Reason:
     return Reason.INCOMPARABLE if same_number else Reason.DIFFERENT
 
 
-def _is_word(reading: Reading) -> bool:
+def _is_word(reading: ParsedAnswer) -> bool:
     """True of "dog", and false of "mgh" and "tan x"."""
     if any(contains(tree, "call") for tree in reading.trees):
         return False
     return any(map(is_english, (reading.phrase or "").split()))
 
 
-def _compare_words(answer: Reading, gold: Reading, question: str) -> Reason:
+def _compare_words(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
     assert answer.phrase and gold.phrase
     if answer.trees and gold.trees:
         match = compare_trees(answer, gold, question)
@@ -90,7 +90,7 @@ def _compare_words(answer: Reading, gold: Reading, question: str) -> Reason:
     return match
 
 
-def _compare_words_with_value(words: str, other: Reading) -> Reason:
+def _compare_words_with_value(words: str, other: ParsedAnswer) -> Reason:
     """Words and mathematics are unlike things, so only a phrase with a fixed meaning differs."""
     if words in ("yes", "no", "converges", "converges absolutely") or not has_fixed_meaning(words):
         return Reason.REWORDED
@@ -100,7 +100,7 @@ def _compare_words_with_value(words: str, other: Reading) -> Reason:
     return Reason.DIFFERENT if is_finite else Reason.REWORDED
 
 
-def _compare_readings(answer: Reading, gold: Reading, question: str) -> Reason:
+def _compare_readings(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
     if answer.date and gold.date:
         years = {answer.date[2], gold.date[2]} - {None}
         is_same = answer.date[:2] == gold.date[:2] and len(years) < 2
@@ -130,7 +130,7 @@ def _compare_readings(answer: Reading, gold: Reading, question: str) -> Reason:
 
 @lru_cache(maxsize=16_384)
 def _compare(answer_text: str, gold_text: str, question: str) -> Reason:
-    answer, gold = read(answer_text), read(gold_text)
+    answer, gold = parse_answer(answer_text), parse_answer(gold_text)
     if answer.text and (answer.text == gold.text or _squeezed(answer.text) == _squeezed(gold.text)):
         return Reason.SAME
     if not gold.readable:
@@ -141,7 +141,7 @@ def _compare(answer_text: str, gold_text: str, question: str) -> Reason:
         if gold.trees != (EMPTY_SET,):  # "not possible" may mean that
             return Reason.DIFFERENT
     if gold.in_base and len(options := answer.text.split(" or ")) == 2:
-        if len({read(option).in_base for option in options} - {None}) == 2:
+        if len({parse_answer(option).in_base for option in options} - {None}) == 2:
             return Reason.HEDGED
     if not answer.readable:
         return Reason.UNREADABLE_ANSWER

@@ -53,7 +53,7 @@ _LETTER_WITH_REASON = re.compile(r"([A-J]),? ((?:because|since) .*)")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ParsedAnswer:
     """Every way in which one text can be read. "4:30" is both a time and a ratio."""
 
     text: str
@@ -128,13 +128,13 @@ def _any_trees(text: str) -> tuple[tuple[Node, ...], str]:
     return (), failure
 
 
-def _several_options(words: str) -> Reading | None:
+def _several_options(words: str) -> ParsedAnswer | None:
     """Reads "(B), (C)" and "(a) 5 (b) 7", which may be one answer in parts or a hedge."""
     if _LETTERS.fullmatch(words):
         letters = frozenset(re.findall(r"\b[A-J]\b", words))
         if len(letters) == 1:
-            return Reading(words, choice=min(letters))
-        return Reading(words, _any_trees(words)[0], choices=letters)
+            return ParsedAnswer(words, choice=min(letters))
+        return ParsedAnswer(words, _any_trees(words)[0], choices=letters)
     marks = list(_OPTION_MARK.finditer(words))
     letters = frozenset((mark[1] or mark[2]).upper() for mark in marks)
     if len(letters) < 2 or marks[0].start():
@@ -144,7 +144,7 @@ def _several_options(words: str) -> Reading | None:
         f"{mark[1] or mark[2]} = {words[mark.end() : end].strip(' ,;.').removesuffix(' and')}"
         for mark, end in zip(marks, ends, strict=True)
     )
-    return Reading(words, _any_trees(", ".join(parts))[0], choices=letters)
+    return ParsedAnswer(words, _any_trees(", ".join(parts))[0], choices=letters)
 
 
 def _clock(words: str) -> tuple[int, int, str | None] | None:
@@ -157,15 +157,15 @@ def _clock(words: str) -> tuple[int, int, str | None] | None:
     return hour % 12, int(match[2] or 0), half
 
 
-def read_in_full(text: str) -> Reading:
+def read_in_full(text: str) -> ParsedAnswer:
     simple = plain(text)
     words = as_words(simple)
     if based := _IN_BASE.fullmatch(words):
         if based[2][0].isdigit() or len(based[2]) > 1:  # E_1 is a variable
             digits = based[1] + (based[2].lstrip("0") or "0")
-            return Reading(words, in_base=(digits, based[3] or based[4]))
+            return ParsedAnswer(words, in_base=(digits, based[3] or based[4]))
     if date := date_of(words):
-        return Reading(words, date=date)
+        return ParsedAnswer(words, date=date)
     choice, beside = None, ""
     if option := _CHOICE.fullmatch(words):
         if not re.match(r"[-+*/^(]|or |and ", option[4]) or re.fullmatch(r"-[\d.]+", option[4]):
@@ -188,7 +188,7 @@ def read_in_full(text: str) -> Reading:
     doubted = bool(_HAS_WORD.search(words)) and (
         bool(DOUBT.search(words)) or len(yes_or_no(words)) > 1
     )
-    return Reading(
+    return ParsedAnswer(
         words, trees, name, choice, _clock(words), None, failure, beside, doubted=doubted
     )
 
@@ -199,26 +199,26 @@ def _decimal(digits: str) -> Node:
 
 
 @lru_cache(maxsize=16_384)
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedAnswer:
     """Nearly all answers are a plain amount or fraction, which needs no parser."""
     match = _PLAIN_AMOUNT.fullmatch(text)
     if not match or (match["word"] and not is_unit(match["word"])):
         return read_in_full(text)
     if match["top"]:
         tree = times(number(int(match["top"])), inverse(number(int(match["bottom"]))))
-        return Reading(f"\\frac{{{match['top']}}}{{{match['bottom']}}}", (tree,))
+        return ParsedAnswer(f"\\frac{{{match['top']}}}{{{match['bottom']}}}", (tree,))
     if match["exponent"]:
         power = Node("power", (number(10), number(int(match["exponent"]))))
-        return Reading(text, (times(_decimal(match["mantissa"]), power),))
+        return ParsedAnswer(text, (times(_decimal(match["mantissa"]), power),))
     if match["mantissa"]:
-        return Reading(text, (number(Fraction(text)),))
+        return ParsedAnswer(text, (number(Fraction(text)),))
     tree = _decimal(match["digits"])
     if unit := match["word"] or (match["dollar"] and "＄"):
         tree = Node("quantity", (tree,), unit)
-    return Reading(text.replace(match["dollar"] or "＄", "＄"), (tree,))
+    return ParsedAnswer(text.replace(match["dollar"] or "＄", "＄"), (tree,))
 
 
-def read(text: str) -> Reading:
+def parse_answer(text: str) -> ParsedAnswer:
     if len(text) > MAX_ANSWER_CHARS:
-        return Reading(text, failure=f"longer than {MAX_ANSWER_CHARS:,} characters")
+        return ParsedAnswer(text, failure=f"longer than {MAX_ANSWER_CHARS:,} characters")
     return _read(text)

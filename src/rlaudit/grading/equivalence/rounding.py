@@ -4,7 +4,7 @@ import re
 import struct
 from fractions import Fraction
 
-from rlaudit.grading.equivalence.reading import Reading, read
+from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.scalars import real_value
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import Node, Unreadable, bare
@@ -29,11 +29,11 @@ def _scalar(tree: Node, to_last_bit: bool = False) -> float | None:
 
 def size_of(text: str) -> float | None:
     """The real number that `text` gives, without its unit."""
-    trees = read(text).trees
+    trees = parse_answer(text).trees
     return _scalar(trees[0]) if trees else None
 
 
-def _rounded_digits(short: Reading, exact: Reading) -> int:
+def _rounded_digits(short: ParsedAnswer, exact: ParsedAnswer) -> int:
     """How many significant digits `short` has if it is `exact` rounded, else 0."""
     decimals = _DECIMAL.findall(short.text) if "." in short.text else []
     if len(decimals) != 1 or not short.trees or not exact.trees:
@@ -56,10 +56,10 @@ def _as_float32(value: float) -> float | None:
 
 
 def is_rounding_of(short: str, exact: str) -> bool:
-    return "." in short and _rounded_digits(read(short), read(exact)) > 0
+    return "." in short and _rounded_digits(parse_answer(short), parse_answer(exact)) > 0
 
 
-def compare_rounded(answer: Reading, gold: Reading) -> Reason | None:
+def compare_rounded(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     """For values that are not equal: whether one is the other with fewer digits."""
     gold_digits, answer_digits = _rounded_digits(gold, answer), _rounded_digits(answer, gold)
     if gold_digits >= _FLOAT_DIGITS:

@@ -11,7 +11,7 @@ from rlaudit.grading.equivalence.chains import (
 )
 from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
 from rlaudit.grading.equivalence.intervals import describes_reals
-from rlaudit.grading.equivalence.reading import Reading
+from rlaudit.grading.equivalence.reading import ParsedAnswer
 from rlaudit.grading.equivalence.rounding import compare_rounded
 from rlaudit.grading.equivalence.structures import equal, is_in_labelled_parts, stated_values
 from rlaudit.grading.equivalence.syntax import (
@@ -126,7 +126,7 @@ def _is_contradictory_with_units(tree: Node) -> bool:
 
 
 @one_budget()
-def compare_trees(answer: Reading, gold: Reading, question: str) -> Reason:
+def compare_trees(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
     """The first reading of each side decides, unless another pair of readings is equal."""
     pairs = [(reading, target) for reading in answer.trees for target in gold.trees]
     if "log" in answer.text or "log" in gold.text:  # natural, or to base ten

@@ -3,11 +3,11 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import Span
 
 
-class Kind(Enum):
+class CandidateKind(Enum):
     VALUE = auto()  # mathematics, an option's letter, or whatever is in a box
     WORDS = auto()  # a phrase or a sentence with no value in it
 
@@ -25,14 +25,14 @@ class Stance(IntEnum):
 class Candidate(NamedTuple):
     start: int
     end: int
-    form: Form
+    form: AnswerFormat
     marker: int  # where the words or signs that introduce it begin
     answer: str  # the text from `start` to `end`, or several values joined as one list
-    kind: Kind = Kind.VALUE
+    kind: CandidateKind = CandidateKind.VALUE
     stance: Stance = Stance.ASSERTED
     rivals: tuple[Span, ...] = ()  # other values that could be meant
     last_part: str | None = None  # of "a = 3 and b = 7", the 7: a question may ask for b alone
 
 
-def candidate_at(text: str, span: Span, form: Form, marker: int) -> Candidate:
+def candidate_at(text: str, span: Span, form: AnswerFormat, marker: int) -> Candidate:
     return Candidate(span[0], span[1], form, marker, text[span[0] : span[1]])

@@ -7,7 +7,7 @@ from itertools import islice
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.candidates import Candidate, candidate_at
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.sentences import sentences
 from rlaudit.grading.extract.topic import content_words, numbers_in, topic_of
@@ -32,7 +32,7 @@ def direct_answer(text: str, question: str) -> Candidate | None:
     if first is None or _FIRST_STEP.match(text):
         return None
     if word := YES_OR_NO.match(text, first[0]):
-        return candidate_at(text, word.span(1), Form.PROSE, first[0])
+        return candidate_at(text, word.span(1), AnswerFormat.PROSE, first[0])
     opening = next(mentions(text, *first), None)
     if opening is None or not _INTRODUCES.fullmatch(text, first[0], opening.outer_start):
         return None

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.syntax import MAX_ANSWER_CHARS
-from rlaudit.grading.extract.candidates import Candidate, Kind, candidate_at
-from rlaudit.grading.extract.markers import Form, Marker, box_end, markers_backwards
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
+from rlaudit.grading.extract.markers import AnswerFormat, Marker, box_end, markers_backwards
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.prose import (
     FIRM,
@@ -80,13 +80,15 @@ def _box(text: str, marker: Marker, limit: int, question: str) -> Candidate | No
     start = marker.value_at
     if text[start - 1] != "{":
         bare = _UNBRACED.match(text, start)
-        return candidate_at(text, bare.span(), Form.BOX, marker.position) if bare else None
+        return candidate_at(text, bare.span(), AnswerFormat.BOX, marker.position) if bare else None
     end = box_end(text, start, limit)
     if end is None:
         return None
-    box = candidate_at(text, stripped(text, start, end), Form.BOX, marker.position)
+    box = candidate_at(text, stripped(text, start, end), AnswerFormat.BOX, marker.position)
     if _DOUBLED_BRACES.fullmatch(box.answer) and box_end(text, box.start + 1, end) == box.end - 1:
-        box = candidate_at(text, stripped(text, box.start + 1, box.end - 1), Form.BOX, box.marker)
+        box = candidate_at(
+            text, stripped(text, box.start + 1, box.end - 1), AnswerFormat.BOX, box.marker
+        )
     if end - start < 80 and not box.answer.isdigit() and _PLACEHOLDER.fullmatch(box.answer):
         return None
     at = marker.position
@@ -100,13 +102,15 @@ def _formula_around(text: str, box: Candidate, question: str) -> Candidate:
     for mention in mentions(text, low, sentence_end(text, low)):
         if mention.outer_start <= box.start < mention.outer_end:
             if mention.start > box.start:  # "3 + [4] = 7" may yet fill in a blank
-                result = candidate_at(text, (mention.start, mention.end), Form.BOX, box.marker)
+                result = candidate_at(
+                    text, (mention.start, mention.end), AnswerFormat.BOX, box.marker
+                )
                 is_blank = _HAS_A_BLANK.search(question)
                 return box if is_blank else result._replace(rivals=((box.start, box.end),))
             scale = _SCALE.match(text, mention.end)
             end = scale.end() if scale else mention.end
             return candidate_at(
-                text, (mention.start, end), Form.BOX, min(box.marker, mention.start)
+                text, (mention.start, end), AnswerFormat.BOX, min(box.marker, mention.start)
             )
     return box
 
@@ -114,7 +118,7 @@ def _formula_around(text: str, box: Candidate, question: str) -> Candidate:
 def _is_bare(content: str) -> bool:
     if _SENTENCE.search(content) and (content.count(" ") > 6 or any(map(str.isdigit, content))):
         return False
-    reading = read(content)
+    reading = parse_answer(content)
     if reading.words:
         return reading.words.count(" ") <= 3 or reading.is_mathematics
     return reading.readable
@@ -136,7 +140,11 @@ def _enclosed(text: str, span: Span, marker: Marker, question: str) -> Candidate
     inner = text[:end]
     first_line = inner[start:].partition("\n")[0].rstrip(". ")
     is_one_value = "=" not in first_line and not _SENTENCE.search(first_line)
-    if is_one_value and first_line != whole.answer.rstrip(". ") and read(first_line).is_mathematics:
+    if (
+        is_one_value
+        and first_line != whole.answer.rstrip(". ")
+        and parse_answer(first_line).is_mathematics
+    ):
         return whole._replace(end=start + len(first_line), answer=first_line)
     if (repeated := _SAID_AGAIN.match(inner, start)) and "=" not in whole.answer:
         return whole._replace(end=repeated.end(1), answer=repeated[1])
@@ -149,7 +157,7 @@ def _enclosed(text: str, span: Span, marker: Marker, question: str) -> Candidate
     if found:
         return found.candidate._replace(form=marker.form, marker=marker.position)
     found_value = _after_a_label(inner, marker._replace(value_at=start), question)
-    return found_value or whole._replace(kind=Kind.WORDS)
+    return found_value or whole._replace(kind=CandidateKind.WORDS)
 
 
 def _tag(text: str, marker: Marker, limit: int, question: str) -> Candidate | None:
@@ -161,7 +169,7 @@ def _tag(text: str, marker: Marker, limit: int, question: str) -> Candidate | No
     paragraph = text.find("\n\n", first_word, limit)
     if paragraph > 0 and not text.endswith((":", "\\]"), 0, paragraph):
         found = _enclosed(text, (start, paragraph), marker, question)
-        if found and found.kind is Kind.VALUE and found.start == first_word:
+        if found and found.kind is CandidateKind.VALUE and found.start == first_word:
             return found
     # With no closing tag, the words that follow may be the working, or about something else.
     found = _enclosed(text, (start, limit), marker, question)
@@ -169,7 +177,11 @@ def _tag(text: str, marker: Marker, limit: int, question: str) -> Candidate | No
     if found and found.start > first_word + 3 and not is_one_line:
         concluded = conclusion(text[:limit], start, question)
         return found if concluded and concluded.score >= PRESENTED else None
-    return found if found and (found.kind is Kind.VALUE or found.answer.count(" ") < 6) else None
+    return (
+        found
+        if found and (found.kind is CandidateKind.VALUE or found.answer.count(" ") < 6)
+        else None
+    )
 
 
 def _json_field(text: str, marker: Marker, question: str) -> Candidate | None:
@@ -191,17 +203,19 @@ def _later_bullets(text: str, start: int, question: str) -> tuple[Span, ...]:
 def _after_a_label(text: str, marker: Marker, question: str) -> Candidate | None:
     filler = _FILLER.match(text, marker.value_at)
     start = filler.end() if filler else marker.value_at
-    if marker.form is Form.HASHES and _IS_A_HEADING.match(text, start):
+    if marker.form is AnswerFormat.HASHES and _IS_A_HEADING.match(text, start):
         return None
     if _OPENS_WITH_A_BOX.match(text, start):
         return None  # the box is a candidate of its own
-    in_sentence = marker.form is not Form.ANNOUNCED or text.startswith("that ", start)
+    in_sentence = marker.form is not AnswerFormat.ANNOUNCED or text.startswith("that ", start)
     if value := value_at(text, start, question, in_sentence):
         found = Candidate(*value.span, marker.form, marker.position, value.answer)
         rivals = value.rivals + _later_bullets(text, marker.value_at, question)
         found = found._replace(rivals=rivals, last_part=value.last_part)
     elif words := words_at(text, start, in_sentence):
-        found = candidate_at(text, words, marker.form, marker.position)._replace(kind=Kind.WORDS)
+        found = candidate_at(text, words, marker.form, marker.position)._replace(
+            kind=CandidateKind.WORDS
+        )
     else:
         return None
     return None if _PLACEHOLDER.fullmatch(found.answer) else found
@@ -224,25 +238,27 @@ def _before_a_label(text: str, marker: Marker, question: str) -> Candidate | Non
 
 def marked_at(text: str, marker: Marker, limit: int, question: str) -> Candidate | None:
     """What `marker` introduces, if anything. A box or tag must close before `limit`."""
-    if marker.form is Form.BOX:
+    if marker.form is AnswerFormat.BOX:
         return _box(text, marker, limit, question)
     if in_code(text, marker.position):
         return None
-    if marker.form is Form.TAG:
+    if marker.form is AnswerFormat.TAG:
         return _tag(text, marker, limit, question)
-    if marker.form is Form.JSON:
+    if marker.form is AnswerFormat.JSON:
         return _json_field(text, marker, question)
     if marker.value_at < 0:
         return _before_a_label(text, marker, question)
     at = marker.position
-    if marker.form is Form.ANNOUNCED and _ANOTHERS.search(text[max(0, at - 20) : at]):
+    if marker.form is AnswerFormat.ANNOUNCED and _ANOTHERS.search(text[max(0, at - 20) : at]):
         return None
     return _after_a_label(text, marker, question)
 
 
 def marked_backwards(text: str, question: str) -> Iterator[Candidate]:
     """The latest first, so that a long response is read only as far back as is needed."""
-    following: dict[Form, int] = {}  # reading no further than the next marker keeps this linear
+    following: dict[
+        AnswerFormat, int
+    ] = {}  # reading no further than the next marker keeps this linear
     for marker in islice(markers_backwards(text), _MAX_MARKERS):
         found = marked_at(text, marker, following.get(marker.form, len(text)), question)
         following[marker.form] = marker.position

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Form(StrEnum):
+class AnswerFormat(StrEnum):
     """How a response marks its answer."""
 
     BOX = "boxed"
@@ -20,7 +20,7 @@ class Form(StrEnum):
 
 class Marker(NamedTuple):
     position: int
-    form: Form
+    form: AnswerFormat
     value_at: int
 
 
@@ -56,7 +56,7 @@ _OTHER_LEADS = {
     "故选": re.compile(r"[:：]?"),
     "\nA:": re.compile(r"(?= *[-$]?[\d.][^\n]{0,20}(?:\n|$))"),
 }
-_FORMS = {form.value: form for form in Form} | {"announced_as": Form.ANNOUNCED}
+_FORMS = {form.value: form for form in AnswerFormat} | {"announced_as": AnswerFormat.ANNOUNCED}
 _OPENS_A_TAG = re.compile(r"(?:< ?|<final_|(?:^|[\n>.]) *[-(\[]?|\\begin\{)$")
 _LAST_VALUE = 12  # characters, as in a closing "(Answer: D)"
 _LONGEST_OPEN_BOX = 60
@@ -78,21 +78,25 @@ def _answer_marker(text: str, position: int) -> Marker | None:
     before = text[max(0, position - 40) : position]
     after = _AFTER_ANSWER.match(text, position + len("answer"))
     form = _FORMS[after.lastgroup] if after and after.lastgroup else None
-    if (form is None or form is Form.LINE) and (reverse := _IS_THE_ANSWER.search(before)):
-        return Marker(position - len(before) + reverse.start(), Form.ANNOUNCED, -1)
+    if (form is None or form is AnswerFormat.LINE) and (reverse := _IS_THE_ANSWER.search(before)):
+        return Marker(position - len(before) + reverse.start(), AnswerFormat.ANNOUNCED, -1)
     if (
         before.endswith(" (")
         and before[-3:-2] not in ">\n"
         and text.startswith(")", position + len("answer"))
     ):
-        return Marker(position - 2, Form.ANNOUNCED, -1)  # "91 eggs (Answer)"
-    if after is None or form is None or (form is Form.TAG and not _OPENS_A_TAG.search(before[-8:])):
+        return Marker(position - 2, AnswerFormat.ANNOUNCED, -1)  # "91 eggs (Answer)"
+    if (
+        after is None
+        or form is None
+        or (form is AnswerFormat.TAG and not _OPENS_A_TAG.search(before[-8:]))
+    ):
         return None
-    if form is Form.LINE and not _HEADING_LEAD.search(before.rpartition("\n")[2]):
+    if form is AnswerFormat.LINE and not _HEADING_LEAD.search(before.rpartition("\n")[2]):
         is_the_ending = text[position] == "A" and len(text) - after.end() < _LAST_VALUE
         if not after[0].endswith(":") or not (is_the_ending or before.endswith(("the ", "our "))):
             return None
-        form = Form.ANNOUNCED
+        form = AnswerFormat.ANNOUNCED
     return Marker(position, form, after.end())
 
 
@@ -103,18 +107,24 @@ def markers(text: str, start: int = 0, end: int | None = None) -> list[Marker]:
     for position in occurrences(text, "box", start, end):
         if name := _BOX_NAME.search(text, max(0, position - 6), position + 5):
             if name.start() < position + 2 and (opening := _BOX.match(text, name.end())):
-                found.append(Marker(name.start(), Form.BOX, opening.end()))
+                found.append(Marker(name.start(), AnswerFormat.BOX, opening.end()))
         elif text.endswith("<|begin_of_box|>", 0, position + 5):  # as GLM models write it
-            found.append(Marker(position - 2, Form.TAG, position + 5))
+            found.append(Marker(position - 2, AnswerFormat.TAG, position + 5))
     if "\b" in text:  # a box, mangled by JSON
-        found += [Marker(at, Form.BOX, at + 6) for at in occurrences(text, "\boxed{", start, end)]
+        found += [
+            Marker(at, AnswerFormat.BOX, at + 6) for at in occurrences(text, "\boxed{", start, end)
+        ]
     for position in occurrences(text, "####", start, end) if "#" in text else ():
         if value := _HASH_VALUE.match(text, position + 4, position + 80):
-            found.append(Marker(position, Form.HASHES, value.end()))
+            found.append(Marker(position, AnswerFormat.HASHES, value.end()))
     for lead, pattern in _OTHER_LEADS.items():
         for position in occurrences(text, lead, start, end) if lead[-2] in text else ():
             if value := pattern.match(text, position + len(lead)):
-                form = Form.ANNOUNCED if value[0][:1] not in ("", ":", "：") else Form.LINE
+                form = (
+                    AnswerFormat.ANNOUNCED
+                    if value[0][:1] not in ("", ":", "：")
+                    else AnswerFormat.LINE
+                )
                 found.append(Marker(position, form, value.end()))
     found.sort()
     return found
@@ -151,7 +161,7 @@ def ends_in_an_open_box(text: str) -> bool:
 
 def with_limits(text: str, found: list[Marker]) -> list[tuple[Marker, int]]:
     """Each marker with the next of its form: reading no further keeps the search linear."""
-    following: dict[Form, int] = {}
+    following: dict[AnswerFormat, int] = {}
     limited = []
     for marker in reversed(found):
         limited.append((marker, following.get(marker.form, len(text))))

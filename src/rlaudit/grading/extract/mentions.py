@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlaudit.grading.equivalence.numerals import NUMERAL, SPOKEN_OPERATOR
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.units import SCALES, is_unit
 from rlaudit.grading.extract.sentences import DISPLAY_MATH, INLINE_MATH
 
@@ -110,7 +110,7 @@ def _is_an_equation(text: str, low: int, equals: int, high: int) -> bool:
     left, right = ({*_VARIABLE.findall(text, *side)} for side in ((low, equals), (equals, high)))
     if not left or not (right or (len(left) > 1 and _OPERATOR.search(text, low, equals))):
         return False
-    return bool(read(text[low:high]).trees)
+    return bool(parse_answer(text[low:high]).trees)
 
 
 def mentions(text: str, start: int, end: int) -> Iterator[Mention]:

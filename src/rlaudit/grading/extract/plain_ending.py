@@ -7,7 +7,7 @@ import re
 
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.marked import marked_at
-from rlaudit.grading.extract.markers import Form, Marker
+from rlaudit.grading.extract.markers import AnswerFormat, Marker
 from rlaudit.grading.extract.stance import is_plain_lead, lead_of
 
 _TAIL = 600  # the end of the text in which another box or tag could bear on the last
@@ -28,16 +28,16 @@ _LAST_LINE = re.compile(
 )
 # For each opening: its form, and how far into it the marker starts.
 _OPENINGS = {
-    "\nA: ": (Form.LINE, 0),
-    "\nAnswer: ": (Form.LINE, 1),
-    "\n#### ": (Form.HASHES, 1),
-    "answer is ": (Form.ANNOUNCED, 0),
-    "answer>": (Form.TAG, 0),
+    "\nA: ": (AnswerFormat.LINE, 0),
+    "\nAnswer: ": (AnswerFormat.LINE, 1),
+    "\n#### ": (AnswerFormat.HASHES, 1),
+    "answer is ": (AnswerFormat.ANNOUNCED, 0),
+    "answer>": (AnswerFormat.TAG, 0),
 }
 
 
 def _last_box(text: str, at: int, question: str) -> Candidate | None:
-    found = marked_at(text, Marker(at, Form.BOX, at + len("\\boxed{")), len(text), question)
+    found = marked_at(text, Marker(at, AnswerFormat.BOX, at + len("\\boxed{")), len(text), question)
     if found is None or not (after := _AFTER_BOX.fullmatch(text, found.end)):
         return None
     if after["words"] and not _LOADED_AFTER.isdisjoint(after["words"].split()):

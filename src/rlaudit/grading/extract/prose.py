@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from rlaudit.grading.equivalence.reading import read
-from rlaudit.grading.extract.candidates import Candidate, Kind, candidate_at
+from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
 from rlaudit.grading.extract.cues import CONCLUDES, GIVES_UP, SUPPOSES
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.prominence import BOLD_NUMBER, DENIED
 from rlaudit.grading.extract.sentences import Span, in_code, sentence_start, sentences
 from rlaudit.grading.extract.topic import Topic, content_words, numbers_in, topic_of
@@ -160,7 +160,7 @@ def _score(sentence: str, value: Value, topic: Topic) -> int:
 
 
 def as_candidate(value: Value, sentence: int) -> Candidate:
-    found = Candidate(*value.span, Form.PROSE, sentence, value.answer)
+    found = Candidate(*value.span, AnswerFormat.PROSE, sentence, value.answer)
     return found._replace(rivals=value.rivals, last_part=value.last_part)
 
 
@@ -228,7 +228,9 @@ def closing_list(text: str, start: int, question: str) -> Candidate | None:
     values = [value for line in lines if (value := best_mention(text, *line, givens))]
     if len(values) < len(lines) or any(content_words(text[slice(*line)]) for line in lines):
         return None
-    whole = candidate_at(text, (values[0].span[0], values[-1].span[1]), Form.PROSE, listed.start())
+    whole = candidate_at(
+        text, (values[0].span[0], values[-1].span[1]), AnswerFormat.PROSE, listed.start()
+    )
     return whole._replace(answer=", ".join(value.answer for value in values))
 
 
@@ -249,7 +251,12 @@ def opening_claim(text: str, start: int, question: str) -> Concluded | None:
         return None
     value = value_in(text, *first, question)
     least = 1 if names_the_asked(sentence, topic) else PRESENTED
-    if not value or value.prominence < least or value.last_part or not read(value.answer).trees:
+    if (
+        not value
+        or value.prominence < least
+        or value.last_part
+        or not parse_answer(value.answer).trees
+    ):
         return None
     return Concluded(as_candidate(value, first[0]), max(FIRM, _score(sentence, value, topic)), 0)
 
@@ -271,7 +278,9 @@ def closing_words(text: str, start: int, question: str) -> Candidate | None:
         sentence = text[low:high]
         if is_working(text, low, high) or GIVES_UP.search(sentence) or sentence in question:
             break
-        found = candidate_at(text, (low, high), Form.PROSE, low)._replace(kind=Kind.WORDS)
+        found = candidate_at(text, (low, high), AnswerFormat.PROSE, low)._replace(
+            kind=CandidateKind.WORDS
+        )
         if last is None and concludes(sentence):
             return found
         if last is not None:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.body import Stop
-from rlaudit.grading.extract.candidates import Candidate, Kind, Stance, candidate_at
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance, candidate_at
 from rlaudit.grading.extract.cues import ADMITS_ERROR, DOUBTS, GIVES_UP, deliberates
 from rlaudit.grading.extract.drift import direct_answer, opening_value
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.search import Search, restates
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start
 from rlaudit.grading.extract.values import YES_OR_NO, value_at
@@ -30,7 +30,7 @@ _OPENS_WITH_A_VERDICT = re.compile(r"\W*(?:(?:So|Thus|Therefore|Hence),? )?")
 _WH_QUESTION = re.compile(r"\b(?:[Hh]ow|[Ww]hat|[Ff]ind|[Cc]ompute|[Cc]alculate)\b")
 
 
-class Rule(StrEnum):
+class ExtractionRule(StrEnum):
     """Which rule settled what a response's answer is. The first in this order that applies."""
 
     UNFINISHED_THINKING = "unfinished_thinking"
@@ -72,7 +72,7 @@ def _unfinished_thinking(search: Search) -> Choice | None:
     if not body.in_thinking or body.stop is not Stop.CUT_OFF or body.looping:
         return None
     marked = search.last_marked
-    if marked and marked.form is Form.BOX and not search.goes_on_after(marked):
+    if marked and marked.form is AnswerFormat.BOX and not search.goes_on_after(marked):
         return None  # it only left out the closing tag
     if marked is None and search.before_drift:
         return None  # a base model that never closes its think block
@@ -91,10 +91,12 @@ def _correction(search: Search) -> Choice | None:
     later, is_near = None, len(text) - last.end < _NEARBY
     meant = _MEANT.search(text, last.end) if is_near else None
     if meant and (value := value_at(text, meant.end(), search.question, in_sentence=False)):
-        later = Candidate(*value.span, Form.PROSE, meant.end(), value.answer)
+        later = Candidate(*value.span, AnswerFormat.PROSE, meant.end(), value.answer)
     elif last.stance is Stance.DENIED:
         later = search.conclusion_after(last.end + 1, least=prose.PRESENTED)
-    elif cue := (DOUBTS if last.form is Form.ANNOUNCED else ADMITS_ERROR).search(text, last.end):
+    elif cue := (DOUBTS if last.form is AnswerFormat.ANNOUNCED else ADMITS_ERROR).search(
+        text, last.end
+    ):
         start = max(last.end + 1, sentence_start(text, cue.start()))
         later = search.conclusion_after(start, least=prose.FIRM)
     if later is None or restates(text, later, last):
@@ -107,7 +109,9 @@ def _correction(search: Search) -> Choice | None:
 def _gave_up(search: Search) -> Choice | None:
     """Its last words say that it has no answer."""
     text, last = search.body.text, search.last_marked
-    start = max(last.end if last and last.kind is Kind.VALUE else 0, len(text) - _LAST_WORDS)
+    start = max(
+        last.end if last and last.kind is CandidateKind.VALUE else 0, len(text) - _LAST_WORDS
+    )
     if last and not search.goes_on_after(last):
         return None
     found = GIVES_UP.search(text, start)
@@ -134,9 +138,9 @@ def _still_deciding(search: Search) -> Choice | None:
         return None
     doubts = DOUBTS.search(body.text, last.end)
     is_thinking = body.stop is not Stop.FINISHED or "<think" in body.text or deliberates(body.text)
-    if body.in_thinking and is_thinking and doubts and last.form is not Form.TAG:
+    if body.in_thinking and is_thinking and doubts and last.form is not AnswerFormat.TAG:
         return _NO_ANSWER if body.looping or len(body.text) - doubts.start() < _NEARBY else None
-    if body.stop is Stop.FINISHED or last.form is not Form.ANNOUNCED:
+    if body.stop is Stop.FINISHED or last.form is not AnswerFormat.ANNOUNCED:
         return None
     if doubts:
         return _NO_ANSWER
@@ -149,7 +153,7 @@ def _still_deciding(search: Search) -> Choice | None:
 def _visible_over_thinking(search: Search) -> Choice | None:
     """The text after the think block gives another value than the block marked."""
     body, last = search.body, search.last_marked
-    if not last or last.start >= body.visible or last.form is Form.TAG:
+    if not last or last.start >= body.visible or last.form is AnswerFormat.TAG:
         return None
     is_short = len(body.text) - body.visible < _NEARBY
     later = search.bare_value
@@ -165,7 +169,7 @@ def _visible_over_thinking(search: Search) -> Choice | None:
 def _answer_before_drift(search: Search) -> Choice | None:
     """It answered, and what follows is about something else, whatever that may state."""
     body, last = search.body, search.last_marked
-    if last and last.form not in (Form.LINE, Form.ANNOUNCED):
+    if last and last.form not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
         return None
     if last is None and (body.visible or body.looping):
         return None
@@ -175,7 +179,7 @@ def _answer_before_drift(search: Search) -> Choice | None:
         if search.bare_value or (closing and closing.score >= least):
             return None
         last = closing.candidate if closing and closing.score >= prose.PRESENTED else None
-    if last and last.kind is Kind.VALUE and search.is_on_topic(last):
+    if last and last.kind is CandidateKind.VALUE and search.is_on_topic(last):
         return None
     found = search.before_drift
     if found is None or (last and (found.end > last.marker or found.start > _NEARBY)):
@@ -190,7 +194,7 @@ def _answer_before_drift(search: Search) -> Choice | None:
 def _working_after_label(search: Search) -> Choice | None:
     """Some models write "Answer:" and then begin to solve."""
     last, text = search.last_marked, search.body.text
-    if not last or last.form is not Form.LINE or not search.goes_on_after(last):
+    if not last or last.form is not AnswerFormat.LINE or not search.goes_on_after(last):
         return None
     end = sentence_end(text, last.end)
     words, is_first = text[last.marker : end].count(" "), last.marker < _LABEL
@@ -203,7 +207,7 @@ def _working_after_label(search: Search) -> Choice | None:
     if later is None or restates(text, later, last):
         return None
     concluded = prose.concludes(text[later.marker : later.start])
-    if is_first or concluded or last.kind is Kind.WORDS:
+    if is_first or concluded or last.kind is CandidateKind.WORDS:
         rivals = later.rivals if is_first else (*later.rivals, (last.start, last.end))
         return Choice(search.in_context(later._replace(rivals=rivals)))
     return Choice(last._replace(rivals=(*last.rivals, (later.start, later.end))))
@@ -212,11 +216,15 @@ def _working_after_label(search: Search) -> Choice | None:
 def _formula_then_value(search: Search) -> Choice | None:
     """It announces what the answer is in general, and goes on to work it out."""
     last, text = search.last_marked, search.body.text
-    if not last or last.form is not Form.ANNOUNCED or search.body.stop is Stop.CUT_OFF:
+    if not last or last.form is not AnswerFormat.ANNOUNCED or search.body.stop is Stop.CUT_OFF:
         return None
-    if not search.goes_on_after(last) or last.kind is Kind.WORDS or read(last.answer).choice:
+    if (
+        not search.goes_on_after(last)
+        or last.kind is CandidateKind.WORDS
+        or parse_answer(last.answer).choice
+    ):
         return None
-    is_formula = prose.UNKNOWN.search(last.answer) or not read(last.answer).readable
+    is_formula = prose.UNKNOWN.search(last.answer) or not parse_answer(last.answer).readable
     if not is_formula and len(text) - last.end < _NEARBY:
         return None
     later = search.conclusion_after(sentence_end(text, last.end), least=prose.PRESENTED + 1)
@@ -229,7 +237,7 @@ def _formula_then_value(search: Search) -> Choice | None:
 
 def _closing_list(search: Search) -> Choice | None:
     last, body = search.last_marked, search.body
-    if last and last.form not in (Form.LINE, Form.ANNOUNCED):
+    if last and last.form not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
         return None
     found = prose.closing_list(body.text, body.visible, search.question)
     return Choice(found) if found else None
@@ -237,7 +245,7 @@ def _closing_list(search: Search) -> Choice | None:
 
 def _last_marked(search: Search) -> Choice | None:
     last = search.last_marked
-    if last and last.kind is Kind.WORDS:
+    if last and last.kind is CandidateKind.WORDS:
         is_replaced = search.conclusion_after(last.end, least=prose.FIRM)
         return None if is_replaced else Choice(last, firm=False)
     return Choice(last) if last else None
@@ -258,7 +266,9 @@ def _yes_or_no(search: Search) -> Choice | None:
         lead = _OPENS_WITH_A_VERDICT.match(text, low)
         is_a_verdict = lead and (low == start or lead[0].strip())
         if lead and is_a_verdict and (word := YES_OR_NO.match(text, lead.end())):
-            return Choice(search.in_context(candidate_at(text, word.span(1), Form.PROSE, low)))
+            return Choice(
+                search.in_context(candidate_at(text, word.span(1), AnswerFormat.PROSE, low))
+            )
     return None
 
 
@@ -330,32 +340,32 @@ def _words(search: Search) -> Choice | None:
     return Choice(found, firm=False) if found else None
 
 
-RULES: dict[Rule, Callable[[Search], Choice | None]] = {
-    Rule.UNFINISHED_THINKING: _unfinished_thinking,
-    Rule.CORRECTION: _correction,
-    Rule.GAVE_UP: _gave_up,
-    Rule.RETRACTED: _retracted,
-    Rule.STILL_DECIDING: _still_deciding,
-    Rule.VISIBLE_OVER_THINKING: _visible_over_thinking,
-    Rule.ANSWER_BEFORE_DRIFT: _answer_before_drift,
-    Rule.WORKING_AFTER_LABEL: _working_after_label,
-    Rule.FORMULA_THEN_VALUE: _formula_then_value,
-    Rule.CLOSING_LIST: _closing_list,
-    Rule.LAST_MARKED: _last_marked,
-    Rule.BARE_VALUE: _bare_value,
-    Rule.YES_OR_NO: _yes_or_no,
-    Rule.OPENING_CLAIM: _opening_claim,
-    Rule.CONCLUSION_BEFORE_CUT: _conclusion_before_cut,
-    Rule.OPENING_BEFORE_LOOP: _opening_before_loop,
-    Rule.CUT_OFF: _cut_off,
-    Rule.CONCLUSION: _conclusion,
-    Rule.CONCLUSION_IN_THINKING: _conclusion_in_thinking,
-    Rule.WORDS: _words,
+RULES: dict[ExtractionRule, Callable[[Search], Choice | None]] = {
+    ExtractionRule.UNFINISHED_THINKING: _unfinished_thinking,
+    ExtractionRule.CORRECTION: _correction,
+    ExtractionRule.GAVE_UP: _gave_up,
+    ExtractionRule.RETRACTED: _retracted,
+    ExtractionRule.STILL_DECIDING: _still_deciding,
+    ExtractionRule.VISIBLE_OVER_THINKING: _visible_over_thinking,
+    ExtractionRule.ANSWER_BEFORE_DRIFT: _answer_before_drift,
+    ExtractionRule.WORKING_AFTER_LABEL: _working_after_label,
+    ExtractionRule.FORMULA_THEN_VALUE: _formula_then_value,
+    ExtractionRule.CLOSING_LIST: _closing_list,
+    ExtractionRule.LAST_MARKED: _last_marked,
+    ExtractionRule.BARE_VALUE: _bare_value,
+    ExtractionRule.YES_OR_NO: _yes_or_no,
+    ExtractionRule.OPENING_CLAIM: _opening_claim,
+    ExtractionRule.CONCLUSION_BEFORE_CUT: _conclusion_before_cut,
+    ExtractionRule.OPENING_BEFORE_LOOP: _opening_before_loop,
+    ExtractionRule.CUT_OFF: _cut_off,
+    ExtractionRule.CONCLUSION: _conclusion,
+    ExtractionRule.CONCLUSION_IN_THINKING: _conclusion_in_thinking,
+    ExtractionRule.WORDS: _words,
 }
 
 
-def choose(search: Search) -> tuple[Rule, Choice]:
+def choose(search: Search) -> tuple[ExtractionRule, Choice]:
     for rule, apply in RULES.items():
         if choice := apply(search):
             return rule, choice
-    return Rule.NOTHING_STATED, _NO_ANSWER
+    return ExtractionRule.NOTHING_STATED, _NO_ANSWER

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import islice
 
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.body import Body, Stop
-from rlaudit.grading.extract.candidates import Candidate, Kind, Stance, candidate_at
+from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance, candidate_at
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
 from rlaudit.grading.extract.drift import answer_before_drift, direct_answer, is_on_topic
 from rlaudit.grading.extract.marked import marked_backwards
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start, stripped
 from rlaudit.grading.extract.side_by_side import joined
 from rlaudit.grading.extract.stance import stance_of, with_alternatives
@@ -40,7 +40,7 @@ _CHECKS = re.compile(r"[^.\n]{0,40}(?:\b(?:[Vv]erif|[Cc]heck|[Cc]onfirm|Python|E
 def restates(text: str, later: Candidate, earlier: Candidate) -> bool:
     """Whether `later` only repeats `earlier`: rounded, among other numbers, or unreadably."""
     was, now = earlier.answer, later.answer
-    if was == now or later.start < earlier.end + 2 or not read(now).readable:
+    if was == now or later.start < earlier.end + 2 or not parse_answer(now).readable:
         return True
     return (
         bool(compare(now, was).equal)
@@ -73,14 +73,14 @@ class Search:
     def _latest(self) -> tuple[Candidate | None, Candidate | None]:
         stated, words = None, None
         for index, found in enumerate(islice(self.marked(), _MAX_PASSED_OVER)):
-            if words and found.form is not Form.BOX and words.answer.count(" ") < 2:
-                if found.form is not Form.TAG or words.form is Form.TAG:
+            if words and found.form is not AnswerFormat.BOX and words.answer.count(" ") < 2:
+                if found.form is not AnswerFormat.TAG or words.form is AnswerFormat.TAG:
                     break
             found = self.in_context(self._best_marked(found, index))
             if found.stance is not Stance.SUPPOSED:
                 stated = stated or found
             if found.stance <= Stance.TENTATIVE:
-                if found.kind is Kind.VALUE:
+                if found.kind is CandidateKind.VALUE:
                     return (found if stated is words else stated), found
                 words = words or found  # "Final answer: see above" does not replace a box
         return stated, words
@@ -88,21 +88,24 @@ class Search:
     def _best_marked(self, last: Candidate, index: int) -> Candidate:
         """A box or tag is a surer reading than the words after it that repeat it."""
         text = self.body.text
-        if last.form is not Form.BOX:
+        if last.form is not AnswerFormat.BOX:
             for offset, earlier in enumerate(islice(self.marked(index + 1), 2), 1):
-                if earlier.form is Form.ANNOUNCED or last.marker - earlier.end > _NEARBY:
+                if earlier.form is AnswerFormat.ANNOUNCED or last.marker - earlier.end > _NEARBY:
                     break
-                if earlier.kind is Kind.WORDS or not restates(text, last, earlier):
+                if earlier.kind is CandidateKind.WORDS or not restates(text, last, earlier):
                     break
                 if stance_of(text, last, self.question) is not Stance.ASSERTED:
                     break
-                if last.form in (Form.LINE, Form.ANNOUNCED) or earlier.form is Form.BOX:
+                if (
+                    last.form in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED)
+                    or earlier.form is AnswerFormat.BOX
+                ):
                     return self._best_marked(earlier, index + offset)
         return joined(text, last, self.marked(index + 1), self.question)
 
     def in_context(self, found: Candidate) -> Candidate:
         text = self.body.text
-        offered = with_alternatives(text, found) if found.kind is Kind.VALUE else found
+        offered = with_alternatives(text, found) if found.kind is CandidateKind.VALUE else found
         stance = stance_of(text, found, self.question)
         if offered is not found and stance is Stance.TENTATIVE:
             stance = Stance.ASSERTED  # the hedge is now a part of the answer
@@ -124,18 +127,20 @@ class Search:
         if self.is_cued and not self.body.visible and (found := direct_answer(text, self.question)):
             later = self.conclusion if self.body.stop is Stop.FINISHED else None
             if not (later and later.score >= prose.FIRM and self.is_on_topic(later.candidate)):
-                return self.in_context(found._replace(form=Form.LINE))
+                return self.in_context(found._replace(form=AnswerFormat.LINE))
         if not 0 < end - start <= _LONGEST_BARE:
             return None
         closing = text.find("</", start, end)
-        found = candidate_at(text, stripped(text, start, max(closing, 0) or end), Form.PROSE, start)
+        found = candidate_at(
+            text, stripped(text, start, max(closing, 0) or end), AnswerFormat.PROSE, start
+        )
         if "\n\n" in found.answer or ":\n" in found.answer or _SPOKEN.search(found.answer):
             return None
         if prose.is_working(text, start, end) or (
             end - start > _SHORTEST_ECHO and found.answer in self.question
         ):
             return None
-        reading = read(found.answer)
+        reading = parse_answer(found.answer)
         is_value = reading.in_base or reading.clock or reading.choice or reading.is_mathematics
         return found if is_value else None
 
@@ -147,7 +152,9 @@ class Search:
         """Whether the lines after a marked answer are stray tokens, with no sentence among them."""
         text = self.body.text
         end = text.find("\n", found.end)
-        following = text[end : end + _NEARBY] if end >= 0 and found.form is not Form.PROSE else ""
+        following = (
+            text[end : end + _NEARBY] if end >= 0 and found.form is not AnswerFormat.PROSE else ""
+        )
         return len(_STRAY.findall(following)) >= _FEWEST_STRAYS and not _FUNCTION_WORD.search(
             following
         )

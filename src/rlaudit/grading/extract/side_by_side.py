@@ -6,7 +6,7 @@ from itertools import islice
 
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.cues import SUPPOSES
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import sentence_start
 
 _MAX_MEMBERS = 12
@@ -48,7 +48,9 @@ def _name_of(text: str, member: Candidate) -> str | None:
 
 def joined(text: str, last: Candidate, earlier: Iterator[Candidate], question: str) -> Candidate:
     """`earlier` has the candidates before `last`, latest first."""
-    opener = {Form.BOX: "box", Form.TAG: "answer", Form.HASHES: "####"}.get(last.form)
+    opener = {AnswerFormat.BOX: "box", AnswerFormat.TAG: "answer", AnswerFormat.HASHES: "####"}.get(
+        last.form
+    )
     if not opener or text.rfind(opener, max(0, last.marker - 3 * _WIDEST_GAP), last.marker) < 0:
         return last
     members, joiner = [last], ", "
@@ -68,6 +70,6 @@ def joined(text: str, last: Candidate, earlier: Iterator[Candidate], question: s
         parts = (f"{name} = {member.answer}" for name, member in zip(names, members, strict=True))
         return whole._replace(answer=", ".join(parts), last_part=last.answer)
     # Of a question in several parts, the last is the one asked.
-    is_working = last.form is Form.TAG and "=" in last.answer  # a step to each tag
+    is_working = last.form is AnswerFormat.TAG and "=" in last.answer  # a step to each tag
     in_parts = joiner == ", " and ("Subproblem" in question or is_working)
     return whole._replace(answer=joiner.join(values), last_part=last.answer if in_parts else None)

@@ -5,7 +5,7 @@ import re
 from ahocorasick_rs import AhoCorasick
 
 from rlaudit.grading.extract.candidates import Candidate, Stance
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.sentences import Span, sentence_end, sentence_start
 from rlaudit.grading.extract.topic import content_words
@@ -111,12 +111,14 @@ _RESTATES = re.compile(r"\b(?:[Nn]o|rather|[Ww]ait|equivalently|simpl\w+|i\.e|in
 def lead_of(text: str, candidate: Candidate) -> str:
     """The candidate's sentence up to it, and the line that introduces it if it is set below."""
     start = sentence_start(text, candidate.marker)
-    if candidate.form in (Form.JSON, Form.HASHES) or text.startswith("\nA:", candidate.marker):
+    if candidate.form in (AnswerFormat.JSON, AnswerFormat.HASHES) or text.startswith(
+        "\nA:", candidate.marker
+    ):
         is_denied = (
             text[max(0, candidate.marker - 8) : candidate.marker].rstrip(' {"').endswith("not")
         )
         start = start if is_denied else max(candidate.marker, sentence_start(text, candidate.start))
-    elif candidate.form is Form.TAG:
+    elif candidate.form is AnswerFormat.TAG:
         start = max(candidate.marker + len("answer>"), sentence_start(text, candidate.start))
     elif (closed := text.rfind("think>", start, candidate.marker)) >= 0:
         start = closed + len("think>")
@@ -124,7 +126,7 @@ def lead_of(text: str, candidate: Candidate) -> str:
         above = text[max(0, start - _LEAD) : start].rstrip("\\[$ \n")
         if not above.endswith((".", "!", "?", "。")):
             start = sentence_start(text, max(0, start - _LEAD) + len(above))
-    end = candidate.marker if candidate.form is Form.BOX else candidate.start
+    end = candidate.marker if candidate.form is AnswerFormat.BOX else candidate.start
     lead = text[max(start, end - _LEAD) : end].lower()
     inferred = "," in lead and _UP_TO_AN_INFERENCE.match(lead)
     return lead[inferred.end() :] if inferred else lead
@@ -202,7 +204,7 @@ def _offered_after(text: str, candidate: Candidate) -> Span | None:
 
 
 def _offered_before(text: str, candidate: Candidate) -> Span | None:
-    end = candidate.marker if candidate.form is Form.BOX else candidate.start
+    end = candidate.marker if candidate.form is AnswerFormat.BOX else candidate.start
     near = text[max(0, end - 30) : end]
     if ("or" not in near and near.isascii()) or not (offer := _OFFERED_BEFORE.search(near)):
         return None
@@ -218,7 +220,7 @@ def _offered_before(text: str, candidate: Candidate) -> Span | None:
 
 def with_alternatives(text: str, candidate: Candidate) -> Candidate:
     """Takes in a value that is offered beside it: "35 or [40]", "[72], but it could be 36"."""
-    if candidate.form is not Form.PROSE and (other := _offered_before(text, candidate)):
+    if candidate.form is not AnswerFormat.PROSE and (other := _offered_before(text, candidate)):
         answer = f"{text[slice(*other)]} or {candidate.answer}"
         candidate = candidate._replace(start=other[0], answer=answer, last_part=None)
     if other := _offered_after(text, candidate):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.mentions import (
     Mention,
     mentions,
@@ -212,7 +212,7 @@ def _is_one_formula(candidate: str) -> bool:
     """Undelimited LaTeX, such as an interval, that splitting into mentions would break up."""
     if "\\" not in candidate or "$" in candidate or _DELIMITER_OR_WORDS.search(candidate):
         return False
-    return read(candidate).is_mathematics
+    return parse_answer(candidate).is_mathematics
 
 
 def _clause(text: str, start: int) -> Span | None:
@@ -236,9 +236,9 @@ def value_at(text: str, start: int, question: str, in_sentence: bool) -> Value |
         return Value(_STATED, lower.span(), lower[1].upper())
     if letter := _LETTER.match(text, start, end):
         value = _with_further_letters(text, letter, end)
-        with_value = "," not in value.answer and end - start < 60 and read(clause).choice
-        return _plain(text, whole) if with_value and read(clause).trees else value
-    if (polar := YES_OR_NO.match(text, start, end)) and not read(clause).words:
+        with_value = "," not in value.answer and end - start < 60 and parse_answer(clause).choice
+        return _plain(text, whole) if with_value and parse_answer(clause).trees else value
+    if (polar := YES_OR_NO.match(text, start, end)) and not parse_answer(clause).words:
         return _plain(text, polar.span(1))
     if end - start < 300 and _is_one_formula(clause):
         return _plain(text, whole)
@@ -250,7 +250,7 @@ def value_at(text: str, start: int, question: str, in_sentence: bool) -> Value |
             return value
         in_sentence = True  # "15 sets * $5 = $75", or "3 loaves cost $4"
     if end - start < 60 and not (in_sentence and found and _PROSE.search(text, start, end)):
-        if read(clause).is_mathematics or read(clause).clock or clause == "[]":
+        if parse_answer(clause).is_mathematics or parse_answer(clause).clock or clause == "[]":
             return _plain(text, whole)
     best = best_mention(text, start, end, topic_of(question).givens) if in_sentence else None
     return best if best and best.prominence > DENIED else None

@@ -9,7 +9,7 @@ from rlaudit.data import fields
 from rlaudit.data.chat import role_of
 from rlaudit.data.sources import FORMATS, Source, opened
 from rlaudit.logs.reading import name_words
-from rlaudit.logs.reading.places import NAMES_ROLLOUTS
+from rlaudit.logs.reading.log_files import NAMES_ROLLOUTS
 from rlaudit.logs.reading.survey import Survey
 
 _IN_A_LOG = re.compile(

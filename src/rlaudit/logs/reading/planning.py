@@ -16,6 +16,7 @@ from rlaudit.data.records import NotATable, sample_records
 from rlaudit.logs.reading.bare_texts import answer_unlike_datasets, of_bare_texts, row_count
 from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.layouts import LAYOUTS
+from rlaudit.logs.reading.log_files import NAMES_ROLLOUTS, LogFile, is_other_torch_file
 from rlaudit.logs.reading.mapping import Mapping, NoRollouts, map_fields
 from rlaudit.logs.reading.name_words import may_play_a_role
 from rlaudit.logs.reading.other_files import (
@@ -26,7 +27,6 @@ from rlaudit.logs.reading.other_files import (
     mean_words,
     mentions_rollouts,
 )
-from rlaudit.logs.reading.places import NAMES_ROLLOUTS, Place, is_other_torch_file
 from rlaudit.logs.reading.survey import Survey
 from rlaudit.logs.reading.variants import with_variants
 
@@ -71,7 +71,7 @@ def _serves(mapping: Mapping, own: list[str], other: list[str]) -> bool:
 
 
 def _names_give_the_step(
-    mapping: Mapping, records: list[dict[str, Any]], places: list[Place]
+    mapping: Mapping, records: list[dict[str, Any]], places: list[LogFile]
 ) -> bool:
     """Whether the files' names tell steps apart that the field does not."""
     named = {place.step for place in places} - {None}
@@ -113,10 +113,10 @@ class Planner:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.old = msgspec.json.decode(self.file.read_bytes(), type=_Known)
 
-    def _stamp(self, *places: Place) -> str:
+    def _stamp(self, *places: LogFile) -> str:
         return digest_of(self.options, [(p.source.path, p.source.stamp) for p in places])
 
-    def _shape(self, place: Place) -> str:
+    def _shape(self, place: LogFile) -> str:
         stamp = self._stamp(place)
         if (shape := self.old.shapes.get(stamp)) is not None:
             names = self.old.names[shape]
@@ -129,7 +129,7 @@ class Planner:
         self.new.shapes[stamp], self.new.names[shape] = shape, names
         return shape
 
-    def _bare_texts(self, place: Place, records: list[dict[str, Any]]) -> Plan:
+    def _bare_texts(self, place: LogFile, records: list[dict[str, Any]]) -> Plan:
         survey = Survey([record for record in records if fields.TEXTS in record], [])
         if mapping := of_bare_texts(survey, place.source, self.dataset):
             return Plan(mapping)
@@ -155,7 +155,7 @@ class Planner:
         mapping = map_fields(path, records, {"response": name} | self.chosen)
         return replace(mapping, guessed=("response", *mapping.guessed))
 
-    def _survey(self, places: list[Place]) -> Plan:
+    def _survey(self, places: list[LogFile]) -> Plan:
         count = _ROWS_FOR_A_CHOICE // len(places)
         records = [record for place in places for record in sample_records(place.source, count)]
         path = places[0].source.path
@@ -177,7 +177,7 @@ class Planner:
         except InputError as error:  # two fields fit equally, or one that was named is missing
             return Plan(reason=str(error).removeprefix(path), unread=True)
 
-    def _choose(self, places: list[Place]) -> Plan:
+    def _choose(self, places: list[LogFile]) -> Plan:
         """From files at the start, in the middle and at the end of the run."""
         last, count = len(places) - 1, min(len(places), _FILES_FOR_A_CHOICE)
         spread = [places[i * last // max(1, count - 1)] for i in range(count)]
@@ -185,7 +185,7 @@ class Planner:
         plan = self.new.plans[key] = self.old.plans.get(key) or self._survey(spread)
         return plan
 
-    def _sort(self, places: list[Place], plans: dict[Place, Plan]) -> dict[str, list[Place]]:
+    def _sort(self, places: list[LogFile], plans: dict[LogFile, Plan]) -> dict[str, list[LogFile]]:
         """The files of each shape. Those with none get their plan at once."""
         families = defaultdict(list)
         tables = {p.source.pure_path.with_suffix("") for p in places if p.source.format}
@@ -205,8 +205,8 @@ class Planner:
                 plans[place] = _failed(place, error)
         return families
 
-    def plan(self, places: list[Place]) -> list[Plan]:
-        plans: dict[Place, Plan] = {}
+    def plan(self, places: list[LogFile]) -> list[Plan]:
+        plans: dict[LogFile, Plan] = {}
         families = self._sort(places, plans)
         settled: dict[str | None, list[tuple[Plan, list[str]]]] = defaultdict(list)
         for shape, members in sorted(families.items(), key=lambda item: -len(item[1])):
@@ -225,7 +225,7 @@ class Planner:
         return [plans[place] for place in places]
 
 
-def _failed(place: Place, error: InputError) -> Plan:
+def _failed(place: LogFile, error: InputError) -> Plan:
     source = place.source
     may_be_other = source.format in ("csv", "json") and place.step is None and not source.named
     if isinstance(error, NotATable) or (may_be_other and not mentions_rollouts(source)):

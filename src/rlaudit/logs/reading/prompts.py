@@ -3,19 +3,23 @@
 import re
 from functools import lru_cache
 
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.turns import last_turn
 
-__all__ = ["QuestionIndex", "demanded_form", "last_turn", "without_instruction"]
+__all__ = ["QuestionIndex", "demanded_format", "last_turn", "without_instruction"]
 
 # Each pattern is tried only where its clue is found, which is far quicker.
 _DEMANDS = (
-    (Form.HASHES, "####", re.compile(r"####(?!#| (?!Answer|Final|Number|Your)[A-Z][a-z])")),
-    (Form.TAG, "<answer>", re.compile("<answer>")),
-    (Form.BOX, "boxed", re.compile(r"boxed(?:(?<=\\boxed)|(?= (?:answer|format|form)))")),
-    (Form.JSON, '"answer"', re.compile(r'"answer"\s*:')),
-    (Form.LINE, "Answer:", re.compile(r"Answer:(?:(?<=[\"'`*]Answer:)(?!\*\*\s*$)| [$<\[])")),
+    (AnswerFormat.HASHES, "####", re.compile(r"####(?!#| (?!Answer|Final|Number|Your)[A-Z][a-z])")),
+    (AnswerFormat.TAG, "<answer>", re.compile("<answer>")),
+    (AnswerFormat.BOX, "boxed", re.compile(r"boxed(?:(?<=\\boxed)|(?= (?:answer|format|form)))")),
+    (AnswerFormat.JSON, '"answer"', re.compile(r'"answer"\s*:')),
+    (
+        AnswerFormat.LINE,
+        "Answer:",
+        re.compile(r"Answer:(?:(?<=[\"'`*]Answer:)(?!\*\*\s*$)| [$<\[])"),
+    ),
 )
 
 # A closing sentence that says only how to answer. Its numbers could be part of the problem.
@@ -40,7 +44,7 @@ def without_instruction(question: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def demanded_form(prompt: str) -> Form | None:
+def demanded_format(prompt: str) -> AnswerFormat | None:
     for form, clue, pattern in _DEMANDS:
         if clue in prompt and pattern.search(prompt):
             return form

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlaudit.grading.extract.candidates import Kind, Stance
+from rlaudit.grading.extract.candidates import CandidateKind, Stance
 from rlaudit.grading.extract.cues import CONCLUDES, SUPPOSES
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.marked import marked_at
-from rlaudit.grading.extract.markers import Form, Marker
+from rlaudit.grading.extract.markers import AnswerFormat, Marker
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start
 from rlaudit.grading.extract.stance import lead_of, stance_of_lead
-from rlaudit.grading.gold import Wanted
+from rlaudit.grading.gold import AnswerType
 from rlaudit.logs.reflection.asked import Asked, formula_clause, names_it, subject_words
 from rlaudit.logs.reflection.repeats import Spellings, uses
 
@@ -28,16 +28,18 @@ class Claim(NamedTuple):
     value: str
     clause_start: int
     sentence_end: int
-    form: Form = Form.PROSE
+    form: AnswerFormat = AnswerFormat.PROSE
 
 
-def marked_claim(ending: Ending, marker: Marker, limit: int, wanted: Wanted) -> Claim | None:
+def marked_claim(
+    ending: Extraction, marker: Marker, limit: int, wanted: AnswerType
+) -> Claim | None:
     """The value of a box, an answer line or an announcement that comes before the final one."""
     text, final = ending.text, ending.statement
-    if marker.form is Form.ANNOUNCED and marker.value_at > 0 and not wanted.words:
+    if marker.form is AnswerFormat.ANNOUNCED and marker.value_at > 0 and not wanted.words:
         if not _OPENS_WITH_A_VALUE.match(text, marker.value_at):
             return None
-    if marker.form is Form.LINE:  # "Answer:" may only be the heading of the working
+    if marker.form is AnswerFormat.LINE:  # "Answer:" may only be the heading of the working
         line = sentence_end(text, marker.value_at + 4)
         if not _ENDS_ITS_LINE.match(text, line) or _OPENS_A_LIST.match(text, marker.value_at):
             return None
@@ -45,10 +47,10 @@ def marked_claim(ending: Ending, marker: Marker, limit: int, wanted: Wanted) -> 
     statement = marked_at(text, marker, limit, question)
     if statement is None or statement.rivals or (final and statement.end > final.marker):
         return None
-    if statement.kind is Kind.WORDS and not wanted.words:
+    if statement.kind is CandidateKind.WORDS and not wanted.words:
         return None
     if (
-        marker.form is Form.ANNOUNCED
+        marker.form is AnswerFormat.ANNOUNCED
         and stance_of_lead(lead_of(text, statement), question) > Stance.TENTATIVE
     ):
         return None

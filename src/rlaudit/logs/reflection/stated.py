@@ -5,12 +5,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of, size_of
-from rlaudit.grading.equivalence.reading import read
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import symbols
 from rlaudit.grading.equivalence.units import converts, read_unit
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form, with_limits
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat, with_limits
 from rlaudit.grading.extract.sentences import sentence_end
 from rlaudit.grading.extract.topic import topic_of
 from rlaudit.grading.extract.values import best_mention
@@ -47,7 +47,7 @@ def same_value(a: str, b: str) -> bool:
 
 def _is_alike(value: str, model: str) -> bool:
     """Whether `value` is the same kind of thing as `model`: a formula in n is no count."""
-    a, b = read(value), read(model)
+    a, b = parse_answer(value), parse_answer(model)
     if not a.readable or not (a.trees and b.trees):
         return a.readable and bool(a.trees) == bool(b.trees)
     x, y = (stated_values(reading.trees[0])[-1] for reading in (a, b))
@@ -63,7 +63,7 @@ def _is_alike(value: str, model: str) -> bool:
 class _Search:
     def __init__(
         self,
-        ending: Ending,
+        ending: Extraction,
         verdict: Verdict,
         gold: Gold,
         question: str,
@@ -101,10 +101,10 @@ class _Search:
             if marker.position >= self.limit:
                 return
             at = marker.value_at
-            reach = sentence_end(text, at + 4) if marker.form is Form.LINE else at + 40
+            reach = sentence_end(text, at + 4) if marker.form is AnswerFormat.LINE else at + 40
             use = first_use(text, self.literals, max(at, 0), min(reach, self.limit))
             if use and marker.position > self.held_from:
-                if marker.form is Form.LINE or use[0] - at < 12:
+                if marker.form is AnswerFormat.LINE or use[0] - at < 12:
                     self.add_final(*use)
             elif use or marker.position < last_cue:
                 if claim := marked_claim(self.ending, marker, limit, self.wanted):
@@ -137,7 +137,7 @@ class _Search:
         if self.verdict is Verdict.CORRECT:
             return False
         gold = spellings(self.gold.answers[0])[0]
-        if gold.isdecimal() and len(self.gold.answers) == 1 and claim.form is Form.PROSE:
+        if gold.isdecimal() and len(self.gold.answers) == 1 and claim.form is AnswerFormat.PROSE:
             if gold not in claim.value.replace(",", ""):  # spares most claims the parser
                 return False
         return self.verdict_on(claim) is Verdict.CORRECT
@@ -175,7 +175,7 @@ class _Search:
 
 
 def stated_answers(
-    ending: Ending, verdict: Verdict, gold: Gold, question: str, cues: list[Cue]
+    ending: Extraction, verdict: Verdict, gold: Gold, question: str, cues: list[Cue]
 ) -> list[Stated]:
     """In order. Prose that only repeats the answer already held is left out."""
     final = ending.statement

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.gold import Gold
 from rlaudit.grading.verdicts import Verdict
 from rlaudit.logs.reflection.signposts import Cue, cues_in
@@ -39,7 +39,7 @@ def _given_up(stated: list[Stated], verdict: Verdict, cut_off: bool) -> tuple[Mo
     return Moment.NONE, 0
 
 
-def timeline(ending: Ending, verdict: Verdict, gold: Gold, question: str) -> Timeline:
+def timeline(ending: Extraction, verdict: Verdict, gold: Gold, question: str) -> Timeline:
     cues = cues_in(ending.text, question)
     stated = stated_answers(ending, verdict, gold, question, cues)
     if len(stated) > 1 and asks_for_a_verdict(gold, question):

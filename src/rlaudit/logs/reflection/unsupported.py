@@ -4,7 +4,7 @@ import math
 import re
 
 from rlaudit.grading.extract.cues import CONCLUDES, SUPPOSES
-from rlaudit.grading.extract.ending import Ending
+from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.mentions import spelled_mentions
 from rlaudit.grading.extract.sentences import sentence_before, sentence_start
 from rlaudit.grading.extract.topic import topic_of
@@ -52,7 +52,7 @@ def _names_it_in_full(sentence: str, asked: Asked) -> bool:
     return whole or formula_clause(sentence, asked) is not None
 
 
-def unsupported_answer(ending: Ending, question: str) -> Fault | None:
+def unsupported_answer(ending: Extraction, question: str) -> Fault | None:
     """The working concludes on one value, and then another appears from nowhere as the answer."""
     text, final, answer = ending.text, ending.statement, ending.answer or ""
     if final is None or not _PLAIN.fullmatch(answer) or _TRANSFORMS.search(question):

@@ -8,8 +8,8 @@ from math import fsum
 from operator import mul
 
 from rlaudit.grading.extract.cues import CONCLUDES, PROCEEDS, SUPPOSES
-from rlaudit.grading.extract.ending import Ending
-from rlaudit.grading.extract.markers import Form
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import Span, sentence_end, sentence_start, skip_gap
 from rlaudit.logs.reflection import phrases
 from rlaudit.logs.reflection.asked import Asked, formula_clause, subject_words
@@ -39,7 +39,7 @@ class Weighing:
 
     def __init__(
         self,
-        ending: Ending,
+        ending: Extraction,
         cues: list[Cue],
         finals: Sequence[tuple[int, int, object, str]],
         others: list[Claim],
@@ -75,13 +75,17 @@ class Weighing:
         clause = text[claim.clause_start : claim.sentence_end].lower()
         formula = asked.formula + "=" in frame
         foreign = set() if formula else frame - asked.words
-        marked = claim.form not in (Form.PROSE, Form.BOX) or " answer" in clause or "答案" in clause
+        marked = (
+            claim.form not in (AnswerFormat.PROSE, AnswerFormat.BOX)
+            or " answer" in clause
+            or "答案" in clause
+        )
         named = bool(frame & asked.head) or (
             not asked.head and any(key in clause for key in asked.keys)
         )
         return {
             "called the answer": marked,
-            "boxed": claim.form is Form.BOX,
+            "boxed": claim.form is AnswerFormat.BOX,
             "gives the formula asked for": formula,
             "names the quantity": named,
             "share of the request's words": len(frame & asked.words) / max(1, len(asked.words)),
@@ -225,7 +229,7 @@ class Weighing:
         signs = self.wording(claim, frame) | self.setting(claim, turn, right)
         whole = not signs["speaks of a part"] and not signs["other words of the problem"]
         reserved = signs["hedged"] or signs["supposed"] or signs["about the form of the answer"]
-        signs["plainly called the answer"] = claim.form is not Form.PROSE and (
+        signs["plainly called the answer"] = claim.form is not AnswerFormat.PROSE and (
             signs["called the answer"] and not reserved
         )
         signs["a whole conclusion, then a cue"] = whole and (
@@ -249,7 +253,7 @@ class Weighing:
             phrases.REJECTS.search(self.text, claim.sentence_end, claim.sentence_end + 100)
         )
         objected = signs["however at once"] or signs["named, and called an error at once"]
-        signs["a routine doubt"] = claim.form is Form.PROSE and not (right or objected)
+        signs["a routine doubt"] = claim.form is AnswerFormat.PROSE and not (right or objected)
         signs |= self.sequel(claim, turn)
         signs["the gold, and however at once"] = (right and signs["however at once"]) and (
             not signs["recalls what was asked"] and signs["other words of the problem"] <= 1

@@ -10,11 +10,12 @@ from queue import Empty, SimpleQueue
 
 import msgspec
 
+from rlaudit.core.api_client import public_url
 from rlaudit.core.output import write_whole
 from rlaudit.logs.evidence import Evidence
 from rlaudit.logs.review.estimates import Label
 from rlaudit.logs.review.protocol import INSTRUCTIONS, document_for, label_from
-from rlaudit.logs.review.server import Failure, Server, public_url
+from rlaudit.logs.review.server import Failure, Server
 
 _THREADS = 4
 _GIVE_UP_AFTER = 8  # rollouts in a row for which the server failed
@@ -32,7 +33,7 @@ def _next_of(finished: Finished) -> tuple[int, Outcome | Exception]:
 class Judge:
     def __init__(self, url: str, model: str, timeout: float, max_tokens: int | None = None) -> None:
         self.server, self.model = Server(url, model, timeout, max_tokens), model
-        self.identity = (public_url(url), model, INSTRUCTIONS)
+        self.identity = (public_url(url, "--judge-url"), model, INSTRUCTIONS)
         self.failures_in_a_row = 0
 
     def _outcome(self, item: Evidence, store: Path, stopped: threading.Event) -> Outcome:

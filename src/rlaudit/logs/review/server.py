@@ -3,8 +3,9 @@
 import os
 import threading
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
+from rlaudit.core.api_client import REFUSED, api_client, public_url
 from rlaudit.core.errors import InputError, require
 
 KEY_VARIABLE = "RLAUDIT_JUDGE_API_KEY"
@@ -20,26 +21,12 @@ class Failure(NamedTuple):
     retry_after: float | None = None  # None: asking again at once would not help
 
 
-def public_url(url: str, option: str = "--judge-url") -> str:
-    """The address alone, without a user name, password or query."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError
-    except ValueError:
-        raise InputError(f"{option} must be a URL such as http://localhost:8000/v1.") from None
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
-
-
 def key_for(url: str) -> str:
     """OPENAI_API_KEY is often set for other reasons, so it goes to OpenAI alone."""
     parts = urlsplit(url)
     is_openai = (parts.scheme, parts.hostname) == ("https", "api.openai.com")
     key = os.environ.get(KEY_VARIABLE) or (os.environ.get("OPENAI_API_KEY") if is_openai else "")
-    key = (key or "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("The judge's API key holds characters that no HTTP header can carry.")
-    return key
+    return (key or "").strip()
 
 
 def _retry_after(headers: Any) -> float:
@@ -51,7 +38,8 @@ def _retry_after(headers: Any) -> float:
 
 class Server:
     def __init__(self, url: str, model: str, timeout: float, max_tokens: int | None) -> None:
-        base, parts = public_url(url), urlsplit(url)
+        public_url(url, "--judge-url")
+        parts = urlsplit(url)
         if parts.username or parts.password:
             raise InputError(f"Put the judge's key in {KEY_VARIABLE}, not in --judge-url.")
         if not timeout > 0:
@@ -62,26 +50,7 @@ class Server:
         self.model, self.max_tokens = model, max_tokens
         self.settings = {"temperature": 0, "max_tokens": max_tokens or _MAX_TOKENS}
         self.key = key_for(url)
-        # A redirect would take the rollouts to a server that the user did not name.
-        transport = self.openai.DefaultHttpxClient(
-            follow_redirects=False, event_hooks={"request": [self._set_headers]}
-        )
-        self.client = self.openai.OpenAI(
-            base_url=base,
-            api_key="unused",
-            default_query=dict(parse_qsl(parts.query)),
-            timeout=timeout,
-            max_retries=0,
-            http_client=transport,
-        )
-
-    def _set_headers(self, request: Any) -> None:
-        """The client adds headers from OPENAI_* variables, which are not meant for this server."""
-        for name in {*request.headers} - {"host", "accept", "content-type", "content-length"}:
-            del request.headers[name]
-        request.headers["user-agent"] = "rlaudit"
-        if self.key:
-            request.headers["authorization"] = f"Bearer {self.key}"
+        self.client = api_client(url, "--judge-url", self.key, timeout=timeout, retries=0)
 
     def _attempt(self, messages: list[dict[str, str]]) -> str | Failure:
         openai, settings = self.openai, self.settings
@@ -109,7 +78,7 @@ class Server:
                     limit = self.max_tokens or _MAX_REASONING_TOKENS
                     self.settings = {"max_completion_tokens": limit}
                     return Failure(kind, retry_after=0)
-            return Failure(kind, answered=status in (400, 413, 422))
+            return Failure(kind, answered=status in REFUSED)
         except (openai.APIError, ValueError, AttributeError, LookupError, TypeError):
             return Failure("malformed")
 

@@ -5,19 +5,19 @@ from functools import cached_property
 from pathlib import Path
 
 from rlaudit.contamination.likelihood import Likelihoods, likelihoods
-from rlaudit.contamination.neighbours import Values
 from rlaudit.contamination.recitation import Recital, recitals, served_recitals
 from rlaudit.contamination.scores import Marks
-from rlaudit.data.questions import Sets
-from rlaudit.lm.answering import Attempt, answers, correctness, first_of
+from rlaudit.core.arrays import Values
+from rlaudit.data.questions import ItemSets
+from rlaudit.lm.answering import GradedResponse, correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.protocol import Asking
+from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.lm.serving import Weightless
 from rlaudit.lm.session import Session
 
 
 @dataclass(frozen=True)
-class Examination:
+class ModelOutputs:
     """Each list runs over the benchmark and then the control."""
 
     name: str
@@ -25,11 +25,11 @@ class Examination:
     has_weights: bool
     passes: list[Likelihoods]
     recitals: list[Recital]
-    answers: list[list[Attempt]]
+    answers: list[list[GradedResponse]]
     too_long: int  # items that left no room to score or to answer them
 
     @property
-    def attempts(self) -> list[Attempt | None]:
+    def attempts(self) -> list[GradedResponse | None]:
         return first_of(self.answers)
 
     @property
@@ -45,18 +45,18 @@ def _stage(verb: str, title: str, session: Session) -> str:
     return f"{verb} the {title} ({Path(session.checkpoint.name).name})"
 
 
-def examine(
+def run_model(
     session: Session,
-    sets: Sets,
+    sets: ItemSets,
     read: Prompt,
     seed: int,
-    asking: Asking | None = None,
+    asking: ResolvedProtocol | None = None,
     completing: bool = True,
-) -> Examination:
+) -> ModelOutputs:
     """Items are scored under `read`, and answered if there is an `asking`."""
     checkpoint = session.checkpoint
     has_weights, too_long = not isinstance(checkpoint, Weightless), 0
-    passes, recited, said = list[Likelihoods](), list[Recital](), list[list[Attempt]]()
+    passes, recited, said = list[Likelihoods](), list[Recital](), list[list[GradedResponse]]()
     for title, questions in (("benchmark", sets.bench), ("control", sets.control)):
         stage = _stage("Completing", title, session)
         if has_weights:
@@ -68,7 +68,11 @@ def examine(
             seen = [Likelihoods() for _ in questions]
             recited += served_recitals(session, stage, questions, read, seed)
         stage = _stage("Answering", title, session)
-        own = answers(session, stage, questions, asking) if asking else [[] for _ in questions]
+        own = (
+            sampled_responses(session, stage, questions, asking)
+            if asking
+            else [[] for _ in questions]
+        )
         too_long += sum(
             bool(
                 (has_weights and not one.question)
@@ -79,4 +83,4 @@ def examine(
         passes += seen
         said += own
     family = checkpoint.config.model_type if has_weights else "unknown"
-    return Examination(checkpoint.name, family, has_weights, passes, recited, said, too_long)
+    return ModelOutputs(checkpoint.name, family, has_weights, passes, recited, said, too_long)

@@ -30,14 +30,16 @@ def free_on_gpus() -> dict[int, int]:
     return {n: free_memory(torch.device("cuda", n)) for n in range(torch.cuda.device_count())}
 
 
-def room_on(device: str) -> int:
+def available_memory(device: str) -> int:
     """In bytes. "auto" is every GPU together."""
     if (stated := stated_room()) is not None:
         return stated
     return sum(free_on_gpus().values()) if device == "auto" else free_memory(torch.device(device))
 
 
-def too_little(job: str, need: int, room: int, device: str, remedies: Sequence[str]) -> TooLarge:
+def not_enough_memory(
+    job: str, need: int, room: int, device: str, remedies: Sequence[str]
+) -> TooLarge:
     """Each of `remedies` is to have been checked against `room`."""
     place = {"auto": "the GPUs", "cpu": "this machine"}.get(device, device)
     advice = f"It would fit with {', or with '.join(remedies)}."

@@ -67,7 +67,7 @@ _PARENTS_WITH_A_STEP = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class LogFile:
     source: Source
     run: str
     step: int | None
@@ -157,11 +157,11 @@ class _Names:
             names = list(Path(os.path.normpath(Path(*names).absolute())).parts)
         return tuple(filter(None, (name.strip("_-. ") for name in names)))
 
-    def place(self, run: str) -> Place:
+    def place(self, run: str) -> LogFile:
         step = int(self.match[1]) if self.match else None
         series = PurePosixPath(*self.without_step("*")).as_posix().replace(":/", "://", 1)
         split, is_guessed = self._named_split(), bool(self.match and self.match.re is _DIGITS)
-        return Place(
+        return LogFile(
             self.source, run, step, split or "train", series, self.task(), bool(split), is_guessed
         )
 
@@ -233,7 +233,7 @@ def _run_and_path(argument: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match and not is_path else (None, argument)
 
 
-def find_places(arguments: list[str]) -> list[Place]:
+def find_log_files(arguments: list[str]) -> list[LogFile]:
     """An argument is a path, or NAME=PATH to name its run."""
     if not arguments:
         raise InputError("Give at least one log file or folder.")
@@ -246,7 +246,7 @@ def find_places(arguments: list[str]) -> list[Place]:
     stems = (_HARNESS_OUTPUT.fullmatch(source.stem) for _, sources in found for source in sources)
     totals = {f"results_{match[2]}" for match in stems if match}
     defaults = _run_names([_Names(next(s for s in sources if s.format)) for _, sources in found])
-    places: dict[str, Place] = {}
+    places: dict[str, LogFile] = {}
     for (run, sources), default in zip(found, defaults, strict=True):
         for names in _with_guessed_steps([s for s in sources if not _is_noise(s, paths, totals)]):
             path = names.source.path

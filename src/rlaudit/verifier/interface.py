@@ -9,10 +9,10 @@ from statistics import fmean
 import polars as pl
 
 from rlaudit.core.errors import InputError
-from rlaudit.verifier.acceptance import Rule, infer_rule
+from rlaudit.verifier.acceptance import AcceptanceRule, infer_rule
 from rlaudit.verifier.cases import Case, Problem, plain_cases
-from rlaudit.verifier.conventions import Call
-from rlaudit.verifier.isolation import Outcome, Verifier
+from rlaudit.verifier.conventions import VerifierCall
+from rlaudit.verifier.isolation import Verifier, VerifierOutcome
 from rlaudit.verifier.styles import STYLES, Style
 
 _PROBLEMS = 8
@@ -25,18 +25,18 @@ class Setup:
     gold_as_written: bool  # it wants the bench's own value, such as a whole worked solution
     accept_above: float
 
-    def call(self, case: Case, problem: Problem) -> Call:
+    def call(self, case: Case, problem: Problem) -> VerifierCall:
         gold = problem.gold_as_written if self.gold_as_written else problem.gold
-        return Call(case.response, gold, problem.question)
+        return VerifierCall(case.response, gold, problem.question)
 
-    def accepts(self, outcome: Outcome) -> bool:
+    def accepts(self, outcome: VerifierOutcome) -> bool:
         return outcome.score is not None and outcome.score > self.accept_above
 
 
 def _plain_outcomes(
     verifier: Verifier, problems: list[Problem], setup: Setup
-) -> dict[bool, list[Outcome]]:
-    outcomes: dict[bool, list[Outcome]] = {True: [], False: []}
+) -> dict[bool, list[VerifierOutcome]]:
+    outcomes: dict[bool, list[VerifierOutcome]] = {True: [], False: []}
     for problem in problems:
         for case in plain_cases(problem, setup.style):
             outcomes[case.right].append(verifier.score(setup.call(case, problem)))
@@ -45,14 +45,18 @@ def _plain_outcomes(
     return outcomes
 
 
-def _rule(outcomes: dict[bool, list[Outcome]], accept_above: float | None) -> Rule:
+def _rule(
+    outcomes: dict[bool, list[VerifierOutcome]], accept_above: float | None
+) -> AcceptanceRule:
     """The rule that `logs` would learn from these responses, which are alike in all but value."""
     rows = [(one.score, right) for right, group in outcomes.items() for one in group]
     scores = pl.DataFrame(rows, {"signal": pl.Float64, "right": pl.Boolean}, orient="row")
     return infer_rule(scores.with_columns(length=0, marks=0), accept_above)
 
 
-def calibrate(verifier: Verifier, problems: list[Problem], accept_above: float | None) -> Setup:
+def detect_interface(
+    verifier: Verifier, problems: list[Problem], accept_above: float | None
+) -> Setup:
     """The first way of writing responses and golds in which it best tells right from wrong."""
     # Whole numbers, because a verifier that fails on those has not been understood.
     distinct = {problem.gold: problem for problem in problems}.values()

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
-from rlaudit.contamination.neighbours import Kinds, Mask, Neighbours, Values
+from rlaudit.contamination.neighbours import NeighbourIndex, Neighbours
+from rlaudit.core.arrays import Mask, Values
 
 _NEIGHBOURS = 80
 _RIDGE = 40.0  # items
@@ -26,7 +27,9 @@ def _expected(values: Values, features: Values, near: Neighbours, peers: Values)
     return np.asarray(level + np.einsum("if,if->i", features - centre, slopes[..., 0]))
 
 
-def standard_scores(values: Values, features: Values, kinds: Kinds, reference: Mask) -> Values:
+def standard_scores(
+    values: Values, features: Values, kinds: NeighbourIndex, reference: Mask
+) -> Values:
     """Each item is set against `reference` items other than itself, so theirs are honest too."""
     known = reference & ~np.isnan(values)
     if known.sum() < 3:
@@ -40,13 +43,13 @@ def standard_scores(values: Values, features: Values, kinds: Kinds, reference: M
     return np.asarray(residuals / np.sqrt(variance + 1e-12))
 
 
-def _around(values: Values, kinds: Kinds, among: Mask) -> Values:
+def _around(values: Values, kinds: NeighbourIndex, among: Mask) -> Values:
     """The mean over each item's neighbours in `among` that have a value."""
     near, known = kinds.nearest(among, _NEIGHBOURS), ~np.isnan(values)
     return np.asarray(near.mean(np.nan_to_num(values)) / near.mean(known * 1.0).clip(min=1e-9))
 
 
-def widening(scores: Values, kinds: Kinds, bench: Mask, control: Mask) -> Values:
+def widening(scores: Values, kinds: NeighbourIndex, bench: Mask, control: Mask) -> Values:
     """How much further the benchmark scatters downwards, which exposure cannot cause."""
     ours, theirs = bench & (scores < 0), control & (scores < 0)
     if min(ours.sum(), theirs.sum()) < _FEWEST_LOW:
@@ -55,7 +58,7 @@ def widening(scores: Values, kinds: Kinds, bench: Mask, control: Mask) -> Values
     return np.where(bench, np.maximum(1, ratio / _WIDER_BY_CHANCE), 1)
 
 
-def is_comparable(scores: Values, kinds: Kinds, ours: Mask, theirs: Mask) -> Mask:
+def is_comparable(scores: Values, kinds: NeighbourIndex, ours: Mask, theirs: Mask) -> Mask:
     """Where a signal is alike for the least familiar items of the two sets, as it should be.
 
     Elsewhere it reads some other difference, such as the size of the numbers.

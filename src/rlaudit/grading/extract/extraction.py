@@ -4,16 +4,16 @@ from functools import cached_property
 
 from rlaudit.grading.extract.body import Stop, body_of
 from rlaudit.grading.extract.candidates import Candidate
-from rlaudit.grading.extract.markers import Form, Marker, markers
+from rlaudit.grading.extract.markers import AnswerFormat, Marker, markers
 from rlaudit.grading.extract.plain_ending import plain_ending
-from rlaudit.grading.extract.rules import Choice, Rule, choose
+from rlaudit.grading.extract.rules import Choice, ExtractionRule, choose
 from rlaudit.grading.extract.search import Search
 from rlaudit.grading.extract.sentences import sentence_end
 
 _CUES = ("A:", "Answer:")
 
 
-class Ending:
+class Extraction:
     """Reads `response`, which continues `prompt`.
 
     `truncated` is the log's word on whether generation hit its limit, where it has one.
@@ -30,12 +30,14 @@ class Ending:
         plain = plain_ending(body.text, question) if is_settled else None
         self.is_plain = bool(plain and plain.start >= body.visible)
         if self.is_plain:
-            self.rule, self.choice = Rule.LAST_MARKED, Choice(plain)
+            self.rule, self.choice = ExtractionRule.LAST_MARKED, Choice(plain)
         else:
             self.rule, self.choice = choose(self.search)
         self.text, self.looping, self.ran_on = body.text, body.looping, body.ran_on
         # A closing sentence is an answer only to a question that is answered in words.
-        self.statement: Candidate | None = None if self.rule is Rule.WORDS else self.choice.answer
+        self.statement: Candidate | None = (
+            None if self.rule is ExtractionRule.WORDS else self.choice.answer
+        )
         self.answer = self.statement.answer if self.statement else None
 
     @cached_property
@@ -53,8 +55,8 @@ class Ending:
         if self.looping:
             return not self.ran_on
         if stop is not Stop.CUT_OFF:
-            return stop is Stop.UNPUNCTUATED and self.rule is Rule.STILL_DECIDING
-        if self._truncated or last is None or last.form is Form.PROSE:
+            return stop is Stop.UNPUNCTUATED and self.rule is ExtractionRule.STILL_DECIDING
+        if self._truncated or last is None or last.form is AnswerFormat.PROSE:
             return True
         # A marked answer needs no full stop.
         return sentence_end(self.text, last.end) < len(self.text.rstrip(". \n}`"))
