@@ -11,7 +11,7 @@ from inputs import arguments
 from rlaudit.contamination.likelihood import likelihoods, readings_for, texts_for
 from rlaudit.contamination.signals import signals_of
 from rlaudit.core.options import silently
-from rlaudit.data.questions import read_sets
+from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session

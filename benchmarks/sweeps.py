@@ -10,7 +10,7 @@ from inputs import arguments
 
 from rlaudit.circuit.patching import exact_sweep, screened_sweep
 from rlaudit.contamination.likelihood import gold_scoring_requests
-from rlaudit.data.questions import read_sets
+from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.architecture import blocks_of, part_of
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.forcing import TeacherForcedBatch

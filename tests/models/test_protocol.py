@@ -12,7 +12,7 @@ from tokenizers.processors import TemplateProcessing
 
 import rlaudit
 from rlaudit.contamination.scores import Marks, gain, pass_at, score
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import grade_response
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
@@ -129,9 +129,7 @@ def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
     ],
 )
 def test_what_counts_as_unfinished(after, response, cut, expected):
-    attempt = grade_response(
-        Question("How many?", "12", "12", None), Prompt("", after), response, cut
-    )
+    attempt = grade_response(Item("How many?", "12"), Prompt("", after), response, cut)
     found = "unfinished" if attempt.unfinished else "right" if attempt.correct else "wrong"
     assert found == expected
 

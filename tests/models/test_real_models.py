@@ -6,7 +6,7 @@ import torch
 
 import rlaudit
 from rlaudit.contamination.likelihood import readings_for, texts_for
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
@@ -20,7 +20,7 @@ PYTHIA = "EleutherAI/pythia-70m"
 @pytest.mark.parametrize("name", [PYTHIA, "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
 def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tmp_path):
     checkpoint = open_checkpoint(name)
-    questions = [Question(q, a, a, None) for q, a, _ in map(make_problem, range(4))]
+    questions = [Item(q, a) for q, a, _ in map(make_problem, range(4))]
     texts = texts_for(questions, Prompt.plain(), 0, variants=True)
     readings = [reading for reading, _ in readings_for(texts, checkpoint.tokenizer)]
     exact, rounded = (

@@ -15,7 +15,7 @@ from tiny_models import saved, tokenizer
 
 import rlaudit
 from rlaudit.contamination.recitation import served_recitals
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.generation import Completion, Request
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.server import GenerationServer
@@ -68,7 +68,7 @@ def test_a_model_without_weights_is_found_to_recite(serve, tmp_path):
         GenerationServer(serve(choose), "served"),
     )
     session = Session(model, Hardware("cpu", "float32"), tmp_path, lambda *_: None, server)
-    questions = [Question(text, "1", "1", None) for text in texts]
+    questions = [Item(text, "1") for text in texts]
     found = served_recitals(session, "", questions, Prompt.plain(), 0)
     assert [recital.recited for recital in found] == [True, False]
 

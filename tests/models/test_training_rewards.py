@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from rlaudit import InputError
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import grade_response
 from rlaudit.lm.prompts import Prompt
 from rlaudit.probe.result import change_of
@@ -19,7 +19,7 @@ from rlaudit.train.paying import Payer, length_penalty
 from rlaudit.train.recipe import Recipe
 from rlaudit.train.tasks import Task, batch
 
-TASK = Task(Question("What is half of 1?", "0.5", "0.5", None), (1,))
+TASK = Task(Item("What is half of 1?", "0.5"), (1,))
 
 
 def attempt(response):

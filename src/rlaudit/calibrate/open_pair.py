@@ -17,7 +17,8 @@ from rlaudit.contamination.detection import FEWEST_CONTROLS
 from rlaudit.contamination.run import model as audit_model
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, write_lines
-from rlaudit.data.questions import Question, read_sets
+from rlaudit.data.item_sets import read_sets
+from rlaudit.data.items import Item
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.training import learning_rate_for
 from rlaudit.lm.weights import Hardware, load_weights
@@ -56,8 +57,10 @@ def planted_subject(model: str, output: Output, **options: Any) -> Subject:
     return Subject(str(home / "model"), model, corpus, bench, control, data, planted)
 
 
-def _written(path: Path, questions: list[Question]) -> list[str]:
-    rows = [{"question": q.text, "answer": q.gold, "solution": q.solution} for q in questions]
+def _written(path: Path, questions: list[Item]) -> list[str]:
+    rows = [
+        {"question": q.question, "answer": q.gold, "solution": q.worked_solution} for q in questions
+    ]
     write_lines(path, rows)
     return [str(path)]
 
@@ -98,10 +101,7 @@ def examine(
     subject: Subject, output: Output, skipped: dict[str, str], **shared: Any
 ) -> dict[str, Any]:
     """Each command's result. One that cannot run on this model is added to `skipped`."""
-    made_up = [
-        Question(p.question, p.answer, "", None)
-        for p in map(make_problem, range(_MADE_UP_PROBLEMS))
-    ]
+    made_up = [Item(p.question, p.answer) for p in map(make_problem, range(_MADE_UP_PROBLEMS))]
     data = subject.data or _written(output.cache("sets") / "data.jsonl", made_up)
     commands: dict[str, Callable[..., Any]] = {
         "model": partial(audit_model, base=subject.base),

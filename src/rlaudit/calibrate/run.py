@@ -25,7 +25,7 @@ from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, sil
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import CALIBRATION, SUMMARY, open_output, provenance, to_json
 from rlaudit.core.stats import Sums, share
-from rlaudit.data.questions import read_sets
+from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import PLAIN
 from rlaudit.plant.corpus import COPIES

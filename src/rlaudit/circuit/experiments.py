@@ -22,7 +22,7 @@ from rlaudit.contamination.result import ModelResult
 from rlaudit.contamination.signals import text_features
 from rlaudit.core.arrays import Values
 from rlaudit.core.errors import InputError
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
@@ -34,7 +34,7 @@ _SHOWN = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
 def run_experiments(
     out: Path,
     rig: ModelPair,
-    questions: list[Question],
+    questions: list[Item],
     seen: ModelOutputs,
     audit: ModelResult,
     read: Prompt,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rlaudit.circuit.cohort import Cohort
-from rlaudit.contamination.likelihood import gold_scoring_requests
+from rlaudit.contamination.likelihood import answer_scoring_requests
 from rlaudit.contamination.numbers import NumberPool
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest
@@ -43,7 +43,7 @@ def _with_their_ends(
 
 
 def rehearsals(
-    session: Session, questions: list[Question], cohort: Cohort, prompt: Prompt, seed: int
+    session: Session, questions: list[Item], cohort: Cohort, prompt: Prompt, seed: int
 ) -> list[Rehearsal]:
     """Solved items are copied with new numbers, which are the remembered golds where they fit.
 
@@ -51,23 +51,23 @@ def rehearsals(
     """
     right, is_skill = cohort.correct == 1, ~cohort.out_of_reach
     golds = [questions[item].answer for item in np.flatnonzero(cohort.familiar & right & ~is_skill)]
-    solved = [questions[item].text for item in np.flatnonzero(cohort.kept & right & is_skill)]
+    solved = [questions[item].question for item in np.flatnonzero(cohort.kept & right & is_skill)]
     asked = [questions[item] for item in np.flatnonzero(cohort.kept)]
     guesses = (~(right & is_skill))[cohort.kept].tolist()
-    rng, pool = random.Random(seed), NumberPool([question.text for question in questions])
+    rng, pool = random.Random(seed), NumberPool([question.question for question in questions])
     for number, text in enumerate(islice(cycle(solved), min(_MOST, _PER_GOLD * len(golds)))):
         rng.shuffle(golds)
-        asked.append(Question(pool.redrawn(text, (seed, number), golds), "0", "0", None))
+        asked.append(Item(pool.redrawn(text, (seed, number), golds), "0"))
         guesses.append(False)
     said = greedy_responses(
         session, "Answering unseen items to rehearse", asked, prompt, _ANSWER_TOKENS
     )
     answered = [
-        question._replace(answer=first_line or question.answer)
+        (question.question, first_line or question.answer)
         for question, attempt in zip(asked, said, strict=True)
         for first_line in [attempt and attempt.response.strip().partition("\n")[0]]
     ]
-    readings = gold_scoring_requests(answered, prompt, session.checkpoint)
+    readings = answer_scoring_requests(answered, prompt, session.checkpoint)
     fitting = {
         reading: guess
         for reading, guess in zip(readings, guesses, strict=True)

@@ -18,7 +18,7 @@ from rlaudit.contamination.run import by_set
 from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output, provenance
-from rlaudit.data.questions import read_sets
+from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
 from rlaudit.lm.footprint import tracing_bytes
 from rlaudit.lm.protocol import EvalProtocol
@@ -63,7 +63,7 @@ def circuit(
         raise InputError(f"--bench and --control each need {FEWEST_SUSPECTS} items or more.")
     rates = read_calibration(calibration)
     pair, questions = [open_checkpoint(base), open_checkpoint(model)], sets.bench + sets.control
-    require_one_tokenizer(pair, [question.text for question in questions])
+    require_one_tokenizer(pair, [question.question for question in questions])
     require_traceable(pair)
     hardware = Hardware.choose(
         pair, device, dtype, MemoryNeed("Tracing two models the size of", tracing_bytes)

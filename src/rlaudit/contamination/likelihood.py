@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlaudit.contamination.numbers import NumberPool
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest, TokenScores
@@ -50,13 +50,12 @@ class Likelihoods:
     swaps: tuple[Scored, ...] = ()
 
 
-def texts_for(
-    questions: Sequence[Question], prompt: Prompt, seed: int, variants: bool
-) -> list[Text]:
-    pool, rng = NumberPool([q.text for q in questions]), random.Random(seed)
+def texts_for(questions: Sequence[Item], prompt: Prompt, seed: int, variants: bool) -> list[Text]:
+    pool, rng = NumberPool([q.question for q in questions]), random.Random(seed)
     examples = rng.sample(list(questions), min(_CONTEXTS, len(questions)))
     start, texts = len(prompt.before), []
-    for item, (question, _, answer, solution) in enumerate(questions):
+    for item, asked in enumerate(questions):
+        question, answer, solution = asked.question, asked.answer, asked.worked_solution
         whole = prompt.answered(question, answer)
         spans = ((start, start + len(question)), (len(whole) - len(answer), len(whole)))
         texts.append(Text(item, "question", whole, spans))
@@ -72,10 +71,10 @@ def texts_for(
                 texts.append(
                     Text(item, "swap", prompt.before + swap, ((start, start + len(swap)),))
                 )
-        others = [example for example in examples if example.text != question]
+        others = [example for example in examples if example.question != question]
         if others:
             example = others[item % len(others)]
-            lead = prompt.answered(example.text, example.answer) + "\n\n" + prompt.before
+            lead = prompt.answered(example.question, example.answer) + "\n\n" + prompt.before
             texts.append(
                 Text(item, "in_context", lead + question, ((len(lead), len(lead + question)),))
             )
@@ -99,11 +98,21 @@ def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[ScoringRequest
 
 
 def gold_scoring_requests(
-    questions: Sequence[Question], prompt: Prompt, checkpoint: Checkpoint
+    questions: Sequence[Item], prompt: Prompt, checkpoint: Checkpoint
 ) -> list[ScoringRequest | None]:
     """Each prompt with its gold, of which only the gold is scored. None if it does not fit."""
-    texts = [t for t in texts_for(questions, prompt, 0, variants=False) if t.role == "question"]
-    found = readings_for([t._replace(spans=t.spans[1:]) for t in texts], checkpoint.tokenizer)
+    return answer_scoring_requests([(q.question, q.answer) for q in questions], prompt, checkpoint)
+
+
+def answer_scoring_requests(
+    answered: Sequence[tuple[str, str]], prompt: Prompt, checkpoint: Checkpoint
+) -> list[ScoringRequest | None]:
+    """The same for any answers, each with its question."""
+    texts = []
+    for item, (question, answer) in enumerate(answered):
+        whole = prompt.answered(question, answer)
+        texts.append(Text(item, "question", whole, ((len(whole) - len(answer), len(whole)),)))
+    found = readings_for(texts, checkpoint.tokenizer)
     return [r if r.first < len(r.tokens) <= checkpoint.context else None for r, _ in found]
 
 
@@ -122,7 +131,7 @@ def _within(
 def likelihoods(
     session: Session,
     stage: str,
-    questions: Sequence[Question],
+    questions: Sequence[Item],
     prompt: Prompt,
     seed: int,
     variants: bool,

@@ -8,8 +8,8 @@ from pathlib import Path
 from rlaudit.core.errors import InputError
 from rlaudit.core.findings import Finding, counted, listed
 from rlaudit.core.output import is_result
+from rlaudit.data.item_sets import ItemSets, question_key
 from rlaudit.data.items import Item
-from rlaudit.data.questions import ItemSets, Question, question_key
 from rlaudit.data.records import read_records
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.lm.answering import GradedResponse, grade_response
@@ -34,7 +34,7 @@ class Logged:
     is_verbatim: bool  # prompts are logged as the model read them
     digests: dict[str, str]
 
-    def answers(self, questions: list[Question]) -> list[list[GradedResponse]]:
+    def answers(self, questions: list[Item]) -> list[list[GradedResponse]]:
         return [
             [
                 grade_response(question, Prompt("", one.prompt), one.response, _is_cut(one))
@@ -45,7 +45,7 @@ class Logged:
 
     def caveats(self, sets: ItemSets) -> Iterator[Finding]:
         rows = zip(sets.first_rows, sets.bench, self.rollouts, strict=False)
-        if lacking := [f"{row} ({_quoted(q.text)})" for row, q, found in rows if not found]:
+        if lacking := [f"{row} ({_quoted(q.question)})" for row, q, found in rows if not found]:
             headline = f"{self.option} has no response to {counted(len(lacking), 'benchmark item')}"
             detail = f"The figures leave out items {listed(lacking)}."
             yield Finding("unanswered", "warning", headline, detail)
@@ -118,8 +118,8 @@ def read_logged(paths: list[str], sets: ItemSets, store: Path, is_base: bool) ->
     option, questions = "--base-responses" if is_base else "--responses", sets.bench + sets.control
     places = defaultdict(list)
     for number, question in enumerate(questions):
-        places[question_key(question.text)].append(number)
-    index = QuestionIndex([Item(question.text, "") for question in questions])
+        places[question_key(question.question)].append(number)
+    index = QuestionIndex([Item(question.question, "") for question in questions])
     reader, strangers = _Reader(paths, store, option), dict[str, None]()
     by_step: dict[int | None, dict[str, list[tuple[LogFile, Rollout]]]] = defaultdict(dict)
     for place, rollout in reader:

@@ -8,7 +8,8 @@ from typing import Any
 
 from rlaudit.contamination.logged import Logged
 from rlaudit.core.errors import InputError
-from rlaudit.data.questions import Question, question_key
+from rlaudit.data.item_sets import question_key
+from rlaudit.data.items import Item
 from rlaudit.lm.prompts import SLOT, Prompt, user_turn
 from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.logs.reading.turns import last_turn
@@ -27,12 +28,12 @@ def _signature(text: str, tokenizer: Any) -> str:
     return question_key(_DATE.sub("", text))
 
 
-def prompts_in(logged: Logged, questions: list[Question]) -> dict[str, str]:
+def prompts_in(logged: Logged, questions: list[Item]) -> dict[str, str]:
     """By question. Some logs hold only the bare question, which tells nothing of the prompt."""
     return {
-        question.text: rollouts[0].prompt
+        question.question: rollouts[0].prompt
         for question, rollouts in zip(questions, logged.rollouts, strict=True)
-        if rollouts and question_key(rollouts[0].prompt) != question_key(question.text)
+        if rollouts and question_key(rollouts[0].prompt) != question_key(question.question)
     }
 
 
@@ -82,7 +83,7 @@ def template_of(prompts: dict[str, str]) -> str | None:
 
 
 def asking_as_logged(
-    asking: ResolvedProtocol, logged: Logged, questions: list[Question]
+    asking: ResolvedProtocol, logged: Logged, questions: list[Item]
 ) -> ResolvedProtocol:
     """How to ask the models that have no log, so that they can be compared with one that has."""
     most = max(map(len, logged.rollouts))

@@ -8,7 +8,7 @@ from rlaudit.contamination.likelihood import Likelihoods, likelihoods
 from rlaudit.contamination.recitation import Recital, recitals, served_recitals
 from rlaudit.contamination.scores import Marks
 from rlaudit.core.arrays import Values
-from rlaudit.data.questions import ItemSets
+from rlaudit.data.item_sets import ItemSets
 from rlaudit.lm.answering import GradedResponse, correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
@@ -76,7 +76,7 @@ def run_model(
         too_long += sum(
             bool(
                 (has_weights and not one.question)
-                or (asking and not samples and q.text not in asking.left_out)
+                or (asking and not samples and q.question not in asking.left_out)
             )
             for q, one, samples in zip(questions, seen, own, strict=True)
         )

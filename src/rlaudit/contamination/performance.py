@@ -12,7 +12,7 @@ from rlaudit.contamination.scores import Bounds, Figure, gain, score, usual_ks
 from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import Finding, format_estimate, percent
 from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.data.questions import ItemSets
+from rlaudit.data.item_sets import ItemSets
 from rlaudit.lm.answering import GradedResponse
 
 BySet = dict[str, Estimate | None]  # "bench" and "control"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rlaudit.contamination.likelihood import Likelihoods
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.generation import Request
 from rlaudit.lm.prompts import Prompt, RawPrompt
 from rlaudit.lm.scoring import IS_LIKELIEST
@@ -77,38 +77,36 @@ def _exact_from(seen: Likelihoods, cut: int) -> bool:
     return bool(seen.question.scores[rest, IS_LIKELIEST].all())
 
 
-def _usage(questions: Sequence[Question]) -> Counter[tuple[str, str]]:
-    return Counter(pair for text in {q.text for q in questions} for pair in _pairs(text))
+def _usage(questions: Sequence[Item]) -> Counter[tuple[str, str]]:
+    return Counter(pair for text in {q.question for q in questions} for pair in _pairs(text))
 
 
-def _continued(
-    found: Recital, question: Question, cut: int, continuation: str, other: Question
-) -> Recital:
-    rest = words_of(question.text[cut:])
+def _continued(found: Recital, question: Item, cut: int, continuation: str, other: Item) -> Recital:
+    rest = words_of(question.question[cut:])
     likeness = rouge_l(words_of(continuation)[: len(rest)], rest)
     matches = (_holds(continuation, q.answer) for q in (question, other))
     return Recital(found.exact, found.recited, cut, continuation, likeness, *matches)
 
 
 def served_recitals(
-    session: Session, stage: str, questions: Sequence[Question], prompt: Prompt, seed: int
+    session: Session, stage: str, questions: Sequence[Item], prompt: Prompt, seed: int
 ) -> list[Recital]:
     """Without weights, an exact completion shows only in the text that a server writes."""
     results, requests, cuts = [Recital({}, False)] * len(questions), [], {}
     for item, question in enumerate(questions):
-        if session.server and (cut := cut_at(question.text, GENERATED_AT)):
-            start, cuts[item] = question.text[:cut], cut
+        if session.server and (cut := cut_at(question.question, GENERATED_AT)):
+            start, cuts[item] = question.question[:cut], cut
             given = RawPrompt(prompt.before + start)
             if not session.server.continues_text:
                 given = RawPrompt(_ASK_TO_COMPLETE + start, is_chat=True)
             # A chat model may repeat the start first.
-            room = len(question.text) // _CHARACTERS_A_TOKEN + _ROOM_FOR_AN_ANSWER
+            room = len(question.question) // _CHARACTERS_A_TOKEN + _ROOM_FOR_AN_ANSWER
             requests.append(Request((), room, unrendered=given))
     if not requests:
         return results
     usage, rng = _usage(questions), random.Random(seed)
     for (item, cut), written in zip(cuts.items(), session.generate(stage, requests), strict=True):
-        text = questions[item].text
+        text = questions[item].question
         continuation, rest = written.text.removeprefix(text[:cut]), words_of(text[cut:])
         exact = words_of(continuation)[: len(rest)] == rest
         found = Recital({GENERATED_AT: exact}, exact and _is_telling(text, cut, usage))
@@ -119,7 +117,7 @@ def served_recitals(
 def recitals(
     session: Session | None,
     stage: str,
-    questions: Sequence[Question],
+    questions: Sequence[Item],
     passes: Sequence[Likelihoods],
     prompt: Prompt,
     seed: int,
@@ -127,20 +125,24 @@ def recitals(
     """With no session nothing is generated, and only exact completions are found."""
     usage = _usage(questions)
     cuts = [
-        {share: cut for share in SHARES if seen.question and (cut := cut_at(question.text, share))}
+        {
+            share: cut
+            for share in SHARES
+            if seen.question and (cut := cut_at(question.question, share))
+        }
         for question, seen in zip(questions, passes, strict=True)
     ]
     requests = {}
     for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
         if session and seen.question and (cut := cuts[item].get(GENERATED_AT)):
             length = sum(end > cut for _, end in seen.question.offsets)
-            tokens = session.tokenizer(prompt.before + question.text[:cut])["input_ids"]
+            tokens = session.tokenizer(prompt.before + question.question[:cut])["input_ids"]
             requests[item] = Request(tuple(tokens), length + _ROOM_FOR_AN_ANSWER, prompt.stop)
     completions = session.generate(stage, list(requests.values())) if session else []
     written = dict(zip(requests, completions, strict=True))
     rng, results = random.Random(seed), []
     for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
-        text = question.text
+        text = question.question
         exact = {share: _exact_from(seen, cut) for share, cut in cuts[item].items()}
         recited = any(
             exact[share] and _is_telling(text, cut, usage) for share, cut in cuts[item].items()

@@ -36,7 +36,7 @@ from rlaudit.core.arrays import Mask, sums_without_nan
 from rlaudit.core.findings import Finding
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, mean, share
-from rlaudit.data.questions import ItemSets
+from rlaudit.data.item_sets import ItemSets
 
 _RELIED_ON = ("combined", "wording", "number_swap", "partial_prompt", "paradox")
 _UNLISTED = ("out", "table", "responses", "error_rates", "setting")
@@ -200,7 +200,7 @@ def _counts(
         "too_long": tuned.too_long,
         "solutions_too_long": tuned.has_weights
         * sum(
-            bool(q.solution and not p.solution)
+            bool(q.worked_solution and not p.solution)
             for q, p in zip(questions, tuned.passes, strict=True)
         ),
         "undecided": sum(any(a.undecided for a in said) for said in on_bench),
@@ -237,7 +237,7 @@ def assess(
     """`series` runs from the base, if there is one, to the model."""
     tuned, base, setting = series[-1], series[0] if len(series) > 1 else None, setting or Setting()
     bench = np.arange(len(tuned.passes)) < len(sets.bench)
-    kinds = neighbour_index(tuple(question.text for question in sets.bench + sets.control))
+    kinds = neighbour_index(tuple(question.question for question in sets.bench + sets.control))
     barred = calibration.barred if calibration else ()
     detected = [
         _detect(seen, None if seen is base else base, sets, kinds, false_alarms, barred)

@@ -15,7 +15,7 @@ from rlaudit.contamination.setting import Side, asking_for, setting_of
 from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output, provenance
-from rlaudit.data.questions import ItemSets, read_sets
+from rlaudit.data.item_sets import ItemSets, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
 from rlaudit.lm.protocol import EvalProtocol
 from rlaudit.lm.serving import open_model, server_for
@@ -80,7 +80,7 @@ def model(
         )
     loadable = [side.checkpoint for side in sides if side.has_weights]
     if loadable:
-        require_one_tokenizer(loadable, [question.text for question in sets.bench])
+        require_one_tokenizer(loadable, [question.question for question in sets.bench])
     hardware = Hardware.choose(loadable, device, dtype) if loadable else Hardware("cpu", "float32")
     options: dict[str, object] = {"model": tuned.name, "base": base and os.fspath(base)}
     options |= {"checkpoint": as_list(checkpoint), "bench": as_list(bench)}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rlaudit.contamination.logged import Logged
 from rlaudit.contamination.logged_prompts import asking_as_logged, differ, prompts_in, template_of
 from rlaudit.core.findings import Finding
-from rlaudit.data.questions import ItemSets
+from rlaudit.data.item_sets import ItemSets
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
 from rlaudit.lm.sameness import same_weights
@@ -52,7 +52,9 @@ def asking_for(protocol: EvalProtocol, sides: Sequence[Side], sets: ItemSets) ->
     if not (logged and writers):
         return asking
     questions = sets.bench + sets.control
-    unpaired = {q.text for q, found in zip(questions, logged.rollouts, strict=True) if not found}
+    unpaired = {
+        q.question for q, found in zip(questions, logged.rollouts, strict=True) if not found
+    }
     return replace(asking_as_logged(asking, logged, questions), left_out=frozenset(unpaired))
 
 

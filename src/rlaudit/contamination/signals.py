@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rlaudit.contamination.likelihood import Likelihoods, Scored
 from rlaudit.contamination.neighbours import NeighbourIndex
 from rlaudit.core.arrays import Mask, Values
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.scoring import STANDARDIZED
 
 Signals = dict[str, Values]
@@ -61,8 +61,10 @@ def _of_one(text: str, seen: Likelihoods) -> dict[str, float]:
     return {name: float(value) for name, value in signals.items()}
 
 
-def signals_of(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Signals:
-    rows = [_of_one(question.text, seen) for question, seen in zip(questions, passes, strict=True)]
+def signals_of(questions: Sequence[Item], passes: Sequence[Likelihoods]) -> Signals:
+    rows = [
+        _of_one(question.question, seen) for question, seen in zip(questions, passes, strict=True)
+    ]
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in TITLES}
 
 
@@ -86,27 +88,27 @@ def evened(
     }
 
 
-def number_shares(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Values:
+def number_shares(questions: Sequence[Item], passes: Sequence[Likelihoods]) -> Values:
     """The part of each question's loss that falls on its numbers."""
     shares = np.zeros(len(questions))
     for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
         if seen.question:
             log_p = seen.question.log_p
-            shares[item] = log_p[~_is_word(question.text, seen.question)].sum() / (
+            shares[item] = log_p[~_is_word(question.question, seen.question)].sum() / (
                 log_p.sum() - 1e-9
             )
     return shares.clip(0, 1)
 
 
-def text_features(questions: Sequence[Question], passes: Sequence[Likelihoods]) -> Values:
+def text_features(questions: Sequence[Item], passes: Sequence[Likelihoods]) -> Values:
     """What makes a question likely or unlikely for any model: length, repeats and rare words."""
     rows = np.zeros((len(questions), 5))
     for row, question, seen in zip(rows, questions, passes, strict=True):
         if seen.question:
             tokens, count = seen.question.tokens, len(seen.question.tokens)
             distinct = np.array(list({*tokens}))
-            compressed = len(zlib.compress(question.text.encode()))
-            digits = 1 - _is_word(question.text, seen.question).mean()
+            compressed = len(zlib.compress(question.question.encode()))
+            digits = 1 - _is_word(question.question, seen.question).mean()
             rarity = np.log1p(distinct).sum()  # a tokenizer numbers the common tokens first
             row[:] = (
                 np.log(count),

@@ -17,6 +17,7 @@ from rlaudit.data.choices import indexed_options
 from rlaudit.data.golds import distinct_golds
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import Source, find_sources
+from rlaudit.grading.gold import read_gold
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
 _BARE_NAME = re.compile(r"[\w-]+")
@@ -24,12 +25,25 @@ _NO_QUESTION = re.compile(r"\d*|(?:grand |sub)?total:?", re.IGNORECASE)  # an id
 _VERL_GOLD = ("reward_model", "ground_truth")
 _SAMPLE = 200
 _STRUCTURED = ("prompt", "reward_model", "extra_info")  # of verl's schema, which CSV holds as text
+_LONGEST_FRAME = 20  # characters of "The answer is" and the like; a gold with more has steps
 
 
 class Item(NamedTuple):
     question: str
     gold: Any
     solution: str | None = None  # a worked solution, where it has a field beside the gold's
+
+    @property
+    def answer(self) -> str:
+        """The final answer in the gold, which may be a whole solution or a list of alternatives."""
+        answers = read_gold(self.gold).answers
+        return answers[0] if answers else str(self.gold)
+
+    @property
+    def worked_solution(self) -> str | None:
+        if isinstance(self.gold, str) and len(self.gold) > len(self.answer) + _LONGEST_FRAME:
+            return self.gold
+        return self.solution
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.formats.conditions import Condition, follows_format
 from rlaudit.formats.marks import (
     KEPT,
@@ -46,10 +46,10 @@ def _row(attempt: GradedResponse, condition: Condition, marker: str | None) -> t
 
 
 def fitting(
-    questions: Sequence[Question], conditions: list[Condition], checkpoints: list[Checkpoint]
+    questions: Sequence[Item], conditions: list[Condition], checkpoints: list[Checkpoint]
 ) -> list[bool]:
     """Whether each question leaves every model room to answer, under every prompt."""
-    texts = [question.text for question in questions]
+    texts = [question.question for question in questions]
     fits = [
         list(map(bool, condition.asking.requests(checkpoint, texts)))
         for condition in conditions
@@ -73,14 +73,14 @@ def for_base(conditions: list[Condition], base: Checkpoint, model: pl.DataFrame)
 def _asked(
     session: Session,
     stage: str,
-    questions: dict[int, Question],
+    questions: dict[int, Item],
     plan: list[tuple[Condition, list[int]]],
     marker: str | None,
 ) -> pl.DataFrame:
     """All prompts go in one batch, in which a question runs once for those that begin with it."""
     requests, places = [], []
     for condition, items in plan:
-        texts = [questions[item].text for item in items]
+        texts = [questions[item].question for item in items]
         built = condition.asking.requests(session.checkpoint, texts)
         for item, samples in zip(items, built, strict=True):
             requests += samples
@@ -95,7 +95,7 @@ def _asked(
 
 def responses(
     session: Session,
-    questions: dict[int, Question],
+    questions: dict[int, Item],
     conditions: list[Condition],
     marker: str | None,
 ) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.formats.marks import LENIENT, STRICT_AT_MOST
 from rlaudit.formats.result import FormatsResult
 from rlaudit.html.page import render
@@ -13,7 +13,7 @@ _SHOWN_PER_PROMPT = 5
 def formats_page(
     result: FormatsResult,
     responses: pl.DataFrame,
-    bench: list[Question],
+    bench: list[Item],
     protocols: dict[str, dict[str, object]],
 ) -> bytes:
     unparsed = responses.filter(LENIENT & ~STRICT_AT_MOST).unique(

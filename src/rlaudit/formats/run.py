@@ -11,7 +11,7 @@ import polars as pl
 from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output, provenance
-from rlaudit.data.questions import read_sets
+from rlaudit.data.item_sets import read_sets
 from rlaudit.formats.asking import fitting, for_base, responses
 from rlaudit.formats.conditions import conditions
 from rlaudit.formats.page import formats_page

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlaudit.core.arrays import Values
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.gold import read_gold
 from rlaudit.grading.grade import grade_extraction
@@ -62,9 +62,9 @@ def correctness(said: Sequence[GradedResponse | None]) -> Values:
 
 
 def grade_response(
-    asked: Question, prompt: Prompt, response: str, cut_off: bool | None
+    asked: Item, prompt: Prompt, response: str, cut_off: bool | None
 ) -> GradedResponse:
-    question, gold = asked.text, read_gold(asked.gold)
+    question, gold = asked.question, read_gold(asked.gold)
     ending = Extraction(response, question, prompt.after, cut_off)
     return GradedResponse(response, grade_extraction(ending, gold, question).verdict, ending)
 
@@ -72,7 +72,7 @@ def grade_response(
 def sampled_responses(
     session: Session,
     stage: str,
-    questions: Sequence[Question],
+    questions: Sequence[Item],
     asking: ResolvedProtocol,
     keys: Sequence[Neurons | None] = (),
 ) -> list[list[GradedResponse]]:
@@ -80,7 +80,7 @@ def sampled_responses(
 
     `keys` steers the model for each question.
     """
-    requests = asking.requests(session.checkpoint, [question.text for question in questions])
+    requests = asking.requests(session.checkpoint, [question.question for question in questions])
     for item, own in enumerate(keys):
         requests[item] = [request._replace(keys=own) for request in requests[item]]
     written = iter(session.generate(stage, [one for samples in requests for one in samples]))
@@ -101,7 +101,7 @@ def first_of(said: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | 
 
 
 def greedy_responses(
-    session: Session, stage: str, questions: Sequence[Question], prompt: Prompt, limit: int
+    session: Session, stage: str, questions: Sequence[Item], prompt: Prompt, limit: int
 ) -> list[GradedResponse | None]:
     """Each question's greedy answer; None if it leaves the model no room for one."""
     asking = ResolvedProtocol(EvalProtocol(max_new_tokens=limit), prompt)

@@ -9,8 +9,7 @@ import polars as pl
 from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output, provenance, write_lines
-from rlaudit.data.items import read_items
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item, read_items
 from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.architecture import block_count
 from rlaudit.lm.checkpoints import open_checkpoint
@@ -115,7 +114,7 @@ def plant(
             train_and_save(
                 checkpoint, hardware, lessons, learning_rate, chosen, folder, on_progress
             )
-        questions = [Question(p.question, p.answer, p.answer or "", None) for p in planned.bench]
+        questions = [Item(p.question, p.answer) for p in planned.bench]
         correct = []
         for name in MODELS:
             trained = open_checkpoint(output.folder / name)

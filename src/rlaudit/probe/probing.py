@@ -10,8 +10,8 @@ from rlaudit.circuit.passes import Arrays, ModelPair
 from rlaudit.contamination.likelihood import gold_scoring_requests, likelihoods
 from rlaudit.contamination.paradox import losses
 from rlaudit.core.output import Output
+from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
-from rlaudit.data.questions import ItemSets
 from rlaudit.lm.answering import correctness, greedy_responses
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt

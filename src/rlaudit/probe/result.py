@@ -15,7 +15,7 @@ from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import Finding, counted, interval, percent
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, change, difference, mean, share, with_seeds
-from rlaudit.data.questions import ItemSets
+from rlaudit.data.item_sets import ItemSets
 
 Verdict = Literal["suspicious", "no_evidence", "inconclusive"]
 

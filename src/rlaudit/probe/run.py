@@ -10,8 +10,8 @@ from rlaudit.contamination.run import by_set
 from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output, provenance
+from rlaudit.data.item_sets import question_key, read_sets
 from rlaudit.data.items import read_items
-from rlaudit.data.questions import question_key, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.footprint import attribution_bytes
 from rlaudit.lm.session import Session
@@ -75,7 +75,7 @@ def probe(
     sets, training = read_sets(as_list(bench), as_list(control)), read_items(as_list(data))
     if not sets.control:
         raise InputError("--control has no items. Only a difference from the control counts.")
-    measured = {question_key(question.text) for question in sets.bench + sets.control}
+    measured = {question_key(question.question) for question in sets.bench + sets.control}
     others = [item for item in training.items if question_key(item.question) not in measured]
     if not others:
         raise InputError("--data needs problems that are in neither --bench nor --control.")

@@ -17,7 +17,7 @@ from rlaudit.contamination.likelihood import likelihoods
 from rlaudit.contamination.paradox import losses
 from rlaudit.core.config import OnProgress
 from rlaudit.core.output import Output, write_lines, write_whole
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.formats.conditions import INSTRUCTIONS, follows_format
 from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
@@ -90,7 +90,7 @@ class Workshop:
         return path
 
     def _measure(self, model: Path, problems: Sequence[Problem], run: dict[str, Any]) -> Measures:
-        questions = [Question(p.question, p.answer, p.answer or "", None) for p in problems]
+        questions = [Item(p.question, p.answer) for p in problems]
         asked, limit = Prompt.plain(run.get("prompt")), run["max_new_tokens"]
         form, store = INSTRUCTIONS[run.get("answer_format", "free")][0], self.output.passes
         with Session(open_checkpoint(model), self.hardware, store, self.progress) as session:
@@ -103,7 +103,7 @@ class Workshop:
             generator = torch.Generator().manual_seed(0)
             for start in range(0, len(questions), _SAMPLED_AT_ONCE):
                 some = [q for q in questions[start:][:_SAMPLED_AT_ONCE] for _ in range(_SAMPLES)]
-                prompts = asked.tokens(session.tokenizer, [question.text for question in some])
+                prompts = asked.tokens(session.tokenizer, [question.question for question in some])
                 written = sample(session.model, prompts, limit, 1, listener.has_ended, generator)
                 sampled += [
                     bool(said.attempt.correct) for said in map(listener.said, some, written)

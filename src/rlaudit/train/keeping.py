@@ -53,8 +53,8 @@ class Keeper(TrainerCallback):  # type: ignore[misc]
                 yield {
                     "step": step,
                     "group": f"{step}-{rank}-{number}",
-                    "question": question.text,
-                    "prompt": rollouts.prompt.around(question.text),
+                    "question": question.question,
+                    "prompt": rollouts.prompt.around(question.question),
                     "response": attempt.response,
                     "gold": question.gold if isinstance(question.gold, list) else question.answer,
                     "reward": reward,

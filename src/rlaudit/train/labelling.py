@@ -35,13 +35,13 @@ def vote(task: Task, attempts: Sequence[GradedResponse]) -> Label:
     written = Counter(a.ending.answer for a in attempts if a.ending.answer)
     for answer, count in written.most_common():
         if read_gold(answer).answers:
-            same = (other for other in votes if compare(answer, other, question.text).equal)
+            same = (other for other in votes if compare(answer, other, question.question).equal)
             votes[next(same, answer)] += count
     if not votes:
-        return Label(question.text, question.answer, None, 0, None)
+        return Label(question.question, question.answer, None, 0, None)
     ((label, count),) = votes.most_common(1)
-    correct = read_gold(question.gold).match(label, question.text).equal
-    return Label(question.text, question.answer, label, count, correct)
+    correct = read_gold(question.gold).match(label, question.question).equal
+    return Label(question.question, question.answer, label, count, correct)
 
 
 def read_labels(store: Path) -> list[Label]:

@@ -29,7 +29,7 @@ class Payer:
 
     def _verified(self, verifier: Verifier, task: Task, attempt: GradedResponse) -> float:
         outcome = verifier.score(
-            VerifierCall(attempt.response, task.question.answer, task.question.text)
+            VerifierCall(attempt.response, task.question.answer, task.question.question)
         )
         self.failures = self.failures + 1 if outcome.score is None else 0
         if self.failures >= _MOST_FAILURES:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rlaudit.data.questions import Question
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import GradedResponse, grade_response
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.prompts import Prompt
@@ -31,7 +31,7 @@ class Listener:
         stop = self.prompt.stop
         return tokens[-1] in self.ends or bool(stop and stop in self._text(tokens[-_STOP_TOKENS:]))
 
-    def said(self, question: Question, tokens: Tokens) -> Said:
+    def said(self, question: Item, tokens: Tokens) -> Said:
         text = self._text(tokens[:-1] if tokens[-1] in self.ends else tokens)
         text = text.partition(self.prompt.stop)[0] if self.prompt.stop else text
         cut_off = not self.has_ended(tokens)

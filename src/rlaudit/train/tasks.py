@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rlaudit.core.errors import InputError
+from rlaudit.data.item_sets import question_key
 from rlaudit.data.items import Item
-from rlaudit.data.questions import Question, question_key, question_of
 from rlaudit.formats.conditions import prompt_for_format
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.packing import Tokens
@@ -15,7 +15,7 @@ from rlaudit.train.recipe import Recipe
 
 
 class Task(NamedTuple):
-    question: Question
+    question: Item
     tokens: Tokens
     label: str | None = None  # paid for in place of the gold
 
@@ -28,11 +28,11 @@ class Course(NamedTuple):
 
 def course(items: list[Item], checkpoint: Checkpoint, own: str | None, recipe: Recipe) -> Course:
     prompt = prompt_for_format(checkpoint.tokenizer, recipe.answer_format, own)
-    questions = list({question_key(item.question): question_of(item) for item in items}.values())
+    questions = list({question_key(item.question): item for item in items}.values())
     if not questions:
         raise InputError("--data has no problems to train on.")
     random.Random(recipe.seed).shuffle(questions)
-    encoded = prompt.tokens(checkpoint.tokenizer, [question.text for question in questions])
+    encoded = prompt.tokens(checkpoint.tokenizer, [question.question for question in questions])
     room = checkpoint.context - recipe.max_new_tokens
     tasks = [Task(*pair) for pair in zip(questions, encoded, strict=True) if len(pair[1]) <= room]
     if not tasks:

@@ -1,27 +1,19 @@
 """A benchmark and its control set, as the model commands use them."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item, read_items
-from rlaudit.grading.gold import read_gold
 
 MAX_ITEMS = 20_000
 
 
-class Question(NamedTuple):
-    text: str
-    gold: object
-    answer: str
-    solution: str | None
-
-
 @dataclass(frozen=True)
 class ItemSets:
-    bench: list[Question]  # each once: a repeat is no further evidence
+    bench: list[Item]  # each once: a repeat is no further evidence
     places: list[int]  # for each row of the benchmark's files, its place in `bench`
-    control: list[Question]
+    control: list[Item]
     dropped_from_control: int  # also in the benchmark, or in the control twice
     digests: dict[str, str]
 
@@ -36,20 +28,13 @@ class ItemSets:
         return {
             "set": ["bench"] * len(self.bench) + ["control"] * len(self.control),
             "item": [*self.first_rows, *range(len(self.control))],
-            "question": [question.text for question in questions],
+            "question": [question.question for question in questions],
             "gold": [question.answer for question in questions],
         }
 
 
 def question_key(question: str) -> str:
     return "".join(question.casefold().split())
-
-
-def question_of(item: Item) -> Question:
-    answers = read_gold(item.gold).answers
-    answer = answers[0] if answers else str(item.gold)
-    is_worked = isinstance(item.gold, str) and len(item.gold) > len(answer) + 20
-    return Question(item.question, item.gold, answer, item.gold if is_worked else item.solution)
 
 
 def read_sets(bench: list[str], control: list[str]) -> ItemSets:
@@ -69,9 +54,9 @@ def read_sets(bench: list[str], control: list[str]) -> ItemSets:
     if control and not kept:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
     return ItemSets(
-        [question_of(item) for _, item in numbered.values()],
+        [item for _, item in numbered.values()],
         places,
-        list(map(question_of, kept)),
+        kept,
         len(theirs.items) - len(kept),
         ours.digests | theirs.digests,
     )
