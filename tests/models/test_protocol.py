@@ -111,8 +111,8 @@ def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
     made.add_special_tokens({"additional_special_tokens": ["<|user|>"]})
     for text in ("<end><|user|>{question}", "<|user|>{question}"):
         assert Prompt.plain(text).tokens(made, ["Hi"])[0].count(0) == 1
-        assert EvalProtocol(text).scoring_prompt(made) == Prompt.plain()
-    assert EvalProtocol("<end>Q: {question}").scoring_prompt(made).before == "Q: "
+        assert EvalProtocol(prompt=text).scoring_prompt(made) == Prompt.plain()
+    assert EvalProtocol(prompt="<end>Q: {question}").scoring_prompt(made).before == "Q: "
     assert Prompt.plain(r"{question} Is x \neq 0?\nA:").after == " Is x \\neq 0?\nA:"
 
 

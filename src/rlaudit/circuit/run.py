@@ -1,7 +1,6 @@
 """`rlaudit circuit`."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 from rlaudit.circuit.cohort import FEWEST_SUSPECTS
@@ -72,7 +71,7 @@ def circuit(
     read = protocol.scoring_prompt(asking.tokenizer)
     options: dict[str, object] = {"model": pair[1].name, "base": pair[0].name}
     options |= {"bench": as_list(bench), "control": as_list(control), "limit": limit}
-    options |= {"sweep": sweep} | asdict(protocol)
+    options |= {"sweep": sweep} | protocol.recorded()
     options |= {"device": hardware.device, "dtype": hardware.dtype}
     options |= {"calibration": calibration and os.fspath(calibration)}
 

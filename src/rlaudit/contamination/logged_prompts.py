@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from attrs import evolve
+
 from rlaudit.contamination.logged import Logged
 from rlaudit.core.errors import InputError
 from rlaudit.data.item_sets import question_key
@@ -66,7 +68,7 @@ def _chats_like(asking: ResolvedProtocol, question: str, prompt: str) -> Iterato
         for thinking in (None, False, True):
             with suppress(InputError):
                 instruction = None if turn == SLOT else turn
-                protocol = replace(
+                protocol = evolve(
                     asking.protocol, system=text, instruction=instruction, thinking=thinking
                 )
                 yield replace(

@@ -1,7 +1,7 @@
 """`rlaudit model`."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -84,7 +84,7 @@ def model(
     hardware = Hardware.choose(loadable, device, dtype) if loadable else Hardware("cpu", "float32")
     options: dict[str, object] = {"model": tuned.name, "base": base and os.fspath(base)}
     options |= {"checkpoint": as_list(checkpoint), "bench": as_list(bench)}
-    options |= {"control": as_list(control), "false_alarms": false_alarms} | asdict(protocol)
+    options |= {"control": as_list(control), "false_alarms": false_alarms} | protocol.recorded()
     options |= {"responses": as_list(responses), "base_responses": as_list(base_responses)}
     options |= {"server": server, "server_model": server_model, "base_server": base_server}
     options |= {"base_server_model": base_server_model, "device": hardware.device}

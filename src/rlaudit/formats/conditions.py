@@ -1,8 +1,10 @@
 """The prompts under which the same items are asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
+
+from attrs import evolve
 
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import AnswerFormat
@@ -67,7 +69,7 @@ def conditions(
     found = []
 
     def add(name: str, form: AnswerFormat | None, **words: Any) -> None:
-        found.append(Condition(name, replace(protocol, **words).settle(series, servers), form))
+        found.append(Condition(name, evolve(protocol, **words).settle(series, servers), form))
 
     for name, (form, instruction) in INSTRUCTIONS.items():
         if has_weights:

@@ -2,7 +2,6 @@
 
 import os
 import random
-from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
 
@@ -75,7 +74,7 @@ def formats(
         "base": base and checkpoints[1].name,
         "bench": as_list(bench),
     }
-    options |= asdict(protocol) | {"marker": marker, "limit": limit, "server": server}
+    options |= protocol.recorded() | {"marker": marker, "limit": limit, "server": server}
     options |= {"base_server": base_server, "base_server_model": base_server_model}
     options |= {"server_model": server_model, "device": hardware.device, "dtype": hardware.dtype}
 

@@ -1,65 +1,39 @@
 """How questions are asked: the user's options, and what they come to for the models compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
+
+from attrs import fields_dict, frozen
 
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.generation import Request
+from rlaudit.lm.options import GenerationOptions, SamplingOptions
 from rlaudit.lm.prompts import SLOT, Prompt, RawPrompt, as_typed, encoded, user_turn
 from rlaudit.lm.server import GenerationServer
 
-_SAMPLING_TEMPERATURE = 0.6  # what most reports of avg@k use
-_HOTTEST = 100
 _LONGEST_CONTEXT = 1 << 24  # a larger one means that the model states none
 _USUAL_LIMIT = 32_768  # of reasoning models' evaluations; used where no context is known
 
 
-@dataclass(frozen=True)
-class EvalProtocol:
-    """The options that every model of a comparison shares. `rlaudit model --help` explains them."""
-
-    prompt: str | None = None
-    system: str | None = None
-    instruction: str | None = None
-    thinking: bool | None = None
-    max_new_tokens: int | None = None
-    samples: int = 1
-    temperature: float | None = None
-    top_p: float = 1.0
-    top_k: int = 0
-    seed: int = 0
+@frozen(kw_only=True, slots=False)
+class EvalProtocol(GenerationOptions, SamplingOptions):
+    """The options that every model of a comparison shares: `config.select(EvalProtocol)`."""
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> "EvalProtocol":
-        """From those of a command's options that belong here."""
-        return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+        return cls(**{name: options[name] for name in fields_dict(cls) if name in options})
 
-    def __post_init__(self) -> None:
-        if self.samples < 1 or (self.max_new_tokens is not None and self.max_new_tokens < 1):
-            raise InputError("--samples and --max-new-tokens must be positive.")
-        if not 0 <= self.sampling_temperature < _HOTTEST:
-            raise InputError("--temperature must be 0 or more.")
-        if not 0 < self.top_p <= 1 or self.top_k < -1:
-            raise InputError("--top-p must be above 0 and at most 1, and --top-k 0 or more.")
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
         if not self.sampling_temperature and self.samples > 1:
             raise InputError("At --temperature 0 all --samples are the same. Raise it.")
         if not self.sampling_temperature and (self.top_p < 1 or self.top_k > 0):
             raise InputError("--top-p and --top-k need a --temperature above 0.")
         if self.instruction and self.instruction.count(SLOT) > 1:
             raise InputError(f"--instruction may hold {SLOT} once at most.")
-        if self.prompt and self.thinking is not None:
-            raise InputError(
-                "--thinking is a switch in the chat template, which --prompt replaces."
-            )
         Prompt.plain(self.prompt)
-
-    @property
-    def sampling_temperature(self) -> float:
-        if self.temperature is None:
-            return _SAMPLING_TEMPERATURE if self.samples > 1 else 0.0
-        return self.temperature
 
     @property
     def words_the_prompt(self) -> bool:
@@ -194,7 +168,7 @@ class ResolvedProtocol:
         """For a summary and a report."""
         protocol = self.protocol
         rendered = self.prompt.around(SLOT) if self.tokenizer else self._unrendered(SLOT).text
-        return asdict(protocol) | {
+        return protocol.recorded() | {
             "prompt": rendered,
             "chat_template": self.is_chat,
             "scoring_prompt": protocol.scoring_prompt(self.tokenizer).around(SLOT),
