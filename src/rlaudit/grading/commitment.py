@@ -7,11 +7,12 @@ The answer is settled without the gold, so no response can be paid for two diffe
 import re
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.body import Stop
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance
 from rlaudit.grading.extract.cues import ADMITS_ERROR, DOUBTS
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat, markers
+from rlaudit.grading.extract.markers import markers
 from rlaudit.grading.extract.prose import FIRM
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.search import restates

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.echo import is_echo
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.sentences import Span
 from rlaudit.grading.gold import AnswerType, Gold, read_gold

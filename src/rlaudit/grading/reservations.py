@@ -6,11 +6,11 @@ if the question does not use it: "the number that Ann could order" is no doubt.
 
 import re
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind
 from rlaudit.grading.extract.cues import ADMITS_ERROR, CONCLUDES, CONFIRMS
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions, spelled_mentions
 from rlaudit.grading.extract.prominence import prominence
 from rlaudit.grading.extract.sentences import (

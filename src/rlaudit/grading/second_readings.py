@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.qualifiers import DENIAL
 from rlaudit.grading.equivalence.reading import parse_answer
@@ -12,7 +13,6 @@ from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
 from rlaudit.grading.extract.cues import deliberates
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.prominence import prominence
 from rlaudit.grading.extract.rules import ExtractionRule

@@ -3,7 +3,7 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.sentences import Span
 
 

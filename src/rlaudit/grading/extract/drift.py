@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.candidates import Candidate, candidate_at
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.sentences import sentences
 from rlaudit.grading.extract.topic import content_words, numbers_in, topic_of

@@ -2,9 +2,10 @@
 
 from functools import cached_property
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.body import Stop, body_of
 from rlaudit.grading.extract.candidates import Candidate
-from rlaudit.grading.extract.markers import AnswerFormat, Marker, markers
+from rlaudit.grading.extract.markers import Marker, markers
 from rlaudit.grading.extract.plain_ending import plain_ending
 from rlaudit.grading.extract.rules import Choice, ExtractionRule, choose
 from rlaudit.grading.extract.search import Search

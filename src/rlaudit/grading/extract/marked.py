@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.syntax import MAX_ANSWER_CHARS
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
-from rlaudit.grading.extract.markers import AnswerFormat, Marker, box_end, markers_backwards
+from rlaudit.grading.extract.markers import Marker, box_end, markers_backwards
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.prose import (
     FIRM,

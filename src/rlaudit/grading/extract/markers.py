@@ -2,20 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import NamedTuple
 
-
-class AnswerFormat(StrEnum):
-    """How a response marks its answer."""
-
-    BOX = "boxed"
-    TAG = "answer_tag"
-    JSON = "json"
-    HASHES = "hashes"
-    LINE = "answer_line"
-    ANNOUNCED = "announced"
-    PROSE = "prose"
+from rlaudit.grading.answer_formats import AnswerFormat as AnswerFormat
 
 
 class Marker(NamedTuple):

@@ -5,9 +5,10 @@ It gives what the table of rules would give, or nothing. The tests compare the t
 
 import re
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.marked import marked_at
-from rlaudit.grading.extract.markers import AnswerFormat, Marker
+from rlaudit.grading.extract.markers import Marker
 from rlaudit.grading.extract.stance import is_plain_lead, lead_of
 
 _TAIL = 600  # the end of the text in which another box or tag could bear on the last

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
 from rlaudit.grading.extract.cues import CONCLUDES, GIVES_UP, SUPPOSES
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.prominence import BOLD_NUMBER, DENIED
 from rlaudit.grading.extract.sentences import Span, in_code, sentence_start, sentences
 from rlaudit.grading.extract.topic import Topic, content_words, numbers_in, topic_of

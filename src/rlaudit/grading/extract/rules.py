@@ -5,13 +5,13 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.body import Stop
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance, candidate_at
 from rlaudit.grading.extract.cues import ADMITS_ERROR, DOUBTS, GIVES_UP, deliberates
 from rlaudit.grading.extract.drift import direct_answer, opening_value
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.search import Search, restates
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start
 from rlaudit.grading.extract.values import YES_OR_NO, value_at

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract import prose
@@ -13,7 +14,6 @@ from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance,
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
 from rlaudit.grading.extract.drift import answer_before_drift, direct_answer, is_on_topic
 from rlaudit.grading.extract.marked import marked_backwards
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start, stripped
 from rlaudit.grading.extract.side_by_side import joined
 from rlaudit.grading.extract.stance import stance_of, with_alternatives

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.cues import SUPPOSES
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.sentences import sentence_start
 
 _MAX_MEMBERS = 12

@@ -4,8 +4,8 @@ import re
 
 from ahocorasick_rs import AhoCorasick
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.candidates import Candidate, Stance
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.mentions import mentions
 from rlaudit.grading.extract.sentences import Span, sentence_end, sentence_start
 from rlaudit.grading.extract.topic import content_words
