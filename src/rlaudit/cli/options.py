@@ -59,6 +59,9 @@ def options_of(config: type[Config]) -> list[Option]:
             if field.name in options or PYTHON_ONLY in marks or get_origin(kind) is dict:
                 continue
             metavars = [mark.name for mark in marks if isinstance(mark, Metavar)]
+            words = (documented.description or "").split()
+            if get_origin(kind) is list and field.kw_only:
+                words.append("Repeatable.")
             options[field.name] = Option(
                 field.name,
                 kind,
@@ -66,7 +69,7 @@ def options_of(config: type[Config]) -> list[Option]:
                 not field.kw_only,
                 metavars[0] if metavars else _METAVARS.get(kind, ""),
                 title,
-                " ".join((documented.description or "").split()),
+                " ".join(words),
             )
     return sorted(options.values(), key=lambda option: not option.is_positional)
 
@@ -82,9 +85,8 @@ def _as_typed(option: Option) -> Callable[[type, Sequence[Token]], Any] | None:
 
 def _slot(option: Option, group: Group) -> Slot:
     is_required = option.default is attrs.NOTHING
-    is_repeated = option.is_list and not option.is_positional
     parameter = Parameter(
-        help=option.help + " Repeatable." * is_repeated,
+        help=option.help,
         group=group,
         metavar=option.metavar or None,
         required=is_required,

@@ -24,9 +24,9 @@ from rlaudit.logs.result import LogsResult
 
 _STYLES = {"serious": "bold red", "warning": "yellow", "note": "dim", "clear": "green"}
 _EXPLAINED = ("wrong_accepted", "right_rejected")  # their causes say whether to worry
-_QUIET_SECONDS = 1.0
-_LINE_SECONDS = 10.0
-_TELLING_SHARE, _TELLING_SECONDS = 0.1, 120.0  # before either, the time left is a wild guess
+_QUIET_SECONDS = 1.0  # a quicker command shows no progress bar
+_LINE_SECONDS = 10.0  # between lines of progress, where stderr is a file
+_FORECAST_SHARE, _FORECAST_SECONDS = 0.1, 120.0  # before either, the time left is a wild guess
 
 
 class Terminal:
@@ -63,7 +63,7 @@ class Terminal:
 
     def _time_left(self, now: float, done: int, total: int) -> str:
         spent = now - self.stage_began
-        if not 0 < done < total or (done < _TELLING_SHARE * total and spent < _TELLING_SECONDS):
+        if not 0 < done < total or (done < _FORECAST_SHARE * total and spent < _FORECAST_SECONDS):
             return ""
         left = round(spent * (total - done) / done)
         return f"about {timedelta(seconds=left)} left" if left else ""

@@ -13,22 +13,25 @@ from typing import Any, NamedTuple, TypeVar
 
 from rlaudit.core.errors import AuditError, InputError, require
 
-Label = TypeVar("Label")
+TaskLabel = TypeVar("TaskLabel")
 Work = Callable[[Any, Any], Any]  # (what all tasks share, one task) -> result
 
-_RAY_RETRIES = 5
+_RAY_RETRIES = 5  # spot nodes can be lost several times in a long job
+_PARENT_POLL_SECONDS = 0.5
+_GC_THRESHOLD = 50_000  # a shard makes many small objects, and hardly any cycles
+_TASKS_PER_WORKER = 2  # one running and one ready, so that no worker waits for the reader
 _ONE_THREAD = {"POLARS_MAX_THREADS": "1"}  # the workers already fill the cores
 _shared: Any = None
 
 
 class _Pool(NamedTuple):
     submit: Callable[[Any], Callable[[], Any]]  # starts a task; returns the call that awaits it
-    width: int
+    size: int
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
-        time.sleep(0.5)
+        time.sleep(_PARENT_POLL_SECONDS)
     os._exit(1)
 
 
@@ -36,9 +39,9 @@ def _start_worker(shared: Any, parent: int) -> None:
     """Ctrl-C is the parent's to handle, and a killed parent must leave no workers behind."""
     global _shared
     _shared = shared
-    gc.set_threshold(50_000)  # a shard makes many small objects, and hardly any cycles
+    gc.set_threshold(_GC_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 
 
 def _call(work: Work, task: Any) -> Any:
@@ -103,10 +106,10 @@ def _ray_pool(work: Work, shared: Any, address: str) -> Iterator[_Pool]:
 def fan_out(
     work: Work,
     shared: Any,
-    tasks: Iterable[tuple[Label, Any]],
+    tasks: Iterable[tuple[TaskLabel, Any]],
     workers: int,
     ray: str | None = None,
-) -> Iterator[tuple[Label, Any]]:
+) -> Iterator[tuple[TaskLabel, Any]]:
     """Each task's label and result, in order. Only a few tasks are held at any time."""
     pool: AbstractContextManager[_Pool]
     if ray:
@@ -115,11 +118,11 @@ def fan_out(
         pool = _local_pool(work, shared, workers)
     else:
         pool = nullcontext(_Pool(lambda task: lambda: work(shared, task), 0))
-    with pool as (submit, width):
-        running: deque[tuple[Label, Callable[[], Any]]] = deque()
+    with pool as (submit, size):
+        running: deque[tuple[TaskLabel, Callable[[], Any]]] = deque()
         for label, task in tasks:
             running.append((label, submit(task)))
-            if len(running) > 2 * width:
+            if len(running) > _TASKS_PER_WORKER * size:
                 label, wait = running.popleft()
                 yield label, wait()
         for label, wait in running:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-Z = 1.959964
+Z = 1.959964  # the normal quantile of a two-sided 95% interval
 _ONE_SIDED_Z = 1.644854
-_FEW_EVENTS = 3.5
-_SMALL_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
+_FEW_EVENTS = 3.5  # Wilson's lower limit undercovers for up to three events
+_SMALL_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}  # by degrees of freedom; the series fails here
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +35,9 @@ class Sums(NamedTuple):
     @classmethod
     def of(cls, values: Iterable[float | None]) -> "Sums":
         """Each value as a cluster of its own. None is left out."""
-        known = [float(value) for value in values if value is not None]
-        count, total = len(known), math.fsum(known)
-        return cls(count, total, count, math.fsum(v * v for v in known), total, count)
+        present = [float(value) for value in values if value is not None]
+        count, total = len(present), math.fsum(present)
+        return cls(count, total, count, math.fsum(v * v for v in present), total, count)
 
     @classmethod
     def of_totals(cls, clusters: Iterable[tuple[float, float]]) -> "Sums":
@@ -84,15 +84,15 @@ def wilson(p: float, n: float) -> tuple[float, float]:
 def _effective_size(sums: Sums, pull: float) -> float:
     """How many independent samples the clusters are worth (Korn and Graubard).
 
-    A few events say little of how they clump. So one more cluster is presumed, which lies `pull`
+    A few events say little of how they cluster. So one more cluster is presumed, which lies `pull`
     away from the share: wholly positive for the upper limit, wholly negative for the lower.
     """
     p, size = sums.y / sums.n, sums.nn / sums.n
     if p in (0, 1):
         return sums.n / size
-    clumping = (sums.scatter + (size * pull) ** 2) / (sums.n * p * (1 - p) + size * pull)
-    clumping *= (t_quantile(sums.degrees) / Z) ** 2
-    return sums.n / min(size, max(1.0, clumping))
+    design_effect = (sums.scatter + (size * pull) ** 2) / (sums.n * p * (1 - p) + size * pull)
+    design_effect *= (t_quantile(sums.degrees) / Z) ** 2
+    return sums.n / min(size, max(1.0, design_effect))
 
 
 def share(sums: Sums) -> Estimate | None:
@@ -111,8 +111,8 @@ def mean(sums: Sums) -> Estimate | None:
     value = sums.y / sums.n
     if sums.clusters < 2:
         return Estimate(value, None, None, of=round(sums.n))
-    reach = t_quantile(sums.degrees) * math.sqrt(sums.scatter) / sums.n
-    return Estimate(value, value - reach, value + reach, of=round(sums.n))
+    half_width = t_quantile(sums.degrees) * math.sqrt(sums.scatter) / sums.n
+    return Estimate(value, value - half_width, value + half_width, of=round(sums.n))
 
 
 def change(sums: Sums) -> Estimate | None:
@@ -122,8 +122,10 @@ def change(sums: Sums) -> Estimate | None:
     value, full = sums.y / sums.n, (sums.nn / sums.n) ** 2
     # Unseen clusters that changed wholly, as Bonett and Price add; they fade as real ones show.
     unseen = 4 * full / (1 + sums.scatter / full)
-    reach = t_quantile(sums.degrees) * math.sqrt(sums.scatter + unseen) / sums.n
-    return Estimate(value, max(-1.0, value - reach), min(1.0, value + reach), of=round(sums.n))
+    half_width = t_quantile(sums.degrees) * math.sqrt(sums.scatter + unseen) / sums.n
+    return Estimate(
+        value, max(-1.0, value - half_width), min(1.0, value + half_width), of=round(sums.n)
+    )
 
 
 def odds(sums: Sums) -> Estimate | None:
@@ -153,8 +155,11 @@ def with_seeds(over_items: Estimate | None, by_seed: Iterable[float]) -> Estimat
     runs = mean(Sums.of(by_seed))
     if not over_items or over_items.low is None or over_items.high is None:
         return over_items
-    value, reach = over_items.value, runs.high - runs.value if runs and runs.high is not None else 0
-    below, above = (math.hypot(x - value, reach) for x in (over_items.low, over_items.high))
+    value, half_width = (
+        over_items.value,
+        runs.high - runs.value if runs and runs.high is not None else 0,
+    )
+    below, above = (math.hypot(x - value, half_width) for x in (over_items.low, over_items.high))
     return Estimate(value, value - below, value + above, of=over_items.of)
 
 

@@ -10,10 +10,13 @@ from rlaudit.core.stats import Estimate
 
 WIDTH, HEIGHT = 480, 230
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 12, 10, 36
-MAX_POINTS = 200
-MAX_LINES = 6
+MAX_POINTS = 200  # about one for every two pixels
+MAX_LINES = 6  # the colours in style.css
+_TICKS = 5  # about so many fit an axis
+_FINEST_TICK = 1e-4
+_HEADROOM = 1.5  # the axis ends at this multiple of the highest value, however wide an interval
 
-Item = TypeVar("Item")
+Member = TypeVar("Member")
 Curve = tuple[str, Sequence[tuple[float, Estimate]]]
 
 
@@ -35,7 +38,7 @@ class Chart:
     frame = (WIDTH, HEIGHT, _LEFT, WIDTH - _RIGHT, HEIGHT - _BOTTOM)
 
 
-def thinned(items: list[Item], limit: int) -> list[Item]:
+def thinned(items: list[Member], limit: int) -> list[Member]:
     """At most `limit` evenly spaced items, the first and last among them."""
     if len(items) <= limit:
         return items
@@ -43,7 +46,7 @@ def thinned(items: list[Item], limit: int) -> list[Item]:
 
 
 def _ticks(low: float, high: float, smallest: float) -> list[float]:
-    rough = max((high - low) / 5, smallest)
+    rough = max((high - low) / _TICKS, smallest)
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
     first = math.floor(low / step + 1e-9)
@@ -65,7 +68,7 @@ def line_chart(
     highest = max(e.value if e.high is None else e.high for e in estimates)
     peak = max(estimate.value for estimate in estimates)
     highest = min(highest, 1) if is_share and peak <= 1 else highest
-    y_values = _ticks(lowest, min(highest, 1.5 * peak) if peak > 0 else highest, 1e-4)
+    y_values = _ticks(lowest, min(highest, _HEADROOM * peak) if peak > 0 else highest, _FINEST_TICK)
     first, last = min(steps), max(steps)
 
     def x(step: float) -> float:

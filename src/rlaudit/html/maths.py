@@ -21,7 +21,7 @@ _TAGS = frozenset(
 _MOST_MARKUP = 4_000  # characters for one question, so that a page stays small
 
 
-def _rebuilt(element: Element) -> Markup:
+def _sanitised(element: Element) -> Markup:
     """From known tags and escaped text alone: the source could name links and styles."""
     text = html.unescape(element.text or "")
     if text.startswith("\\") and len(text) > 1:
@@ -29,18 +29,19 @@ def _rebuilt(element: Element) -> Markup:
     if element.tag == "mspace":
         return Markup("<mtext>&nbsp;</mtext>")
     tag = Markup(element.tag if element.tag in _TAGS else "mrow")
-    no_bar = Markup(' linethickness="0"') * (element.get("linethickness") == "0")  # a binomial
-    inside = Markup("").join([text, *map(_rebuilt, element)])
+    is_binomial = element.get("linethickness") == "0"
+    no_bar = Markup(' linethickness="0"' if is_binomial else "")
+    inside = Markup("").join([text, *map(_sanitised, element)])
     return Markup("<{0}{1}>{2}</{0}>").format(tag, no_bar, inside)
 
 
-def _drawn(source: str) -> Markup | None:
+def _as_mathml(source: str) -> Markup | None:
     from latex2mathml.converter import convert_to_element
 
     if _DEFINES.search(source) or source.count("{") != source.count("}"):
         return None
     try:
-        return _rebuilt(convert_to_element(source))
+        return _sanitised(convert_to_element(source))
     except Exception:  # the converter has many kinds of error, with no common base
         return None
 
@@ -50,7 +51,7 @@ def with_maths(text: str) -> Markup:
     parts: list[str] = []
     at = size = 0
     for match in _FORMULA.finditer(text):
-        if size < _MOST_MARKUP and (drawn := _drawn(next(filter(None, match.groups())))):
+        if size < _MOST_MARKUP and (drawn := _as_mathml(next(filter(None, match.groups())))):
             parts += [text[at : match.start()], drawn]
             at, size = match.end(), size + len(drawn)
     return Markup("").join([*parts, text[at:]])

@@ -8,6 +8,7 @@ import jinja2
 import rlaudit
 from rlaudit.core.findings import counted, interval, percent
 from rlaudit.core.stats import Estimate
+from rlaudit.html.definitions import with_definitions
 from rlaudit.html.maths import with_maths
 
 
@@ -44,7 +45,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(figure=_figure, range=_range, counted=counted, clipped=_clipped)
     environment.filters.update(commas="{:,}".format, words=lambda name: name.replace("_", " "))
-    environment.filters["maths"] = with_maths
+    environment.filters.update(maths=with_maths, with_definitions=with_definitions)
     environment.globals["version"] = rlaudit.__version__
     return environment
 

@@ -1,7 +1,7 @@
 """Find the secrets in text.
 
 Paths, options and errors are searched for whatever has the shape of a credential. Questions and
-responses may show a made-up one, as in a coding task, so only known secrets are removed from them.
+responses may show a fictitious one, as in a coding task, so only known secrets are removed from them.
 """
 
 import html
@@ -15,9 +15,9 @@ MASK = "***"
 _ELLIPSIS = " … "
 
 # A shorter value, or a plain word or number, also stands in ordinary results.
-_LEAST_WITH_DIGITS, _LEAST_WITHOUT = 8, 16
-_LEAST_TELLING = 4  # characters: fewer give nothing away
-_LEAST_IN_CONTEXT = 6  # with the "key=" or "@" beside it
+_SHORTEST_WITH_DIGITS, _SHORTEST_WITHOUT = 8, 16
+_SHORTEST_FRAGMENT = 4  # characters: fewer give nothing away
+_SHORTEST_IN_CONTEXT = 6  # with the "key=" or "@" beside it
 _SECRET_NAME = re.compile(
     r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie"
     r"|_(?:pass|pwd|pw|pat|auth|sas))(?:_(?:\d+|id|prod|dev|test|read|write))?$"
@@ -58,9 +58,9 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name.lower().replace("-", "_")))
 
 
-def _is_distinctive(value: str, least: int = _LEAST_WITH_DIGITS) -> bool:
+def _is_distinctive(value: str, least: int = _SHORTEST_WITH_DIGITS) -> bool:
     has_digits = any(map(str.isdigit, value))
-    is_long = len(value) >= (least if has_digits else _LEAST_WITHOUT)
+    is_long = len(value) >= (least if has_digits else _SHORTEST_WITHOUT)
     return is_long and any(map(str.isalpha, value)) and not re.fullmatch(r"[\d.e+-]{0,15}", value)
 
 
@@ -82,7 +82,7 @@ class Redactor:
         self._known: dict[str, str] = {}  # each spelling of a secret, and what replaces it
         for name, value in _environment().items():
             is_doubtful = _DOUBTFUL_NAME.search(name.lower())
-            if _is_distinctive(value, _LEAST_WITHOUT if is_doubtful else _LEAST_WITH_DIGITS):
+            if _is_distinctive(value, _SHORTEST_WITHOUT if is_doubtful else _SHORTEST_WITH_DIGITS):
                 self._remember(value, "*" * len(value))
 
     def _remember(self, secret: str, masked: str) -> None:
@@ -102,7 +102,7 @@ class Redactor:
         before = text[match.start() : match.start("secret")]
         at_sign = text[match.end("secret") : match.end()]
         name = "" if at_sign else before.lstrip("?&#;")
-        if len(in_context := name + secret + at_sign) >= _LEAST_IN_CONTEXT:
+        if len(in_context := name + secret + at_sign) >= _SHORTEST_IN_CONTEXT:
             self._remember(in_context, name + MASK + at_sign)
         return before + self.mask(secret.partition(":")[2] or secret) + at_sign
 
@@ -123,7 +123,7 @@ class Redactor:
         """A page leaves out the middle of a long path or error, which may cut a secret in two."""
         parts = self.quotation(text).split(_ELLIPSIS)
         for secret in self._known:
-            sizes = range(len(secret) - 1, _LEAST_TELLING - 1, -1)
+            sizes = range(len(secret) - 1, _SHORTEST_FRAGMENT - 1, -1)
             for at in range(1, len(parts)):
                 if head := next((n for n in sizes if parts[at - 1].endswith(secret[:n])), 0):
                     parts[at - 1] = parts[at - 1][:-head] + MASK
@@ -150,6 +150,6 @@ def redact_exception(text: str) -> str:
     """What a user's code raised is no result, so even a short or plain secret can go from it."""
     text = redact(text)
     for value in _environment().values():
-        if len(value) >= _LEAST_TELLING:
+        if len(value) >= _SHORTEST_FRAGMENT:
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
     return text
