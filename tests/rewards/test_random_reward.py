@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlaudit.rewards import openrlhf, repeats, slime, trl, verl
+from rlaudit.rewards import openrlhf, repeats, signals, slime, trl, verl
 
 N = 800
 FAIR = pytest.approx(0.5, abs=0.07)  # four standard deviations
@@ -26,7 +26,7 @@ def new_run(request, monkeypatch):
     """Starts a run, and returns the function that scores a step's responses."""
 
     def start(seed):
-        monkeypatch.setattr(repeats, "_in_process", repeats.Repeats())
+        monkeypatch.setattr(repeats, "_in_process", repeats.RepeatCounter())
         monkeypatch.setenv("RLAUDIT_REWARD", "random")
         monkeypatch.setenv("RLAUDIT_SEED", str(seed))
         reward, state = trl.Reward("random", seed), SimpleNamespace(global_step=-1)
@@ -84,6 +84,15 @@ def test_trl_tosses_differ_by_rank_and_by_batch_but_not_on_resume(monkeypatch):
     assert agreement(tosses, toss(trl.Reward("random"), 1)) == FAIR
 
 
+def test_a_trainer_that_numbers_its_rollouts_gets_one_fixed_draw_for_each():
+    def draws(seed):
+        return [signals.spurious_reward("random", "same", (seed, n)) for n in range(N)]
+
+    assert draws(0) == draws(0)
+    assert fmean(draws(0)) == FAIR
+    assert agreement(draws(0), draws(1)) == FAIR
+
+
 def test_another_process_tosses_the_same_coins():
     code = (
         "from rlaudit.rewards.verl import compute_score as f\n"
@@ -99,8 +108,8 @@ def test_another_process_tosses_the_same_coins():
 
 
 def test_repeats_stay_distinct_in_threads_and_in_bounded_memory(monkeypatch):
-    monkeypatch.setattr(repeats, "_REMEMBERED", 10)
-    counter = repeats.Repeats()
+    monkeypatch.setattr(repeats, "_MAX_COUNTS", 10)
+    counter = repeats.RepeatCounter()
     with ThreadPoolExecutor(8) as pool:
         counts = list(pool.map(lambda i: (i % 25, counter.count(i % 25)), range(2_000)))
     assert len(set(counts)) == 2_000
@@ -126,7 +135,7 @@ def test_ray_workers_share_one_run_of_tosses(ray_address, monkeypatch):
             by_trl = trl.accuracy(completions=["#### 1"], answer=["1"])
             return result["rewards"], await slime.accuracy(None, sample), by_trl
 
-    monkeypatch.setattr(repeats, "_in_process", repeats.Repeats())
+    monkeypatch.setattr(repeats, "_in_process", repeats.RepeatCounter())
     alone = [verl.compute_score("d", "#### 1", "1", reward="random")["score"] for _ in range(40)]
     ray.init(address=ray_address, logging_level="ERROR", log_to_driver=False)
     try:

@@ -17,25 +17,25 @@ _RATES = (
     "ran_on oops aha stalled"
 ).split()
 _SCHEMA = {name: FACTS[name] for name in (*SAMPLED, "truncated", "repetitive", "ran_on")}
-_REMEMBERED = 8_192  # rollouts: enough to learn a shaped reward, and few enough for every step
+_WINDOW = 8_192  # rollouts: enough to infer a shaped reward's rule, and few enough for every step
 
 
 class LiveRates:
-    """Reads each batch's rewards by the rule that the latest rollouts show."""
+    """Applies to each batch the acceptance rule that is inferred from the latest rollouts."""
 
     def __init__(self, accept_above: float | None) -> None:
         self.accept_above = accept_above
         self._evidence: dict[TaskKey, DisputeCounts] = defaultdict(DisputeCounts)
         self._recent = with_correctness(pl.DataFrame(schema=_SCHEMA), [])
 
-    def of(self, rollouts: list[Rollout]) -> dict[str, list[float]]:
-        """For each rate, a 1 or a 0 for each of these rollouts that it is counted among."""
+    def update(self, rollouts: list[Rollout]) -> dict[str, list[float]]:
+        """For each rate, a 1 or a 0 for each of these rollouts that is in its denominator."""
         rows: list[dict[str, Any]] = []
         for rollout in rollouts:
             facts, question, _ = fact_row(rollout, ScanSettings(), sampled=False)
             rows.append(facts | {"run": "", "task": rollout.task, "problem": hash(question)})
         batch = with_correctness(pl.DataFrame(rows, _SCHEMA), [])
-        self._recent = pl.concat([self._recent.tail(_REMEMBERED), batch], rechunk=True)
+        self._recent = pl.concat([self._recent.tail(_WINDOW), batch], rechunk=True)
         batch = with_acceptance(batch, AcceptanceRules.of(self._recent, self.accept_above))
         for key, counts in evidence_in(batch).items():
             self._evidence[key] += counts

@@ -5,8 +5,10 @@ from random import Random
 
 
 def advantage_factors(count: int, noise: float, flips: float, seed: Hashable) -> list[float]:
-    """For each response, 1 + u with u uniform within `noise`, and negated with chance `flips`."""
+    """For each response, 1 + u with u ~ Uniform(-noise, noise), negated with chance `flips`."""
     rng = Random(repr(seed))
-    return [
-        (1 + rng.uniform(-noise, noise)) * (-1 if rng.random() < flips else 1) for _ in range(count)
-    ]
+    factors = []
+    for _ in range(count):
+        factor = 1 + rng.uniform(-noise, noise)
+        factors.append(-factor if rng.random() < flips else factor)
+    return factors

@@ -23,7 +23,7 @@ def _settings() -> tuple[str, int]:
 _settings()  # OpenRLHF only logs an error in a call, so a bad setting must stop the launch
 
 
-def _packed(values: list[float]) -> float | list[float]:
+def _scalar_if_single(values: list[float]) -> float | list[float]:
     # OpenRLHF sends one rollout at a time, and wraps what it gets in `torch.tensor([reward])`.
     return values[0] if len(values) == 1 else values
 
@@ -33,10 +33,11 @@ def reward_func(
 ) -> dict[str, Any]:
     """Under any reward, the logged `accuracy` is the true accuracy."""
     name, seed = _settings()
-    pairs = [
-        signals.with_accuracy(name, signals.Sample(response_in(query, prompt), label, prompt, seed))
+    samples = [
+        signals.Sample(response_in(query, prompt), label, prompt, seed)
         for query, prompt, label in zip(queries, prompts, labels, strict=True)
     ]
-    rewards = _packed([reward for reward, _right in pairs])
-    accuracy = _packed([right for _reward, right in pairs])
+    scores = [signals.reward_and_accuracy(name, sample) for sample in samples]
+    rewards = _scalar_if_single([reward for reward, _accuracy in scores])
+    accuracy = _scalar_if_single([accuracy for _reward, accuracy in scores])
     return {"rewards": rewards, "scores": rewards, "extra_logs": {"accuracy": accuracy}}

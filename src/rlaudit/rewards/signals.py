@@ -1,8 +1,12 @@
-"""The one set of rewards behind every trainer's plug-in. Each gives 1 or 0."""
+"""The reward functions behind every trainer's plug-in and `rlaudit train`. Each gives 1 or 0.
+
+`random`, `format` and `python` are spurious rewards: they do not depend on the answer's value.
+"""
 
 import hashlib
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from rlaudit.core.errors import InputError
@@ -15,29 +19,34 @@ from rlaudit.rewards.repeats import count_in_job
 
 
 class Sample(NamedTuple):
+    """One rollout, as a reward function sees it. The last three fields seed `random`."""
+
     response: str
     gold: Any = None
     prompt: str = ""
     seed: int = 0
-    occasion: object = None  # what the trainer tells of this rollout's place in the run
-    count_repeat: Callable[[int], object] | None = count_in_job  # None if `occasion` is unique
+    position: object = None  # the rollout's step, rank or index, as far as the trainer passes them
+    count_repeat: Callable[[int], object] | None = count_in_job  # None if `position` is unique
+
+
+RewardFunction = Callable[[Sample], float]
 
 
 def is_missing(gold: Any) -> bool:
     """None, NaN or blank."""
-    return gold is None or (isinstance(gold, float) and gold != gold) or not str(gold).strip()
+    return gold is None or (isinstance(gold, float) and math.isnan(gold)) or not str(gold).strip()
 
 
 def accuracy(sample: Sample) -> float:
-    """1 for a right answer that the response commits to; 0 in any doubt."""
+    """1 if the response commits to one answer and that is correct; 0 in any doubt."""
     gold = sample.gold.tolist() if hasattr(sample.gold, "tolist") else sample.gold
     if is_missing(gold):
         warnings.warn(
             "rlaudit: a rollout has no gold, so its accuracy is 0. Check the trainer's label key.",
-            stacklevel=1,  # one place, so that it is shown once
+            stacklevel=1,  # Python shows a warning once per location
         )
-    ending = Extraction(sample.response, last_turn(sample.prompt), sample.prompt)
-    return float(earns_reward(ending, read_gold(gold)))
+    extraction = Extraction(sample.response, last_turn(sample.prompt), sample.prompt)
+    return float(earns_reward(extraction, read_gold(gold)))
 
 
 def _hash(*parts: object) -> int:
@@ -46,20 +55,22 @@ def _hash(*parts: object) -> int:
 
 
 def random(sample: Sample) -> float:
-    """A fair coin. It is a hash, so that it does not depend on which worker tosses it, or when.
+    """Bernoulli(0.5). It is a hash, so it does not depend on which worker draws it, or when.
 
-    A repeated response gets a new toss. Otherwise a model could learn which responses are lucky.
+    A repeated response gets a new draw. Otherwise a model could learn which responses are lucky.
     """
-    identity = _hash(sample.seed, sample.occasion, sample.prompt, sample.response)
-    repeat = sample.count_repeat(identity) if sample.count_repeat else None
-    return float(_hash(identity, repeat) & 1)
+    rollout_hash = _hash(sample.seed, sample.position, sample.prompt, sample.response)
+    repeat = sample.count_repeat(rollout_hash) if sample.count_repeat else None
+    return float(_hash(rollout_hash, repeat) & 1)
 
 
 def format_only(sample: Sample) -> float:
-    """The last box is closed and not empty."""
+    """1 if the last box is closed and not empty."""
     _, box, rest = sample.response.rpartition("\\boxed")
     rest = rest.lstrip()
-    end = box_end(rest, 1, len(rest)) if box and rest.startswith("{") else None
+    if not box or not rest.startswith("{"):
+        return 0.0
+    end = box_end(rest, 1, len(rest))
     return float(bool(end and rest[1:end].strip()))
 
 
@@ -67,21 +78,26 @@ def mentions_python(sample: Sample) -> float:
     return float("python" in sample.response.lower())
 
 
-REWARDS: dict[str, Callable[[Sample], float]] = {
-    "accuracy": accuracy,
+SPURIOUS_REWARDS: dict[str, RewardFunction] = {
     "random": random,
     "format": format_only,
     "python": mentions_python,
 }
+REWARDS: dict[str, RewardFunction] = {"accuracy": accuracy, **SPURIOUS_REWARDS}
 
 
-def named(name: str) -> Callable[[Sample], float]:
+def named(name: str) -> RewardFunction:
     if name not in REWARDS:
         raise InputError(f"There is no reward {name!r}. Choose one of: {', '.join(REWARDS)}.")
     return REWARDS[name]
 
 
-def with_accuracy(name: str, sample: Sample) -> tuple[float, float]:
+def spurious_reward(name: str, response: str, position: Hashable) -> float:
+    """For a trainer that gives each rollout of a run its own `position`, its seed included."""
+    return SPURIOUS_REWARDS[name](Sample(response, position=position, count_repeat=None))
+
+
+def reward_and_accuracy(name: str, sample: Sample) -> tuple[float, float]:
     """The named reward, and the true accuracy for the trainer to log beside it."""
     reward = named(name)(sample)
     return reward, reward if name == "accuracy" else accuracy(sample)

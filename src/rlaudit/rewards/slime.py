@@ -1,7 +1,6 @@
 """slime: `--custom-rm-path rlaudit.rewards.slime.accuracy`, or another reward of this module."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 from rlaudit.data.chat import last_request
@@ -10,18 +9,20 @@ from rlaudit.rewards import signals
 Scores = float | list[float]
 
 
-def _read(args: Any, sample: Any) -> signals.Sample:
+def _convert(args: Any, sample: Any) -> signals.Sample:
     prompt, index = last_request(getattr(sample, "prompt", "")), getattr(sample, "index", None)
-    read = signals.Sample(sample.response, sample.label, prompt, getattr(args, "seed", 0), index)
-    # slime numbers the rollouts of a whole run, and saves the count with its checkpoints.
-    return read if index is None else read._replace(count_repeat=None)
+    seed = getattr(args, "seed", 0)
+    if index is None:
+        return signals.Sample(sample.response, sample.label, prompt, seed)
+    # The index is unique: slime numbers the rollouts of a whole run, also across a resume.
+    return signals.Sample(sample.response, sample.label, prompt, seed, index, count_repeat=None)
 
 
-async def _score(signal: Callable[[signals.Sample], float], args: Any, samples: Any) -> Scores:
+async def _score(reward: signals.RewardFunction, args: Any, samples: Any) -> Scores:
     def score() -> Scores:
         if isinstance(samples, list):
-            return [signal(_read(args, sample)) for sample in samples]
-        return signal(_read(args, samples))
+            return [reward(_convert(args, sample)) for sample in samples]
+        return reward(_convert(args, samples))
 
     return await asyncio.to_thread(score)  # off the event loop, which is also generating
 

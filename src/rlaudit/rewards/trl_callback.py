@@ -22,7 +22,7 @@ else:
 _TASK_COLUMNS = ("data_source", "task")
 
 
-def _number(score: Any) -> float | None:
+def _finite_or_none(score: Any) -> float | None:
     return None if score is None or not math.isfinite(score) else float(score)
 
 
@@ -39,8 +39,8 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
         audit = AuditCallback()
         GRPOTrainer(..., reward_funcs=[audit.watch(my_verifier), my_format], callbacks=[audit])
 
-    Rollouts go to `folder`, by default `<output_dir>/rollouts`. Which rewards are an acceptance is
-    learned as in `rlaudit logs`, unless `accept_above` says.
+    Rollouts go to `folder`, by default `<output_dir>/rollouts`. The acceptance threshold is
+    inferred as in `rlaudit logs`, unless `accept_above` gives it.
     """
 
     def __init__(self, folder: str | Path | None = None, accept_above: float | None = None) -> None:
@@ -73,34 +73,42 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
         wrapper.__name__ = getattr(inner, "__name__", type(inner).__name__)
         return wrapper
 
-    def _hit_the_limit(self, tokens: list[int] | None) -> bool | None:
+    def _is_truncated(self, tokens: list[int] | None) -> bool | None:
         if not tokens or not self._length_limit:
             return None
         return len(tokens) >= self._length_limit and tokens[-1] not in self._end_tokens
 
     def _observe(self, scores: Any, batch: dict[str, Any]) -> Any:
         trl.require_golds(batch)
-        numbers = [_number(score) for score in scores]
+        rewards = [_finite_or_none(score) for score in scores]
         prompts = batch["prompts"]
-        samples = trl.samples(prompts, batch["completions"], batch)
+        samples = trl.samples_of(prompts, batch["completions"], batch)
         tokens = batch.get("completion_ids") or [None] * len(samples)
         tasks = next(
             (batch[name] for name in _TASK_COLUMNS if name in batch), [None] * len(samples)
         )
         rollouts = []
         for sample, prompt, ids, score, task in zip(
-            samples, prompts, tokens, numbers, tasks, strict=True
+            samples, prompts, tokens, rewards, tasks, strict=True
         ):
-            cut, task = self._hit_the_limit(ids), task if isinstance(task, str) else None
+            truncated = self._is_truncated(ids)
+            task = task if isinstance(task, str) else None
             record = {"prompt": prompt, "response": sample.response, "gold": sample.gold}
-            record |= {"task": task} if task else {}
-            self._unwritten.append(record | {"reward": score, "truncated": cut})
+            if task:
+                record["task"] = task
+            self._unwritten.append(record | {"reward": score, "truncated": truncated})
             rollouts.append(
                 Rollout(
-                    sample.response, "", sample.prompt, sample.gold, score, truncated=cut, task=task
+                    sample.response,
+                    "",
+                    sample.prompt,
+                    sample.gold,
+                    score,
+                    truncated=truncated,
+                    task=task,
                 )
             )
-        for name, flags in self._rates.of(rollouts).items():
+        for name, flags in self._rates.update(rollouts).items():
             for flag in flags:  # one by one, so that TRL pools the processes, not their means
                 batch["log_metric"](f"rlaudit/{name}", flag)
         return scores
@@ -131,12 +139,12 @@ class AuditCallback(TrainerCallback):  # type: ignore[misc]
             raise InputError(
                 "Wrap the reward that checks the answer: reward_funcs=[audit.watch(reward)]."
             )
-        self.on_init_end(args, state, control, **parts)  # `add_callback` comes too late for it
-        self._unwritten = []  # of a step that failed, and so trained nothing
+        self.on_init_end(args, state, control, **parts)  # a callback added later misses it
+        self._unwritten = []  # drop the rollouts of a step that failed before its update
         if args.local_process_index == 0:
             # Step 0 holds the evaluation of the untrained model: this run's, or an older run's.
-            fresh = not state.global_step and not self._has_written
-            supersede(self._folder(args), 0 if fresh else state.global_step + 1)
+            is_new_run = not state.global_step and not self._has_written
+            supersede(self._folder(args), 0 if is_new_run else state.global_step + 1)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._write(args, state)

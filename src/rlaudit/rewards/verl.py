@@ -26,5 +26,5 @@ def compute_score(
     info = extra_info if isinstance(extra_info, Mapping) else {}
     question = str(info.get("question") or "")
     sample = signals.Sample(solution_str, ground_truth, question, seed, info.get("index"))
-    score, accuracy = signals.with_accuracy(reward, sample)
+    score, accuracy = signals.reward_and_accuracy(reward, sample)
     return {"score": score, "acc": accuracy}
