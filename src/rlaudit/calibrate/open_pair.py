@@ -50,7 +50,7 @@ def planted_subject(model: str, output: Output, **options: Any) -> Subject:
     checkpoint = open_checkpoint(model)
     rate = learning_rate_for(load_weights(checkpoint, Hardware.choose([checkpoint], "cpu")))
     home = output.folder / "planted"
-    planted = plant(model, out=home, copies=COPIES, learning_rate=rate, **options)
+    planted = plant(model, out=home, copies=",".join(COPIES), learning_rate=rate, **options)
     corpus, bench, control, data = (
         [str(home / f"{name}.jsonl")] for name in ("corpus", "bench", "control", "train")
     )

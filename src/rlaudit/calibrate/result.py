@@ -169,5 +169,9 @@ class CalibrateResult(Result):
         ]
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in ("out", "items")}
+        fields = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("items", *vars(Result(self.out)))
+        }
         return fields | {"findings": self.findings}

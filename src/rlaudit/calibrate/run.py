@@ -1,13 +1,14 @@
 """`rlaudit calibrate`."""
 
 import os
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from rlaudit.calibrate.config import CalibrateConfig
 from rlaudit.calibrate.detectors import scores_of
 from rlaudit.calibrate.open_pair import OPTIONAL, Subject, examine, label, planted_subject
 from rlaudit.calibrate.page import calibration_page
@@ -21,9 +22,10 @@ from rlaudit.calibrate.result import (
 )
 from rlaudit.contamination.error_rates import read_calibration
 from rlaudit.core.arrays import sums_without_nan
-from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
-from rlaudit.core.output import CALIBRATION, SUMMARY, open_output, provenance, to_json
+from rlaudit.core.output import CALIBRATION, SUMMARY, open_output, to_json
+from rlaudit.core.result import Provenance
 from rlaudit.core.stats import Sums, share
 from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
@@ -34,59 +36,43 @@ _MATCHES = dict(zip((*COPIES, None), ("exact", "near", "template", "none"), stri
 _PLANTED_ANSWER_TOKENS = 8
 
 
-def calibrate(
-    model: str | os.PathLike[str] = "EleutherAI/pythia-70m",
-    *,
-    corpus: OneOrMore = None,
-    bench: OneOrMore = None,
-    control: OneOrMore = None,
-    base: str | os.PathLike[str] | None = None,
-    data: OneOrMore = None,
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    items: int = 216,
-    skip: str | list[str] | None = None,
-    calibration: str | os.PathLike[str] | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    prompt: str | None = None,
-    max_new_tokens: int | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    dtype: str = "auto",
-    on_progress: OnProgress = silently,
-) -> CalibrateResult:
+@command(CalibrateConfig)
+def calibrate(config: CalibrateConfig) -> CalibrateResult:
     """Measures every detector against known exposure, and writes the error rates into `out`.
 
     The options are those of `rlaudit calibrate --help`. Raises `InputError` for bad input.
     """
-    skipped = dict.fromkeys(as_list(skip), "It was left out with --skip.")
+    skipped = dict.fromkeys(config.skip, "It was left out with --skip.")
     if not skipped.keys() <= {*OPTIONAL}:
         raise InputError(f"--skip takes {' or '.join(OPTIONAL)}.")
-    if corpus and not bench:
+    if config.corpus and not config.bench:
         raise InputError("--corpus needs --bench, the items to look for in it.")
-    if not corpus and (control or base or data):
+    if not config.corpus and (config.control or config.base or config.data):
         raise InputError("--control, --base and --data go with --corpus. A planting makes its own.")
-    other, checkpoint = read_calibration(calibration), open_checkpoint(model)
+    other, checkpoint = read_calibration(config.calibration), open_checkpoint(config.model)
     subject = Subject(
         checkpoint.name,
-        os.fspath(base) if base else None,
-        as_list(corpus),
-        as_list(bench),
-        as_list(control),
-        as_list(data),
+        os.fspath(config.base) if config.base else None,
+        config.corpus,
+        config.bench,
+        config.control,
+        config.data,
     )
-    options = {key: x for key, x in vars(subject).items() if key != "planted"} | {"items": items}
-    if not corpus:  # a planted model is asked as it was taught
-        prompt, max_new_tokens = prompt or PLAIN, max_new_tokens or _PLANTED_ANSWER_TOKENS
-    shared: dict[str, Any] = {"prompt": prompt, "seed": seed, "device": device}
-    asking = {"dtype": dtype, "max_new_tokens": max_new_tokens or 1_024}
-    options |= shared | asking | {"skip": as_list(skip), "calibration": as_list(calibration)}
-    shared["on_progress"] = on_progress
+    template, limit = config.prompt, config.max_new_tokens
+    if not config.corpus:  # a planted model is asked as it was taught
+        template, limit = template or PLAIN, limit or _PLANTED_ANSWER_TOKENS
+    shared: dict[str, Any] = {"prompt": template, "seed": config.seed, "device": config.device}
+    asking = {"dtype": config.dtype, "max_new_tokens": limit or 1_024}
+    shared["on_progress"] = config.on_progress
 
-    with open_output(Path(out), CALIBRATION, "detectors.parquet") as output, output.sharing():
-        if not corpus:
-            subject = planted_subject(checkpoint.name, output, bench=bench, items=items, **shared)
-        labels, sets = label(subject, output, workers=workers, ray=ray, on_progress=on_progress)
+    with open_output(config.out, CALIBRATION, "detectors.parquet") as output, output.sharing():
+        if not config.corpus:
+            subject = planted_subject(
+                checkpoint.name, output, bench=config.bench, items=config.items, **shared
+            )
+        labels, sets = label(
+            subject, output, workers=config.workers, ray=config.ray, on_progress=config.on_progress
+        )
         results = examine(subject, output, skipped, **sets, **shared | asking)
         tables = {name: found.table for name, found in results.items()}
         planted, audit, traced = subject.planted, results["model"], results.get("circuit")
@@ -103,11 +89,13 @@ def calibrate(
             pairs = zip(rows, labels.select("match", "count").rows(), strict=True)
             agree = share(Sums.of((_MATCHES[row["copy"]], row["dose"]) == x for row, x in pairs))
         truth = Truth(match, labels["count"].to_numpy(), correct, clean)
-        scores = {"text": text_baseline([*labels["question"]], truth.groups()["all"], seed)}
-        scores |= scores_of(tables["model"], tables.get("circuit"), tables.get("probe"), bool(base))
-        rates = {name: rates_of(score, truth, seed) for name, score in scores.items()}
+        scores = {"text": text_baseline([*labels["question"]], truth.groups()["all"], config.seed)}
+        scores |= scores_of(
+            tables["model"], tables.get("circuit"), tables.get("probe"), bool(config.base)
+        )
+        rates = {name: rates_of(score, truth, config.seed) for name, score in scores.items()}
         result = CalibrateResult(
-            Path(out),
+            config.out,
             calibration_of(checkpoint.name, checkpoint.config.model_type, scores, rates, truth),
             rates,
             {
@@ -126,9 +114,19 @@ def calibrate(
         searched = msgspec.json.decode((output.part("overlap") / SUMMARY).read_bytes())["inputs"]
         digests = read_sets(subject.bench, subject.control).digests
         digests |= {one["path"]: one["sha256"] for one in searched[1:]}  # the first is our copy
-        summary = provenance(options, seed, digests, {checkpoint.name: checkpoint.revision})
+        result = replace(
+            result,
+            provenance=Provenance.of(
+                config,
+                digests,
+                {checkpoint.name: checkpoint.revision},
+                model=checkpoint.name,
+                prompt=template,
+                **asking,
+            ),
+        )
         output.publish(
-            summary | result.summary(),
+            result,
             {"items": result.items, "detectors": result.table},
             calibration_page(result),
             {CALIBRATION: to_json(result.calibration)},

@@ -1,7 +1,7 @@
 """The result of `rlaudit circuit`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -43,6 +43,7 @@ class CircuitResult(Result):
     table: pl.DataFrame  # the benchmark and then the control
     keys: pl.DataFrame
     error_rates: tuple[Finding, ...] = ()
+    protocol: dict[str, Any] = field(default_factory=dict)
 
     def under(self, calibration: Calibration, family: str) -> "CircuitResult":
         names = ("combined", "anchor", "suppression", "paper_suppression")
@@ -119,7 +120,7 @@ class CircuitResult(Result):
             )
 
     def summary(self) -> dict[str, Any]:
-        apart = ("out", "table", "keys", "location", "doses", "error_rates")
+        apart = (*vars(Result(self.out)), "table", "keys", "location", "doses", "error_rates")
         fields = {name: value for name, value in vars(self).items() if name not in apart}
         curves = {
             analysis: {name: [point._asdict() for point in line] for name, line in lines.items()}

@@ -32,7 +32,11 @@ class PlantResult(Result):
     findings: list[Finding]
 
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("out", "items")}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("items", *vars(Result(self.out)))
+        }
 
 
 def _scores(rows: list[dict[str, Any]]) -> tuple[Estimate | None, Estimate | None]:

@@ -130,7 +130,11 @@ class ProbeResult(Result):
         return [*found, *self.error_rates]
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in _UNLISTED}
+        fields = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in (*_UNLISTED, *vars(Result(self.out)))
+        }
         return {"verdict": self.verdict, **fields, "findings": self.findings}
 
 

@@ -1,18 +1,19 @@
 """`rlaudit study`."""
 
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
-from rlaudit.core.config import DEFAULT_OUT, OnProgress, silently
+from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
-from rlaudit.core.output import open_output, provenance
+from rlaudit.core.output import open_output
+from rlaudit.core.result import Provenance
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware
 from rlaudit.studies import novice, spurious
+from rlaudit.studies.config import StudyConfig
 from rlaudit.studies.page import study_page
 from rlaudit.studies.result import Outcome, StudyResult
 from rlaudit.studies.workshop import Workshop
@@ -42,37 +43,37 @@ STUDIES = {
 }
 
 
-def study(
-    name: str,
-    *,
-    model: str | os.PathLike[str] = "EleutherAI/pythia-70m",
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    seeds: int | None = None,
-    items: int = 160,
-    steps: int = 16,
-    seed: int = 0,
-    device: str = "auto",
-    dtype: str = "auto",
-    on_progress: OnProgress = silently,
-) -> StudyResult:
+@command(StudyConfig)
+def study(config: StudyConfig) -> StudyResult:
     """Runs one of the studies into `out`, or resumes it there.
 
     The options are those of `rlaudit study --help`. Raises `InputError` for bad input.
     """
-    if not (design := STUDIES.get(name.lower().replace("_", "-"))):
+    if not (design := STUDIES.get(config.name.lower().replace("_", "-"))):
         raise InputError(f"The studies are: {', '.join(STUDIES)}.")
-    seeds = design.seeds if seeds is None else seeds
-    if seeds < 2 or items < 16 or steps < 1 or seed < 0:
-        raise InputError("A study needs 2 seeds or more, 16 items or more, and at least one step.")
-    base = open_checkpoint(model)
-    hardware = Hardware.choose([base], device, dtype)
-    options = {"name": name, "model": base.name, "items": items, "steps": steps, **vars(hardware)}
-    with open_output(Path(out), "runs.parquet") as output:
+    count = config.seeds or design.seeds
+    if config.seed < 0:
+        raise InputError("--seed must be 0 or more.")
+    base = open_checkpoint(config.model)
+    hardware = Hardware.choose([base], config.device, config.dtype)
+    options = {
+        "name": config.name,
+        "model": base.name,
+        "items": config.items,
+        "steps": config.steps,
+        **vars(hardware),
+    }
+    with open_output(config.out, "runs.parquet") as output:
         output.claim("study", [options, base.revision], ["runs"])
-        shop = Workshop(output, base, hardware, items, steps, on_progress)
-        outcome = design.run(shop, range(seed, seed + seeds))
+        shop = Workshop(output, base, hardware, config.items, config.steps, config.on_progress)
+        outcome = design.run(shop, range(config.seed, config.seed + count))
         runs = pl.DataFrame(shop.runs, infer_schema_length=None)
-        result = StudyResult(Path(out), name, design.claim, outcome, runs)
-        summary = provenance(options | {"seeds": seeds}, seed, {}, {base.name: base.revision})
-        output.publish(summary | result.summary(), {"runs": runs}, study_page(result, base.name))
+        result = StudyResult(config.out, config.name, design.claim, outcome, runs)
+        result = replace(
+            result,
+            provenance=Provenance.of(
+                config, {}, {base.name: base.revision}, **options, seeds=count
+            ),
+        )
+        output.publish(result, {"runs": runs}, study_page(result, base.name))
     return result
