@@ -155,10 +155,8 @@ def with_seeds(over_items: Estimate | None, by_seed: Iterable[float]) -> Estimat
     runs = mean(Sums.of(by_seed))
     if not over_items or over_items.low is None or over_items.high is None:
         return over_items
-    value, half_width = (
-        over_items.value,
-        runs.high - runs.value if runs and runs.high is not None else 0,
-    )
+    value = over_items.value
+    half_width = runs.high - runs.value if runs and runs.high is not None else 0
     below, above = (math.hypot(x - value, half_width) for x in (over_items.low, over_items.high))
     return Estimate(value, value - below, value + above, of=over_items.of)
 

@@ -1,7 +1,7 @@
 """Find the secrets in text.
 
 Paths, options and errors are searched for whatever has the shape of a credential. Questions and
-responses may show a fictitious one, as in a coding task, so only known secrets are removed from them.
+responses may show a fictitious one, as in a coding task, so they lose only known secrets.
 """
 
 import html
