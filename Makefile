@@ -3,7 +3,7 @@ SHARED ?= ../shared
 WORK ?= demo-out/plantings
 BIN := .venv/bin
 
-.PHONY: demo demo-model test lint test-install test-lowest test-gpu test-slow benchmark benchmark-models
+.PHONY: demo demo-model docs test lint test-install test-lowest test-gpu test-slow benchmark benchmark-models
 
 # The light core only, as a user without torch would have it.
 .venv-demo/.ready: pyproject.toml
@@ -25,6 +25,10 @@ demo: .venv-demo/.ready
 # Downloads Pythia-70m, plants items in it, and scores every detector. It resumes.
 demo-model: .venv/.ready
 	$(BIN)/rlaudit calibrate --out demo-out/calibration
+
+# The option reference and the glossary, from the code.
+docs: .venv/.ready
+	$(BIN)/python docs/generate.py
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
