@@ -33,7 +33,8 @@ def _runner(name: str, with_options: bool) -> Callable[..., None]:
             options |= terminal.callbacks(config_of(name))
             result = getattr(rlaudit, name)(*arguments, **options)
             is_first_process = os.environ.get("RANK", "0") == "0"  # of those under a launcher
-            if is_first_process and not options.get("watch"):
+            is_shown_already = options.get("watch") or options.get("dry_run")
+            if is_first_process and not is_shown_already:
                 terminal.show(result)
             terminal.conclude(result)
 
