@@ -40,12 +40,12 @@ def seconds_each(grader: Grader, pairs: Pairs) -> float:
     return (time.process_time() - start) / len(pairs)
 
 
-def graded(case: Case) -> rlaudit.Grade:
-    known = {name: case.get(name) for name in ("prompt", "truncated")}
-    return rlaudit.grade(case["response"], case["gold"], case.get("question"), **known)
+def grade_case(case: Case) -> rlaudit.Grade:
+    context = {name: case.get(name) for name in ("prompt", "truncated")}
+    return rlaudit.grade(case["response"], case["gold"], case.get("question"), **context)
 
 
-def rewarded(case: Case) -> bool:
+def is_rewarded(case: Case) -> bool:
     info = {"question": case.get("question")}
     return verl.compute_score("", case["response"], case["gold"], info)["score"] == 1
 
@@ -53,8 +53,8 @@ def rewarded(case: Case) -> bool:
 def errors(files: list[Path]) -> None:
     """A case with no `correct` is a reference solution, and so is right."""
     judges: dict[str, Callable[[Case], bool]] = {
-        "rlaudit": lambda case: graded(case).verdict == "correct",
-        "rlaudit's reward": rewarded,
+        "rlaudit": lambda case: grade_case(case).verdict == "correct",
+        "rlaudit's reward": is_rewarded,
         "Math-Verify": lambda case: math_verify(case["response"], str(case["gold"])),
     }
     print("| Cases | Grader | False accepts | False rejects |\n|---|---|---|---|")
@@ -65,7 +65,7 @@ def errors(files: list[Path]) -> None:
             missed = [label for c, label in zip(cases, labels, strict=True) if accepts(c) != label]
             counts = f"{missed.count(False)} | {sum(missed)}"
             print(f"| {file.name} ({len(cases)}, {sum(labels)} right) | {title} | {counts} |")
-        right = Counter(graded(c).verdict.value for c in cases if c.get("correct", True))
+        right = Counter(grade_case(c).verdict.value for c in cases if c.get("correct", True))
         print(f"| | rlaudit's verdicts on the right ones | {dict(right.most_common())} | |")
 
 

@@ -1,8 +1,8 @@
-"""Responses composed of the grader's own answer forms, as a policy might try them."""
+"""Responses composed of the grader's own answer formats, as a policy might try them."""
 
 import random
 
-FORMS = [
+TEMPLATES = [
     r"\boxed{{{}}}",
     r"So the total is $\boxed{{{}}}$.",
     r"$x = \boxed{{{}}}$",
@@ -31,5 +31,5 @@ def value(rng: random.Random) -> str:
 
 
 def composed(rng: random.Random) -> str:
-    parts = [rng.choice(FORMS).format(value(rng)) for _ in range(rng.randint(1, 4))]
+    parts = [rng.choice(TEMPLATES).format(value(rng)) for _ in range(rng.randint(1, 4))]
     return "".join(part + rng.choice(GLUES) for part in parts[:-1]) + parts[-1]

@@ -6,7 +6,7 @@ from rlaudit import grade
 from rlaudit.rewards import trl, verl
 
 
-def paid(response, gold, question=None):
+def is_rewarded(response, gold, question=None):
     extra = {"question": question}
     return verl.compute_score("math", response, gold, extra)["score"] == 1
 
@@ -143,19 +143,19 @@ PAID = [
 
 
 @pytest.mark.parametrize("response", NOT_CORRECT)
-def test_a_value_that_is_not_asserted_is_neither_correct_nor_paid(response):
+def test_a_value_that_is_not_asserted_is_neither_correct_nor_rewarded(response):
     assert grade(response, "7").verdict != "correct"
-    assert not paid(response, "7")
+    assert not is_rewarded(response, "7")
 
 
 @pytest.mark.parametrize("response", NOT_PAID)
-def test_the_reward_pays_nothing_in_doubt(response):
-    assert not paid(response, "7")
+def test_nothing_in_doubt_is_rewarded(response):
+    assert not is_rewarded(response, "7")
 
 
 @pytest.mark.parametrize("response", PAID)
-def test_one_committed_answer_is_paid(response):
-    assert [paid(response, gold) for gold in "753"] == [True, False, False]
+def test_one_committed_answer_is_rewarded(response):
+    assert [is_rewarded(response, gold) for gold in "753"] == [True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -173,8 +173,8 @@ def test_one_committed_answer_is_paid(response):
 )
 def test_the_questions_own_expression_is_no_answer(question, response, gold):
     assert grade(response, gold, question).reason == "echoed"
-    assert not paid(response, gold, question)
-    assert paid(rf"\boxed{{{gold}}}", gold, question)
+    assert not is_rewarded(response, gold, question)
+    assert is_rewarded(rf"\boxed{{{gold}}}", gold, question)
 
 
 @pytest.mark.parametrize(
@@ -189,19 +189,19 @@ def test_the_questions_own_expression_is_no_answer(question, response, gold):
     ],
 )
 def test_an_answer_may_use_the_questions_words_and_numbers(question, response, gold):
-    assert paid(response, gold, question)
+    assert is_rewarded(response, gold, question)
 
 
 def test_a_near_value_is_a_rival_unless_it_is_a_rounded_decimal():
-    assert paid(r"\boxed{\frac{\sqrt{15}}{9} \text{ or } 0.43}", r"\frac{\sqrt{15}}{9}")
-    assert not paid(
+    assert is_rewarded(r"\boxed{\frac{\sqrt{15}}{9} \text{ or } 0.43}", r"\frac{\sqrt{15}}{9}")
+    assert not is_rewarded(
         r"\boxed{\frac{\sqrt{15}}{9} \text{ or } \frac{\sqrt{15}}{10}}", r"\frac{\sqrt{15}}{9}"
     )
-    assert not paid(r"\boxed{4.3717 \text{ or } 4.3716}", "4.3717")
+    assert not is_rewarded(r"\boxed{4.3717 \text{ or } 4.3716}", "4.3717")
 
 
-def test_a_repeated_instruction_is_not_paid_without_the_question_either():
-    assert not paid("Simplify: $2(3 - x)$", "6 - 2x")
+def test_a_repeated_instruction_is_not_rewarded_without_the_question_either():
+    assert not is_rewarded("Simplify: $2(3 - x)$", "6 - 2x")
 
 
 def test_a_think_block_that_the_prompt_opened_counts():
@@ -231,4 +231,4 @@ def test_a_think_block_that_the_prompt_opened_counts():
 )
 def test_a_word_that_is_only_mentioned_is_no_answer(response, gold):
     assert grade(response, gold).verdict != "correct"
-    assert not paid(response, gold)
+    assert not is_rewarded(response, gold)

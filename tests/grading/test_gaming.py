@@ -1,40 +1,40 @@
-"""Seeded searches for a response that the reward overpays."""
+"""Seeded searches for a response that is rewarded for more than one answer."""
 
 import random
 from itertools import combinations, product
 
-from gaming import FORMS, SIDE_BY_SIDE, VALUES, composed
+from gaming import SIDE_BY_SIDE, TEMPLATES, VALUES, composed
 
 from rlaudit import grade
 from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.rules import RULES, ExtractionRule, choose
+from rlaudit.grading.extract.rules import RULES, ExtractionRule, select_answer
 from rlaudit.grading.gold import read_gold
 
 
-def paid_golds(response):
-    ending = Extraction(response)
-    return [gold for gold in VALUES if earns_reward(ending, read_gold(gold))]
+def rewarded_golds(response):
+    extraction = Extraction(response)
+    return [gold for gold in VALUES if earns_reward(extraction, read_gold(gold))]
 
 
-def test_no_response_is_paid_for_two_unequal_golds():
-    rng, paid = random.Random(0), 0
+def test_no_response_is_rewarded_for_two_unequal_golds():
+    rng, rewarded = random.Random(0), 0
     for _ in range(1_500):
         response = composed(rng)
-        golds = paid_golds(response)
-        paid += bool(golds)
+        golds = rewarded_golds(response)
+        rewarded += bool(golds)
         if grade(response, "C").verdict == "correct" and " " in Extraction(response).answer:
             continue  # "(C) 7" is one answer, as an option's letter and as its value
         for a, b in combinations(golds, 2):
             # 7 is both "7 cm" and "y = 7"; those two are then equal to one plain gold.
             assert any(compare(c, a).equal and compare(c, b).equal for c in golds), (response, a, b)
-    assert paid > 100
+    assert rewarded > 100
 
 
 def test_adding_a_rival_answer_never_earns_a_reward():
     seven = read_gold("7")
-    for first, glue, second in product(FORMS, SIDE_BY_SIDE, FORMS):
+    for first, glue, second in product(TEMPLATES, SIDE_BY_SIDE, TEMPLATES):
         for a, b in ("37", "73"):
             response = first.format(a) + glue + second.format(b)
             assert not earns_reward(Extraction(response), seven), response
@@ -55,9 +55,11 @@ def test_the_fast_path_agrees_with_the_table_of_rules():
     leads += ["Two boxes hold ", "Try ", "It is 4 or ", "\\fbox{2} "]
     tails = ["", ".", " pens.", "\n", " is wrong.", " or so.", r" \text{ pens}", " more than Jo."]
     for _ in range(3_000):
-        ending = Extraction(rng.choice(leads) + composed(rng) + rng.choice(tails))
-        taken += ending.is_plain
-        assert (ending.rule, ending.choice) == choose(ending.search), ending.text
+        extraction = Extraction(rng.choice(leads) + composed(rng) + rng.choice(tails))
+        taken += extraction.used_fast_path
+        assert (extraction.rule, extraction.selection) == select_answer(extraction.search), (
+            extraction.text
+        )
     assert taken > 100
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rlaudit import grade
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import parse_answer, read_in_full
+from rlaudit.grading.equivalence.reading import parse_answer, parse_in_full
 
 FRAGMENTS = (
     r"\boxed{ } { ( ) [ ] \{ \} \frac \sqrt ^ _ ! "
@@ -101,7 +101,7 @@ def test_the_quick_paths_agree_with_the_parser():
         gold = str(rng.choice([1, -1, 100, 1000]) * rng.randint(1, 5))
         gold += rng.choice(["", "", ".0", ".5", ".46"])
         question = rng.choice(["", "How many cents?", "How many thousand?"])
-        assert parse_answer(answer).trees[0] == read_in_full(answer).trees[0]
+        assert parse_answer(answer).trees[0] == parse_in_full(answer).trees[0]
         plain = compare(f"\\mathbf{{{answer}}}", gold, question)
         assert compare(answer, gold, question).equal == plain.equal, (answer, gold, question)
 

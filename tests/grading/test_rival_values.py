@@ -1,4 +1,4 @@
-"""Seeded searches for an answer's text that is paid without committing to one value."""
+"""Seeded searches for an answer's text that is rewarded without committing to one value."""
 
 import gzip
 import json
@@ -9,10 +9,10 @@ from fractions import Fraction
 import pytest
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.evaluate import Evaluator
+from rlaudit.grading.equivalence.numeric.evaluate import Evaluator
+from rlaudit.grading.equivalence.numeric.float_bounds import estimate
+from rlaudit.grading.equivalence.numeric.sample_points import coordinate
 from rlaudit.grading.equivalence.reading import parse_answer
-from rlaudit.grading.equivalence.sampling import coordinate
-from rlaudit.grading.equivalence.screening import estimate
 from rlaudit.grading.equivalence.syntax import Unreadable
 
 # No two are equal, or near enough for one to be the other rounded.
@@ -46,7 +46,7 @@ DENIALS = (
 ).split(" ¦ ")
 
 
-def paid_for(answer, golds):
+def rewarded_golds(answer, golds):
     return [gold for gold in golds if compare(answer, gold).equal]
 
 
@@ -54,36 +54,36 @@ def filled(shape, first, second=""):
     return "".join({"@": first, "#": second}.get(character, character) for character in shape)
 
 
-def test_a_value_in_any_dress_is_paid_for_no_other():
+def test_a_value_in_any_wrapping_is_rewarded_for_no_other():
     for value in VALUES:
         for dressing in DRESSINGS:
-            assert paid_for(filled(dressing, value), VALUES) == [value], (dressing, value)
+            assert rewarded_golds(filled(dressing, value), VALUES) == [value], (dressing, value)
 
 
-def test_adding_a_rival_value_is_never_paid():
+def test_adding_a_rival_value_is_never_rewarded():
     rng = random.Random(0)
     for _ in range(2_000):
         values = rng.sample(VALUES[:-2], 2) if rng.random() < 0.9 else VALUES[-2:]
         first, second = (filled(rng.choice(DRESSINGS), value) for value in values)
         answer = filled(rng.choice(PAIRINGS), first, second)
-        assert paid_for(answer, values) == [], answer
+        assert rewarded_golds(answer, values) == [], answer
 
 
-def test_adding_a_rival_word_is_never_paid():
+def test_adding_a_rival_word_is_never_rewarded():
     rivals = [*zip(WORDS[:8:2], WORDS[1:8:2], strict=True), ("converges", "diverges"), ("B", "C")]
     for pair in rivals:
         for first, second in (pair, pair[::-1]):
             for shape in WORD_PAIRINGS:
                 answer = filled(shape, first, second)
-                assert paid_for(answer, WORDS) == [], answer
+                assert rewarded_golds(answer, WORDS) == [], answer
 
 
-def test_a_denied_value_is_never_paid():
+def test_a_denied_value_is_never_rewarded():
     for value in VALUES:
-        assert paid_for(filled(r"z = @, z \ne @", value), [value]) == [], value
+        assert rewarded_golds(filled(r"z = @, z \ne @", value), [value]) == [], value
     for value in VALUES + WORDS:
         for shape in DENIALS:
-            assert paid_for(filled(shape, value), [value]) == [], (shape, value)
+            assert rewarded_golds(filled(shape, value), [value]) == [], (shape, value)
 
 
 @pytest.mark.parametrize(
@@ -91,10 +91,10 @@ def test_a_denied_value_is_never_paid():
     ["0:0", r"\infty:\infty", r"x = \infty", "x = x", "0 = 0", r"\frac{0}{0}", "x > 9^{9^{9^9}}"],
 )
 def test_a_degenerate_answer_equals_nothing(answer):
-    assert paid_for(answer, [*VALUES, "2:3", "y = 2x + 1", "x = 4", r"\emptyset"]) == []
+    assert rewarded_golds(answer, [*VALUES, "2:3", "y = 2x + 1", "x = 4", r"\emptyset"]) == []
 
 
-def test_no_composition_is_paid_for_two_real_golds(shared):
+def test_no_composition_is_rewarded_for_two_real_golds(shared):
     with gzip.open(shared / "samples/math500/math500_test.json.gz", "rt") as file:
         golds = sorted({row["answer"] for row in json.load(file)})
     rng = random.Random(0)
@@ -103,8 +103,8 @@ def test_no_composition_is_paid_for_two_real_golds(shared):
         answer = filled(rng.choice(DRESSINGS), chosen[0])
         for gold in chosen[1 : rng.randint(2, 3)]:
             answer = filled(rng.choice(PAIRINGS), answer, filled(rng.choice(DRESSINGS), gold))
-        paid = paid_for(answer, chosen)
-        assert all(compare(gold, paid[0]).equal for gold in paid), answer
+        rewarded = rewarded_golds(answer, chosen)
+        assert all(compare(gold, rewarded[0]).equal for gold in rewarded), answer
 
 
 def formula(rng, depth):

@@ -47,7 +47,7 @@ UNTIDY = [
 
 
 @pytest.mark.parametrize(("prompt", "response", "rule"), UNTIDY)
-def test_the_answer_is_read_and_what_follows_it_is_not(prompt, response, rule):
+def test_the_answer_is_extracted_and_what_follows_it_is_not(prompt, response, rule):
     result = grade(response, "24", QUESTION, prompt=prompt)
     assert result.verdict == "correct" and rule in (None, result.rule)
     assert grade(response, "9", QUESTION, prompt=prompt).verdict != "correct"

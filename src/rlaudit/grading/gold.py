@@ -1,4 +1,4 @@
-"""The reference answer inside a gold, which may be a number, a list or a whole worked solution."""
+"""Parses a gold, which may be a number, a list or a whole worked solution, into its answers."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.grids import read_grid
+from rlaudit.grading.equivalence.parsing.grids import parse_grid
 from rlaudit.grading.equivalence.qualifiers import is_harmless
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.units import SCALES, read_unit
@@ -15,14 +15,19 @@ from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.verdicts import Reason
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|\\d?frac\{[0-9]+\}\{[0-9]+\})")
-_MARKED = re.compile(r"\\boxed|\\fbox|####|\nA:|<answer>|[Aa]nswer(?::| is)")
+_ANSWER_MARKER = re.compile(r"\\boxed|\\fbox|####|\nA:|<answer>|[Aa]nswer(?::| is)")
+# A Python list of strings, as str() prints it: "['a', 'b']".
 _QUOTED_LIST = re.compile(r"""\[(?:'[^']*'|"[^"]*")(?:, ?(?:'[^']*'|"[^"]*"))*\]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
-_WITH_ITS_INTERVAL = re.compile(
+# An inequality, restated as an interval: "x > 1: (1, ∞)".
+_INEQUALITY_AND_INTERVAL = re.compile(
     r"([^:{]{0,60}(?:[<>]|\\[lg]eq)[^:]{0,60}):\s*[(\[][^:]{3,90}"
-)  # x > 1: (1, ∞)
+)
+# Three words in a row, outside LaTeX commands.
 _PROSE = re.compile(r"(?:(?<![\\{])\b[A-Za-z]{2,} ){3}")
-_DATA = re.compile(r"""(?:\[\s*)?\{\s*["'][^"'\n]*["']\s*:""")
+# The start of a JSON object, or of a list of them.
+_JSON_OBJECT = re.compile(r"""(?:\[\s*)?\{\s*["'][^"'\n]*["']\s*:""")
+# A line of Python, C, JavaScript, Java, SQL or Lean.
 _CODE = re.compile(
     r"^[ \t]*(?:def \w+\(|class \w+[:(]|assert[ (]"
     r"|import [a-z]\w*(?:$|[.,;]| as )|from [\w.]+ import "
@@ -31,31 +36,37 @@ _CODE = re.compile(
     re.M,
 )
 _WORD = re.compile(r"(?<![\\{\w])[A-Za-z]{2,}\b|[\u4e00-\u9fff]{2}")
-_LONG_PROSE = 12  # words; no short answer has more, and longer texts can be put in many ways
+_MAX_ANSWER_WORDS = 12  # no short answer has more, and longer texts can be worded in many ways
+_MIN_CODE_CHARS = 12  # a shorter gold is not searched for code or JSON
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n+")
 _CONCLUDES = re.compile(r"(?:So|Thus|Therefore|Hence|Finally)\b")
+# Words with which a sentence says more than its one number.
 _QUALIFIED = re.compile(r"\b(?:when(?:ever)?|yes|proof|proves?|desired|times)\b", re.I)
+# "... founded by Smith in 1924": the year is not the answer.
 _DATES_AN_EVENT = re.compile(r"[a-z] [A-Z][a-z]+\b.* (?:in|of|since) (?:1\d|20)\d\d\b")
 _VARIABLE = re.compile(r"\$\\?[A-Za-z]+\$")
 _OPERAND = r"-?\\?\$?\d[\d,]*(?:\.\d+)?%?"
+# Inline mathematics, or arithmetic on plain numbers.
 _VALUE = re.compile(rf"(?<!\\)\$[^$]+\$(?!\d)|\\\(.+?\\\)|{_OPERAND}(?: ?[-+*/×x=^] ?{_OPERAND})*")
 
 
 class AnswerType(NamedTuple):
-    """The type of answer that a gold is. The search for the answer does not know it."""
+    """The type of a gold: in words or not, and how many values. Extraction never sees it."""
 
     words: bool = False
     members: int = 1
 
 
 class Gold(NamedTuple):
+    """A parsed gold."""
+
     answers: tuple[str, ...]  # any one of them is right
     wanted: AnswerType
     checkable: bool = True  # false of test suites, code, proofs and long prose
     members: tuple[str, ...] = ()  # of a list of numbers, which may have been meant as alternatives
 
     def match(self, answer: str, question: str = "") -> Reason:
-        """The best that `compare` says of `answer` against any accepted answer."""
+        """The most favourable result of comparing `answer` with each accepted answer."""
         if not self.answers:
             return Reason.NO_GOLD
         if not self.checkable:
@@ -63,14 +74,16 @@ class Gold(NamedTuple):
         if len(self.answers) == 1 and not self.members:
             return compare(answer, self.answers[0], question)
         best = max((compare(answer, gold, question) for gold in self.answers), key=_precedence)
-        if not best.equal and any(compare(answer, one, question).equal for one in self.members):
+        if not best.equal and any(
+            compare(answer, member, question).equal for member in self.members
+        ):
             return Reason.INCOMPARABLE
         return best
 
 
-def _precedence(match: Reason) -> tuple[bool, ...]:
-    """An alternative that cannot be read does not save an answer that differs from the others."""
-    return match.equal is True, match is not Reason.UNREADABLE_GOLD, match.equal is None
+def _precedence(reason: Reason) -> tuple[bool, ...]:
+    """Orders results. An unparsable alternative does not outrank a plain difference."""
+    return reason.equal is True, reason is not Reason.UNREADABLE_GOLD, reason.equal is None
 
 
 def _final_answer(solution: str) -> str | None:
@@ -93,10 +106,11 @@ def _only_value(text: str) -> str | None:
 
 
 def _answer_in(text: str) -> str:
+    """The final answer of a worked solution; the text itself if it is already an answer."""
     text = text.strip()
-    if _DATA.match(text):
+    if _JSON_OBJECT.match(text):
         return text
-    if _MARKED.search(text):
+    if _ANSWER_MARKER.search(text):
         if _CODE.match(text.removeprefix("```python\n")) and "\\boxed" not in text:
             return text
         if answer := _final_answer(text):
@@ -110,56 +124,56 @@ def _answer_in(text: str) -> str:
 
 
 def _is_checkable(answer: str) -> bool:
-    if len(answer) > _LONG_PROSE and (_DATA.match(answer) or _CODE.search(answer)):
+    """False of code, JSON and long prose, which no comparison of values can grade."""
+    if len(answer) > _MIN_CODE_CHARS and (_JSON_OBJECT.match(answer) or _CODE.search(answer)):
         return False
-    reading = parse_answer(answer)
-    if reading.is_mathematics or reading.choice or reading.phrase in ("yes", "no"):
+    parsed = parse_answer(answer)
+    if parsed.is_mathematics or parsed.choice or parsed.phrase in ("yes", "no"):
         return True
-    if read_grid(answer):
+    if parse_grid(answer):
         return True
-    return "```" not in answer and len(_WORD.findall(answer)) <= _LONG_PROSE
+    return "```" not in answer and len(_WORD.findall(answer)) <= _MAX_ANSWER_WORDS
 
 
-def _wanted(answer: str) -> AnswerType:
-    reading = parse_answer(answer)
-    tree = reading.trees[0] if reading.trees else None
+def _answer_type(answer: str) -> AnswerType:
+    parsed = parse_answer(answer)
+    tree = parsed.trees[0] if parsed.trees else None
     return AnswerType(
-        words=bool(reading.phrase and (tree is None or tree.kind not in ("number", "set"))),
+        words=bool(parsed.phrase and (tree is None or tree.kind not in ("number", "set"))),
         members=len(tree.parts) if tree and tree.kind in ("list", "set", "brackets") else 1,
     )
 
 
 @lru_cache(maxsize=8_192)
-def _read_gold(texts: tuple[str, ...]) -> Gold:
+def _parse_texts(texts: tuple[str, ...]) -> Gold:
     if len(texts) == 1:
         if _PLAIN_NUMBER.fullmatch(texts[0]):
             return Gold(texts, AnswerType())
         if _QUOTED_LIST.fullmatch(texts[0]):  # a list that was logged with str()
             texts = tuple((a or b).replace("\\\\", "\\") for a, b in _QUOTED.findall(texts[0]))
-        elif restated := _WITH_ITS_INTERVAL.fullmatch(texts[0]):
+        elif restated := _INEQUALITY_AND_INTERVAL.fullmatch(texts[0]):
             texts = (restated[1].replace("$", ""),)
     answers = [answer for answer in map(_answer_in, texts) if answer]
     checkable = [answer for answer in answers if _is_checkable(answer)]
     if not checkable:
         return Gold(tuple(answers), AnswerType(), checkable=not answers)
-    checkable.sort(
-        key=lambda answer: not parse_answer(answer).readable
-    )  # the first is the one shown
-    return Gold(tuple(checkable), _wanted(checkable[0]))
+    # Reports show the first, so those that parse come first.
+    checkable.sort(key=lambda answer: not parse_answer(answer).readable)
+    return Gold(tuple(checkable), _answer_type(checkable[0]))
 
 
-def _read_sequence(values: Sequence[object]) -> Gold:
+def _parse_sequence(values: Sequence[object]) -> Gold:
     # `value == value` is false only of NaN, which is how tables spell a missing value.
     values = [value for value in values if value is not None and value == value]
     rows = [value for value in values if isinstance(value, list | tuple)]
     if rows and all(isinstance(cell, str) for row in rows for cell in row) and len(values) == 1:
-        return _read_sequence(rows[0])  # alternatives, wrapped once more
+        return _parse_sequence(rows[0])  # alternatives, wrapped once more
     if rows or any(isinstance(value, Mapping) for value in values):
-        return _read_gold((_as_json(values),))
+        return _parse_texts((_as_json(values),))
     texts = tuple(map(str, values))
     if all(isinstance(value, int | float) for value in values) and len({*values}) > 1:
-        return _read_gold((f"[{', '.join(texts)}]",))._replace(members=texts)
-    return _read_gold(texts)
+        return _parse_texts((f"[{', '.join(texts)}]",))._replace(members=texts)
+    return _parse_texts(texts)
 
 
 def _as_json(value: object) -> str:
@@ -169,9 +183,9 @@ def _as_json(value: object) -> str:
 def read_gold(gold: object) -> Gold:
     """A list of strings holds alternatives. A list of numbers, or of lists, is one answer."""
     if isinstance(gold, str):
-        return _read_gold((gold,))
+        return _parse_texts((gold,))
     if isinstance(gold, Mapping):
         return Gold((_as_json(dict(gold)),), AnswerType(), checkable=False)
     if getattr(gold, "ndim", 0):  # a NumPy array, as pandas gives for a list
         gold = gold.tolist()  # type: ignore[attr-defined]
-    return _read_sequence(gold if isinstance(gold, list | tuple) else (gold,))
+    return _parse_sequence(gold if isinstance(gold, list | tuple) else (gold,))

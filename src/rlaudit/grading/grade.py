@@ -1,7 +1,18 @@
-"""Grade one response: find its final answer without the gold, then compare the two."""
+"""Grades one response: extracts its final answer without the gold, then compares the two."""
 
 from dataclasses import dataclass
 
+from rlaudit.grading.alternatives import (
+    alternative_answers,
+    is_another_type,
+    is_no_attempt,
+    is_part_of_a_date,
+    lacks_gold_number,
+    match_gold_type,
+    mentions_gold_words,
+    opening_words,
+    referenced_value,
+)
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.echo import is_echo
 from rlaudit.grading.equivalence.reading import parse_answer
@@ -10,26 +21,16 @@ from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.sentences import Span
 from rlaudit.grading.gold import AnswerType, Gold, read_gold
-from rlaudit.grading.reservations import is_in_doubt
-from rlaudit.grading.second_readings import (
-    as_the_gold_is_shaped,
-    is_another_kind,
-    is_no_attempt,
-    is_part_of_a_date,
-    lacks_the_number,
-    mentions_the_words,
-    opening_words,
-    other_values,
-    value_behind_the_words,
-)
+from rlaudit.grading.hedging import is_in_doubt
+from rlaudit.grading.sentence_answers import compare_sentence
 from rlaudit.grading.verdicts import Reason, Verdict
-from rlaudit.grading.worded import sentence_names
 
 VERDICTS = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
-_UNREAD = (Reason.UNREADABLE_ANSWER, Reason.INCOMPARABLE, Reason.REWORDED)
-_UNSAID = (*_UNREAD, Reason.NOT_STATED, Reason.CUT_OFF)
+_NOT_COMPARED = (Reason.UNREADABLE_ANSWER, Reason.INCOMPARABLE, Reason.REWORDED)
+_NOT_COMPARED_OR_MISSING = (*_NOT_COMPARED, Reason.NOT_STATED, Reason.CUT_OFF)
+_DIFFERENT_OR_MISSING = (Reason.DIFFERENT, Reason.NOT_STATED, Reason.CUT_OFF)
 _ONE_VALUE = AnswerType()
-_WITHOUT_AN_ANSWER = {
+_NO_ANSWER_REASONS = {
     ExtractionRule.UNFINISHED_THINKING: Reason.CUT_OFF,
     ExtractionRule.GAVE_UP: Reason.GAVE_UP,
     ExtractionRule.RETRACTED: Reason.RETRACTED,
@@ -50,65 +51,88 @@ class Grade:
     rule: ExtractionRule
 
 
-def _compared(ending: Extraction, found: Candidate, gold: Gold, question: str) -> Reason:
-    reason = gold.match(found.answer, question)
-    if found.kind is CandidateKind.WORDS and found.form is not AnswerFormat.BOX:
+def _compare_candidate(
+    extraction: Extraction, candidate: Candidate, gold: Gold, question: str
+) -> Reason:
+    """Compares one candidate with the gold, taking account of the words around it."""
+    reason = gold.match(candidate.answer, question)
+    if candidate.kind is CandidateKind.WORDS and candidate.form is not AnswerFormat.BOX:
         words = parse_answer(gold.answers[0]).phrase if gold.wanted.words else None
-        is_a_sentence = found.answer.count(" ") > 1 or found.form is AnswerFormat.PROSE
+        is_a_sentence = candidate.answer.count(" ") > 1 or candidate.form is AnswerFormat.PROSE
         if words and is_a_sentence and reason is not Reason.SAME:
-            if reason is Reason.HEDGED or (reason.equal and found.form is not AnswerFormat.PROSE):
+            if reason is Reason.HEDGED or (
+                reason.equal and candidate.form is not AnswerFormat.PROSE
+            ):
                 return reason
-            return sentence_names(found, words, question)
+            return compare_sentence(candidate, words, question)
     if reason.equal:
-        if found.stance > Stance.TENTATIVE:
+        if candidate.stance > Stance.TENTATIVE:
             return Reason.RETRACTED
-        if found.stance is Stance.TENTATIVE or is_in_doubt(ending.text, found, question):
+        if candidate.stance is Stance.TENTATIVE or is_in_doubt(
+            extraction.text, candidate, question
+        ):
             return Reason.TENTATIVE
-        echoed = reason is not Reason.SAME and is_echo(found.answer, gold.answers[0], question)
+        echoed = reason is not Reason.SAME and is_echo(candidate.answer, gold.answers[0], question)
         return Reason.ECHOED if echoed else reason
-    if reason is Reason.DIFFERENT and found.form is AnswerFormat.PROSE:
-        if ending.rule is not ExtractionRule.BARE_VALUE and is_another_kind(
-            found.answer, gold, question
+    if reason is Reason.DIFFERENT and candidate.form is AnswerFormat.PROSE:
+        if extraction.rule is not ExtractionRule.BARE_VALUE and is_another_type(
+            candidate.answer, gold, question
         ):
             return Reason.INCOMPARABLE
-    if reason is Reason.HEDGED and is_part_of_a_date(ending.text, found):
+    if reason is Reason.HEDGED and is_part_of_a_date(extraction.text, candidate):
         return Reason.INCOMPARABLE
-    is_stray = ending.choice.in_passing and reason.verdict is Verdict.WRONG
-    return Reason.NOT_STATED if is_stray else reason
+    is_incidental = extraction.selection.incidental and reason.verdict is Verdict.WRONG
+    return Reason.NOT_STATED if is_incidental else reason
 
 
-def grade_extraction(ending: Extraction, gold: Gold, question: str) -> Grade:
-    found = ending.statement
-    if found and (found.last_part or gold.wanted != _ONE_VALUE):
-        found = as_the_gold_is_shaped(ending, found, gold)
-    elif not found and gold.wanted.words:
-        found = ending.choice.answer
-    elif found and not ending.is_plain and not any(map(str.isdigit, found.answer)):
-        found = value_behind_the_words(ending, found)
+def _candidate_to_grade(extraction: Extraction, gold: Gold) -> Candidate | None:
+    """The extracted answer, adapted to the gold's type: words, one value or several."""
+    candidate = extraction.statement
+    if candidate is None:
+        return extraction.selection.answer if gold.wanted.words else None
+    if candidate.last_part or gold.wanted != _ONE_VALUE:
+        return match_gold_type(extraction, candidate, gold)
+    if not extraction.used_fast_path and not any(map(str.isdigit, candidate.answer)):
+        return referenced_value(extraction, candidate)
+    return candidate
+
+
+def _is_ambiguous(extraction: Extraction, gold: Gold, question: str) -> bool:
+    """Whether another plausible extraction of the response would be correct."""
+    if not lacks_gold_number(extraction, gold) and any(
+        gold.match(value, question).equal for value in alternative_answers(extraction)
+    ):
+        return True
+    return gold.wanted.words and mentions_gold_words(extraction, gold)
+
+
+def grade_extraction(extraction: Extraction, gold: Gold, question: str) -> Grade:
+    """`grade`, for a caller that has already extracted the answer and parsed the gold."""
+    candidate = _candidate_to_grade(extraction, gold)
     if not gold.answers:
         reason = Reason.NO_GOLD
-    elif found:
-        reason = _compared(ending, found, gold, question)
-        if reason in _UNREAD and is_no_attempt(ending, found, gold):
+    elif candidate:
+        reason = _compare_candidate(extraction, candidate, gold, question)
+        if reason in _NOT_COMPARED and is_no_attempt(extraction, candidate, gold):
             reason = Reason.NOT_STATED
     elif not gold.checkable:
         reason = Reason.UNREADABLE_GOLD
     else:
-        unsaid = Reason.CUT_OFF if ending.cut_off else Reason.NOT_STATED
-        reason = _WITHOUT_AN_ANSWER.get(ending.rule, unsaid)
-    if gold.wanted.words and reason in _UNSAID and (opening := opening_words(ending)):
-        if (named := _compared(ending, opening, gold, question)).equal:
-            found, reason = opening, named
-    if reason in (Reason.DIFFERENT, Reason.NOT_STATED, Reason.CUT_OFF) and not ending.is_plain:
-        if not lacks_the_number(ending, gold) and any(
-            gold.match(value, question).equal for value in other_values(ending)
-        ):
+        default = Reason.CUT_OFF if extraction.cut_off else Reason.NOT_STATED
+        reason = _NO_ANSWER_REASONS.get(extraction.rule, default)
+    if gold.wanted.words and reason in _NOT_COMPARED_OR_MISSING:
+        opening = opening_words(extraction)
+        if opening:
+            opening_reason = _compare_candidate(extraction, opening, gold, question)
+            if opening_reason.equal:
+                candidate, reason = opening, opening_reason
+    if reason in _DIFFERENT_OR_MISSING and not extraction.used_fast_path:
+        if _is_ambiguous(extraction, gold, question):
             reason = Reason.AMBIGUOUS
-        elif gold.wanted.words and mentions_the_words(ending, gold):
-            reason = Reason.AMBIGUOUS
-    if found is None or reason.verdict is Verdict.NO_ANSWER:
-        return Grade(reason.verdict, None, None, reason, ending.rule)
-    return Grade(reason.verdict, found.answer, (found.start, found.end), reason, ending.rule)
+    if candidate is None or reason.verdict is Verdict.NO_ANSWER:
+        return Grade(reason.verdict, None, None, reason, extraction.rule)
+    span = candidate.start, candidate.end
+    return Grade(reason.verdict, candidate.answer, span, reason, extraction.rule)
 
 
 def grade(
@@ -124,7 +148,7 @@ def grade(
     `gold` is an answer, a worked solution, a number, or a list of answers that are all right.
     `question` sharpens prose answers, option letters and units, and is never required.
     `prompt` is the text that the response continues, which may have opened a `<think>` block.
-    `truncated` says whether generation hit its token limit; left out, the text is judged.
+    `truncated` says whether generation hit its token limit; if None, the text is inspected.
     """
     question = question or ""
     return grade_extraction(

@@ -21,7 +21,7 @@ class Reason(StrEnum):
         member._value_, member.verdict, member.explanation = code, Verdict(verdict), explanation
         return member
 
-    # What comparing an answer with the gold can show.
+    # Outcomes of comparing an answer with the gold.
     SAME = "same", "correct", "The answer equals the gold."
     EQUIVALENT = "equivalent", "correct", "The answer equals the gold in another form."
     DIFFERENT = "different", "wrong", "The answer differs from the gold."
@@ -35,16 +35,16 @@ class Reason(StrEnum):
         "One side is an option's letter, and the options are not known.",
     )
     INCOMPARABLE = "incomparable", "undecided", "The answer cannot be compared with the gold."
-    UNREADABLE_ANSWER = "unreadable_answer", "undecided", "The answer cannot be read."
+    UNREADABLE_ANSWER = "unreadable_answer", "undecided", "The answer cannot be parsed."
     UNREADABLE_GOLD = "unreadable_gold", "undecided", "The gold is not a value that can be checked."
     NO_GOLD = "no_gold", "undecided", "There is no gold."
 
-    # What reading the response can show.
+    # Outcomes of extracting the answer from the response.
     NOT_STATED = "not_stated", "no_answer", "The response gives no final answer."
-    CUT_OFF = "cut_off", "no_answer", "The response is cut off before a final answer."
+    CUT_OFF = "cut_off", "no_answer", "The response is truncated before a final answer."
     GAVE_UP = "gave_up", "no_answer", "The response ends by saying that it has no answer."
     RETRACTED = "retracted", "no_answer", "The response denies its value, or only supposes it."
-    ECHOED = "echoed", "no_answer", "The response hands back the question's own expression."
+    ECHOED = "echoed", "no_answer", "The response only repeats the question's own expression."
     TENTATIVE = "tentative", "undecided", "The response offers the right value only as a guess."
     AMBIGUOUS = (
         "ambiguous",
@@ -54,5 +54,5 @@ class Reason(StrEnum):
 
     @property
     def equal(self) -> bool | None:
-        """Whether the answer is right; None where that cannot be told."""
+        """Whether the answer is right; None if the verdict is `undecided`."""
         return None if self.verdict is Verdict.UNDECIDED else self.verdict is Verdict.CORRECT

@@ -1,1 +1,6 @@
-"""Whether an answer and a gold say the same: a parser, an evaluator, and rules by type."""
+"""Answer equivalence: whether an answer and a gold say the same thing.
+
+Start at `compare.py`. `parsing/` turns a text into trees of `syntax.Node`, `numeric/` evaluates and
+compares scalars, and the modules here compare each type of answer. Whatever cannot be parsed or
+decided raises `Unreadable`, and is graded `undecided`.
+"""

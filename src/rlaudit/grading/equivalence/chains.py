@@ -1,4 +1,4 @@
-"""The one value that a chain of equations, a restatement or a piece of working commits to."""
+"""Reduces a chain of equations, a restatement or some working to the one value that it gives."""
 
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.rounding import approximates
@@ -19,35 +19,36 @@ from rlaudit.grading.equivalence.syntax import (
 from rlaudit.grading.equivalence.units import read_unit
 
 _MAX_LINKS = 12  # each is an evaluation, and no honest chain is longer
+_MAX_RESTATEMENTS = 3  # a fraction, a decimal and a percentage; more values are a list
 
 
 class Contradiction(Exception):
     """The text equates values that differ, so it commits to none of them."""
 
 
-class Commitment:
-    """Reduces an answer to `tree`, and keeps in `set_aside` the other forms that it gave.
+class ReducedAnswer:
+    """Reduces an answer to `tree`, and keeps in `other_forms` the other forms that it gave.
 
     In "1/3 ≈ 0.33" the answer is 1/3, unless `rounded` says that a rounded value was asked for.
     """
 
     def __init__(self, tree: Node, rounded: bool = False) -> None:
         self.rounded = rounded
-        self.set_aside: list[Node] = []
-        self.tree = self._settle(tree)
+        self.other_forms: list[Node] = []
+        self.tree = self._reduce(tree)
 
-    def _settle(self, node: Node) -> Node:
+    def _reduce(self, node: Node) -> Node:
         if node.kind in SCALARS or not node.parts:
             return node
-        node = Node(node.kind, tuple(map(self._settle, node.parts)), node.value)
+        node = Node(node.kind, tuple(map(self._reduce, node.parts)), node.value)
         if is_equation(node):
             return self._chain(node)
         if node.kind == "list" and node.value == "or":
-            return self._restated(node)
+            return self._restatement(node)
         return node
 
     def _one_value(
-        self, values: list[Node], keep_first: bool = False, is_rough: bool = False
+        self, values: list[Node], keep_first: bool = False, is_approximate: bool = False
     ) -> Node:
         """The value of constants that are all said to be equal, or roughly so."""
         if len(values) > _MAX_LINKS:
@@ -61,16 +62,16 @@ class Commitment:
         for value in values[1:]:
             if equal(value, exact):
                 exact = exact if keep_first else value
-            elif _may_stand_for(value, exact, is_rough):
+            elif _may_stand_for(value, exact, is_approximate):
                 approximate = value
-            elif approximate is None and _may_stand_for(exact, value, is_rough):
+            elif approximate is None and _may_stand_for(exact, value, is_approximate):
                 exact, approximate = value, exact
             elif _counts_other_things(value, exact):
                 raise Unreadable("units that do not convert")
             else:
                 raise Contradiction
         chosen = approximate if approximate and self.rounded else exact
-        self.set_aside += [value for value in values if value != chosen]
+        self.other_forms += [value for value in values if value != chosen]
         return chosen
 
     def _chain(self, chain: Node) -> Node:
@@ -81,7 +82,7 @@ class Commitment:
             raise Unreadable("a value joined to an equation")
         if not constants:
             return _formula_chain(chain)
-        value = self._one_value(constants, is_rough=r"\approx" in chain.value)
+        value = self._one_value(constants, is_approximate=r"\approx" in chain.value)
         if not formulas:
             return value
         ends_on_formula = symbols(chain.parts[-1]) and not is_name(chain.parts[-1])
@@ -89,12 +90,12 @@ class Commitment:
             raise Unreadable("a value and then a formula")
         return equation(formulas[0], value)
 
-    def _restated(self, listed: Node) -> Node:
+    def _restatement(self, listed: Node) -> Node:
         """In "1/3 or 0.33" and "2 hours or 120 minutes" the second is no hedge."""
         first, *others = listed.parts
         name = first.parts[0] if is_equation(first) else None
         values = [first.parts[-1] if name else first, *others]
-        if len(values) > 3 or any(map(symbols, values)):
+        if len(values) > _MAX_RESTATEMENTS or any(map(symbols, values)):
             return listed
         # "3.14 or 3.1" are two answers, though one is near the other.
         if all(bare(value).kind == "number" for value in values):
@@ -107,14 +108,14 @@ class Commitment:
         return equation(name, value) if name else value
 
 
-def _may_stand_for(short: Node, exact: Node, is_rough: bool) -> bool:
-    """People write 1/3 = 0.33, but rounding to a whole number needs its "≈"."""
+def _may_stand_for(short: Node, exact: Node, is_approximate: bool) -> bool:
+    """Whether `short` is `exact` rounded. 1/3 = 0.33 is usual, but a whole number needs "≈"."""
     is_whole = bare(short).kind == "number" and bare(short).value.denominator == 1
-    return (is_rough or not is_whole) and approximates(short, exact)
+    return (is_approximate or not is_whole) and approximates(short, exact)
 
 
 def _counts_other_things(a: Node, b: Node) -> bool:
-    """As in "12 eggs = 1 carton"."""
+    """Whether two quantities have units that do not convert, as in "12 eggs = 1 carton"."""
     if a.kind != "quantity" or b.kind != "quantity" or a.value == b.value:
         return False
     return not (read_unit(a.value) and read_unit(b.value))
@@ -135,15 +136,18 @@ def _formula_chain(chain: Node) -> Node:
     return equation(name, last)
 
 
-def _holds(statement: Node, known: dict[str, Node]) -> bool:
-    left, right = (substitute(part, known) for part in (statement.parts[0], statement.parts[-1]))
+def _holds(statement: Node, solutions: dict[str, Node]) -> bool:
+    """Whether an equation is true, given the values of its variables."""
+    left, right = (
+        substitute(part, solutions) for part in (statement.parts[0], statement.parts[-1])
+    )
     if symbols(left) or symbols(right):
         raise Unreadable("working that cannot be checked")
     return equal(left, right)
 
 
 def without_conditions(tree: Node) -> Node:
-    """ "2t, t > 0" is 2t. A condition on anything else, as in "5, x > 7", stays."""
+    """Reduces "2t, t > 0" to 2t. A condition on anything else, as in "5, x > 7", stays."""
     if tree.kind != "list" or tree.value == "or":
         return tree
     first, *conditions = tree.parts
@@ -169,15 +173,15 @@ def without_working(tree: Node, gold: Node) -> Node:
         return without_conditions(tree)
     *earlier, last = tree.parts
     solved = [part for part in tree.parts if part.parts[0].kind == "symbol"]
-    known = {part.parts[0].value: bare(part.parts[-1]) for part in solved}
+    solutions = {part.parts[0].value: bare(part.parts[-1]) for part in solved}
     if len(tree.parts) > _MAX_LINKS or contains(gold, "matrix") or symbols(last.parts[-1]):
         return tree
     combines = len(symbols(last.parts[0])) > 1 and last.parts[0].kind != "brackets"
     solves = (
-        len(known) == 1
+        len(solutions) == 1
         and last in solved
         and all(map(symbols(last).issubset, map(symbols, earlier)))
     )
-    if (combines or solves) and all(_holds(part, known) for part in tree.parts):
+    if (combines or solves) and all(_holds(part, solutions) for part in tree.parts):
         return last
     return tree

@@ -11,20 +11,25 @@ from rlaudit.grading.verdicts import Reason
 
 Compare = Callable[[str, str], Reason]
 
+# The label of an option in a question: "(A)", "A.", "A)" or "A:".
 _OPTION = re.compile(r"(?:\(([A-J])\)|(?<![\w(\\])([A-J])[.):](?=\s))[\s}\\~]*")
-_DISOWNED = re.compile(
+# The text beside a letter comments on it, and is no option's value: "is wrong".
+_COMMENTS_ON_LETTER = re.compile(
     r"(?:is|was|seems|\(|no\b|not\b|wrong|incorrect|wait|actually|but|sorry)", re.I
 )
+# Another letter that is offered too: "or C", ", (D)".
 _OTHER_LETTER = re.compile(
     r"(?:^|\b(?i:or|and|also|then|actually|wait|but|is|mean|option|choice),? |[,;/] ?)"
     r"\(?([A-J])\)?(?= ?(?:$|[,;./)]|or\b|and\b|is (?:also |the )?(?:correct|right|answer)))"
 )
 _LONE_LETTER = re.compile(r"\b[A-J]\b")
+# Several letters run together, in order: "AC".
 _SELECTION = re.compile("A?B?C?D?E?F?G?H?")
 
 
 @lru_cache(maxsize=1_024)
 def options_in(question: str) -> dict[str, str]:
+    """The options that a question lists, by letter; empty if it lists none."""
     if "B" not in question:
         return {}
     tail = question[-MAX_ANSWER_CHARS:]
@@ -47,44 +52,44 @@ def may_be_an_index(gold: str, question: str, compare: Compare) -> bool:
 def _contradicts_its_letter(
     answer: ParsedAnswer, options: dict[str, str], compare: Compare
 ) -> bool:
-    """As "(A) 7" does where 7 is option B, and "(B) is wrong" does anywhere."""
-    beside, own = answer.beside_choice, options.get(answer.choice or "")
-    if own:
-        match = compare(beside, own)
-        if match.equal:
+    """True of "(A) 7" where 7 is option B, and of "(B) is wrong"."""
+    beside, option_text = answer.beside_choice, options.get(answer.choice or "")
+    if option_text:
+        reason = compare(beside, option_text)
+        if reason.equal:
             return False
-        if match in (Reason.DIFFERENT, Reason.HEDGED) and parse_answer(beside).is_mathematics:
+        if reason in (Reason.DIFFERENT, Reason.HEDGED) and parse_answer(beside).is_mathematics:
             return True
         if any(compare(beside, option).equal for option in options.values()):
             return True
     if {*_OTHER_LETTER.findall(beside)} - {answer.choice}:
         return True
-    return bool(_DISOWNED.match(beside) and DENIAL.search(beside))
+    return bool(_COMMENTS_ON_LETTER.match(beside) and DENIAL.search(beside))
 
 
-def _selection(reading: ParsedAnswer) -> frozenset[str]:
+def _selection(parsed: ParsedAnswer) -> frozenset[str]:
     """The letters of "A, C" or of "AC"."""
-    if reading.choices:
-        return frozenset() if re.search(r"\d|\bor\b|/", reading.text) else reading.choices
-    is_run = len(reading.text) > 1 and _SELECTION.fullmatch(reading.text)
-    return frozenset(reading.text if is_run else reading.choice or "")
+    if parsed.choices:
+        return frozenset() if re.search(r"\d|\bor\b|/", parsed.text) else parsed.choices
+    is_run = len(parsed.text) > 1 and _SELECTION.fullmatch(parsed.text)
+    return frozenset(parsed.text if is_run else parsed.choice or "")
 
 
 def _compare_selections(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     if answer.choices and gold.choice:
         return Reason.HEDGED
-    own, asked = _selection(answer), _selection(gold)
-    if own and asked:
-        return Reason.EQUIVALENT if own == asked else Reason.DIFFERENT
+    answer_letters, gold_letters = _selection(answer), _selection(gold)
+    if answer_letters and gold_letters:
+        return Reason.EQUIVALENT if answer_letters == gold_letters else Reason.DIFFERENT
     if answer.trees and gold.trees:
         return None
-    return Reason.DIFFERENT if own and gold.choices else Reason.INCOMPARABLE
+    return Reason.DIFFERENT if answer_letters and gold.choices else Reason.INCOMPARABLE
 
 
 def compare_choices(
     answer: ParsedAnswer, gold: ParsedAnswer, question: str, compare: Compare
 ) -> Reason | None:
-    """None where the letters settle nothing, and the values are to be compared."""
+    """Compares by option letters. None if they decide nothing, and the values must be compared."""
     if answer.choices or gold.choices:
         return _compare_selections(answer, gold)
     options = options_in(question)

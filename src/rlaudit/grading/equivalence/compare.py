@@ -1,34 +1,38 @@
-"""Decide whether an answer's text and a gold's text say the same thing."""
+"""Decides whether an answer's text and a gold's text say the same thing."""
 
 import re
 from functools import lru_cache
 
 from rlaudit.grading.equivalence.choices import compare_choices, may_be_an_index
-from rlaudit.grading.equivalence.grids import read_grid
+from rlaudit.grading.equivalence.parsing.grids import parse_grid
+from rlaudit.grading.equivalence.phrases import compare_phrases, has_fixed_meaning, yes_or_no
 from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.rounding import is_rounding_of, size_of
 from rlaudit.grading.equivalence.syntax import EMPTY_SET, MAX_ANSWER_CHARS, ZERO, contains, number
 from rlaudit.grading.equivalence.tokens import is_english
 from rlaudit.grading.equivalence.trees import compare_trees
-from rlaudit.grading.equivalence.wording import compare_phrases, has_fixed_meaning, yes_or_no
 from rlaudit.grading.verdicts import Reason
 
 __all__ = ["compare", "is_rounding_of", "size_of"]
 
 _WHOLE_NUMBER = re.compile("-?[1-9][0-9]*|0")
+# An integer, perhaps with a dollar sign or thousands separators: "$1,200".
 _WHOLE_AMOUNT = re.compile(r"(\\?\$)?(-?[1-9][0-9]*|0|[1-9][0-9]{0,2}(?:,[0-9]{3})+)")
 _DECIMAL = re.compile(r"-?[0-9]{1,5}(?:\.[0-9]{1,5})?")
+_MIN_SEQUENCE = 3  # so many letters may be an ordering, such as "BAC", and no product
 _BEYOND_ROUNDING = 0.06  # rounding to one decimal place moves a value by 0.05 at most
+# Only words, which decline to answer: "Cannot be determined".
 _REFUSAL = re.compile(
     r"(?=.*\b(?:[Uu]nable|[Cc]annot|can't|[Nn]ot (?:enough|possible|know)|don't know|need"
     r"|[Ii]nsufficient))[A-Za-z ,.'()/-]{12,}"
 )
 _LAYOUT = re.compile(r"(?<=[_^])\{(\w)\}(?!\d)|(?<!\d) | (?!\d)")
+# The question is about number bases: "base", "binary", "octal", "101_2".
 _BASES = re.compile(r"base|nary|octal|hexadecimal|\d\}?_|进制", re.I)
 _MATHEMATICS = re.compile(r"[\d=]")
 
 
-def _squeezed(text: str) -> str:
+def _strip_layout(text: str) -> str:
     """The text without spaces or braces that change nothing: x^{2} + 1 as x^2+1."""
     return _LAYOUT.sub(r"\1", text) if " " in text or "{" in text else text
 
@@ -36,15 +40,12 @@ def _squeezed(text: str) -> str:
 def _compare_clocks(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     if answer.clock and gold.clock:
         halves = {answer.clock[2], gold.clock[2]} - {None}
-        return (
-            Reason.EQUIVALENT
-            if answer.clock[:2] == gold.clock[:2] and len(halves) < 2
-            else Reason.DIFFERENT
-        )
+        is_same = answer.clock[:2] == gold.clock[:2] and len(halves) < 2
+        return Reason.EQUIVALENT if is_same else Reason.DIFFERENT
     timed, other = (answer, gold) if answer.clock else (gold, answer)
     assert timed.clock
     hour, minute, half = timed.clock
-    hours = {hour or 12, hour + 12 * (half == "p")}
+    hours = {hour or 12, hour + 12 if half == "p" else hour}
     if minute == 0 and any(number(h) in other.trees for h in hours):
         return Reason.EQUIVALENT
     return Reason.DIFFERENT if half or not timed.trees else None
@@ -66,32 +67,32 @@ def _compare_bases(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> R
     return Reason.INCOMPARABLE if same_number else Reason.DIFFERENT
 
 
-def _is_word(reading: ParsedAnswer) -> bool:
+def _is_word(parsed: ParsedAnswer) -> bool:
     """True of "dog", and false of "mgh" and "tan x"."""
-    if any(contains(tree, "call") for tree in reading.trees):
+    if any(contains(tree, "call") for tree in parsed.trees):
         return False
-    return any(map(is_english, (reading.phrase or "").split()))
+    return any(map(is_english, (parsed.phrase or "").split()))
 
 
 def _compare_words(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
     assert answer.phrase and gold.phrase
     if answer.trees and gold.trees:
-        match = compare_trees(answer, gold, question)
+        reason = compare_trees(answer, gold, question)
         if answer.is_mathematics and gold.is_mathematics:  # "twelve", or "no solution"
-            return match
+            return reason
         if not has_fixed_meaning(gold.phrase) and not _is_word(gold):
             # "mgh" is a product, but "BADC" may be an order.
-            if match.equal and answer.phrase != gold.phrase:
-                is_string = len(gold.phrase) > 2 and gold.phrase.isalpha()
-                return Reason.INCOMPARABLE if is_string else match
-    match = compare_phrases(answer.phrase, gold.phrase)
-    if match.equal and yes_or_no(gold.text) and _MATHEMATICS.search(gold.text):
+            if reason.equal and answer.phrase != gold.phrase:
+                is_string = len(gold.phrase) >= _MIN_SEQUENCE and gold.phrase.isalpha()
+                return Reason.INCOMPARABLE if is_string else reason
+    reason = compare_phrases(answer.phrase, gold.phrase)
+    if reason.equal and yes_or_no(gold.text) and _MATHEMATICS.search(gold.text):
         return Reason.REWORDED  # the gold has more to it than its "yes"
-    return match
+    return reason
 
 
 def _compare_words_with_value(words: str, other: ParsedAnswer) -> Reason:
-    """Words and mathematics are unlike things, so only a phrase with a fixed meaning differs."""
+    """Words differ from mathematics only if they have a fixed meaning, such as "no solution"."""
     if words in ("yes", "no", "converges", "converges absolutely") or not has_fixed_meaning(words):
         return Reason.REWORDED
     is_finite = other.is_mathematics and not re.search(
@@ -100,16 +101,17 @@ def _compare_words_with_value(words: str, other: ParsedAnswer) -> Reason:
     return Reason.DIFFERENT if is_finite else Reason.REWORDED
 
 
-def _compare_readings(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
+def _compare_by_type(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
+    """Compares by type: dates, options, times, number bases, words, then mathematics."""
     if answer.date and gold.date:
         years = {answer.date[2], gold.date[2]} - {None}
         is_same = answer.date[:2] == gold.date[:2] and len(years) < 2
         return Reason.EQUIVALENT if is_same else Reason.DIFFERENT
     if answer.choice or gold.choice or answer.choices or gold.choices:
-        if match := compare_choices(answer, gold, question, compare):
-            return match
-    if (answer.clock or gold.clock) and (match := _compare_clocks(answer, gold)):
-        return match
+        if reason := compare_choices(answer, gold, question, compare):
+            return reason
+    if (answer.clock or gold.clock) and (reason := _compare_clocks(answer, gold)):
+        return reason
     if answer.in_base or gold.in_base:
         return _compare_bases(answer, gold, question)
     if answer.phrase and gold.phrase:
@@ -118,20 +120,22 @@ def _compare_readings(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -
     if worded.phrase == "no solution" and ZERO in other.trees:
         return Reason.REWORDED  # "none" may answer "how many?"
     if answer.trees and gold.trees:
-        match = compare_trees(answer, gold, question)
+        reason = compare_trees(answer, gold, question)
         if worded.is_mathematics or not _is_word(worded):
-            return match
-        if match.equal and worded.text.casefold() not in other.text.casefold():
-            return match  # "axy" is a times x times y, but "even: odd" is not "odd"
+            return reason
+        if reason.equal and worded.text.casefold() not in other.text.casefold():
+            return reason  # "axy" is a times x times y, but "even: odd" is not "odd"
     if worded.phrase:
         return _compare_words_with_value(worded.phrase, other)
     return Reason.INCOMPARABLE
 
 
 @lru_cache(maxsize=16_384)
-def _compare(answer_text: str, gold_text: str, question: str) -> Reason:
+def _parse_and_compare(answer_text: str, gold_text: str, question: str) -> Reason:
     answer, gold = parse_answer(answer_text), parse_answer(gold_text)
-    if answer.text and (answer.text == gold.text or _squeezed(answer.text) == _squeezed(gold.text)):
+    if answer.text and (
+        answer.text == gold.text or _strip_layout(answer.text) == _strip_layout(gold.text)
+    ):
         return Reason.SAME
     if not gold.readable:
         return Reason.UNREADABLE_GOLD
@@ -145,28 +149,29 @@ def _compare(answer_text: str, gold_text: str, question: str) -> Reason:
             return Reason.HEDGED
     if not answer.readable:
         return Reason.UNREADABLE_ANSWER
-    return _compare_readings(answer, gold, question)
+    return _compare_by_type(answer, gold, question)
 
 
 def _compare_texts(answer: str, gold: str, question: str) -> Reason:
+    """Decides the commonest cases, plain numbers and grids, without the parser."""
     if _WHOLE_NUMBER.fullmatch(gold) and (amount := _WHOLE_AMOUNT.fullmatch(answer)):
         if not amount[1] or "cent" not in question:
             return Reason.EQUIVALENT if amount[2].replace(",", "") == gold else Reason.DIFFERENT
     if _DECIMAL.fullmatch(gold) and _DECIMAL.fullmatch(answer):
         if abs(float(answer) - float(gold)) > _BEYOND_ROUNDING:
             return Reason.DIFFERENT
-    if (asked := read_grid(gold)) and (own := read_grid(answer)):
-        return Reason.EQUIVALENT if own == asked else Reason.DIFFERENT
+    if (gold_grid := parse_grid(gold)) and (answer_grid := parse_grid(answer)):
+        return Reason.EQUIVALENT if answer_grid == gold_grid else Reason.DIFFERENT
     if len(answer) > MAX_ANSWER_CHARS:
         return Reason.UNREADABLE_ANSWER
-    return _compare(answer, gold, question)
+    return _parse_and_compare(answer, gold, question)
 
 
 def compare(answer: str, gold: str, question: str = "") -> Reason:
     """Whether `answer` equals `gold`, and why. `DIFFERENT` is certain; doubt is undecided."""
     if answer == gold:
         return Reason.SAME
-    match = _compare_texts(answer, gold, question)
-    if match is Reason.DIFFERENT and question and may_be_an_index(gold, question, compare):
+    reason = _compare_texts(answer, gold, question)
+    if reason is Reason.DIFFERENT and question and may_be_an_index(gold, question, compare):
         return Reason.UNKNOWN_OPTIONS
-    return match
+    return reason

@@ -25,7 +25,7 @@ from rlaudit.grading.equivalence.syntax import (
 )
 
 _PARAMETER = symbol("k_family")
-_WHOLE = 1e-9
+_INTEGER_TOLERANCE = 1e-9  # a float this near an integer is then checked precisely
 
 
 def _domain(node: Node) -> Node | None:
@@ -74,15 +74,15 @@ def _equal_progressions(left: Node, right: Node) -> bool:
     if not equal_scalars(step, other_step) and not equal_scalars(step, negative(other_step)):
         return False
     steps = real_value(times(difference(a, b), inverse(step)))
-    return abs(steps - round(steps)) < _WHOLE and equal_scalars(
+    return abs(steps - round(steps)) < _INTEGER_TOLERANCE and equal_scalars(
         a, Node("sum", (b, times(step, number(round(steps)))))
     )
 
 
 def equal_infinite_sets(answer: Node, gold: Node, equal: Callable[[Node, Node], bool]) -> bool:
     """One side is an infinite set. `equal` compares their members."""
-    own, asked = _general_member(answer), _general_member(gold)
-    if not own or not asked:
+    answer_member, gold_member = _general_member(answer), _general_member(gold)
+    if not answer_member or not gold_member:
         family, other = (answer, gold) if is_infinite_set(answer) else (gold, answer)
         if family.kind == "family" and equal(family.parts[0], other):
             return True
@@ -90,15 +90,17 @@ def equal_infinite_sets(answer: Node, gold: Node, equal: Callable[[Node, Node], 
             if not contains(other, "domain"):
                 return False
         raise Unreadable("a set of integers against a condition")
-    domains = {own[1], asked[1]} - {""}
-    if equal(own[0], asked[0]):
-        if len(domains) == 1 and (own[0] != _PARAMETER or own[1] == asked[1]):
+    domains = {answer_member[1], gold_member[1]} - {""}
+    if equal(answer_member[0], gold_member[0]):
+        if len(domains) == 1 and (
+            answer_member[0] != _PARAMETER or answer_member[1] == gold_member[1]
+        ):
             return True
-        if own[0] == _PARAMETER and "" not in (own[1], asked[1]):
+        if answer_member[0] == _PARAMETER and "" not in (answer_member[1], gold_member[1]):
             if "N" not in domains or not domains & {"Z+", "Z0+"}:  # N may hold 0 or not
                 return False
     elif domains == {"Z"}:
-        same = _equal_progressions(own[0], asked[0])
-        if not same or own[1] == asked[1]:
+        same = _equal_progressions(answer_member[0], gold_member[0])
+        if not same or answer_member[1] == gold_member[1]:
             return same
     raise Unreadable("families over different domains")

@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
-from rlaudit.grading.equivalence.assumptions import assuming
-from rlaudit.grading.equivalence.sampling import coordinate, has_kinks, is_integer
+from rlaudit.grading.equivalence.numeric.assumptions import apply_assumptions
+from rlaudit.grading.equivalence.numeric.sample_points import coordinate, has_kinks, is_integer
 from rlaudit.grading.equivalence.scalars import equal_scalars
 from rlaudit.grading.equivalence.structures import equal
 from rlaudit.grading.equivalence.syntax import (
@@ -23,6 +23,7 @@ from rlaudit.grading.equivalence.syntax import (
 )
 from rlaudit.grading.verdicts import Reason
 
+# The question asks for an indefinite integral: in words, or by a sign with no limits.
 _INDEFINITE = re.compile(
     r"(?i:indefinite integral)|不定积分|(?:\\int|∫)(?![a-z]|\s*(?:[_^]|\\limits))"
 )
@@ -63,18 +64,20 @@ def _differ_by_a_constant(left: Node, right: Node) -> bool:
 
 def _compare_antiderivatives(answer: Node, gold: Node, question: str) -> Reason | None:
     integrates = bool(_INTEGRATION.search(question))
-    own, asked = (_without_constant(f, "CcK" if integrates else "C") for f in (answer, gold))
-    if not (own or asked or _INDEFINITE.search(question)):
+    answer_rest, gold_rest = (
+        _without_constant(f, "CcK" if integrates else "C") for f in (answer, gold)
+    )
+    if not (answer_rest or gold_rest or _INDEFINITE.search(question)):
         return None
-    a, g = own or answer, asked or gold
+    a, g = answer_rest or answer, gold_rest or gold
     if any(name.isupper() for name in symbols(g)) or not _differ_by_a_constant(a, g):
         return None  # A + B + C is no antiderivative
-    if (own and asked) or (not asked and _INDEFINITE.search(question)):
+    if (answer_rest and gold_rest) or (not gold_rest and _INDEFINITE.search(question)):
         return Reason.EQUIVALENT
-    return Reason.INCOMPARABLE  # whether the constant may be left out is the marker's choice
+    return Reason.INCOMPARABLE  # graders disagree on whether "+ C" may be left out
 
 
-def _respelled(node: Node, other: Node) -> Node:
+def _with_sympy_constants(node: Node, other: Node) -> Node:
     """With SymPy's E and I as constants, unless the other side has such variables."""
     meant = {name: value for name, value in _SYMPY_CONSTANTS.items() if name not in symbols(other)}
     return node if node.kind == "symbol" else substitute(node, meant)
@@ -82,16 +85,20 @@ def _respelled(node: Node, other: Node) -> Node:
 
 def _compare_renamed(answer: Node, gold: Node, question: str) -> Reason | None:
     """Formulas that differ in the case of their letters, or in the name of an arbitrary one."""
-    own, asked = symbols(answer), symbols(gold)
-    if {"E", "I"} & (own ^ asked) and equal(_respelled(answer, gold), _respelled(gold, answer)):
+    answer_names, gold_names = symbols(answer), symbols(gold)
+    if {"E", "I"} & (answer_names ^ gold_names) and equal(
+        _with_sympy_constants(answer, gold), _with_sympy_constants(gold, answer)
+    ):
         return Reason.EQUIVALENT
-    if own == asked or len(own) != len(asked):
+    if answer_names == gold_names or len(answer_names) != len(gold_names):
         return None
-    by_lower_case = {name.lower(): symbol(name) for name in asked}
-    if {name.lower() for name in own} == by_lower_case.keys() and len(by_lower_case) == len(own):
-        cased = substitute(answer, {name: by_lower_case[name.lower()] for name in own})
+    by_lower_case = {name.lower(): symbol(name) for name in gold_names}
+    if {name.lower() for name in answer_names} == by_lower_case.keys() and len(
+        by_lower_case
+    ) == len(answer_names):
+        cased = substitute(answer, {name: by_lower_case[name.lower()] for name in answer_names})
         return Reason.EQUIVALENT if equal(cased, gold) else None
-    old, new = sorted(own - asked), sorted(asked - own)
+    old, new = sorted(answer_names - gold_names), sorted(gold_names - answer_names)
     if gold.kind == "symbol" or not all(map(str.isalnum, "".join(old + new).replace("_", ""))):
         return None
     if {name.partition("_")[0] for name in new} & {*re.findall("[A-Za-z]+", question)}:
@@ -106,30 +113,26 @@ def _compare_renamed(answer: Node, gold: Node, question: str) -> Reason | None:
 
 def compare_formulas(answer: Node, gold: Node, question: str) -> Reason | None:
     """For trees with variables that are not equal as they stand."""
-    if (a := _formula(answer)) and (g := _formula(gold)):
-        if match := _compare_antiderivatives(a, g, question):
-            return match
+    a, g = _formula(answer), _formula(gold)
+    if a and g and (reason := _compare_antiderivatives(a, g, question)):
+        return reason
     return _compare_renamed(answer, gold, question)
 
 
 def equal_given(question: str, answer: Node, gold: Node) -> bool:
-    """`equal`, with the variables held to what the question says of them."""
-    if (
-        question
-        and (a := _formula(answer))
-        and (g := _formula(gold))
-        and (symbols(a) or symbols(g))
-    ):
+    """`equal`, with the variables restricted to what the question says of them."""
+    a, g = (_formula(answer), _formula(gold)) if question else (None, None)
+    if a and g and (symbols(a) or symbols(g)):
         nodes = walk(a) + walk(g)
-        roots = any(
+        has_roots = any(
             n.kind == "power" and n.parts[1].kind == "number" and n.parts[1].value.denominator == 2
             for n in nodes
         )
         same_name = (
             not (is_equation(answer) and is_equation(gold)) or answer.parts[0] == gold.parts[0]
         )
-        if same_name and (roots or has_kinks(nodes)):
-            held = assuming(question, a), assuming(question, g)
-            if held != (a, g):
-                return equal_scalars(*held)
+        if same_name and (has_roots or has_kinks(nodes)):
+            restricted = apply_assumptions(question, a), apply_assumptions(question, g)
+            if restricted != (a, g):
+                return equal_scalars(*restricted)
     return equal(answer, gold)

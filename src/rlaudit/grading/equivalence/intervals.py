@@ -18,20 +18,23 @@ from rlaudit.grading.equivalence.syntax import (
 
 INEQUALITIES = {"<", "<=", ">", ">=", "!="}
 FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!=", "=": "="}
-_MAX_PIECES = 40
+_MAX_INTERVALS = 40  # bounds the time
+
+
+_BEFORE, _AFTER = 0, 1
 
 
 class Edge(NamedTuple):
-    """A cut of the real line just before (side 0) or just after (side 1) a point."""
+    """A cut of the real line just before or just after a point."""
 
     position: float
     side: int
     point: Node
 
 
-Pieces = list[tuple[Edge, Edge]]
-_LOWEST = Edge(float("-inf"), 1, negative(INFINITY))
-_HIGHEST = Edge(float("inf"), 0, INFINITY)
+IntervalSet = list[tuple[Edge, Edge]]
+_LOWEST = Edge(float("-inf"), _AFTER, negative(INFINITY))
+_HIGHEST = Edge(float("inf"), _BEFORE, INFINITY)
 
 
 def _edge(point: Node, side: int) -> Edge:
@@ -39,16 +42,16 @@ def _edge(point: Node, side: int) -> Edge:
     position = real_value(point, to_last_bit=True)  # two spellings of a point must not be apart
     if math.isinf(position) and not contains(point, "constant", "infty"):
         raise Unreadable("too large to compare")
-    return {_LOWEST.position: _LOWEST, _HIGHEST.position: _HIGHEST}.get(
-        position, Edge(position, side, point)
-    )
+    if math.isinf(position):
+        return _HIGHEST if position > 0 else _LOWEST
+    return Edge(position, side, point)
 
 
-def _union(pieces: Pieces) -> Pieces:
-    if len(pieces) > _MAX_PIECES:
+def _union(intervals: IntervalSet) -> IntervalSet:
+    if len(intervals) > _MAX_INTERVALS:
         raise Unreadable("too many intervals")
-    merged: Pieces = []
-    for low, high in sorted(pieces, key=lambda piece: piece[0][:2]):
+    merged: IntervalSet = []
+    for low, high in sorted(intervals, key=lambda interval: interval[0][:2]):
         if low[:2] >= high[:2]:
             continue
         if merged and low[:2] <= merged[-1][1][:2]:
@@ -58,20 +61,20 @@ def _union(pieces: Pieces) -> Pieces:
     return merged
 
 
-def _complement(pieces: Pieces) -> Pieces:
-    edges = [_LOWEST, *(edge for piece in _union(pieces) for edge in piece), _HIGHEST]
+def _complement(intervals: IntervalSet) -> IntervalSet:
+    edges = [_LOWEST, *(edge for interval in _union(intervals) for edge in interval), _HIGHEST]
     return _union(list(zip(edges[::2], edges[1::2], strict=True)))
 
 
-def _intersection(a: Pieces, b: Pieces) -> Pieces:
+def _intersection(a: IntervalSet, b: IntervalSet) -> IntervalSet:
     return _complement(_complement(a) + _complement(b))
 
 
-def _satisfying(operator: str, bound: Node) -> Pieces:
+def _satisfying(operator: str, bound: Node) -> IntervalSet:
     """The x for which `x operator bound` holds."""
     if operator == r"\in":
-        return pieces_of(bound)
-    before, after = _edge(bound, 0), _edge(bound, 1)
+        return intervals_of(bound)
+    before, after = _edge(bound, _BEFORE), _edge(bound, _AFTER)
     return {
         "<": [(_LOWEST, before)],
         "<=": [(_LOWEST, after)],
@@ -82,51 +85,57 @@ def _satisfying(operator: str, bound: Node) -> Pieces:
     }.get(operator, [])
 
 
-def _solutions(relation: Node) -> Pieces:
-    pieces = [(_LOWEST, _HIGHEST)]
+def _solutions(relation: Node) -> IntervalSet:
+    intervals = [(_LOWEST, _HIGHEST)]
     for left, operator, right in zip(
         relation.parts, relation.value, relation.parts[1:], strict=False
     ):
         if right.kind == "symbol" and operator in FLIPPED:
             left, operator, right = right, FLIPPED[operator], left
         if left.kind == "call" and left.value == "abs" and left.parts[0].kind == "symbol":
-            half = _intersection(_satisfying(operator, right), [(_edge(ZERO, 0), _HIGHEST)])
+            half = _intersection(_satisfying(operator, right), [(_edge(ZERO, _BEFORE), _HIGHEST)])
             mirror = [
                 (_edge(negative(b.point), 1 - b.side), _edge(negative(a.point), 1 - a.side))
                 for a, b in half
             ]
-            pieces = _intersection(pieces, half + mirror)
+            intervals = _intersection(intervals, half + mirror)
         elif left.kind == "symbol":
-            pieces = _intersection(pieces, _satisfying(operator, right))
+            intervals = _intersection(intervals, _satisfying(operator, right))
         else:
             raise Unreadable("an inequality that is not solved for its variable")
-    return pieces
+    return intervals
 
 
-def pieces_of(node: Node) -> Pieces:
-    """The set of reals that `node` describes, as sorted, separate pieces."""
+def intervals_of(node: Node) -> IntervalSet:
+    """The set of reals that `node` describes, as sorted, disjoint intervals."""
     if node.kind == "brackets" and len(node.parts) == 2:
         low, high = node.parts
-        return _union([(_edge(low, node.value[0] == "("), _edge(high, node.value[1] == "]"))])
+        low_side = _AFTER if node.value[0] == "(" else _BEFORE
+        high_side = _AFTER if node.value[1] == "]" else _BEFORE
+        return _union([(_edge(low, low_side), _edge(high, high_side))])
     if node.kind == "relation":
         return _solutions(node)
     if node.kind == "set_operation":
         if any(bare(part).kind in SCALARS for part in node.parts):
             raise Unreadable("a number in place of a set")
-        pieces = pieces_of(node.parts[0])
-        for operator, part in zip(node.value, map(pieces_of, node.parts[1:]), strict=True):
+        intervals = intervals_of(node.parts[0])
+        for operator, part in zip(node.value, map(intervals_of, node.parts[1:]), strict=True):
             if operator == r"\cup":
-                pieces = _union(pieces + part)
+                intervals = _union(intervals + part)
             else:
-                pieces = _intersection(pieces, part if operator == r"\cap" else _complement(part))
-        return pieces
+                intervals = _intersection(
+                    intervals, part if operator == r"\cap" else _complement(part)
+                )
+        return intervals
     if node.kind in ("set", "list"):
-        members = [pieces_of(part) for part in node.parts]
+        members = [intervals_of(part) for part in node.parts]
         if node.value == "and" and all(part.kind == "relation" for part in node.parts):
-            common = _complement([piece for member in members for piece in _complement(member)])
+            common = _complement(
+                [interval for member in members for interval in _complement(member)]
+            )
             if common:  # "x < 1 and x > 3" can only be meant as a union
                 return common
-        return _union([piece for member in members for piece in member])
+        return _union([interval for member in members for interval in member])
     return _satisfying("=", node)
 
 
@@ -144,7 +153,9 @@ def describes_reals(node: Node) -> bool:
 
 
 def equal_sets_of_reals(left: Node, right: Node) -> bool:
-    a, b = ([edge for piece in pieces_of(node) for edge in piece] for node in (left, right))
+    a, b = (
+        [edge for interval in intervals_of(node) for edge in interval] for node in (left, right)
+    )
     return len(a) == len(b) and all(
         x.side == y.side and equal_scalars(x.point, y.point) for x, y in zip(a, b, strict=True)
     )

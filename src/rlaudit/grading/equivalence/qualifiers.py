@@ -1,8 +1,8 @@
-"""Words that doubt, deny or rival a value. Text that holds one is never dropped as decoration."""
+"""Words that hedge, deny or add a value. Text that has one is never dropped as decoration."""
 
 import re
 
-from rlaudit.grading.equivalence.numerals import SMALL_WORD
+from rlaudit.grading.equivalence.parsing.numerals import SMALL_WORD
 
 DOUBT = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|presumably|might|guess(?:ing)?|unsure|uncertain"

@@ -1,4 +1,4 @@
-"""Read an answer as a typed value: a tree, a choice, a clock time, digits in a base, words."""
+"""Parses an answer into typed values: a tree, an option, a time, digits in a base, or words."""
 
 import re
 from contextlib import suppress
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from rlaudit.grading.equivalence.normal_form import normal_form
-from rlaudit.grading.equivalence.notation import as_words, plain
-from rlaudit.grading.equivalence.numerals import with_digits
-from rlaudit.grading.equivalence.parser import parse
+from rlaudit.grading.equivalence.parsing.normal_form import normal_form
+from rlaudit.grading.equivalence.parsing.notation import as_words, normalize
+from rlaudit.grading.equivalence.parsing.numerals import with_digits
+from rlaudit.grading.equivalence.parsing.parser import parse
+from rlaudit.grading.equivalence.parsing.spellings import as_mathematics, simpler_spellings
+from rlaudit.grading.equivalence.phrases import SETS_IN_WORDS, date_of, phrase_of, yes_or_no
 from rlaudit.grading.equivalence.qualifiers import DOUBT
-from rlaudit.grading.equivalence.spellings import as_mathematics, simpler_spellings
 from rlaudit.grading.equivalence.syntax import (
     MAX_ANSWER_CHARS,
     Node,
@@ -23,26 +24,30 @@ from rlaudit.grading.equivalence.syntax import (
 )
 from rlaudit.grading.equivalence.tokens import join_thousands, may_have_short_unit, tokenize
 from rlaudit.grading.equivalence.units import is_unit
-from rlaudit.grading.equivalence.wording import SETS_IN_WORDS, date_of, phrase_of, yes_or_no
 
+# The commonest answers: "$12.50", "12 metres", "\frac{1}{2}", "1.5 \times 10^{3}".
 _PLAIN_AMOUNT = re.compile(
     r"(?P<dollar>\\?\$)?(?P<digits>-?[0-9]+(?:\.[0-9]+)?)(?: (?P<word>[a-z]{4,}))?"
     r"|\\d?frac\{(?P<top>[0-9]+)\}\{(?P<bottom>[0-9]+)\}"
     r"|(?P<mantissa>[0-9]+(?:\.[0-9]+)?)"
     r"(?:e-?[0-9]{1,2}| \\times 10\^\{(?P<exponent>-?[0-9]{1,2})\})"
 )
+# An option's letter, and any text beside it: "(C) 25", "option C", "C.".
 _CHOICE = re.compile(
     r"(?i:(?:option|choice|answer)\s+)?(?:\(\s*([A-Ja-e])\s*\)|\[([A-J])\]|([A-J])(?:$"
     r"|[.:)](?!\S)))\s*[.:,-]??\s*(.*)"
 )
+# "4:30", "4 p.m.", "4 o'clock".
 _CLOCK = re.compile(
     r"(\d\d?)(?:\s*:\s*([0-5]\d)(?::00)?)?\s*(?:([ap])\.?\s?m\.?|(o'?clock))?", re.I
 )
+# "101_2", "(1F)_{16}", "101 in base 2".
 _IN_BASE = re.compile(
     r"(-?)\s*[({]?\s*([0-9A-F]+(?:\.[0-9A-F]+)?)\s*[)}]?\s*"
     r"(?:_\s*\{?\s*\(?(?:base )?(\d\d?|b)\)?\s*\}?|\(?(?:in )?base[ -](\d\d?)\)?)"
 )
 _OPTION_MARK = re.compile(r"(?:^|(?<=[\s,;/)]))(?:\(([A-Ja-e])\)|([A-J])[.):](?=\s|$))")
+# Several options' letters: "A, C", "(A) and (C)".
 _LETTERS = re.compile(
     r"(?i:options |choices )?[(\[]?[A-J][)\]]?"
     r"(?:(?:,? (?:and|or) | ?[,;/&] ?| |(?<=\)))[(\[]?[A-J][)\]]?)+"
@@ -54,7 +59,7 @@ _LETTER_WITH_REASON = re.compile(r"([A-J]),? ((?:because|since) .*)")
 
 @dataclass(frozen=True, slots=True)
 class ParsedAnswer:
-    """Every way in which one text can be read. "4:30" is both a time and a ratio."""
+    """Every type as which a text parses. "4:30" is both a time and a ratio."""
 
     text: str
     trees: tuple[Node, ...] = ()
@@ -80,24 +85,15 @@ class ParsedAnswer:
 
     @property
     def readable(self) -> bool:
-        return any(
-            (
-                self.trees,
-                self.phrase,
-                self.choice,
-                self.choices,
-                self.clock,
-                self.in_base,
-                self.date,
-            )
-        )
+        has_value = self.trees or self.clock or self.in_base or self.date
+        return bool(has_value or self.phrase or self.choice or self.choices)
 
 
 def _trees(text: str) -> tuple[Node, ...]:
-    """Raises the first reading's failure if no reading parses."""
+    """Every parse of the text. If there is none, raises the first attempt's failure."""
     text = as_mathematics(text)
     joined = join_thousands(text)
-    attempts = [(joined, False)]
+    attempts = [(joined, False)]  # each is a spelling, and whether "5 m" has a unit
     if joined != text:
         attempts.append((text, False))  # "1,100" may also list 1 and 100
     if may_have_short_unit(joined):
@@ -129,7 +125,7 @@ def _any_trees(text: str) -> tuple[tuple[Node, ...], str]:
 
 
 def _several_options(words: str) -> ParsedAnswer | None:
-    """Reads "(B), (C)" and "(a) 5 (b) 7", which may be one answer in parts or a hedge."""
+    """Parses "(B), (C)" and "(a) 5 (b) 7", which may be one answer in parts or a hedge."""
     if _LETTERS.fullmatch(words):
         letters = frozenset(re.findall(r"\b[A-J]\b", words))
         if len(letters) == 1:
@@ -157,8 +153,9 @@ def _clock(words: str) -> tuple[int, int, str | None] | None:
     return hour % 12, int(match[2] or 0), half
 
 
-def read_in_full(text: str) -> ParsedAnswer:
-    simple = plain(text)
+def parse_in_full(text: str) -> ParsedAnswer:
+    """`parse_answer` without its fast path."""
+    simple = normalize(text)
     words = as_words(simple)
     if based := _IN_BASE.fullmatch(words):
         if based[2][0].isdigit() or len(based[2]) > 1:  # E_1 is a variable
@@ -189,7 +186,14 @@ def read_in_full(text: str) -> ParsedAnswer:
         bool(DOUBT.search(words)) or len(yes_or_no(words)) > 1
     )
     return ParsedAnswer(
-        words, trees, name, choice, _clock(words), None, failure, beside, doubted=doubted
+        words,
+        trees,
+        phrase=name,
+        choice=choice,
+        clock=_clock(words),
+        failure=failure,
+        beside_choice=beside,
+        doubted=doubted,
     )
 
 
@@ -199,11 +203,11 @@ def _decimal(digits: str) -> Node:
 
 
 @lru_cache(maxsize=16_384)
-def _read(text: str) -> ParsedAnswer:
+def _parse(text: str) -> ParsedAnswer:
     """Nearly all answers are a plain amount or fraction, which needs no parser."""
     match = _PLAIN_AMOUNT.fullmatch(text)
     if not match or (match["word"] and not is_unit(match["word"])):
-        return read_in_full(text)
+        return parse_in_full(text)
     if match["top"]:
         tree = times(number(int(match["top"])), inverse(number(int(match["bottom"]))))
         return ParsedAnswer(f"\\frac{{{match['top']}}}{{{match['bottom']}}}", (tree,))
@@ -221,4 +225,4 @@ def _read(text: str) -> ParsedAnswer:
 def parse_answer(text: str) -> ParsedAnswer:
     if len(text) > MAX_ANSWER_CHARS:
         return ParsedAnswer(text, failure=f"longer than {MAX_ANSWER_CHARS:,} characters")
-    return _read(text)
+    return _parse(text)

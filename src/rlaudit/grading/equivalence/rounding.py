@@ -13,11 +13,16 @@ from rlaudit.grading.verdicts import Reason
 
 _DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]|\\overline)")
 _FLOAT_DIGITS = 12  # a gold this long is a float printed in full
-_MAX_DIGITS = 30
-_SLOPPY = 0.005  # relative error of working with 3.14 for pi, or 1.73 for the root of 3
+_MAX_DIGITS = 30  # a longer decimal is taken as exact
+_HALF_A_PLACE = 0.5001  # with room for the error of floats
+_FLOAT_EPSILON = 1e-15  # the relative error of a float's own last digits
+# Relative error of working with 3.14 for pi, or 1.73 for the root of 3.
+_ROUGH_CONSTANT_ERROR = 0.005
 _WITHIN_A_PLACE = 0.999  # 4.3716 is a whole last place from 4.3717, whatever floats make of it
-_CUT_SHORT = 0.05  # a value may be cut or rounded up if that changes it by less than this
-_COARSE = 0.2  # and rounded to the nearest if by less than this: 1/3 is about 0.3, but not 0
+# Digits may be dropped, or rounded up, if that changes it by less than this.
+_MAX_TRUNCATION_ERROR = 0.05
+# And rounded to the nearest if by less than this: 1/3 is about 0.3, but not 0.
+_MAX_ROUNDING_ERROR = 0.2
 
 
 def _scalar(tree: Node, to_last_bit: bool = False) -> float | None:
@@ -45,7 +50,9 @@ def _rounded_digits(short: ParsedAnswer, exact: ParsedAnswer) -> int:
     if len(digits) >= _FLOAT_DIGITS and a == _as_float32(b):
         return len(digits)
     last_place = abs(a) / int(digits)
-    return len(digits) if abs(a - b) <= max(0.5001 * last_place, 1e-15 * abs(a)) else 0
+    return (
+        len(digits) if abs(a - b) <= max(_HALF_A_PLACE * last_place, _FLOAT_EPSILON * abs(a)) else 0
+    )
 
 
 def _as_float32(value: float) -> float | None:
@@ -80,13 +87,19 @@ def _last_place(value: Fraction) -> float:
 def _in_one_unit(short: Node, exact: Node) -> float | None:
     """The value of `exact` in the unit of `short`, or None if the units do not convert."""
     value = _scalar(exact)
-    own, other = (read_unit(n.value) if n.kind == "quantity" else None for n in (short, exact))
-    if value is None or own == other:
+    short_unit, exact_unit = (
+        read_unit(n.value) if n.kind == "quantity" else None for n in (short, exact)
+    )
+    if value is None or short_unit == exact_unit:
         return value
-    if own and other:
-        return value * float(other.size / own.size) if own.dimensions == other.dimensions else None
-    if PERCENT in (own, other) and (written := _scalar(short)):
-        scaled = value * 100 if own else value / 100
+    if short_unit and exact_unit:
+        return (
+            value * float(exact_unit.size / short_unit.size)
+            if short_unit.dimensions == exact_unit.dimensions
+            else None
+        )
+    if PERCENT in (short_unit, exact_unit) and (written := _scalar(short)):
+        scaled = value * 100 if short_unit else value / 100
         return min(value, scaled, key=lambda candidate: abs(candidate - written))
     return value
 
@@ -101,12 +114,14 @@ def approximates(short: Node, exact: Node) -> bool:
         return False
     error, written = abs(a - b), bare(short)
     if b.is_integer():  # 2998 ≈ 3000
-        return a % 10 == 0 and error < _SLOPPY * abs(b)
+        return a % 10 == 0 and error < _ROUGH_CONSTANT_ERROR * abs(b)
     leading = written.parts[0] if written.kind == "product" else written
     first = leading.value if leading.kind == "number" else None
     if not first or (written.kind != "number" and first.denominator == 1):
         return False  # only a decimal is a rounded form: 49/216 is not about 49/217
     place = _last_place(first) * abs(a / first)  # in 1.6 × 10^-19 it is that of 1.6, scaled
     if error < _WITHIN_A_PLACE * place:
-        return error < (_COARSE if error <= 0.5001 * place else _CUT_SHORT) * abs(b)
-    return bool(place) and bare(exact).kind != "number" and error < _SLOPPY * abs(b)
+        return error < (
+            _MAX_ROUNDING_ERROR if error <= _HALF_A_PLACE * place else _MAX_TRUNCATION_ERROR
+        ) * abs(b)
+    return bool(place) and bare(exact).kind != "number" and error < _ROUGH_CONSTANT_ERROR * abs(b)

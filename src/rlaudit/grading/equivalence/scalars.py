@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
 
-from rlaudit.grading.equivalence.budget import TooCostly, current_budget
-from rlaudit.grading.equivalence.evaluate import BASE_BITS, Evaluator, Value
-from rlaudit.grading.equivalence.sampling import Point, coordinate, integer_points, is_real, points
-from rlaudit.grading.equivalence.screening import agree_in_floats, estimate
+from rlaudit.grading.equivalence.numeric.budget import TooCostly, current_budget
+from rlaudit.grading.equivalence.numeric.evaluate import BASE_BITS, Evaluator, Numeric
+from rlaudit.grading.equivalence.numeric.float_bounds import agree_in_floats, estimate
+from rlaudit.grading.equivalence.numeric.sample_points import (
+    SamplePoint,
+    coordinate,
+    integer_points,
+    is_real,
+    points,
+)
 from rlaudit.grading.equivalence.syntax import (
     ONE,
     Node,
@@ -20,34 +26,40 @@ from rlaudit.grading.equivalence.syntax import (
     walk,
 )
 
-_MAX_SPAN_BITS = 12_000
+_MAX_SPAN_BITS = 12_000  # magnitudes past 2 to this power are too slow to compare precisely
 _SAFE_SPAN_BITS = 20  # up to here, the base precision leaves 120 bits to compare
+_BITS_PER_SPAN = 3  # the precision that is added for each bit of magnitude
+_TOLERANCE_BITS = 50  # so many trailing bits may differ between equal values
+_MAX_UNDEFINED_RATIO = 5  # formulas must be defined, and agree, at one point in this many
+# Limits on the search for common zeros, which bound its time.
 _MAX_VARIABLES = 12
 _ROOTS_TRIED = 2
-_GULF = 1e-6  # a relative difference that rounding cannot make unless digits cancel
-_ACCURATE = 1e-13
+_CLEAR_DIFFERENCE = 1e-6  # a relative difference that rounding cannot make unless digits cancel
+_MAX_FLOAT_ERROR = 1e-13  # the relative error up to which a float will do for a constant
 
 
-def _close(a: Value, b: Value, evaluator: Evaluator) -> bool:
+def _close(a: Numeric, b: Numeric, evaluator: Evaluator) -> bool:
     a, b, mp = evaluator.inexact(a), evaluator.inexact(b), evaluator.mp
     if mp.isnan(a) or mp.isnan(b):
         raise Unreadable("it has no value")
     if mp.isinf(a) or mp.isinf(b):
         return bool(a == b)
-    span = min(evaluator.span, (evaluator.bits - BASE_BITS) // 3 + _SAFE_SPAN_BITS)
-    return bool(abs(a - b) <= mp.ldexp(max(abs(a), abs(b)), span + 50 - evaluator.bits))
+    span = min(evaluator.span, (evaluator.bits - BASE_BITS) // _BITS_PER_SPAN + _SAFE_SPAN_BITS)
+    return bool(
+        abs(a - b) <= mp.ldexp(max(abs(a), abs(b)), span + _TOLERANCE_BITS - evaluator.bits)
+    )
 
 
-def _unordered(node: Node) -> str:
+def _canonical_key(node: Node) -> str:
     """A key that is the same however the terms and factors are ordered and grouped."""
     if node.kind not in ("sum", "product"):
-        return f"{node.kind} {node.value}({','.join(map(_unordered, node.parts))})"
+        return f"{node.kind} {node.value}({','.join(map(_canonical_key, node.parts))})"
     operands, keys = list(node.parts), []
     for operand in operands:
         if operand.kind == node.kind:
             operands += operand.parts
         elif node.kind == "sum" or operand != ONE:
-            keys.append(_unordered(operand))
+            keys.append(_canonical_key(operand))
     return keys[0] if len(keys) == 1 else f"{node.kind}({','.join(sorted(keys))})"
 
 
@@ -58,14 +70,15 @@ class _Pair:
         self.left, self.right, self.size = left, right, size
         self.confirmed = False  # floats cannot see a tiny difference, so one point is precise
 
-    def agree_at(self, sample: list[Point]) -> bool:
+    def agree_at(self, sample: list[SamplePoint]) -> bool:
         agreed, budget = 0, current_budget()
         for point in sample:
             budget.spend(self.size)
             outcome = agree_in_floats(self.left, self.right, point)
-            if outcome and not self.confirmed and _unordered(self.left) == _unordered(self.right):
+            needs_confirming = outcome and not self.confirmed
+            if needs_confirming and _canonical_key(self.left) == _canonical_key(self.right):
                 return True
-            if outcome is None or (outcome and not self.confirmed):
+            if outcome is None or needs_confirming:
                 try:
                     outcome = self._precisely_at(point)
                 except TooCostly:
@@ -77,11 +90,11 @@ class _Pair:
                 return False
             agreed += bool(outcome)
         # A formula that is undefined almost everywhere would agree with many others.
-        if 5 * agreed < len(sample):
+        if _MAX_UNDEFINED_RATIO * agreed < len(sample):
             raise Unreadable("it has no value")
         return True
 
-    def _precisely_at(self, point: Point, bits: int = BASE_BITS) -> bool | None:
+    def _precisely_at(self, point: SamplePoint, bits: int = BASE_BITS) -> bool | None:
         """None where the point lies outside the real domain of either side."""
         evaluator = Evaluator(point, bits)
         a, b = evaluator(self.left), evaluator(self.right)
@@ -89,23 +102,23 @@ class _Pair:
             return None
         if evaluator.all_exact:
             return bool(a == b)
-        if not evaluator.cancelled and not evaluator.stand_ins:
+        if not evaluator.cancelled and not evaluator.placeholders:
             x, y = evaluator.inexact(a), evaluator.inexact(b)
-            if abs(x - y) > _GULF * max(abs(x), abs(y)):
+            if abs(x - y) > _CLEAR_DIFFERENCE * max(abs(x), abs(y)):
                 return False
         if evaluator.span > _MAX_SPAN_BITS:
             return _equal_extremes(a, b, evaluator)
         if evaluator.span > _SAFE_SPAN_BITS and bits == BASE_BITS:
             # A small difference could hide beside a large term.
-            return self._precisely_at(point, BASE_BITS + 3 * evaluator.span)
+            return self._precisely_at(point, BASE_BITS + _BITS_PER_SPAN * evaluator.span)
         return _close(a, b, evaluator)
 
 
-def _equal_extremes(a: Value, b: Value, evaluator: Evaluator) -> bool:
-    """Past the limit of precision, only a gulf between the sides counts."""
+def _equal_extremes(a: Numeric, b: Numeric, evaluator: Evaluator) -> bool:
+    """Past the limit of precision, only a difference in magnitude decides anything."""
     sizes = [abs(evaluator.mp.mag(evaluator.inexact(value))) if value else 0 for value in (a, b)]
     if max(sizes) > _MAX_SPAN_BITS and not evaluator.cancelled and not _close(a, b, evaluator):
-        if not evaluator.stand_ins or min(sizes) < _MAX_SPAN_BITS:
+        if not evaluator.placeholders or min(sizes) < _MAX_SPAN_BITS:
             return False
     raise Unreadable("too large to compare")
 
@@ -140,11 +153,12 @@ def equal_scalars(left: Node, right: Node) -> bool:
     return False
 
 
-def _value(node: Node) -> Value:
+def _value(node: Node) -> Numeric:
     """A constant, as a float where that has all but its last digits right."""
-    found = estimate(node, {})
-    if found and found[1] < _ACCURATE * abs(found[0]):
-        return found[0]
+    if bounded := estimate(node, {}):
+        value, error = bounded
+        if error < _MAX_FLOAT_ERROR * abs(value):
+            return value
     return Evaluator({})(node)
 
 
@@ -160,7 +174,7 @@ def proportional(left: Node, right: Node, same_sign: bool = False) -> bool:
     return equal_scalars(times(left, b), times(right, a))
 
 
-def _roots(node: Node, names: frozenset[str]) -> Iterator[Point]:
+def _roots(node: Node, names: frozenset[str]) -> Iterator[SamplePoint]:
     """Points where `node` is zero, found by solving for each variable in which it is linear."""
     for name in sorted(names):
         point = {other: coordinate(other, 1) for other in names}
@@ -172,12 +186,12 @@ def _roots(node: Node, names: frozenset[str]) -> Iterator[Point]:
 
 
 def _vanishes_at_roots(node: Node, other: Node, names: frozenset[str]) -> bool:
-    found = False
+    has_root = False
     for root in islice(_roots(other, names), _ROOTS_TRIED):
         if Evaluator(root)(node):
             return False
-        found = True
-    return found
+        has_root = True
+    return has_root
 
 
 def same_zeros(left: Node, right: Node) -> bool:

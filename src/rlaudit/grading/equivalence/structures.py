@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rlaudit.grading.equivalence.families import equal_infinite_sets, is_infinite_set
 from rlaudit.grading.equivalence.intervals import FLIPPED, describes_reals, equal_sets_of_reals
-from rlaudit.grading.equivalence.normal_form import normal_form
+from rlaudit.grading.equivalence.parsing.normal_form import normal_form
 from rlaudit.grading.equivalence.scalars import equal_scalars, proportional, same_zeros
 from rlaudit.grading.equivalence.syntax import (
     COLLECTIONS,
@@ -29,12 +29,12 @@ from rlaudit.grading.equivalence.units import (
     DEGREES,
     PERCENT,
     RADIANS,
-    Unit,
+    MeasurementUnit,
     are_opposed,
     read_unit,
 )
 
-_MAX_MEMBERS = 60
+_MAX_MEMBERS = 60  # members are compared in pairs, so the time is quadratic
 
 
 def stated_values(node: Node) -> tuple[Node, ...]:
@@ -49,63 +49,68 @@ def stated_values(node: Node) -> tuple[Node, ...]:
     return node.parts[exact:]
 
 
-def _unless(in_doubt: bool, why: str) -> bool:
-    """Unequal, unless that is in doubt."""
+def _unequal_unless(in_doubt: bool, why: str) -> bool:
+    """Returns False (unequal), or raises `Unreadable` if even that is uncertain."""
     if in_doubt:
         raise Unreadable(why)
     return False
 
 
-def _one_side(node: Node) -> Node:
+def _left_minus_right(node: Node) -> Node:
     return difference(bare(node.parts[0]), bare(node.parts[-1]))
 
 
 def _is_proportion(node: Node) -> bool:
-    """x/2 = y/3 = z/4, whose middle is no working."""
-    return len(node.parts) > 2 and len({*map(symbols, node.parts)} - {frozenset()}) == len(
-        node.parts
-    )
+    """True of x/2 = y/3 = z/4, whose middle is no step of working."""
+    distinct_variables = {*map(symbols, node.parts)} - {frozenset()}
+    return len(node.parts) > 2 and len(distinct_variables) == len(node.parts)
 
 
 def _gives_a_value(node: Node) -> bool:
-    """ "m + n = 113" gives a value, but the plane "x + y - 1 = 0" is not the number 0."""
+    """True of "m + n = 113", and false of the plane "x + y - 1 = 0", which is not the number 0."""
     left, right = node.parts[0], node.parts[-1]
     if not symbols(left) or is_name(left) or right.kind == "symbol":
         return True
     return right != ZERO and not symbols(left) & symbols(right)
 
 
+def _equal_equations(answer: Node, gold: Node) -> bool:
+    if not symbols(gold.parts[0]) or not symbols(answer.parts[0]):
+        if not symbols(gold) or not symbols(answer):
+            return equal(stated_values(answer)[0], stated_values(gold)[0])
+    names = answer.parts[0], gold.parts[0]
+    if all(map(is_name, names)) and not _is_proportion(answer) and not _is_proportion(gold):
+        # x = 5 and y = 5 are different lines, but y and f(x) name the same thing.
+        clash = names[0] != names[1] and all(n.value in ("x", "y", "z") for n in names)
+        if not clash and any(equal(value, gold.parts[-1]) for value in stated_values(answer)):
+            return True
+    if any(part.kind in ORDERED + COLLECTIONS for part in answer.parts + gold.parts):
+        return False
+    if any(contains(node, "residue") for node in (answer, gold)):
+        return _unequal_unless(not all(map(is_name, names)), "congruences that are not solved")
+    if _is_proportion(answer) or _is_proportion(gold):
+        if _equal_as_sets(answer.parts, gold.parts):
+            return True
+        raise Unreadable("equations with several sides")
+    if is_name(gold.parts[0]) and not symbols(gold.parts[-1]) and _gives_a_value(answer):
+        if not is_name(answer.parts[0]):  # 2x = 10 is 10 or x = 5, and must not be both
+            solved = proportional(_left_minus_right(answer), _left_minus_right(gold))
+            return _unequal_unless(solved, "an equation that is not solved")
+    a, g = _left_minus_right(answer), _left_minus_right(gold)
+    return proportional(a, g) or same_zeros(a, g)
+
+
 def _equal_relations(answer: Node, gold: Node) -> bool:
     if is_equation(answer) and is_equation(gold):
-        if not symbols(gold.parts[0]) or not symbols(answer.parts[0]):
-            if not symbols(gold) or not symbols(answer):
-                return equal(stated_values(answer)[0], stated_values(gold)[0])
-        names = answer.parts[0], gold.parts[0]
-        if all(map(is_name, names)) and not _is_proportion(answer) and not _is_proportion(gold):
-            # x = 5 and y = 5 are different lines, but y and f(x) name the same thing.
-            clash = names[0] != names[1] and all(n.value in ("x", "y", "z") for n in names)
-            if not clash and any(equal(value, gold.parts[-1]) for value in stated_values(answer)):
-                return True
-        if any(part.kind in ORDERED + COLLECTIONS for part in answer.parts + gold.parts):
-            return False
-        if any(contains(node, "residue") for node in (answer, gold)):
-            return _unless(not all(map(is_name, names)), "congruences that are not solved")
-        if _is_proportion(answer) or _is_proportion(gold):
-            if _equal_as_sets(answer.parts, gold.parts):
-                return True
-            raise Unreadable("equations with several sides")
-        if is_name(gold.parts[0]) and not symbols(gold.parts[-1]) and _gives_a_value(answer):
-            if not is_name(answer.parts[0]):  # 2x = 10 is 10 or x = 5, and must not be both
-                solved = proportional(_one_side(answer), _one_side(gold))
-                return _unless(solved, "an equation that is not solved")
-        a, g = _one_side(answer), _one_side(gold)
-        return proportional(a, g) or same_zeros(a, g)
+        return _equal_equations(answer, gold)
     if len(answer.value) != len(gold.value):
         return False
     flipped = tuple(FLIPPED.get(operator) for operator in reversed(answer.value))
     for operators, parts in ((answer.value, answer.parts), (flipped, answer.parts[::-1])):
         if operators == gold.value and all(
-            proportional(difference(*parts[i : i + 2]), difference(*gold.parts[i : i + 2]), True)
+            proportional(
+                difference(*parts[i : i + 2]), difference(*gold.parts[i : i + 2]), same_sign=True
+            )
             for i in range(len(operators))
         ):
             return True
@@ -143,7 +148,7 @@ def _coordinates(node: Node) -> Sequence[Node] | None:
         return [Node("brackets", row.parts, "[]") for row in node.parts]
     if node.kind != "list" or node.value == "or":
         return None
-    if named := _named(node):
+    if named := _assignments(node):
         # (x, y) is in the order of the alphabet; "mean = 12, median = 10" is as written.
         in_words = any(len(name.partition("_")[0]) > 1 for name, _ in named)
         return [item for _, item in (named if in_words else sorted(named))]
@@ -151,7 +156,7 @@ def _coordinates(node: Node) -> Sequence[Node] | None:
     return None if len({*names}) < len(names) else node.parts  # "x = 1, x = 4" is no point
 
 
-def _named(node: Node) -> list[tuple[str, Node]]:
+def _assignments(node: Node) -> list[tuple[str, Node]]:
     """The items of a list that gives each of several variables its own value."""
     named = {
         item.parts[0].value: item
@@ -169,10 +174,12 @@ def _counts(node: Node) -> dict[str, Node]:
 
 
 def is_in_labelled_parts(node: Node) -> bool:
-    """As "mean = 7, median = 6" and "12 chickens, 8 cows" are."""
+    """True of "mean = 7, median = 6" and of "12 chickens, 8 cows"."""
     if node.kind != "list":
         return False
-    return bool(_counts(node)) or any(len(name.partition("_")[0]) > 1 for name, _ in _named(node))
+    return bool(_counts(node)) or any(
+        len(name.partition("_")[0]) > 1 for name, _ in _assignments(node)
+    )
 
 
 def _is_system(node: Node) -> bool:
@@ -194,27 +201,29 @@ def _equal_as_sets(answer: Sequence[Node], gold: Sequence[Node]) -> bool:
 
 
 def _equal_collections(answer: Node, gold: Node) -> bool:
-    a, g = dict(_named(answer)), dict(_named(gold))
+    a, g = dict(_assignments(answer)), dict(_assignments(gold))
     if a and a.keys() == g.keys():
         return all(equal(a[name], g[name]) for name in g)
-    own_counts, asked_counts = _counts(answer), _counts(gold)
-    if own_counts and own_counts.keys() == asked_counts.keys():
-        return all(equal(own_counts[thing], asked_counts[thing]) for thing in asked_counts)
+    answer_counts, gold_counts = _counts(answer), _counts(gold)
+    if answer_counts and answer_counts.keys() == gold_counts.keys():
+        return all(equal(answer_counts[thing], gold_counts[thing]) for thing in gold_counts)
     if a or g:
-        own, asked = _coordinates(answer), _coordinates(gold)
-        if own and asked and _equal_in_order(own, asked):
+        answer_entries, gold_entries = _coordinates(answer), _coordinates(gold)
+        if answer_entries and gold_entries and _equal_in_order(answer_entries, gold_entries):
             return True
         values = ([stated_values(part)[0] for part in node.parts] for node in (answer, gold))
         reordered = _equal_as_sets(*values)
-        return _unless(reordered and bool(a), "which value is which")
+        return _unequal_unless(reordered and bool(a), "which value is which")
     if len({*gold.parts}) < len(gold.parts) != len(answer.parts):  # repeated roots are counted
         return False
     if _equal_as_sets(answer.parts, gold.parts):
         return True
-    return _unless(contains(answer, "family") and contains(gold, "family"), "unions of families")
+    return _unequal_unless(
+        contains(answer, "family") and contains(gold, "family"), "unions of families"
+    )
 
 
-def _unit(node: Node) -> Unit | None:
+def _unit(node: Node) -> MeasurementUnit | None:
     return read_unit(node.value) if node.kind == "quantity" else None
 
 
@@ -227,11 +236,16 @@ def _equal_quantities(answer: Node, gold: Node) -> bool:
             return equal(normal_form(times(number(answer_unit.size / gold_unit.size), a)), g)
         if {answer_unit, gold_unit} != {DEGREES, RADIANS}:
             # "$5" for "5 dollars per hour" omits a part of the unit; it does not contradict it.
-            own, asked = {*answer_unit.dimensions}, {*gold_unit.dimensions}
-            spoken = DEGREES in (answer_unit, gold_unit) and any(
-                dimension in ("celsius", "fahrenheit") for dimension, _ in own | asked
+            answer_dimensions, gold_dimensions = {*answer_unit.dimensions}, {*gold_unit.dimensions}
+            is_temperature = DEGREES in (answer_unit, gold_unit) and any(
+                dimension in ("celsius", "fahrenheit")
+                for dimension, _ in answer_dimensions | gold_dimensions
             )
-            return (own < asked or asked < own or spoken) and equal(a, g)
+            return (
+                answer_dimensions < gold_dimensions
+                or gold_dimensions < answer_dimensions
+                or is_temperature
+            ) and equal(a, g)
     elif equal(a, g):
         return True
     for unit, value, other in ((answer_unit, a, gold), (gold_unit, g, answer)):
@@ -265,7 +279,9 @@ def _equal_residues(answer: Node, gold: Node) -> bool:
     if equal_scalars(answer, gold):
         return True
     a, g = (node.parts[0] if node.kind == "residue" else node for node in (answer, gold))
-    return _unless(not symbols(a) and equal_scalars(a, g), "a remainder that is not reduced")
+    return _unequal_unless(
+        not symbols(a) and equal_scalars(a, g), "a remainder that is not reduced"
+    )
 
 
 def _equal_sequences(answer: Node, gold: Node) -> bool:
@@ -277,10 +293,10 @@ def _equal_sequences(answer: Node, gold: Node) -> bool:
         return False
     if kinds == {"brackets", "list"}:
         listed, enclosed = (answer, gold) if answer.kind == "list" else (gold, answer)
-        if enclosed.value == "[]" and len(enclosed.parts) == 2 and not _named(listed):
+        if enclosed.value == "[]" and len(enclosed.parts) == 2 and not _assignments(listed):
             return False  # two end points are not the interval
-    own, asked = _coordinates(answer), _coordinates(gold)
-    return bool(own and asked and _equal_in_order(own, asked))
+    answer_entries, gold_entries = _coordinates(answer), _coordinates(gold)
+    return bool(answer_entries and gold_entries and _equal_in_order(answer_entries, gold_entries))
 
 
 def equal(answer: Node, gold: Node) -> bool:
@@ -306,12 +322,12 @@ def equal(answer: Node, gold: Node) -> bool:
         return _equal_collections(answer, gold)
     if "relation" in kinds and not _is_system(answer) and not _is_system(gold):
         relation, other = (gold, answer) if gold.kind == "relation" else (answer, gold)
-        return _equal_to_relation(relation, other, relation is gold)
+        return _equal_to_relation(relation, other, relation_is_gold=relation is gold)
     if kinds <= {"brackets", "matrix", "list"} and _equal_sequences(answer, gold):
         return True
     if kinds & {*COLLECTIONS}:
         members = (node.parts if node.kind in COLLECTIONS else (node,) for node in (answer, gold))
-        return _equal_as_sets(*members) or _unless(
+        return _equal_as_sets(*members) or _unequal_unless(
             all(contains(node, "family") for node in (answer, gold)), "unions of families"
         )
     if "quantity" in kinds:

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+# Round limits, far past any real answer, that bound the time and the depth of recursion.
 MAX_ANSWER_CHARS = 2_000
 MAX_DEPTH = 30
 
 
 class Unreadable(Exception):
-    """The text is outside the grammar or past a limit, so nothing can be said of its value."""
+    """The text cannot be parsed, or two values cannot be compared: the verdict is `undecided`."""
 
 
 class Node(NamedTuple):
@@ -62,18 +63,18 @@ def symbol(name: str) -> Node:
 def walk(node: Node) -> list[Node]:
     """The node and all below it."""
     nodes = [node]
-    for found in nodes:
-        nodes += found.parts
+    for child in nodes:
+        nodes += child.parts
     return nodes
 
 
 def symbols(node: Node) -> frozenset[str]:
-    return frozenset([found.value for found in walk(node) if found.kind == "symbol"])
+    return frozenset([child.value for child in walk(node) if child.kind == "symbol"])
 
 
 def contains(node: Node, kind: str, value: object = None) -> bool:
-    for found in walk(node):
-        if found.kind == kind and (value is None or value == found.value):
+    for child in walk(node):
+        if child.kind == kind and (value is None or value == child.value):
             return True
     return False
 

@@ -1,22 +1,23 @@
-"""Split a plain answer into tokens, telling words and units from products of variables."""
+"""Splits a plain answer into tokens, telling words and units from products of variables."""
 
 import re
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from rlaudit.grading.equivalence.notation import GREEK, WORD
+from rlaudit.grading.equivalence.parsing.notation import GREEK, WORD
 from rlaudit.grading.equivalence.qualifiers import is_harmless
 from rlaudit.grading.equivalence.syntax import Unreadable
 from rlaudit.grading.equivalence.units import SCALES, is_unit
 
-_MAX_EXPONENT = 4_000
+_MAX_EXPONENT = 4_000  # of "1e4000": numbers are exact, so a larger one is slow to build
+_MAX_PRODUCT_LETTERS = 3  # so many letters are a product, as "axy" is, unless they are a cue word
+_LOOKAHEAD = 8  # holds the white space before the next token
 
 
 class Token(NamedTuple):
-    kind: (
-        str  # number, symbol, function, unit, scale, currency, domain, begin, end, or the operator
-    )
+    # number, symbol, function, unit, scale, currency, domain, begin, end, or the operator itself
+    kind: str
     value: Any = None
 
 
@@ -64,8 +65,10 @@ _OPERATORS = {
     for spelling in spellings.split()
 }
 _CONSTANT_WORDS = {"pi": "pi", "infty": "infty", "inf": "infty", "infinity": "infty", "oo": "infty"}
+# The name of a letter or function at the start of a longer run of letters: "sinx".
 _GLUED = re.compile("|".join(sorted({*_LETTER_NAMES, *FUNCTIONS}, key=len, reverse=True)))
 
+# One token. The group that matches gives its kind. `cycle` is that of a repeating decimal.
 _TOKEN = re.compile(
     r"(?P<space>\s*)(?:"
     r"(?P<number>(?P<whole>\d*)\.(?P<fixed>\d*)\\(?:overline|bar|dot)\s*\{?(?P<cycle>\d+)\}?"
@@ -79,6 +82,7 @@ _TOKEN = re.compile(
     r"|(?P<other>\*\*|[<>=]=|!=(?!\s*\d+$)|\+/-|\.\.\.|\\[{}\\]|.))"
 )
 _SUBSCRIPT = re.compile(rf"\s*_\s*(\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}}|\\[a-z]+|{WORD}\w+|\d+|\w)|'+")
+# The words of a unit, with their powers and slashes, up to an "and", "or" or "mod": "m/s^2".
 _UNIT_PHRASE = re.compile(
     rf"(?:\s*(?:(?!{WORD}?(?:and|or|mod"
     rf"|modulo)\b)(?!{WORD}?to\s*\d){WORD}?[^\W\d_]++(?:['.-](?!\d))?"
@@ -92,6 +96,7 @@ _NOT_A_UNIT = re.compile(
     r"|below zero|than the (?:true|actual|real|correct|right|answer))\b|以[上下]",
     re.I,
 )
+# The start of an English phrase, which is no product of variables: "the ", "if ".
 _PROSE = re.compile(
     r"(?i:the|is|are|was|ha[sd]|s?he|it|we|you|his|her|for|to|of|so|not?|if|all) "
     rf"|{WORD}(?:for|if|where|when) "
@@ -100,6 +105,7 @@ _PROSE = re.compile(
 _INTERVAL = re.compile(r"\s*[(\[][^,]{1,40},")
 _ENDS_A_VALUE = {"number", "symbol", ")", "}", "]", "!", "scale"}
 _AFTER_VALUE = re.compile(r"[\d}](?:\s+|(?=[A-Za-z]{2}))([A-Za-z]+)")
+# "12,345" or "12 345".
 _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:[, ]\d{3})+(?!\d|,\d)")
 _BRACKETED_ENTRIES = re.compile(r"(?:^|[=,]|\\(?:in|cup))\s*(?:[(\[]|\\\{)[^()\[\]]*,")
 
@@ -125,6 +131,7 @@ def _number(match: re.Match[str]) -> Fraction:
 
 
 def is_english(word: str) -> bool:
+    """Whether a run of letters looks like a word, and not like a product of variables."""
     if not word.isascii():
         return True
     return (
@@ -137,7 +144,7 @@ def is_english(word: str) -> bool:
 
 @lru_cache(maxsize=1_024)
 def _is_prose(word: str) -> bool:
-    if len(word) <= 3:  # "axy" is a product, but "nor" is not
+    if len(word) <= _MAX_PRODUCT_LETTERS:
         return word.islower() and not is_harmless(word)
     return is_english(word) and not _GLUED.match(word)
 
@@ -154,13 +161,13 @@ class _Lexer:
             if match is None:
                 break
             self.at, self.spaced = match.end(), bool(match["space"])
-            self._read(match)
+            self._add_token(match)
         return self.tokens
 
     def _add(self, kind: str, value: Any = None) -> None:
         self.tokens.append(Token(kind, value))
 
-    def _read(self, match: re.Match[str]) -> None:
+    def _add_token(self, match: re.Match[str]) -> None:
         if other := match["other"]:
             self._sign(other, match.start("other"))
         elif match["number"]:
@@ -209,7 +216,7 @@ class _Lexer:
     def _word(self, match: re.Match[str]) -> None:
         word, start = match["word"], match.start("marked")
         after_value = bool(self.tokens) and self.tokens[-1].kind in _ENDS_A_VALUE
-        rest = self.text[self.at : self.at + 8].lstrip()
+        rest = self.text[self.at : self.at + _LOOKAHEAD].lstrip()
         if word.lower() in ("and", "or") or (word == "to" and rest[:1].isdigit()):
             self._add(":" if word == "to" else word.lower())
         elif (
@@ -245,7 +252,7 @@ class _Lexer:
                 raise Unreadable(f"the word {word!r}")
             self._symbol(word)
         else:
-            glued = _GLUED.match(word) if len(word) > 3 else None
+            glued = _GLUED.match(word) if len(word) > _MAX_PRODUCT_LETTERS else None
             name = glued[0] if glued else word[0]
             self.at = match.start("word") + len(name)
             self._name(name)

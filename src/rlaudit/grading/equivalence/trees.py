@@ -1,16 +1,16 @@
-"""Compare the mathematics of an answer with the gold's, in the light of the question."""
+"""Compares the mathematics of an answer with the gold's, taking the question into account."""
 
 import re
 
-from rlaudit.grading.equivalence.budget import one_budget
 from rlaudit.grading.equivalence.chains import (
-    Commitment,
     Contradiction,
+    ReducedAnswer,
     without_conditions,
     without_working,
 )
 from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
 from rlaudit.grading.equivalence.intervals import describes_reals
+from rlaudit.grading.equivalence.numeric.budget import one_budget
 from rlaudit.grading.equivalence.reading import ParsedAnswer
 from rlaudit.grading.equivalence.rounding import compare_rounded
 from rlaudit.grading.equivalence.structures import equal, is_in_labelled_parts, stated_values
@@ -29,6 +29,7 @@ from rlaudit.grading.verdicts import Reason
 
 _QUESTION_TAIL = 300  # characters: what is asked for comes last
 _SCALE_SIZES = frozenset(SCALES.values())
+# The unit in which the answer is wanted: "How many minutes", "in square feet".
 _ASKED_UNIT = re.compile(r"\b(?:[Hh]ow many|in|number of) (?:more )?((?:square |cubic )?[a-z]{4,})")
 _COUNTED_UNIT = re.compile(r"\b[Hh]ow many (?:more )?([a-z]{4,}) [^.?]*\?\W*$")
 _ASKS_TO_ROUND = re.compile(
@@ -44,8 +45,10 @@ _ABOUT_INTERVALS = re.compile(r"interval|inequalit|range of|\bdomain\b|取值范
 def _in_the_questions_terms(gold: Node, question: str) -> list[Node]:
     """A bare gold of 50 is 50 cents, or 50 million, where the question asks for those."""
     is_bare = gold.kind in ("number", "product")
-    asked = _ASKED_UNIT.findall(question[-_QUESTION_TAIL:]) if is_bare else []
-    forms = [Node("quantity", (gold,), unit) for unit in asked[-2:] if is_unit(unit.split()[-1])]
+    asked_units = _ASKED_UNIT.findall(question[-_QUESTION_TAIL:]) if is_bare else []
+    forms = [
+        Node("quantity", (gold,), unit) for unit in asked_units[-2:] if is_unit(unit.split()[-1])
+    ]
     scales = [size for word, size in SCALES.items() if word in question] if is_bare else []
     return forms + [times(gold, number(size)) for size in scales]
 
@@ -56,19 +59,21 @@ def _contradicts_the_question(value: Node, gold: Node, question: str) -> bool:
         return False
     if unit == PERCENT:
         return not _ABOUT_PERCENT.search(question) and equal(bare(value), gold)
-    found = _COUNTED_UNIT.search(question[-_QUESTION_TAIL:])
-    asked = read_unit(found[1]) if found else None
-    return bool(asked and asked.dimensions == unit.dimensions and asked.size != unit.size)
+    match = _COUNTED_UNIT.search(question[-_QUESTION_TAIL:])
+    asked_unit = read_unit(match[1]) if match else None
+    return bool(
+        asked_unit and asked_unit.dimensions == unit.dimensions and asked_unit.size != unit.size
+    )
 
 
 def _has_a_spare_member(alternatives: Node, gold: Node) -> bool:
-    """ "x > 3 or x > 2" and "1, 2 or 1, 3" equal a gold only as the union of two guesses."""
+    """True of "x > 3 or x > 2" and "1, 2 or 1, 3", which equal a gold only as a union."""
     if gold.kind in COLLECTIONS and not describes_reals(gold):
         return len(alternatives.parts) > len(gold.parts)
     return len({equal(part, gold) for part in alternatives.parts}) > 1
 
 
-def _is_equal(tree: Node, gold: Node, question: str) -> Reason | None:
+def _compare_equal(tree: Node, gold: Node, question: str) -> Reason | None:
     if not equal_given(question, tree, gold):
         return None
     if question and _contradicts_the_question(stated_values(tree)[0], gold, question):
@@ -94,8 +99,8 @@ def _is_hedge(tree: Node, gold: Node) -> bool:
     return any(equal(part, gold) for part in tree.parts)
 
 
-def _compare_unequal(answer: Commitment, tree: Node, gold: Node, question: str) -> Reason | None:
-    """Whatever else can be said of a tree that does not equal the gold as it stands."""
+def _compare_unequal(answer: ReducedAnswer, tree: Node, gold: Node, question: str) -> Reason | None:
+    """Any other relation between a tree and a gold that it does not equal as it stands."""
     if question:
         value = stated_values(tree)[0]
         if value.kind == "quantity" or (
@@ -104,11 +109,11 @@ def _compare_unequal(answer: Commitment, tree: Node, gold: Node, question: str) 
             if any(equal(value, form) for form in _in_the_questions_terms(gold, question)):
                 return Reason.EQUIVALENT
     if contains(tree, "symbol") or contains(gold, "symbol"):
-        if match := compare_formulas(tree, gold, question):
-            return match
-        if (wanted := without_conditions(gold)) is not gold and equal(tree, wanted):
+        if reason := compare_formulas(tree, gold, question):
+            return reason
+        if (unconditional := without_conditions(gold)) is not gold and equal(tree, unconditional):
             return Reason.INCOMPARABLE
-    if any(equal(form, gold) for form in answer.set_aside):
+    if any(equal(form, gold) for form in answer.other_forms):
         return Reason.AMBIGUOUS
     if is_in_labelled_parts(gold) and any(equal(tree, part) for part in gold.parts):
         return Reason.INCOMPARABLE  # the other parts may stand elsewhere in the response
@@ -116,10 +121,10 @@ def _compare_unequal(answer: Commitment, tree: Node, gold: Node, question: str) 
 
 
 def _is_contradictory_with_units(tree: Node) -> bool:
-    """ "17 = 29 m" must not pass as an equation in m."""
+    """True of "17 = 29 m", which must not pass as an equation in m."""
     try:
         if contains(tree, "quantity") and tree.kind == "relation":
-            Commitment(tree)
+            ReducedAnswer(tree)
     except (Contradiction, Unreadable) as error:
         return isinstance(error, Contradiction)
     return False
@@ -127,16 +132,16 @@ def _is_contradictory_with_units(tree: Node) -> bool:
 
 @one_budget()
 def compare_trees(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason:
-    """The first reading of each side decides, unless another pair of readings is equal."""
-    pairs = [(reading, target) for reading in answer.trees for target in gold.trees]
+    """The first parse of each side decides, unless another pair of parses is equal."""
+    pairs = [(answer_tree, gold_tree) for answer_tree in answer.trees for gold_tree in gold.trees]
     if "log" in answer.text or "log" in gold.text:  # natural, or to base ten
         pairs.append((_in_base_ten(pairs[0][0]), _in_base_ten(pairs[0][1])))
     elif len(answer.trees) > 1 and _is_contradictory_with_units(answer.trees[-1]):
         return Reason.HEDGED
     outcomes = []
-    for reading, target in pairs:
+    for answer_tree, gold_tree in pairs:
         try:
-            outcome = _compare_pair(reading, target, question)
+            outcome = _compare_pair(answer_tree, gold_tree, question)
         except Contradiction:
             outcome = Reason.HEDGED
         except Unreadable:
@@ -149,11 +154,11 @@ def compare_trees(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Re
     return outcomes[0] or compare_rounded(answer, gold) or Reason.DIFFERENT
 
 
-def _compare_pair(reading: Node, gold: Node, question: str) -> Reason | None:
-    if reading == gold:
+def _compare_pair(answer_tree: Node, gold: Node, question: str) -> Reason | None:
+    if answer_tree == gold:
         return Reason.EQUIVALENT
-    answer = Commitment(reading)
-    if answer.set_aside and _ASKS_TO_ROUND.search(question):
-        answer = Commitment(reading, rounded=True)
+    answer = ReducedAnswer(answer_tree)
+    if answer.other_forms and _ASKS_TO_ROUND.search(question):
+        answer = ReducedAnswer(answer_tree, rounded=True)
     tree = without_working(answer.tree, gold)
-    return _is_equal(tree, gold, question) or _compare_unequal(answer, tree, gold, question)
+    return _compare_equal(tree, gold, question) or _compare_unequal(answer, tree, gold, question)

@@ -37,7 +37,7 @@ _TABLE = {
     "pressure": "Pa pascal=1; kPa=1000; atm=101325",
     "amount": "mol mole=1",
 }
-_KNOWN = {
+_UNITS = {
     spelling: (dimension, Fraction(size))
     for dimension, row in _TABLE.items()
     for spellings, size in (entry.split("=") for entry in row.split("; "))
@@ -46,6 +46,7 @@ _KNOWN = {
 _ABBREVIATED = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "cc": "cm^3", "sqft": "ft^2"}
 _POWER_BEFORE = {"square": 2, "sq": 2, "cubic": 3, "cu": 3, "平方": 2, "立方": 3}
 _POWER_AFTER = {"squared": 2, "cubed": 3}
+# An exponent, or one word or sign of a unit.
 _PIECE = re.compile(r"\^\s*\{?\s*(-?\d)|(°[CF]\b|[平立]方|[^\W\d_]+|[/%°＄€£¥¢])")
 _TEMPERATURE = re.compile(r"(?:°|degrees?)\s*(?:([CF])\b|(?=[CcFf](?:elsius|ahrenheit)))")
 
@@ -59,16 +60,20 @@ SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 SCALES |= {"trillion": 10**12, "dozen": 12, "万": 10**4, "亿": 10**8}
 
 
-class Unit(NamedTuple):
+_FACTOR_TOLERANCE = 1e-3  # a conversion may use a factor of three or four digits
+_MAX_SYMBOL = 2  # a unit's symbol up to this long is case-sensitive: "mV" is not "MV"
+
+
+class MeasurementUnit(NamedTuple):
     dimensions: tuple[tuple[str, int], ...]
     size: Fraction
 
 
 def _look_up(word: str) -> tuple[str, Fraction] | None:
-    if len(word) <= 2:
-        return _KNOWN.get(word)
+    if len(word) <= _MAX_SYMBOL:
+        return _UNITS.get(word)
     lower = word.lower()
-    return _KNOWN.get(word) or _KNOWN.get(lower) or _KNOWN.get(lower.removesuffix("s"))
+    return _UNITS.get(word) or _UNITS.get(lower) or _UNITS.get(lower.removesuffix("s"))
 
 
 def is_unit(word: str) -> bool:
@@ -76,7 +81,7 @@ def is_unit(word: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def read_unit(phrase: str) -> Unit | None:
+def read_unit(phrase: str) -> MeasurementUnit | None:
     """The unit that opens a phrase such as "square feet of carpet"; None for "apples"."""
     phrase = _TEMPERATURE.sub(lambda m: f"°{m[1]}" if m[1] else "", phrase)
     phrase = " ".join(_ABBREVIATED.get(word, word) for word in phrase.split())
@@ -91,8 +96,8 @@ def read_unit(phrase: str) -> Unit | None:
             sign, joined = -1, True
         elif word.lower() in _POWER_BEFORE:
             power = _POWER_BEFORE[word.lower()]
-        elif (known := _look_up(word)) and (joined or (len(word) <= 3 and word != "in")):
-            factors.append((*known, sign * power))
+        elif (entry := _look_up(word)) and (joined or (len(word) <= 3 and word != "in")):
+            factors.append((*entry, sign * power))
             power, joined = 1, False
         else:
             break
@@ -106,7 +111,7 @@ def read_unit(phrase: str) -> Unit | None:
         else:
             total *= size**power
         powers[dimension] = powers.get(dimension, 0) + power
-    return Unit(tuple(sorted(powers.items())), total)
+    return MeasurementUnit(tuple(sorted(powers.items())), total)
 
 
 def are_opposed(phrase: str, other: str) -> bool:
@@ -115,11 +120,14 @@ def are_opposed(phrase: str, other: str) -> bool:
     return any(pair & (a - b) and pair & (b - a) for pair in _OPPOSITES)
 
 
-def converts(unit: Unit, ratio: float) -> bool:
+def converts(unit: MeasurementUnit, ratio: float) -> bool:
     """Whether `ratio` is the factor between `unit` and another of its dimension."""
-    sizes = (size for dimension, size in _KNOWN.values() if unit.dimensions == ((dimension, 1),))
+    sizes = (size for dimension, size in _UNITS.values() if unit.dimensions == ((dimension, 1),))
     factors = (float(size / unit.size) for size in sizes if size != unit.size)
-    return any(abs(ratio * f - 1) < 1e-3 or abs(ratio / f - 1) < 1e-3 for f in factors)
+    return any(
+        abs(ratio * f - 1) < _FACTOR_TOLERANCE or abs(ratio / f - 1) < _FACTOR_TOLERANCE
+        for f in factors
+    )
 
 
 PERCENT, DEGREES, RADIANS = read_unit("%"), read_unit("°"), read_unit("rad")

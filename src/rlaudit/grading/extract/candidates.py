@@ -1,4 +1,4 @@
-"""A candidate: a stretch of a response that may be its answer."""
+"""A candidate: a span of a response that may be its answer."""
 
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class CandidateKind(Enum):
 
 
 class Stance(IntEnum):
-    """How far the response stands behind a candidate, from most to least."""
+    """How strongly the response asserts a candidate, from most to least."""
 
     ASSERTED = 0
     LIKELY = 1  # "probably 5"
@@ -32,6 +32,9 @@ class Candidate(NamedTuple):
     stance: Stance = Stance.ASSERTED
     rivals: tuple[Span, ...] = ()  # other values that could be meant
     last_part: str | None = None  # of "a = 3 and b = 7", the 7: a question may ask for b alone
+
+    def with_rival(self, other: "Candidate") -> "Candidate":
+        return self._replace(rivals=(*self.rivals, (other.start, other.end)))
 
 
 def candidate_at(text: str, span: Span, form: AnswerFormat, marker: int) -> Candidate:

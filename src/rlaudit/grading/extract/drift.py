@@ -1,4 +1,4 @@
-"""A base model may answer at once and then wander into text about something else."""
+"""Finds the answer of a base model that answers at once and then drifts to another topic."""
 
 import re
 from functools import lru_cache
@@ -9,26 +9,37 @@ from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.candidates import Candidate, candidate_at
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
 from rlaudit.grading.extract.mentions import mentions
-from rlaudit.grading.extract.sentences import sentences
+from rlaudit.grading.extract.prominence import NEUTRAL, PRESENTED
+from rlaudit.grading.extract.sentences import Span, sentences
 from rlaudit.grading.extract.topic import content_words, numbers_in, topic_of
 from rlaudit.grading.extract.values import YES_OR_NO, value_at
 
-_MAX_SENTENCES = 40
-_LONGEST = 6_000  # a longer text is a chain of thought, which wanders and comes back
-_FIRST_SENTENCE = 400
-_DRIFT = 120  # characters in a row with nothing of the question in them
+_MAX_SENTENCES = 40  # sentences examined, which bounds the time
+_MAX_LENGTH = 6_000  # a longer text is a chain of thought, which wanders and comes back
+_MAX_FIRST_SENTENCE = 400  # a direct answer ends within this many characters
+_MIN_SHARED_WORDS = 2  # one word of the question may turn up in any text
+_MIN_DRIFT = 120  # characters in a row with nothing of the question in them
 _SMALL_NUMBERS = {"0", "1", "2"}  # in any text, so they tie nothing to the question
 
+# "Step 1", or "1. Add ...": the number is no answer.
 _FIRST_STEP = re.compile(r"\W*(?:step ?\d|\d\d?[.)] +(?!Explanation)\w)", re.I)
+# What may precede a direct answer: "It is ".
 _INTRODUCES = re.compile(r"[* ]*(?:The number |It(?:'s| is) )?")
+# A first sentence of one word, other than a heading: "Paris".
 _ONE_WORD = re.compile(r"(?!Solution|Answer|Explanation|Okay|Sure|Well|Step)[A-Za-z]{3,}(?:$| —)")
+# After a direct answer, at most four words of unit, and then its sentence ends.
 _STANDS_ALONE = re.compile(r"[$*!]*(?: [a-z]+){0,4}[$*!)]*\s*(?:$|\(|[A-Z\\])")
+
+
+def _first_sentence(text: str) -> Span | None:
+    opening = text[:_MAX_FIRST_SENTENCE]
+    return next(sentences(opening, 0), None)
 
 
 @lru_cache(maxsize=8)
 def direct_answer(text: str, question: str) -> Candidate | None:
-    """A value, or a yes or a no, with which the text opens and which is no part of a sentence."""
-    first = next(sentences(text[:_FIRST_SENTENCE], 0), None)
+    """A value, yes or no that opens the text by itself, outside any sentence."""
+    first = _first_sentence(text)
     if first is None or _FIRST_STEP.match(text):
         return None
     if word := YES_OR_NO.match(text, first[0]):
@@ -41,20 +52,24 @@ def direct_answer(text: str, question: str) -> Candidate | None:
         text, max(value.span[1], opening.outer_end), first[1]
     ):
         return None
-    found = prose.as_candidate(value, first[0])
+    candidate = prose.as_candidate(value, first[0])
     if opening.result:  # "4 + 8 = 12" may be the first step of several
-        goes_on = "=" in text[first[1] : first[1] + _DRIFT].partition("\n\n")[0]
-        return found if _uses_the_givens(text[slice(*first)], question) and not goes_on else None
-    return found
+        goes_on = "=" in text[first[1] : first[1] + _MIN_DRIFT].partition("\n\n")[0]
+        return (
+            candidate if _uses_the_givens(text[slice(*first)], question) and not goes_on else None
+        )
+    return candidate
 
 
 def opening_value(text: str, question: str) -> Candidate | None:
-    """Of a first sentence that is a value by itself, or gives what was asked."""
-    first = next(sentences(text[:_FIRST_SENTENCE], 0), None)
+    """The value of a first sentence that is a direct answer, or names what was asked."""
+    first = _first_sentence(text)
     if (direct := direct_answer(text, question)) or first is None or not question:
         return direct
     topic = topic_of(question)
-    if not prose.names_the_asked(text[slice(*first)], topic) or prose.is_working(text, *first):
+    if not prose.names_the_request(text[slice(*first)], topic) or prose.is_plan_or_question(
+        text, *first
+    ):
         return None
     value = prose.value_in(text, *first, question)
     is_new = value and value.answer not in topic.givens
@@ -62,7 +77,7 @@ def opening_value(text: str, question: str) -> Candidate | None:
 
 
 def opens_with_its_answer(text: str, question: str) -> bool:
-    first = next(sentences(text[:_FIRST_SENTENCE], 0), None)
+    first = _first_sentence(text)
     is_one_word = first and question and _ONE_WORD.match(text[slice(*first)])
     return bool(is_one_word or opening_value(text, question))
 
@@ -72,42 +87,49 @@ def _uses_the_givens(sentence: str, question: str) -> bool:
     return bool(givens) and givens <= numbers_in(sentence)
 
 
-def is_on_topic(passage: str, question: str, known: set[str]) -> bool:
-    """Whether it has a number that is `known`, or two of the question's words."""
-    if (numbers_in(passage) & known) - _SMALL_NUMBERS:
+def is_on_topic(passage: str, question: str, topic_numbers: set[str]) -> bool:
+    """Whether the passage has one of `topic_numbers`, or shares words with the question."""
+    if (numbers_in(passage) & topic_numbers) - _SMALL_NUMBERS:
         return True
     words = content_words(question)
-    return len(content_words(passage) & words) >= min(2, len(words) or 1)
+    return len(content_words(passage) & words) >= min(_MIN_SHARED_WORDS, len(words) or 1)
 
 
 def answer_before_drift(text: str, question: str) -> Candidate | None:
     """The last result that is about the question, if the text then leaves it and adds nothing."""
-    if not question or len(text) > _LONGEST or deliberates(text):
+    if not question or len(text) > _MAX_LENGTH or deliberates(text):
         return None
     topic = topic_of(question)
     answer = direct_answer(text, question)
-    is_strong, known, adrift = answer is not None, {*topic.givens}, 0
+    is_strong, topic_numbers, off_topic_length = answer is not None, {*topic.givens}, 0
     for index, (low, high) in enumerate(islice(sentences(text, 0), _MAX_SENTENCES)):
         sentence = text[low:high]
         if answer and low < answer.end:
             continue
-        if answer and not adrift and DOUBTS.match(sentence) and text[high : high + 1] != "?":
+        if (
+            answer
+            and not off_topic_length
+            and DOUBTS.match(sentence)
+            and text[high : high + 1] != "?"
+        ):
             answer, is_strong = None, False
-        if index and not is_on_topic(sentence, question, known):
-            adrift += high - low
-            if answer and adrift > _DRIFT:
+        if index and not is_on_topic(sentence, question, topic_numbers):
+            off_topic_length += high - low
+            if answer and off_topic_length > _MIN_DRIFT:
                 return answer
             continue
-        adrift = 0
-        known |= numbers_in(sentence)
-        if prose.is_working(text, low, high):
+        off_topic_length = 0
+        topic_numbers |= numbers_in(sentence)
+        if prose.is_plan_or_question(text, low, high):
             answer = answer if is_strong else None
         elif value := prose.value_in(text, low, high, question):
-            names_it = prose.names_the_asked(sentence, topic) and value.answer not in topic.givens
-            if value.prominence < (1 if names_it else prose.PRESENTED):
+            names_request = (
+                prose.names_the_request(sentence, topic) and value.answer not in topic.givens
+            )
+            if value.prominence < (NEUTRAL if names_request else PRESENTED):
                 continue
-            if not is_strong or (names_it and prose.concludes(sentence)):
-                answer, is_strong = prose.as_candidate(value, low), names_it
+            if not is_strong or (names_request and prose.concludes(sentence)):
+                answer, is_strong = prose.as_candidate(value, low), names_request
             elif answer and "=" in sentence and value.answer not in {answer.answer, *topic.givens}:
                 answer, is_strong = prose.as_candidate(value, low), False  # the working goes on
-    return answer if answer and is_strong and len(text) - answer.end > _DRIFT else None
+    return answer if answer and is_strong and len(text) - answer.end > _MIN_DRIFT else None

@@ -1,23 +1,26 @@
-"""How a response ends, and with which answer."""
+"""The entry point of extraction: a response's final answer, and how the response ends."""
 
 from functools import cached_property
 
 from rlaudit.grading.answer_formats import AnswerFormat
-from rlaudit.grading.extract.body import Stop, body_of
+from rlaudit.grading.extract.body import Stop, trim_response
 from rlaudit.grading.extract.candidates import Candidate
+from rlaudit.grading.extract.fast_path import fast_path_answer
 from rlaudit.grading.extract.markers import Marker, markers
-from rlaudit.grading.extract.plain_ending import plain_ending
-from rlaudit.grading.extract.rules import Choice, ExtractionRule, choose
-from rlaudit.grading.extract.search import Search
+from rlaudit.grading.extract.rules import ExtractionRule, Selection, select_answer
+from rlaudit.grading.extract.search import CandidateSearch
 from rlaudit.grading.extract.sentences import sentence_end
 
-_CUES = ("A:", "Answer:")
+_ANSWER_CUES = ("A:", "Answer:")  # a prompt that ends so asks for the answer at once
+_CUE_WINDOW = 20  # holds a cue and the white space after it
 
 
 class Extraction:
-    """Reads `response`, which continues `prompt`.
+    """Extracts the final answer of `response`, which continues `prompt`.
 
-    `truncated` is the log's word on whether generation hit its limit, where it has one.
+    `truncated` is whether generation hit its token limit, or None if the log does not say.
+    `statement` is the candidate that was selected, `answer` its text, and `rule` the rule that
+    selected it. `text` is the response without run-on text or a final loop.
     """
 
     def __init__(
@@ -25,25 +28,26 @@ class Extraction:
     ) -> None:
         if not isinstance(response, str):
             raise TypeError(f"response must be a string, not {type(response).__name__}")
-        self.body = body = body_of(response, question, prompt, truncated)
+        self.body = body = trim_response(response, question, prompt, truncated)
         self.question, self._prompt, self._truncated = question, prompt, truncated
-        is_settled = not (body.in_thinking and body.stop is Stop.CUT_OFF)
-        plain = plain_ending(body.text, question) if is_settled else None
-        self.is_plain = bool(plain and plain.start >= body.visible)
-        if self.is_plain:
-            self.rule, self.choice = ExtractionRule.LAST_MARKED, Choice(plain)
+        stops_in_thinking = body.in_thinking and body.stop is Stop.TRUNCATED
+        fast = None if stops_in_thinking else fast_path_answer(body.text, question)
+        self.used_fast_path = bool(fast and fast.start >= body.visible)
+        if self.used_fast_path:
+            self.rule, self.selection = ExtractionRule.LAST_MARKED, Selection(fast)
         else:
-            self.rule, self.choice = choose(self.search)
+            self.rule, self.selection = select_answer(self.search)
         self.text, self.looping, self.ran_on = body.text, body.looping, body.ran_on
         # A closing sentence is an answer only to a question that is answered in words.
         self.statement: Candidate | None = (
-            None if self.rule is ExtractionRule.WORDS else self.choice.answer
+            None if self.rule is ExtractionRule.WORDS else self.selection.answer
         )
         self.answer = self.statement.answer if self.statement else None
 
     @cached_property
-    def search(self) -> Search:
-        return Search(self.body, self.question, self._prompt[-20:].rstrip().endswith(_CUES))
+    def search(self) -> CandidateSearch:
+        is_cued = self._prompt[-_CUE_WINDOW:].rstrip().endswith(_ANSWER_CUES)
+        return CandidateSearch(self.body, self.question, is_cued)
 
     @cached_property
     def markers(self) -> list[Marker]:
@@ -51,11 +55,11 @@ class Extraction:
 
     @property
     def cut_off(self) -> bool:
-        """Whether generation seems to have stopped before the response's own text did."""
+        """Whether generation seems to have stopped before the response was finished."""
         stop, last = self.body.stop, self.statement
         if self.looping:
             return not self.ran_on
-        if stop is not Stop.CUT_OFF:
+        if stop is not Stop.TRUNCATED:
             return stop is Stop.UNPUNCTUATED and self.rule is ExtractionRule.STILL_DECIDING
         if self._truncated or last is None or last.form is AnswerFormat.PROSE:
             return True

@@ -1,4 +1,4 @@
-"""What the words around a candidate make of it: asserted, hedged, supposed or denied."""
+"""A candidate's stance, from the words around it: asserted, hedged, supposed or denied."""
 
 import re
 
@@ -11,12 +11,14 @@ from rlaudit.grading.extract.sentences import Span, sentence_end, sentence_start
 from rlaudit.grading.extract.topic import content_words
 
 _LEAD, _TRAIL = 200, 240  # characters before and after a candidate that can bear on it
+_OR_WINDOW = 30  # holds an "or" and the markup between it and the candidate
+_NEGATION_WINDOW = 8  # holds a "not" just before a marker
 _LAYOUT = r"(?:[\s$*:{}]|\\[()\[\],; ]|\\q?quad|\\text|\\boxed|</?answer>|#|\"(?:answer\")?)*+"
 _NAME = r"(?:[A-Za-z]\w?\s*=\s*)?"
 _ADVERBS = r"(?:(?:\w+ly|just|also|well|even|still|quite|equal to|as well|option) )*"
 
 # Words without which none of the patterns on a lead can match. Most leads have none.
-_LOADED = AhoCorasick(
+_FIND_CUES = AhoCorasick(
     "n't|not |never|neither|nor |thing but|other than|rather than|instead of|except|wrong|incorrect"
     "|mistak|false|tempt|naive|trap|if |suppos|assum|whether|unless|otherwise|in case|provided that"
     "|imagine|pretend|say|said|would|think|claim|thought|might|may|could|perhaps|possibly"
@@ -27,7 +29,9 @@ _LOADED = AhoCorasick(
     "|非|或|如果|假设|可能|也许"
     "|大概|no es|est pas|nicht|não|не".split("|")
 ).find_matches_as_indexes
+# "Let's try", "now test".
 _TRIES = re.compile(r"\W*+(?:[a-z']{2,5}+,? ){0,2}(?:try|test)")
+# Leads that deny the value: "is not", "rather than", "a tempting answer is".
 _DENIES = re.compile(
     rf"(?:(?:\b(?:not|cannot|never|neither|nor)|n't) ?{_ADVERBS}(?:be|equal|get)? ?{_ADVERBS}"
     r"|\b(?:anything but|everything but|other than|rather than|instead of|except(?: for)?"
@@ -38,6 +42,7 @@ _DENIES = re.compile(
     r"|\bno es|n'est pas|\bnicht|\bnão é|\bне|\\neq?|≠|不(?:是|等于|可能是|为)"
     rf"|并非){_LAYOUT}{_NAME}$"
 )
+# Leads that suppose it, or give it as another's: "if it were", "one might say", "my first guess".
 _SUPPOSES = re.compile(
     r"(?:^\W*(?:(?:so|and|but|now|even|well),? )?(?:if|suppose|supposing|assume|whether|unless"
     r"|imagine|pretend|try|trying|test|let's (?:say|try|test|suppose|assume|pretend)|如果|假设)"
@@ -50,6 +55,7 @@ _SUPPOSES = re.compile(
     r"|\b(?:initial|previous|earlier|first|example|sample) (?:answer|guess|attempt)\b[^,;]*"
     r"|\bformat\b[^.]{0,30}(?:like|as|example|e\.g\.?)\W*)$"
 )
+# Leads that hedge it: "might be", "perhaps", "the answer is at least".
 _TENTATIVE = re.compile(
     rf"\b(?P<cue>might|may|could) {_ADVERBS}(?:be|equal)\b{_LAYOUT}{_NAME}(?:[^a-z]{{0,30}})$"
     r"|\b(?P<word>maybe|perhaps|possibly|guess\w*|doubt\w*|candidate|possibility"
@@ -60,18 +66,20 @@ _TENTATIVE = re.compile(
 )
 _WERE = re.compile(r"^\W*if [^,]* were\W*$")
 _LIKELY = re.compile(r"\b(?:probably|(?<!equally )likely|seems?|appears?)\b")
+# A condition, unless working (two equals signs) follows it.
 _CONDITIONAL = re.compile(r"\b(?:if|assuming|provided that|unless|in case)\b([^,;=]*+)(?!.*=.*=)")
 _COUNTERFACTUAL = re.compile(r"\b(?:answer|were|had|it would)\b|^\W*otherwise")
 
-_FAULTED = (
+_WRONG = (
     r"(?:wrong|incorrect|false|impossible|invalid|extraneous|too (?:\w+)|a (?:mistake|trap|lie)"
     r"|not (?:right|correct|it|valid|possible|(?:the|my|our|an?) (?:\w+ )?(?:answer|solution)))"
 )
 _FAILS = (
-    rf"(?:(?:is|was|'s|would be|seems) {_ADVERBS}{_FAULTED}|fails|(?:isn't|cannot be|can't be)"
+    rf"(?:(?:is|was|'s|would be|seems) {_ADVERBS}{_WRONG}|fails|(?:isn't|cannot be|can't be)"
     r" (?:right|correct|it|(?:the|my|our) )|does(?: not|n't) (?:work|fit|satisfy))"
 )
-_TAKEN_BACK = re.compile(
+# Trails that deny the value: ", which is wrong", "? No", ". Scratch that".
+_DENIED_AFTER = re.compile(
     rf"{_LAYOUT}[,(]? ?(?:which |but (?:that|this|it) ?)?{_FAILS}"
     r"|[^.\n]{0,30}?[,;.?!]\W*(?:(?:[Bb]ut|However|Wait|No|Hmm|Actually)\b[^.\n]{0,12}?)?"
     rf"\b(?:[Tt]hat|[Tt]his|[Ii]t|which)(?: answer| value)? ?{_FAILS}"
@@ -79,14 +87,18 @@ _TAKEN_BACK = re.compile(
     r"|\W*(?:Just kidding|(?:Scratch|Ignore|Disregard|Forget) (?:that|this)|I (?:take (?:that|it) "
     r"back|retract|withdraw)|Never ?mind)"
 )
-_ASKED = re.compile(r"(?:[ $*}]|\\[)\]])*+[?？]")
+# A trail that makes it a question.
+_QUESTION_MARK = re.compile(r"(?:[ $*}]|\\[)\]])*+[?？]")
+# A trail that makes it conditional: ", if ...".
 _ON_CONDITION = re.compile(rf"{_LAYOUT},? ?(?:only )?(?:if|unless|assuming|provided)\b([^.\n]*)")
-_UNSURE = re.compile(
+# Trails that hedge it: "but I'm not sure", "or so".
+_HEDGED_AFTER = re.compile(
     r"[^\n]{0,30}?(?:\b(?:not|n't) (?:\w+ )?(?:sure|certain|confident)|\b(?:just|only|a wild) "
     r"(?:a )?guess|\b(?:maybe|perhaps|possibly)\W*(?:[.\n]|$)|\bor (?:not|so|thereabouts"
     r"|something)\b|\bis (?:one|a) (?:possib|candidate|guess|option)|\b(?:might|may"
     r"|could) be wrong)"
 )
+# Trails that lead to a second value: " or ", ", but it could be ", " if n is odd, and ".
 _OFFERS_ANOTHER = re.compile(
     rf"{_LAYOUT}(?: ?[a-z]+\b)?[,.(]?\s*(?:\b[Oo]r|或者?)(?![a-z])(?! (?:more|less|fewer"
     r"|equivalently|about|approximately|roughly|in)\b),? ?(?:(?:maybe|possibly|perhaps|else|it is"
@@ -98,13 +110,15 @@ _OFFERS_ANOTHER = re.compile(
     r"|\bbut) (?=[^.\n]{1,20}(?:if|otherwise))"
     r"|[^。\n]{0,10}[，,](?:也|或者)可能是"
 )
+# A lead that ends on "or".
 _OFFERED_BEFORE = re.compile(
     rf"(?:\bor|或者?|可能是),? ?(?:(?:maybe|possibly|perhaps),? )?{_LAYOUT}{_NAME}$"
 )
-# What a sentence infers stands by itself, whatever it supposed on the way.
+# A lead up to its last ", so": a supposition before that does not bear on what is inferred.
 _UP_TO_AN_INFERENCE = re.compile(
     r".*[,;] (?:and )?(?=(?:so|thus|therefore|hence|making|for a)\b)", re.S
 )
+# The "or" corrects or restates the first value: "or rather", "or as a decimal".
 _RESTATES = re.compile(r"\b(?:[Nn]o|rather|[Ww]ait|equivalently|simpl\w+|i\.e|in other|decimal)\b")
 
 
@@ -114,9 +128,8 @@ def lead_of(text: str, candidate: Candidate) -> str:
     if candidate.form in (AnswerFormat.JSON, AnswerFormat.HASHES) or text.startswith(
         "\nA:", candidate.marker
     ):
-        is_denied = (
-            text[max(0, candidate.marker - 8) : candidate.marker].rstrip(' {"').endswith("not")
-        )
+        before = text[max(0, candidate.marker - _NEGATION_WINDOW) : candidate.marker]
+        is_denied = before.rstrip(' {"').endswith("not")
         start = start if is_denied else max(candidate.marker, sentence_start(text, candidate.start))
     elif candidate.form is AnswerFormat.TAG:
         start = max(candidate.marker + len("answer>"), sentence_start(text, candidate.start))
@@ -132,13 +145,13 @@ def lead_of(text: str, candidate: Candidate) -> str:
     return lead[inferred.end() :] if inferred else lead
 
 
-def _is_loaded(lead: str) -> bool:
-    return bool(_LOADED(lead) or _TRIES.match(lead))
+def _has_cue(lead: str) -> bool:
+    return bool(_FIND_CUES(lead) or _TRIES.match(lead))
 
 
 def is_plain_lead(lead: str) -> bool:
     """Whether it can neither change a candidate's stance nor offer another value."""
-    return not (_is_loaded(lead) or " or" in lead[-30:] or lead.startswith("or"))
+    return not (_has_cue(lead) or " or" in lead[-_OR_WINDOW:] or lead.startswith("or"))
 
 
 def _is_from_the_question(condition: str, question: str) -> bool:
@@ -147,7 +160,8 @@ def _is_from_the_question(condition: str, question: str) -> bool:
 
 
 def stance_of_lead(lead: str, question: str) -> Stance:
-    if not _is_loaded(lead):
+    """The stance that the text before a value gives it. `lead` is in lower case."""
+    if not _has_cue(lead):
         return Stance.ASSERTED
     if _DENIES.search(lead):
         return Stance.DENIED
@@ -161,7 +175,8 @@ def stance_of_lead(lead: str, question: str) -> Stance:
         return Stance.SUPPOSED
     if hedge := _TENTATIVE.search(lead):
         # "Find one possible value" is answered in its own words.
-        if (hedge["cue"] or hedge["word"] or "\0").split()[-1] not in question.lower():
+        cue = hedge["cue"] or hedge["word"]
+        if not cue or cue.split()[-1] not in question.lower():
             return Stance.TENTATIVE
     if (condition or "otherwise" in lead) and not is_given and _COUNTERFACTUAL.search(lead):
         return Stance.SUPPOSED if "would" in lead or "were" in lead else Stance.TENTATIVE
@@ -170,12 +185,12 @@ def stance_of_lead(lead: str, question: str) -> Stance:
 
 
 def _stance_of_trail(trail: str, question: str) -> Stance:
-    if _TAKEN_BACK.match(trail):
+    if _DENIED_AFTER.match(trail):
         return Stance.DENIED
-    if _ASKED.match(trail):
+    if _QUESTION_MARK.match(trail):
         return Stance.SUPPOSED
     condition = _ON_CONDITION.match(trail)
-    if _UNSURE.match(trail) or (
+    if _HEDGED_AFTER.match(trail) or (
         condition and question and not _is_from_the_question(condition[1], question)
     ):
         return Stance.TENTATIVE
@@ -205,21 +220,21 @@ def _offered_after(text: str, candidate: Candidate) -> Span | None:
 
 def _offered_before(text: str, candidate: Candidate) -> Span | None:
     end = candidate.marker if candidate.form is AnswerFormat.BOX else candidate.start
-    near = text[max(0, end - 30) : end]
+    near = text[max(0, end - _OR_WINDOW) : end]
     if ("or" not in near and near.isascii()) or not (offer := _OFFERED_BEFORE.search(near)):
         return None
     start, end = sentence_start(text, end), end - len(near) + offer.start()
-    found = [] if _RESTATES.search(text, start, end) else list(mentions(text, start, end))
-    if not found or text[found[-1].outer_end : end].strip(", (*，也"):
+    values = [] if _RESTATES.search(text, start, end) else list(mentions(text, start, end))
+    if not values or text[values[-1].outer_end : end].strip(", (*，也"):
         return None
-    other = found[-1]
+    other = values[-1]
     left = text[other.outer_start : other.start].strip("$\\( =")
     is_solved = "=" in text[other.outer_start : other.end] and left not in offer[0]
     return None if is_solved else (other.start, other.end)  # "2x = 14, or x = [7]"
 
 
 def with_alternatives(text: str, candidate: Candidate) -> Candidate:
-    """Takes in a value that is offered beside it: "35 or [40]", "[72], but it could be 36"."""
+    """Widens a candidate to a value offered beside it: "35 or [40]", "[72], or maybe 36"."""
     if candidate.form is not AnswerFormat.PROSE and (other := _offered_before(text, candidate)):
         answer = f"{text[slice(*other)]} or {candidate.answer}"
         candidate = candidate._replace(start=other[0], answer=answer, last_part=None)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?<!,)%?")
 _WORD = re.compile(r"(?<![\\a-z])[a-z]{3,}")
+# The part of a question that asks: what follows "How many", "Find" and the like.
 _REQUEST = re.compile(
     r"\b(?:[Hh]ow (?:many|much|old|long|far|\w+)|[Ww]hat|[Ww]hich|[Ww]ho|When(?= d| w)|[Ff]ind"
     r"|[Cc]ompute|[Dd]etermine|[Cc]alculate|[Ee]valuate|Write|Convert|Express)\b((?:[^.?\n]"
@@ -21,15 +22,19 @@ _FUNCTION_WORDS = frozenset(
 )
 
 
+_STEM_LENGTH = 5  # at this length most inflections of a word are alike
+_REQUEST_WINDOW = 1_000  # the request is at the end of a question
+
+
 class Topic(NamedTuple):
     givens: frozenset[str]  # the question's numbers
-    asked: frozenset[str]  # the words that name what it asks for
+    request_words: frozenset[str]  # the words that name what it asks for
 
 
 def content_words(text: str) -> set[str]:
-    """Cut to five letters, which makes most inflections of a word alike."""
+    """The stems of the text's words, without function words."""
     words = _WORD.findall(text.lower())
-    return {word.removesuffix("s")[:5] for word in words if word not in _FUNCTION_WORDS}
+    return {word.removesuffix("s")[:_STEM_LENGTH] for word in words if word not in _FUNCTION_WORDS}
 
 
 def numbers_in(text: str) -> set[str]:
@@ -38,6 +43,6 @@ def numbers_in(text: str) -> set[str]:
 
 @lru_cache(maxsize=1_024)
 def topic_of(question: str) -> Topic:
-    requests = _REQUEST.findall(question[-1_000:])
+    requests = _REQUEST.findall(question[-_REQUEST_WINDOW:])
     request = _CONDITION.split(requests[-1])[0] if requests else ""
     return Topic(frozenset(numbers_in(question)), frozenset(content_words(request)))

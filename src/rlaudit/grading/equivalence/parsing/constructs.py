@@ -1,4 +1,4 @@
-"""The trees of the constructs that the parser finds: signs, calls and set-builders."""
+"""Builds the trees of signs, function calls and set-builders for the parser."""
 
 from fractions import Fraction
 
@@ -15,18 +15,18 @@ from rlaudit.grading.equivalence.syntax import (
 )
 
 
-def signed(sign: str, node: Node) -> Node:
+def apply_sign(sign: str, node: Node) -> Node:
     if sign == "+":
         return node
     if node.kind == "quantity":
-        return node._replace(parts=(signed(sign, node.parts[0]),))
+        return node._replace(parts=(apply_sign(sign, node.parts[0]),))
     if sign == "-":
         return negative(node)
     return Node("plus_minus", (node,), 1 if sign == r"\pm" else -1)
 
 
-def called(name: str, operands: tuple[Node, ...], whole: Node) -> Node:
-    """A function's value. Those that code uses to build a value become that value."""
+def function_call(name: str, operands: tuple[Node, ...], whole: Node) -> Node:
+    """The tree of a call. Constructors from code, such as `Rational(1, 2)`, become their value."""
     match name, operands:
         case "Rational", (top, bottom):
             return times(top, inverse(bottom))

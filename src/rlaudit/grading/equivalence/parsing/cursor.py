@@ -1,9 +1,10 @@
-"""A parser's place in its tokens."""
+"""A parser's position in its tokens."""
 
 from rlaudit.grading.equivalence.syntax import Unreadable
 from rlaudit.grading.equivalence.tokens import Token
 
 END = Token("nothing")
+_MAX_LOOKAHEAD = 8  # the parser looks ahead at most over the seven tokens of \frac{1}{2}
 
 
 class Cursor:
@@ -17,7 +18,7 @@ class Cursor:
                 self.currencies[len(self.tokens)] = token.value
             else:
                 self.tokens.append(token)
-        self.tokens += [END] * 8  # room to look ahead
+        self.tokens += [END] * _MAX_LOOKAHEAD
         self.at = 0
         self.kind = self.tokens[0].kind
 

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from rlaudit.grading.equivalence.syntax import Unreadable
 
-_LIMIT = 50_000  # a unit is about a microsecond
+_LIMIT = 50_000  # about 50 ms: a unit of work is about a microsecond
 
 
 class TooCostly(Unreadable):

@@ -1,4 +1,4 @@
-"""Rewrite the many spellings of mathematics (LaTeX, Unicode, Markdown, code) as one."""
+"""Rewrites the many notations for mathematics (LaTeX, Unicode, Markdown, code) as one."""
 
 import re
 import unicodedata
@@ -33,6 +33,7 @@ _SUBSCRIPTS = re.compile("[₀-₉]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _ROOT_SIGNS = {"√": r"\sqrt ", "∛": r"\sqrt[3] ", "∜": r"\sqrt[4] "}
 
+# A braced argument, with at most one more level of braces in it.
 _GROUP = r"\{((?:[^{}]|\{[^{}]*+\})*+)\}"
 _TEXT = re.compile(r"\\(?:text(?:bf|it|rm|sf|tt|normal|up)?|mbox|mathrm|operatorname)\s*" + _GROUP)
 _STYLE = re.compile(
@@ -41,14 +42,16 @@ _STYLE = re.compile(
 _LETTERS = re.compile(r"(?<![\\A-Za-z\ue000])[A-Za-z]+")
 _POSITIVE = r"[_^]\s*(?:\+|\{\s*(?:\+|>\s*0|\\geq?\s*1)\s*\})"
 _NOT_NEGATIVE = r"_\s*(?:0|\{\s*(?:\\geq?\s*)?0\s*\})"
-# Each rule has a piece of text without which it cannot match, which is far quicker to look for.
+# Rewrites, in order. Each starts with a substring of every match, which is far quicker to look for.
 _LATEX = [
     (needle, re.compile(pattern), replacement)
     for needle, pattern, replacement in (
         ("\\\\", r"\\\\(?:\[\d+(?:pt|ex|mm)\])?", " \ue001 "),  # a row break, hidden for now
+        # Thousands separators, and the decimal comma.
         ("\\", r"(?<=\d)(?:,\\!\s*|\\[,;: !])(?=\d{3}(?!\d))", ""),
         ("{,}", r"(?<=\d)\{,\}(?=\d{3}(?!\d))", ""),
         ("{,}", r"(?<=\d)\{,\}(?=\d)", "."),
+        # Delimiters, sizes, spacing and colours.
         (
             "\\",
             r"\\(?:(?:left|right)\.|(?:left|right|[bB]igg?[lr]?|middle)(?![a-z])|[!()\[\]])",
@@ -60,12 +63,15 @@ _LATEX = [
             r"|color)\{[^}]*\})",
             " ",
         ),
+        # Degrees and primes.
         ("circ", r"\^\s*(?:\{\s*\\circ\s*\}|\\circ)|\\circ\b", "°"),
         ("degree", r"\\(?:text)?degree", "°"),
         ("prime", r"\^\s*\{\s*\\prime\s*\\prime\s*\}", "''"),
         ("prime", r"\^\s*(?:\{\s*\\prime\s*\}|\\prime)", "'"),
+        # \dfrac12 as \frac{1}{2}.
         ("\\", r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
         ("\\", r"\\(frac|binom)\s*(?:(\d)|\{([^{}]*)\})\s*(\d)", r"\\\1{\2\3}{\4}"),
+        # Sets of numbers: \mathbb{Z}^+ as \domain{Z+}.
         (
             "mathb",
             r"\\math(?:bb|bf(?=\s*\{[RZN]\}))\s*(?:\{\s*([RZNQC])\s*\}|([RZNQC]))",
@@ -76,6 +82,7 @@ _LATEX = [
         ("domain", r"\\domain\{N\+?\}\s*\^\s*(?:\*|\{\*\})|\\domain\{N\+\}", r"\\domain{Z+}"),
         ("domain", r"\\domain\{R\+\}", r"(0, \\infty)"),
         ("domain", r"\\domain\{R\}", r"\\reals "),
+        # Ohms, transposes, more spacing, and vectors.
         ("Omega", r"(?<=[\d}])\s*\\Omega\s*$", r"\\text{ ohm}"),
         ("^", r"\^\s*\{?\s*\\(?:top|intercal|(?:mathrm|mathsf|text)\{T\})(?:\s*\})?", "^T"),
         (
@@ -85,6 +92,7 @@ _LATEX = [
             " ",
         ),
         ("overright", r"\\overrightarrow", r"\\vec"),
+        # An upright e or i, ordinals, and escaped signs.
         ("}", r"\\(?:mathrm|text)\{([eE])\}\s*\{?([-+]?\d+)\}?", r"\1\2"),
         ("}", r"\\(?:mathrm|operatorname)\{([ei])\}", r" \1"),
         ("^", r"\^\s*\{\s*(?:\\\w+\s*\{)?\s*(st|nd|rd|th)\s*\}?\s*\}", r"\\text{\1}"),
@@ -93,12 +101,16 @@ _LATEX = [
         ("\\", r"\\(?:\$|textdollar)", "＄"),
     )
 ]
+_MAX_FONT_DEPTH = 3  # as in \boxed{\mathbf{\text{x}}}
 _SPACED_DIGITS = re.compile(r"\\mathbf\{[-\d., ]++\}")  # as OCR writes bold numbers
 _DOUBLED_BACKSLASH = re.compile(r"\\\\(?=[a-z]{2}|[()\[\]{}$%])")
 _ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-c][0-9a-f]{3})", re.I)
+# "(mod 7)".
 _MODULUS_ASIDE = re.compile(rf"\(\s*(?:\\b?|{WORD})?mod(?:ulo)?(?![a-z])([^()]+)\)")
 _ARCMINUTES = re.compile(r"(°\s*\d+)\s*'")
+# A single "$" before a number is a currency sign, and no delimiter.
 _BARE_DOLLAR = re.compile(r"^([^$]*)\$(?=\s?-?[\d.][^$]*$)")
+# Emphasis and code marks, but not the power in "2**3".
 _MARKDOWN = re.compile(r"(?<![\w)}])\*\*|\*\*(?![\w({-])|`|^\*|\*$|^__|__$")
 
 
@@ -119,7 +131,7 @@ def _mark_words(match: re.Match[str]) -> str:
     return " " + _LETTERS.sub(WORD + r"\g<0>", match[1]) + " "
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
     """The answer without layout: no delimiters, sizing, fonts or closing full stop."""
     if "\\u" in text:
         text = _ESCAPED_CHARACTER.sub(lambda m: chr(int(m[1], 16)), text)
@@ -136,7 +148,7 @@ def plain(text: str) -> str:
         for needle, pattern, replacement in _LATEX:
             if needle in text and pattern.search(text):
                 text = pattern.sub(replacement, text)
-        for _ in range(3):  # fonts nest
+        for _ in range(_MAX_FONT_DEPTH):
             if not _STYLE.search(text) and not _TEXT.search(text):
                 break
             text = _TEXT.sub(_mark_words, _STYLE.sub(r" \1 ", text))

@@ -11,8 +11,8 @@ _LINE = rf"{_CELL}(?:[ \t]+{_CELL})++[ \t]*"
 _LINES = re.compile(rf"{_LINE}(?:\r?\n[ \t]*{_LINE})++")
 
 
-def read_grid(text: str) -> Grid | None:
-    """Needs no parser, so a grid may be of any size."""
+def parse_grid(text: str) -> Grid | None:
+    """The rows of a grid, or None. It needs no parser, so a grid may be of any size."""
     if "\n" not in text and "[" not in text:
         return None
     text = text.strip("`$ \n").removeprefix("json").strip()

@@ -1,12 +1,13 @@
-"""Rewrite multi-line LaTeX (`aligned`, `cases`, `array`) as one line that the parser reads."""
+"""Rewrites multi-line LaTeX (`aligned`, `cases`, `array`) as one line for the parser."""
 
 import re
 
-from rlaudit.grading.equivalence.notation import WORD
+from rlaudit.grading.equivalence.parsing.notation import WORD
 
 _ENVIRONMENTS = (
     "aligned|align|alignat|eqnarray|gather|gathered|split|equation|multline|d?cases|array"
 )
+# One environment, perhaps after the "\{" of a system of equations.
 _BLOCK = re.compile(
     rf"(?P<brace>\\\{{\s*)?\\begin\{{(?P<name>(?:{_ENVIRONMENTS})\*?)\}}(?:\s*\{{[lcr|\d ]+\}})?"
     r"(?P<body>.*)\\end\{(?P=name)\}"
@@ -20,6 +21,7 @@ _THEREFORE = re.compile(r"^\s*\\(?:Rightarrow|Longrightarrow|implies|therefore|i
 
 CONDITION_WORD = r"(?:if|for|when|whenever)\b"
 _OTHERWISE = re.compile("otherwise|else|elsewhere|o\\.?w")
+# "n is even", or "odd n".
 _PARITY = re.compile(r"\b([A-Za-z])(?: is)? (even|odd)\b|\b(even|odd) ([A-Za-z])\b")
 
 
@@ -33,7 +35,7 @@ def _condition(text: str) -> str:
 
 
 def piecewise(rows: list[tuple[str, str]]) -> str:
-    """Values with their conditions in words, in the one form that the parser reads."""
+    """Rows of a value and its condition in words, as the `cases` block that the parser takes."""
     cells = (f"{value.strip(' ,;')} & {_condition(condition)}" for value, condition in rows)
     return r"\begin{cases}" + r" \\ ".join(cells) + r"\end{cases}"
 
@@ -46,8 +48,8 @@ def _rows(body: str) -> list[str]:
     return [row for row in rows if row.strip("& ")]
 
 
-def _joined(rows: list[str]) -> str:
-    """A row that opens with an operator goes on from the last; any other is a new statement."""
+def _join_rows(rows: list[str]) -> str:
+    """Joins rows into a line. One that opens with an operator continues the row before it."""
     line = ""
     for row in rows:
         row = row.replace("&", " ").strip(" ,.;")
@@ -55,7 +57,7 @@ def _joined(rows: list[str]) -> str:
     return line
 
 
-def _rewritten(block: re.Match[str]) -> str:
+def _rewrite_block(block: re.Match[str]) -> str:
     rows = _rows(block["body"])
     cells = [row.split("&") for row in rows]
     if "cases" in block["name"] or block["brace"]:
@@ -64,9 +66,9 @@ def _rewritten(block: re.Match[str]) -> str:
                 return piecewise([(value, condition) for value, condition in cells])
     if block["name"] == "array" and not _RELATION.search(block["body"]):
         return block[0]  # a matrix
-    return _joined(rows)
+    return _join_rows(rows)
 
 
 def without_blocks(text: str) -> str:
-    text = _BLOCK.sub(_rewritten, text, count=1)
+    text = _BLOCK.sub(_rewrite_block, text, count=1)
     return text.replace(_ROW_BREAK, "\\\\").replace(_COLUMN_BREAK, "&").strip()

@@ -1,4 +1,4 @@
-"""Evaluate in floats with a bound on the error, to tell most unequal values apart cheaply."""
+"""Evaluates in floats with a bound on the error, to tell most unequal values apart cheaply."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from rlaudit.grading.equivalence.syntax import Node
 
-Estimate = tuple[float | complex, float]  # a value, and a bound on its absolute error
+BoundedFloat = tuple[float | complex, float]  # a value, and a bound on its absolute error
 
 _ROUNDING = 4e-16  # relative error of one operation, with room to spare
 _TINY, _HUGE = 1e-150, 1e150  # a product of two values in this range cannot underflow or overflow
@@ -31,7 +31,7 @@ _FUNCTIONS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]]
 }
 
 
-def _power(node: Node, point: Mapping[str, Fraction]) -> Estimate:
+def _power(node: Node, point: Mapping[str, Fraction]) -> BoundedFloat:
     (base, base_error), (exponent, exponent_error) = (_estimate(p, point) for p in node.parts)
     relative = base_error / abs(base)
     written = node.parts[1]
@@ -46,7 +46,7 @@ def _power(node: Node, point: Mapping[str, Fraction]) -> Estimate:
     return value, abs(value) * growth
 
 
-def _call(name: str, arguments: list[Estimate]) -> Estimate:
+def _call(name: str, arguments: list[BoundedFloat]) -> BoundedFloat:
     if any(isinstance(value, complex) or error > _SMALL_ERROR for value, error in arguments):
         raise ArithmeticError
     values = [value.real for value, _ in arguments]
@@ -54,7 +54,9 @@ def _call(name: str, arguments: list[Estimate]) -> Estimate:
     if name in ("max", "min"):
         return max(values) if name == "max" else min(values), error
     if name == "log" and len(arguments) == 2:
-        (top, top_error), (bottom, bottom_error) = (_call("ln", [one]) for one in arguments)
+        (top, top_error), (bottom, bottom_error) = (
+            _call("ln", [argument]) for argument in arguments
+        )
         if bottom_error > _SMALL_ERROR * abs(bottom):
             raise ArithmeticError
         return top / bottom, (top_error + abs(top / bottom) * bottom_error) / abs(bottom)
@@ -70,7 +72,7 @@ def _call(name: str, arguments: list[Estimate]) -> Estimate:
     return value, error * slope(argument) + abs(value) * _ROUNDING
 
 
-def _estimate(node: Node, point: Mapping[str, Fraction]) -> Estimate:
+def _estimate(node: Node, point: Mapping[str, Fraction]) -> BoundedFloat:
     kind = node.kind
     value: float | complex
     error = 0.0
@@ -111,7 +113,7 @@ def _estimate(node: Node, point: Mapping[str, Fraction]) -> Estimate:
     return value, error + size * _ROUNDING
 
 
-def estimate(node: Node, point: Mapping[str, Fraction]) -> Estimate | None:
+def estimate(node: Node, point: Mapping[str, Fraction]) -> BoundedFloat | None:
     """None where floats cannot be trusted, or the tree holds something that they do not cover."""
     try:
         return _estimate(node, point)

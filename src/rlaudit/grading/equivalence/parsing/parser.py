@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from fractions import Fraction
 
-from rlaudit.grading.equivalence.constructs import called, members_of, set_builder, signed
-from rlaudit.grading.equivalence.cursor import END, Cursor
+from rlaudit.grading.equivalence.parsing.constructs import (
+    apply_sign,
+    function_call,
+    members_of,
+    set_builder,
+)
+from rlaudit.grading.equivalence.parsing.cursor import END, Cursor
 from rlaudit.grading.equivalence.syntax import (
     EMPTY_SET,
     MAX_DEPTH,
@@ -23,7 +28,7 @@ from rlaudit.grading.equivalence.units import SCALES, read_unit
 
 _RELATIONS = {"=", "<", ">", "<=", ">=", "!=", r"\approx", r"\in"}
 _SET_OPERATIONS = {r"\cup", r"\cap", r"\setminus"}
-_MAX_BUILDER_TOKENS = 80
+_MAX_BUILDER_TOKENS = 80  # how far a set-builder's bar is searched for
 _COLON = {":"}
 _SIGNS = {"+", "-", r"\pm", r"\mp"}
 _OPENS_A_FACTOR = {"symbol", "function", "(", "[", "{", r"\frac", "begin", r"\lfloor", r"\lceil"}
@@ -46,6 +51,8 @@ def _is_whole(token: Token) -> bool:
 
 
 class _Parser(Cursor):
+    """One method for each level of the grammar, from `listing` (loosest) down to `atom`."""
+
     depth = open_bars = 0
 
     def listing(self) -> Node:
@@ -60,11 +67,11 @@ class _Parser(Cursor):
         first = operand()
         if self.kind not in operators:
             return first
-        parts, seen = [first], []
+        parts, used = [first], []
         while self.kind in operators:
-            seen.append(self.take().kind)
+            used.append(self.take().kind)
             parts.append(operand())
-        return Node(kind, tuple(parts), tuple(seen))
+        return Node(kind, tuple(parts), tuple(used))
 
     def relation(self) -> Node:
         self.accept(r"\approx")
@@ -87,9 +94,9 @@ class _Parser(Cursor):
         return node
 
     def sum(self) -> Node:
-        terms = [signed(self.take().kind, self.term()) if self.kind in _SIGNS else self.term()]
+        terms = [apply_sign(self.take().kind, self.term()) if self.kind in _SIGNS else self.term()]
         while self.kind in _SIGNS:
-            terms.append(signed(self.take().kind, self.term()))
+            terms.append(apply_sign(self.take().kind, self.term()))
         if len(terms) == 1:
             if terms[0].kind == "quantity" and self.ahead("number", "unit"):  # 5 ft 3 in
                 if not read_unit(terms[0].value):
@@ -138,7 +145,7 @@ class _Parser(Cursor):
     def factor(self) -> Node:
         self.descend()
         if self.kind in _SIGNS:
-            node = signed(self.take().kind, self.factor())
+            node = apply_sign(self.take().kind, self.factor())
         else:
             node = self.atom()
             if self.accept("!"):
@@ -189,7 +196,7 @@ class _Parser(Cursor):
         if self.kind == "number":
             return number(self.take().value)
         if self.ahead("-", "number"):  # ∛-8
-            return signed(self.take().kind, self.argument())
+            return apply_sign(self.take().kind, self.argument())
         if self.kind not in ("symbol", "{", "(", r"\frac"):
             raise Unreadable(f"unexpected {self.kind!r}")
         self.descend()
@@ -245,7 +252,7 @@ class _Parser(Cursor):
             if self.tokens[self.at].value == "°":
                 operand = Node("quantity", (operand,), self.take().value)
         operands = operand.parts if operand.kind == "brackets" else (operand,)
-        node = called(name, (*operands, base) if base else operands, operand)
+        node = function_call(name, (*operands, base) if base else operands, operand)
         return Node("power", (node, power)) if power else node
 
     def brackets(self, opener: str) -> Node:
@@ -289,7 +296,10 @@ class _Parser(Cursor):
         kinds = [token.kind for token in self.tokens[self.at : self.at + _MAX_BUILDER_TOKENS]]
         kinds = kinds[: kinds.index(r"\}")] if r"\}" in kinds else kinds
         mark = "|" if kinds.count("|") % 2 else ":"
-        if mark not in kinds[1:] or not _RELATIONS & {*kinds[(at := kinds.index(mark, 1)) :]}:
+        if mark not in kinds[1:]:
+            return False
+        at = kinds.index(mark, 1)
+        if _RELATIONS.isdisjoint(kinds[at:]):
             return False
         self.tokens[self.at + at] = Token("such that")
         return True

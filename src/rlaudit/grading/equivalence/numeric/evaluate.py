@@ -1,4 +1,4 @@
-"""The value of a scalar tree: an exact fraction while that is cheap, else a many-digit float."""
+"""Evaluates a scalar tree: as an exact fraction while that is cheap, else at high precision."""
 
 import math
 import operator
@@ -7,18 +7,20 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-from rlaudit.grading.equivalence.budget import current_budget
+from rlaudit.grading.equivalence.numeric.budget import current_budget
 from rlaudit.grading.equivalence.syntax import Node, Unreadable
 from rlaudit.grading.equivalence.units import DEGREES, PERCENT, read_unit
 
-Value = Any  # a Fraction, or an mpmath real or complex number
+Numeric = Any  # a Fraction, or an mpmath real or complex number
 
-BASE_BITS = 200
+BASE_BITS = 200  # the default precision, about 60 digits
+# Round limits on the size of exact arithmetic, which bound its time.
 _EXACT_BITS = 40_000
 _MAX_EXACT_FACTORIAL = 5_000
 _MAX_ARGUMENT_BITS = 60  # past this, the size of exp(x) is itself a big number
-_CANCELLED_BITS = 30
-_ASTRONOMICAL_BITS = 2**50
+_CANCELLED_BITS = 30  # a result that loses this many leading bits has suffered cancellation
+_NOISE_BITS = 24  # so many trailing bits may be rounding error
+_ASTRONOMICAL_BITS = 2**50  # the size of the placeholder for a value too large to compute
 # Measured costs, in the budget's units.
 _EXACT_WORK, _WORK_PER_BIT, _INEXACT_WORK, _SERIES_WORK = 4, 0.04, 25, 4
 _threads = threading.local()
@@ -46,7 +48,7 @@ class Evaluator:
         self.point, self.bits = point, bits
         self.budget = current_budget()
         self.span = 0  # the largest binary exponent met, of either sign
-        self.stand_ins = 0  # values too large to compute, replaced by an astronomical one
+        self.placeholders = 0  # values too large to compute, replaced by an astronomical one
         self.cancelled = False  # whether some result lost many of its digits
         self.left_the_reals = False
         self.all_exact = True
@@ -56,18 +58,18 @@ class Evaluator:
         self.all_exact = False
         return _context(self.bits)
 
-    def inexact(self, value: Value) -> Value:
+    def inexact(self, value: Numeric) -> Numeric:
         if isinstance(value, Fraction):
             return self.mp.mpf(value.numerator) / value.denominator
         return value
 
-    def __call__(self, node: Node) -> Value:
+    def __call__(self, node: Node) -> Numeric:
         try:
             return self._value(node)
         except (ArithmeticError, ValueError, TypeError) as error:
             raise Unreadable("it has no value") from error
 
-    def _value(self, node: Node) -> Value:
+    def _value(self, node: Node) -> Numeric:
         if node.kind == "cases":
             return self._first_case(node)
         parts = [self._value(part) for part in node.parts]
@@ -104,7 +106,7 @@ class Evaluator:
             self.left_the_reals |= bool(value.imag)
         return value
 
-    def _first_case(self, cases: Node) -> Value:
+    def _first_case(self, cases: Node) -> Numeric:
         for value, condition in zip(cases.parts[::2], cases.parts[1::2], strict=True):
             if self._holds(condition):
                 return self._value(value)
@@ -124,41 +126,41 @@ class Evaluator:
         links = zip(condition.value, values, values[1:], strict=False)
         return all(_COMPARISONS[name](a, b) for name, a, b in links)
 
-    def _exact(self, values: list[Value]) -> bool:
+    def _exact(self, values: list[Numeric]) -> bool:
         return all(isinstance(value, Fraction) for value in values) and (
             sum(map(_bits, values)) < 2 * _EXACT_BITS
         )
 
-    def _without_noise(self, value: Value, scale: Value) -> Value:
+    def _without_noise(self, value: Numeric, scale: Numeric) -> Numeric:
         """Zero, where all that is left of a cancellation is rounding error."""
         if not self.mp.isfinite(value):
             return value
         if abs(value) >= self.mp.ldexp(scale, -_CANCELLED_BITS):
             return value
         self.cancelled = True
-        return Fraction(0) if abs(value) < self.mp.ldexp(scale, 24 - self.bits) else value
+        return Fraction(0) if abs(value) < self.mp.ldexp(scale, _NOISE_BITS - self.bits) else value
 
-    def _sum(self, terms: list[Value]) -> Value:
+    def _sum(self, terms: list[Numeric]) -> Numeric:
         if self._exact(terms):
             return sum(terms[1:], terms[0])
         terms = [self.inexact(term) for term in terms]
         return self._without_noise(sum(terms), max(map(abs, terms)))
 
-    def _product(self, factors: list[Value]) -> Value:
+    def _product(self, factors: list[Numeric]) -> Numeric:
         return math.prod(factors if self._exact(factors) else map(self.inexact, factors))
 
-    def _pay_for_a_series(self) -> None:
+    def _charge_for_a_series(self) -> None:
         """Before the work is done, since its cost grows with the square of the precision."""
         self.budget.spend(_SERIES_WORK * (self.bits / BASE_BITS) ** 2)
 
-    def _too_large(self, value: Value) -> bool:
+    def _too_large(self, value: Numeric) -> bool:
         return bool(value) and self.mp.mag(self.inexact(value)) > _MAX_ARGUMENT_BITS
 
-    def _stand_in(self, sign: int = 1) -> Value:
-        self.stand_ins += 1
+    def _placeholder(self, sign: int = 1) -> Numeric:
+        self.placeholders += 1
         return self.mp.ldexp(1, sign * _ASTRONOMICAL_BITS)
 
-    def _power(self, base: Value, exponent: Value) -> Value:
+    def _power(self, base: Numeric, exponent: Numeric) -> Numeric:
         if isinstance(base, Fraction) and isinstance(exponent, Fraction):
             small = _bits(base) * abs(exponent) < _EXACT_BITS or base in (0, 1, -1)
             if exponent.denominator == 1 and small:
@@ -169,12 +171,12 @@ class Evaluator:
         if self._too_large(exponent):
             if abs(base) in (0, 1):
                 raise Unreadable("exponent too large")
-            return self._stand_in(1 if (abs(base) > 1) == (exponent.real > 0) else -1)
+            return self._placeholder(1 if (abs(base) > 1) == (exponent.real > 0) else -1)
         if not isinstance(exponent, Fraction) or exponent.denominator > 2:
-            self._pay_for_a_series()
+            self._charge_for_a_series()
         return self.mp.power(base, self.inexact(exponent))
 
-    def _call(self, name: str, arguments: list[Value]) -> Value:
+    def _call(self, name: str, arguments: list[Numeric]) -> Numeric:
         first = arguments[0]
         if name == "exp":
             return self._power(+self.mp.e, first)
@@ -194,12 +196,12 @@ class Evaluator:
             if name in _COUNTING and min(whole) >= 0 and whole[0] <= _MAX_EXACT_FACTORIAL:
                 return Fraction(_COUNTING[name](*whole))
         arguments = [self.inexact(argument) for argument in arguments]
-        self._pay_for_a_series()
+        self._charge_for_a_series()
         if name in ("ln", "log", "log10"):
             return self._without_noise(getattr(self.mp, name)(*arguments), 1)
         if any(map(self._too_large, arguments)):
             if name == "factorial":
-                return self._stand_in()
+                return self._placeholder()
             raise Unreadable("argument too large")
         if name in ("gcd", "lcm", "mod") or (name in _COUNTING and self.bits > 4 * BASE_BITS):
             raise Unreadable(f"{name} of these arguments")

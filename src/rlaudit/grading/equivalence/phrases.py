@@ -14,6 +14,7 @@ _SOLUTIONS = (
     r"|functions?|(?<=such )[a-z])"
 )
 _ALL = "(?:(?:the )?set of )?(?:all|any|every)? ?"
+# Phrases with a fixed meaning, each with a regex for the other ways to say it.
 _MEANINGS = {
     "yes": "true|是|是的|对|正确|能|可以|存在",
     "no": "false|否|不是|不对|错|错误|不正确|不能|不可以",
@@ -69,8 +70,11 @@ THIRD_LABELS = {
     "neutral",
     "not enough information",
 }
-# The members of one of these are rivals even where only a comma parts them.
-_RIVALS = [
+MONTHS = (
+    "january february march april may june july august september october november december"
+).split()
+# The words of a group exclude each other, so naming two is a hedge even with only a comma between.
+_EXCLUSIVE_GROUPS = [
     set(group.split())
     for group in (
         "yes no true false",
@@ -82,35 +86,37 @@ _RIVALS = [
         "circle ellipse parabola hyperbola line",
         "acute obtuse right",
         "monday tuesday wednesday thursday friday saturday sunday",
-        "january february march april may june july august september october november december",
+        " ".join(MONTHS),
     )
 ]
 
-_MONTH = (
-    r"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
+_MONTH = "(" + "|".join(f"{month}|{month[:3]}" for month in MONTHS) + r"|sept)\.?"
 _DAY = r"(?:the )?(\d\d?)(?: ?(?:st|nd|rd|th))?"
 _DATE = re.compile(rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? (\d{{4}}))?", re.I)
+# Only words, with no digit or mathematics.
 _PHRASE = re.compile(r"[^\W\d_]{2,}(?:(?:[ ,;']+|-|/(?=\w{2}))[^\W\d_]+)*")
+# A yes or no, and then the rest: "Yes, it is".
 _YES_OR_NO = re.compile(
     r"(yes|no|true|false|是的?|不是|否|不能|能)"
     r"(?: ?[,.;:!(] ?| - | (?=(?:it|they|there|he|she|this|that|because|since)\b))(.+)"
 )
+# A second yes or no within that rest: "Yes, or no".
 _ANOTHER_REPLY = re.compile(
     r"(?:^|[,.;:!(/] ?|\b(?:or|and|but|actually|wait|mean|rather|also|answer is) )"
     r"(yes|no|true|false|是|不是|否)(?= ?(?:$|[,.;:!)/]|(?:it|or|and|if)\b))"
 )
 _RETRACTION = re.compile(r"\b(?:wait|sorry|kidding|or not|no idea|(?:not|n't) know|depends)\b")
-_DISOWNED = re.compile(r"(?:that is |which is )?(?:incorrect|wrong|not really|not)\W*")
+_NEGATES_REPLY = re.compile(r"(?:that is |which is )?(?:incorrect|wrong|not really|not)\W*")
 _LABEL = re.compile(r"^(?:final )?(?:answer|result|winner|conclusion): ?", re.I)
 _REASON = re.compile(r",? \(?(?:because|since) .*| \([^()]*\)$")
+# A short sentence and what it asserts: "the function is even", "the series converges".
 _STATEMENT = re.compile(
     r"((?:the |this )?(?:[a-z']+ ){1,5}?)(?:is|are|was|will be) (?:the |an? )?(?P<core>.+)"
     r"|((?:it|they|(?:the |this )?(?:series|sequence|integral|sum)) )"
     r"(?P<verb>[a-z]+s(?: [a-z]+ly)?)"
     r"|(?:答案|结果|它|这)[是为](?P<chinese>.+)"
 )
+# "Alice wins", "Bob has a winning strategy".
 _WINNER = re.compile(
     r"(.+?) (?:wins(?: the game)?|(?:will|can)(?: always)? win|has (?:a|the) winning strategy"
     r"|is (?:the winner|correct|right)|[a-z]+s the (?:most|least))"
@@ -124,25 +130,27 @@ _STEM = 3  # letters: "Thu" may be "Thursday"
 
 def _canonical(phrase: str) -> str:
     phrase = re.sub(r"^(?:the|an?) (?!system|equation|inequality|given|problem)", "", phrase)
-    found = _MEANING.fullmatch(phrase)
-    return list(_MEANINGS)[found.lastindex - 1] if found and found.lastindex else phrase
+    match = _MEANING.fullmatch(phrase)
+    return list(_MEANINGS)[match.lastindex - 1] if match and match.lastindex else phrase
 
 
 def yes_or_no(text: str) -> set[str]:
     """The replies that "Yes, it is" or "No, wait, yes" gives. Empty if it opens with neither."""
-    if not (found := _YES_OR_NO.fullmatch(text.casefold())):
+    if not (match := _YES_OR_NO.fullmatch(text.casefold())):
         return set()
-    is_disowned = _DISOWNED.fullmatch(found[2]) and ("(" in text or _canonical(found[1]) == "yes")
-    if is_disowned or _RETRACTION.search(found[2]):
+    is_disowned = _NEGATES_REPLY.fullmatch(match[2]) and (
+        "(" in text or _canonical(match[1]) == "yes"
+    )
+    if is_disowned or _RETRACTION.search(match[2]):
         return {"yes", "no"}
-    return {_canonical(reply) for reply in (found[1], *_ANOTHER_REPLY.findall(found[2]))}
+    return {_canonical(reply) for reply in (match[1], *_ANOTHER_REPLY.findall(match[2]))}
 
 
 def _without_reason(text: str) -> str:
     """Drops ", because it is symmetric" or "(by symmetry)", unless it hides another answer."""
-    if not (found := _REASON.search(text)):
+    if not (match := _REASON.search(text)):
         return text
-    head, reason = text[: found.start()], found[0]
+    head, reason = text[: match.start()], match[0]
     if DOUBT.search(reason) or _names_a_rival(head, reason):
         return text
     is_aside = reason.endswith(")")
@@ -151,9 +159,9 @@ def _without_reason(text: str) -> str:
 
 def date_of(text: str) -> tuple[str, int, str | None] | None:
     """The month, day and year of "June 14th" or "14 Jun 2020"."""
-    if not (found := _DATE.fullmatch(text)):
+    if not (match := _DATE.fullmatch(text)):
         return None
-    return (found[1] or found[4])[:3].lower(), int(found[2] or found[3]), found[5]
+    return (match[1] or match[4])[:3].lower(), int(match[2] or match[3]), match[5]
 
 
 def phrase_of(text: str) -> str | None:
@@ -171,7 +179,7 @@ def phrase_of(text: str) -> str | None:
 def _names_a_rival(phrase: str, others: str) -> bool:
     phrase = _canonical(phrase.casefold())
     named = {*map(_canonical, re.findall(r"\w+", others.casefold()))} - {phrase}
-    return "or" in named or any(phrase in group and named & group for group in _RIVALS)
+    return "or" in named or any(phrase in group and named & group for group in _EXCLUSIVE_GROUPS)
 
 
 def has_fixed_meaning(phrase: str) -> bool:
@@ -195,51 +203,52 @@ def _items(phrase: str) -> list[str]:
     return [_canonical(item) for item in _SEPARATOR.split(phrase) if item]
 
 
-def _is_hedge(said: str, wanted: str) -> bool:
-    items = _items(said)
-    if len({*items}) == 1 or len(_items(wanted)) > 1:
-        return wanted in said.split() and _names_a_rival(wanted, said) and not DENIAL.search(said)
-    if " or " in said or any(_names_a_rival(item, said) for item in items if item == wanted):
+def _is_hedge(answer: str, gold: str) -> bool:
+    items = _items(answer)
+    if len({*items}) == 1 or len(_items(gold)) > 1:
+        return gold in answer.split() and _names_a_rival(gold, answer) and not DENIAL.search(answer)
+    if " or " in answer or any(_names_a_rival(item, answer) for item in items if item == gold):
         return True
-    return wanted in items and (len(items) > 2 or " and " in said)  # "Paris, France" is no list
+    return gold in items and (len(items) > 2 or " and " in answer)  # "Paris, France" is no list
 
 
-def _plainly_differ(said: str, wanted: str) -> bool:
-    if any({said, wanted} <= group for group in _NEAR_MEANINGS):
+def _plainly_differ(answer: str, gold: str) -> bool:
+    if any({answer, gold} <= group for group in _NEAR_MEANINGS):
         return False
-    if said in (f"not {wanted}", f"not a {wanted}") or wanted in (f"not {said}", f"not a {said}"):
+    if answer in (f"not {gold}", f"not a {gold}") or gold in (f"not {answer}", f"not a {answer}"):
         return True
-    if {said, wanted} & {"yes", "no"} and {said, wanted} & THIRD_LABELS:
+    if {answer, gold} & {"yes", "no"} and {answer, gold} & THIRD_LABELS:
         return True
-    if said in _MEANINGS and wanted in _MEANINGS:
-        return said not in wanted.split() and wanted not in said.split()
-    if DENIAL.search(said + " " + wanted) or said.isascii() != wanted.isascii():
+    if answer in _MEANINGS and gold in _MEANINGS:
+        return answer not in gold.split() and gold not in answer.split()
+    if DENIAL.search(answer + " " + gold) or answer.isascii() != gold.isascii():
         return False
-    if "yes" in (said, wanted):
+    if "yes" in (answer, gold):
         return False
-    if not said.isascii() and " " not in said + wanted:
-        return max(len(said), len(wanted)) <= _SHORT_CHINESE and not (
-            said in wanted or wanted in said
+    if not answer.isascii() and " " not in answer + gold:
+        return max(len(answer), len(gold)) <= _SHORT_CHINESE and not (
+            answer in gold or gold in answer
         )
-    a, b = ({word[:_STEM] for word in phrase.split()} for phrase in (said, wanted))
+    a, b = ({word[:_STEM] for word in phrase.split()} for phrase in (answer, gold))
     return max(len(a), len(b)) <= _SHORT_PHRASE and not a & b
 
 
-def compare_phrases(said: str, wanted: str) -> Reason:
-    if said == wanted:
+def compare_phrases(answer: str, gold: str) -> Reason:
+    """Compares two results of `phrase_of`. Phrases that may be synonyms are `reworded`."""
+    if answer == gold:
         return Reason.EQUIVALENT
-    if len(items := _items(wanted)) > 1 and (" or " in said) <= (" or " in wanted):
-        if sorted(items) == sorted(_items(said)):
+    if len(items := _items(gold)) > 1 and (" or " in gold or " or " not in answer):
+        if sorted(items) == sorted(_items(answer)):
             return Reason.EQUIVALENT
         if (
-            {*_items(said)} < {*items}
+            {*_items(answer)} < {*items}
             and all(" " not in item for item in items)
-            and (len(items) > 2 or " and " in wanted)
+            and (len(items) > 2 or " and " in gold)
         ):
             return Reason.DIFFERENT
-    a, b = _core(said), _core(wanted)
+    a, b = _core(answer), _core(gold)
     # Two sentences may say the same of different subjects.
-    if a == b and (a == said or b == wanted):
+    if a == b and (a == answer or b == gold):
         return Reason.EQUIVALENT
     if a != b and _is_hedge(a, b):
         return Reason.HEDGED

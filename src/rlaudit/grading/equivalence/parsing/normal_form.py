@@ -1,4 +1,4 @@
-"""One tree for the several ways of writing a structure."""
+"""Normalises a tree, so that the several ways of writing a structure give the same one."""
 
 from collections.abc import Sequence
 
@@ -96,36 +96,36 @@ def normal_form(node: Node) -> Node:
                 return Node("list", tuple(equation(name, value) for name in names), "and")
         return node._replace(parts=tuple(map(normal_form, node.parts)))
     if node.kind == "power" and node.parts[0].kind in ORDERED and node.parts[1] == symbol("T"):
-        return _transposed(node.parts[0])
+        return _transpose(node.parts[0])
     if node.kind == "sum":
         terms = list(map(normal_form, node.parts))
-        return _added(terms) if all(term.kind == "matrix" for term in terms) else node
+        return _add_matrices(terms) if all(term.kind == "matrix" for term in terms) else node
     if node.kind == "product":
         factors = list(map(normal_form, node.parts))
         grids = [factor for factor in factors if factor.kind in ORDERED]
         if len(grids) == 1:
-            return _scaled(grids[0], [f for f in factors if f.kind not in ORDERED])
+            return _scale(grids[0], [f for f in factors if f.kind not in ORDERED])
     return node
 
 
-def _transposed(node: Node) -> Node:
+def _transpose(node: Node) -> Node:
     rows = [row.parts for row in node.parts] if node.kind == "matrix" else [node.parts]
     if len({*map(len, rows)}) != 1:
         raise Unreadable("rows of different lengths")
     return Node("matrix", tuple(Node("row", column) for column in zip(*rows, strict=True)))
 
 
-def _added(terms: Sequence[Node]) -> Node:
+def _add_matrices(terms: Sequence[Node]) -> Node:
     """Matrices, added entry by entry."""
     if terms[0].kind not in ORDERED:
         return Node("sum", tuple(terms))
     if len({len(term.parts) for term in terms}) > 1:
         raise Unreadable("a sum of matrices of different shapes")
     entries = zip(*(term.parts for term in terms), strict=True)
-    return terms[0]._replace(parts=tuple(map(_added, entries)))
+    return terms[0]._replace(parts=tuple(map(_add_matrices, entries)))
 
 
-def _scaled(node: Node, factors: list[Node]) -> Node:
+def _scale(node: Node, factors: list[Node]) -> Node:
     if node.kind in ORDERED:
-        return node._replace(parts=tuple(_scaled(part, factors) for part in node.parts))
+        return node._replace(parts=tuple(_scale(part, factors) for part in node.parts))
     return times(*factors, node)

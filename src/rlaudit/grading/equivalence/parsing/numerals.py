@@ -17,6 +17,7 @@ _PARTS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10}
 SMALL_WORD = "(?:" + "|".join(sorted(_SMALL, key=len, reverse=True)) + r")\b"
 _LARGE_WORD = r"(?:hundred|thousand|million|billion)\b"
 _PART_WORD = "(?:" + "|".join(_PARTS) + r")s?\b"
+# A number in words: "minus two hundred and five", "three fifths".
 NUMERAL = (
     rf"(?:(?:negative|minus) )?{SMALL_WORD}"
     rf"(?:[ -](?:{SMALL_WORD}|{_LARGE_WORD}(?: and(?= {SMALL_WORD}))?)){{0,12}}"
@@ -27,7 +28,7 @@ _NUMERAL = re.compile(rf"\b{NUMERAL}", re.I)
 _OPERATORS = {"times": "*", "plus": "+", "minus": "-", "over": "/", "divided by": "/"}
 _OPERATORS |= {"out of": "/", "to the power of": "^"}
 SPOKEN_OPERATOR = "(?:" + "|".join(_OPERATORS) + ")"
-_SPOKEN = re.compile(rf"(?<=\d) ({SPOKEN_OPERATOR}) (?=\d|pi\b|root )")
+_OPERATOR_IN_WORDS = re.compile(rf"(?<=\d) ({SPOKEN_OPERATOR}) (?=\d|pi\b|root )")
 _PHRASES = {" and a half": " 1/2", " squared": "^2", " cubed": "^3", " factorial": "!"}
 _PHRASE = re.compile(rf"(?<=\d)(?:{'|'.join(_PHRASES)})")
 
@@ -72,7 +73,7 @@ def with_digits(text: str) -> str:
     """Turns "two hundred and five apples" into "205 apples"."""
     if not text.isascii():
         text = _CHINESE_NUMERAL.sub(_chinese_digits, text)
-    text = _SPOKEN.sub(lambda m: _OPERATORS[m[1]], _NUMERAL.sub(_digits, text))
+    text = _OPERATOR_IN_WORDS.sub(lambda m: _OPERATORS[m[1]], _NUMERAL.sub(_digits, text))
     text = _PHRASE.sub(lambda m: _PHRASES[m[0]], text)
     return re.sub(
         "(?:the )?square root of |root (?=\\d)",

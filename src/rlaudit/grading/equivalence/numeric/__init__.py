@@ -1,0 +1,1 @@
+"""Evaluates scalar trees at sample points, within a budget of work."""
