@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import records, text_formats
-from rlaudit.data.cells import decoded
+from rlaudit.data.cell_values import decoded
 from rlaudit.data.records import read_blocks, read_records, read_rows, record_of
 from rlaudit.data.sources import find_sources, zipfile, zstd
 

@@ -3,15 +3,25 @@ import json
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from runs import command, results, started, step_lines, wait_for, write_run
+from runs import ENVIRONMENT, command, results, started, step_lines, wait_for, write_run
 
 import rlaudit
+from rlaudit.core import store
+from rlaudit.core.code_version import sources_behind
+from rlaudit.core.findings import Finding
 from rlaudit.core.output import open_output
+from rlaudit.data.records import record_of
 from rlaudit.logs import facts, scan, tally
+from rlaudit.logs.accounting import InputReport
+from rlaudit.logs.grouping.duplicates import drop_duplicates
+from rlaudit.logs.reading import planning
+from rlaudit.logs.reading.rollout import rollouts_in
 
 
 @pytest.fixture
@@ -20,7 +30,7 @@ def graded(monkeypatch):
     shards, audit_shard = [], scan.audit_shard
 
     def recording(settings, shard):
-        shards.append((Path(shard.place.source.path).name, shard.block.first_row))
+        shards.append((Path(shard.file.source.path).name, shard.block.first_row))
         return audit_shard(settings, shard)
 
     monkeypatch.setattr(scan, "audit_shard", recording)
@@ -83,6 +93,40 @@ def test_a_changed_dataset_is_noticed(tmp_path):
         items.write_text(json.dumps({"question": "What is six times seven?", "answer": answer}))
         result = rlaudit.logs(log, dataset=items, out=tmp_path / "out")
         assert result.rates["accuracy"].value == accuracy
+
+
+def test_a_rerun_on_unchanged_logs_reads_no_rows(run, tmp_path, monkeypatch):
+    rlaudit.logs(run, out=tmp_path / "out")
+    monkeypatch.delattr(scan, "read_blocks")
+    monkeypatch.delattr(planning, "sample_records")
+    assert rlaudit.logs(run, out=tmp_path / "out").rollouts == 120
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_stale"),
+    [
+        (rlaudit.grade, True),
+        (rollouts_in, True),
+        (record_of, True),
+        (InputReport, False),
+        (Finding, False),
+        (drop_duplicates, False),
+    ],
+)
+def test_stored_work_goes_stale_with_the_code_that_made_it(
+    run, tmp_path, graded, monkeypatch, edited, is_stale
+):
+    def with_an_edit(modules):
+        sources = sources_behind(modules)
+        if edited.__module__ in sources:
+            sources[edited.__module__] += "\nEDITED = True\n"
+        return sources
+
+    rlaudit.logs(run, out=tmp_path / "out")
+    graded.clear()
+    monkeypatch.setattr(store, "sources_behind", with_an_edit)
+    rlaudit.logs(run, out=tmp_path / "out")
+    assert len(graded) == (3 if is_stale else 0)
 
 
 def test_a_damaged_store_is_rebuilt(run, tmp_path):
@@ -151,16 +195,46 @@ def test_a_broken_run_keeps_its_work_and_resumes(large, tmp_path, graded, blow):
     assert len(graded) == len(stored_shards(tmp_path)) - kept
 
 
-def test_a_full_disk_is_a_message_and_keeps_finished_work(run, tmp_path, graded):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (17_000, 17_000))
+FILL_THE_DISK_AFTER_GRADING = """
+import resource, runpy
+from rlaudit.logs.scan import LogScanner
 
-    done = command("logs", run, "--out", tmp_path / "out", preexec_fn=limit)
+forget_the_rest = LogScanner.forget_the_rest
+
+def then_fill_the_disk(*arguments):
+    forget_the_rest(*arguments)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (17_000, 17_000))
+
+LogScanner.forget_the_rest = then_fill_the_disk
+runpy.run_module("rlaudit", run_name="__main__")
+"""
+
+
+def test_a_full_disk_is_a_message_and_keeps_finished_work(run, tmp_path, graded):
+    words = [
+        sys.executable,
+        "-c",
+        FILL_THE_DISK_AFTER_GRADING,
+        "logs",
+        run,
+        "--out",
+        tmp_path / "out",
+    ]
+    done = subprocess.run(words, capture_output=True, text=True, env=ENVIRONMENT)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert "no space left" in done.stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == [".rlaudit"]
     assert rlaudit.logs(run, out=tmp_path / "out").rollouts == 120
     assert graded == []
+
+
+def test_a_disk_too_full_for_the_store_is_a_message(run, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (17_000, 17_000))
+
+    done = command("logs", run, "--out", tmp_path / "out", preexec_fn=limit)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert rlaudit.logs(run, out=tmp_path / "out").rollouts == 120
 
 
 def test_two_runs_cannot_share_a_folder(run, tmp_path):

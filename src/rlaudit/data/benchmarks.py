@@ -1,4 +1,4 @@
-"""The usual names of benchmarks, and the Hub data sets that they stand for."""
+"""The usual names of benchmarks, and the Hub datasets that they stand for."""
 
 import re
 from typing import NamedTuple

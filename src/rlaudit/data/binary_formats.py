@@ -10,42 +10,42 @@ from rlaudit.data.fields import get
 from rlaudit.data.sources import zipfile
 from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, Entry, decode_line
 
-_PER_TOKEN = re.compile(r"(?:token|input|completion|prompt|response)_ids$|log_?probs|mask")
+_PER_TOKEN_COLUMN = re.compile(r"(?:token|input|completion|prompt|response)_ids$|log_?probs|mask")
 _JSON_TYPE = "arrow.json"
-_NARROW = ("float", "halffloat")  # Arrow's names for 32 and 16 bits
+_NARROW_TYPES = ("float", "halffloat")  # Arrow's names for 32 and 16 bits
 _NARROW_FLOAT = re.compile(r"float\b")
-_FEATHER_MARK = b"ARROW1"
-_BATCH_ROWS = 128
+_FEATHER_MAGIC = b"ARROW1"
+_BATCH_ROWS = 128  # converted to Python objects at a time, which bounds the memory used
 _ATTACHMENT = "attachment://"
 _WHOLE_SAMPLE = re.compile(r"_epoch_\d+\.json$")
 _SLIME_FIELDS = "prompt response label reward status group_index index metadata".split()
 
 
-def _from_json(value: Any, kind: Any) -> Any:
+def _from_json(value: Any, arrow_type: Any) -> Any:
     """`datasets`, and so TRL, stores values of mixed types as JSON inside a typed column."""
-    if value is None or _JSON_TYPE not in str(kind):
+    if value is None or _JSON_TYPE not in str(arrow_type):
         return value
     if isinstance(value, dict):
-        return {part.name: _from_json(value[part.name], part.type) for part in kind}
-    if isinstance(value, list) and hasattr(kind, "value_field"):
-        return [_from_json(item, kind.value_type) for item in value]
+        return {part.name: _from_json(value[part.name], part.type) for part in arrow_type}
+    if isinstance(value, list) and hasattr(arrow_type, "value_field"):
+        return [_from_json(item, arrow_type.value_type) for item in value]
     inner = decode_line(value.encode()) if isinstance(value, str) else value
     return value if isinstance(inner, BadRecord) else inner
 
 
-def _shortest(value: Any, kind: Any) -> Any:
+def _with_short_floats(value: Any, arrow_type: Any) -> Any:
     """A narrow float as it was written: 0.1, and not the 0.10000000149 that it widens to."""
-    if value is None or not _NARROW_FLOAT.search(str(kind)):
+    if value is None or not _NARROW_FLOAT.search(str(arrow_type)):
         return value
     if isinstance(value, dict):
-        return {part.name: _shortest(value[part.name], part.type) for part in kind}
+        return {part.name: _with_short_floats(value[part.name], part.type) for part in arrow_type}
     if isinstance(value, list):
-        inner = getattr(kind, "value_type", None)
-        return [_shortest(item, inner) for item in value]
+        inner = getattr(arrow_type, "value_type", None)
+        return [_with_short_floats(item, inner) for item in value]
     import numpy as np
 
-    narrow = np.float32 if str(kind) == _NARROW[0] else np.float16
-    return float(str(narrow(value))) if str(kind) in _NARROW else value
+    narrow = np.float32 if str(arrow_type) == _NARROW_TYPES[0] else np.float16
+    return float(str(narrow(value))) if str(arrow_type) in _NARROW_TYPES else value
 
 
 def _batch_entries(batch: Any) -> Iterator[Entry]:
@@ -54,14 +54,14 @@ def _batch_entries(batch: Any) -> Iterator[Entry]:
     narrow = [column for column in batch.schema if _NARROW_FLOAT.search(str(column.type))]
     for record in batch.to_pylist():
         for column in narrow:
-            record[column.name] = _shortest(record[column.name], column.type)
+            record[column.name] = _with_short_floats(record[column.name], column.type)
         for column in mixed:
             record[column.name] = _from_json(record[column.name], column.type)
         yield Entry(None, record, size)
 
 
-def _wanted(schema: Any) -> list[str]:
-    return [name for name in schema.names if not _PER_TOKEN.search(name)]
+def _needed_columns(schema: Any) -> list[str]:
+    return [name for name in schema.names if not _PER_TOKEN_COLUMN.search(name)]
 
 
 def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
@@ -70,7 +70,7 @@ def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
 
     try:
         table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        columns = _wanted(table.schema_arrow)
+        columns = _needed_columns(table.schema_arrow)
         for batch in table.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
             yield from _batch_entries(batch)
     except (pa.ArrowException, ValueError, OverflowError) as error:
@@ -82,12 +82,12 @@ def arrow_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
     import pyarrow as pa
 
     try:
-        is_feather = file.read(len(_FEATHER_MARK)) == _FEATHER_MARK
+        is_feather = file.read(len(_FEATHER_MAGIC)) == _FEATHER_MAGIC
         file.seek(0)
         reader = pa.ipc.open_file(file) if is_feather else pa.ipc.open_stream(file)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader
         for batch in batches:
-            batch = batch.select(_wanted(batch.schema))
+            batch = batch.select(_needed_columns(batch.schema))
             batch.validate(full=True)  # Arrow trusts the offsets in a file
             for start in range(0, len(batch), _BATCH_ROWS):
                 yield from _batch_entries(batch.slice(start, _BATCH_ROWS))
@@ -95,20 +95,21 @@ def arrow_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
         raise InputError(f"{path} is not a whole Arrow file: {error}") from None
 
 
-def _resolved(value: Any, attachments: dict[str, str]) -> Any:
+def _with_attachments(value: Any, attachments: dict[str, str]) -> Any:
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return attachments.get(value.removeprefix(_ATTACHMENT), value)
     if isinstance(value, list):
-        return [_resolved(item, attachments) for item in value]
+        return [_with_attachments(item, attachments) for item in value]
     if isinstance(value, dict):
-        return {key: _resolved(item, attachments) for key, item in value.items()}
+        return {key: _with_attachments(item, attachments) for key, item in value.items()}
     return value
 
 
 def _inspect_header(archive: Any) -> dict[str, Any]:
-    """The task and the model, which no sample names."""
+    """The task and the model, which are in the header and not in the samples."""
     names = (n for n in ("header.json", "_journal/start.json") if n in archive.namelist())
-    if not (name := next(names, None)) or archive.getinfo(name).file_size > MAX_RECORD_BYTES:
+    name = next(names, None)
+    if not name or archive.getinfo(name).file_size > MAX_RECORD_BYTES:
         return {}
     header = decode_line(archive.read(name))
     return {key: value for key in ("task", "model") if (value := get(header, ("eval", key)))}
@@ -121,7 +122,7 @@ def _inspect_sample(content: bytes, shared: dict[str, Any]) -> Any:
     sample = shared | sample
     sample.pop("events", None)
     attachments = sample.pop("attachments", None)
-    return _resolved(sample, attachments) if isinstance(attachments, dict) else sample
+    return _with_attachments(sample, attachments) if isinstance(attachments, dict) else sample
 
 
 def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
@@ -145,11 +146,11 @@ def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _plain(value: Any) -> Any:
+def _as_builtin(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_builtin(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_as_builtin(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -174,6 +175,6 @@ def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
         raise InputError(f"{path} is not a slime rollout dump: it has no list of samples.")
     for sample in dump["samples"]:
         if isinstance(sample, dict):
-            sample = {name: _plain(sample[name]) for name in _SLIME_FIELDS if name in sample}
+            sample = {name: _as_builtin(sample[name]) for name in _SLIME_FIELDS if name in sample}
             sample["rollout_id"] = dump.get("rollout_id")
         yield Entry(None, sample, len(str(sample)))

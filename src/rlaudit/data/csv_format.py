@@ -10,11 +10,13 @@ from itertools import chain, islice
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import text_formats
-from rlaudit.data.text_formats import BadRecord, Entry, cut_short, too_long
+from rlaudit.data.text_formats import Entry, MalformedRecord, too_long, unfinished_entry
 
 _DELIMITERS = ",;\t|"
+# The separator and the number of columns are inferred from this much of the file.
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_ROWS = 40
+_MAX_WORDS_IN_A_NAME = 3  # a longer cell, in a row of another width, is a title
 # 1,200 is left as it is: it may as well be a whole number.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)(?:\d+|\d{1,3}(?:\.\d{3})+),\d+")
 
@@ -24,7 +26,9 @@ class _Lines:
 
     def __init__(self, file: io.BufferedReader, path: str) -> None:
         self.text, self.path = io.TextIOWrapper(file, "utf-8-sig", newline=""), path
-        self.count, self.ended = 0, True
+        self.count = 0
+        self.has_line_break = True
+        self.is_exhausted = False
 
     def _read(self) -> Iterator[str]:
         while line := self.text.readline(text_formats.MAX_RECORD_BYTES):
@@ -42,15 +46,16 @@ class _Lines:
                 break
         return lines
 
-    def after(self, head: list[str]) -> Iterator[str]:
+    def starting_with(self, head: list[str]) -> Iterator[str]:
         for line in chain(head, self._read()):
-            self.ended = line.endswith(("\n", "\r"))
+            self.has_line_break = line.endswith(("\n", "\r"))
             yield line
+        self.is_exhausted = True
 
 
 def _widths(lines: list[str], delimiter: str) -> list[int]:
     widths = []
-    with suppress(csv.Error):  # reading the rows in earnest will name the line
+    with suppress(csv.Error):  # the full read reports the error, with its line
         for row in islice(
             csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _HEAD_ROWS
         ):
@@ -74,9 +79,10 @@ def _header(row: list[str], width: int, path: str) -> list[str]:
     """Empty for a title above the header, which fills fewer cells."""
     names = [cell.strip() for cell in row]
     filled = [name for name in names if name]
-    if len(filled) < max(min(2, width), (width + 1) // 2) or filled[0].startswith("# "):
+    fewest_names = max(min(2, width), (width + 1) // 2)  # two, and half of the columns
+    if len(filled) < fewest_names or filled[0].startswith("# "):
         return []
-    if len(names) != width and any(len(name.split()) > 3 for name in filled):
+    if len(names) != width and any(len(name.split()) > _MAX_WORDS_IN_A_NAME for name in filled):
         return []
     if repeated := [name for name, count in Counter(filled).items() if count > 1]:
         raise InputError(f"{path} has two columns named {repeated[0][:40]!r}.")
@@ -88,11 +94,13 @@ def _with_decimal_point(cell: str) -> str:
     return cell.replace(".", "").replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
-def _entry(row: list[str], header: list[str], line: int, ended: bool) -> Entry:
-    few = any(header[len(row) :])
-    if few or any(row[len(header) :]):
-        problem = f"has too {'few' if few else 'many'} cells: {len(row)}, for {len(header)} columns"
-        return Entry(line, BadRecord(problem), 0, unfinished=few and not ended)
+def _entry(row: list[str], header: list[str], line: int, has_line_break: bool) -> Entry:
+    is_short = any(header[len(row) :])
+    if is_short or any(row[len(header) :]):
+        problem = (
+            f"has too {'few' if is_short else 'many'} cells: {len(row)}, for {len(header)} columns"
+        )
+        return Entry(line, MalformedRecord(problem), 0, unfinished=is_short and not has_line_break)
     record = {name: cell or None for name, cell in zip(header, row, strict=False) if name}
     return Entry(line, record, sum(map(len, row)))
 
@@ -102,7 +110,9 @@ def csv_rows(file: io.BufferedReader, path: str) -> Iterator[Entry]:
     lines = _Lines(file, path)
     head = lines.head()
     delimiter, width = _table_shape(head)
-    reader = csv.reader(lines.after(head), delimiter=delimiter, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        lines.starting_with(head), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
     header: list[str] = []
     line = 1
     try:
@@ -113,12 +123,12 @@ def csv_rows(file: io.BufferedReader, path: str) -> Iterator[Entry]:
                 header = _header(row, width, path)
             elif any(cells) and cells != header:  # appending writers repeat the header
                 row = list(map(_with_decimal_point, row)) if delimiter == ";" else row
-                yield _entry(row, header, start, lines.ended)
+                yield _entry(row, header, start, lines.has_line_break)
     except EOFError:
-        yield cut_short(line)
+        yield unfinished_entry(line)
     except csv.Error as error:
-        if "end of data" not in str(error):
+        if not lines.is_exhausted:
             raise InputError(f"{path}, line {line} is not valid CSV ({error}).") from None
-        if lines.ended:  # a stray quote would otherwise swallow all the rows after it
+        if lines.has_line_break:  # a stray quote would otherwise swallow all the rows after it
             raise InputError(f"{path}, line {line} opens a quote that never closes.") from None
-        yield cut_short(line)
+        yield unfinished_entry(line)

@@ -1,45 +1,25 @@
-"""Paths into nested records, and the usual names of a question and its gold."""
+"""Paths into nested records, and finding a field by its name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any
 
+from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, Ranks
+from rlaudit.data.usual_names import GOLD_NAMES as GOLD_NAMES
+from rlaudit.data.usual_names import PROMPT_NAMES as PROMPT_NAMES
+from rlaudit.data.usual_names import QUESTION_NAMES as QUESTION_NAMES
+
 Path = tuple[str, ...]  # keys or list positions; "*" stands for each item
 EACH = "*"
-SECTION = "json_section"  # added to the records of a JSON file that has several lists of them
-OTHER_LISTS = "json_other_lists"  # and this, where some of them were passed over
-TEXTS, POSITION = "json_texts", "json_position"  # the fields of a bare text in a JSON array
-_MAX_DEPTH = 5
+# Fields that the JSON reader adds to records.
+SECTION = "json_section"  # which of a file's several lists the record is from
+OTHER_LISTS = "json_other_lists"  # the names of the lists that were not read
+TEXTS, POSITION = "json_texts", "json_position"  # a bare text in an array, and its index
+_MAX_DEPTH = 5  # levels of nesting that are searched for fields
+_MAX_NAME_SHOWN = 60  # characters
 _MAX_NESTED_KEYS = 200  # an object with more is a lookup table, such as a vocabulary
-
-# Each inner tuple is one rank of names: an earlier rank wins, and a tie is ambiguous.
-Ranks = tuple[tuple[str, ...], ...]
-
-
-def ranks(*rows: str) -> Ranks:
-    return tuple(tuple(row.split()) for row in rows)
-
-
-QUESTION_NAMES = ranks(
-    "question questions problem problems", "questiontext problemtext problemstatement 问题 题目"
-)
-PROMPT_NAMES = ranks(
-    "prompt prompts",
-    "input inputs query queries",
-    "modelinput prompttext inputtext promptstr fullprompt rawprompt userprompt instruction "
-    "originprompt",
-)
-GOLD_NAMES = ranks(
-    "gold golds goldanswer groundtruth groundtruths groundtruthanswer gt gts gtanswer "
-    "expectedanswer referenceanswer correctanswer trueanswer targetanswer goldlabel "
-    "goldanswers goldenanswer goldenanswers gtanswers 标准答案 正确答案 参考答案",
-    "target targets reference references expected expectedoutput",
-    "answer answers 答案",
-    "finalanswer label labels",
-    "solution goldsolution referencesolution",
-)
 
 
 @lru_cache(maxsize=4_096)
@@ -71,28 +51,29 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and is_message(value[0])
 
 
-def _collect(value: Any, path: Path, found: dict[Path, None], depth: int) -> None:
+def _collect(value: Any, path: Path, paths: dict[Path, None], depth: int) -> None:
     if isinstance(value, dict) and not (path and len(value) > _MAX_NESTED_KEYS):
-        inner: Iterable[tuple[Any, Any]] = value.items()
+        children: Iterable[tuple[Any, Any]] = value.items()
     elif isinstance(value, list) and value and isinstance(value[0], dict) and not is_chat(value):
-        inner = [(EACH, value[0]), (EACH, value[-1])]
+        children = [(EACH, value[0]), (EACH, value[-1])]
     else:
         return
-    for key, item in inner:
-        found[deeper := (*path, str(key))] = None
+    for key, item in children:
+        deeper = (*path, str(key))
+        paths[deeper] = None
         if isinstance(item, dict | list) and len(deeper) < depth:
-            _collect(item, deeper, found, depth)
+            _collect(item, deeper, paths, depth)
 
 
 def paths_in(records: Iterable[dict[str, Any]], depth: int = _MAX_DEPTH) -> list[Path]:
     """Every field of any of the records, outermost first."""
-    found: dict[Path, None] = {}
+    paths: dict[Path, None] = {}
     for record in records:
-        _collect(record, (), found, depth)
-    return sorted(found, key=len)
+        _collect(record, (), paths, depth)
+    return sorted(paths, key=len)
 
 
-def named(paths: list[Path], names: Ranks) -> list[Path]:
+def named(paths: Sequence[Path], names: Ranks) -> list[Path]:
     """The outermost paths that end in the best rank of `names`."""
     matches = [
         ((len(path), rank), path)
@@ -106,7 +87,7 @@ def named(paths: list[Path], names: Ranks) -> list[Path]:
 
 def named_golds(paths: list[Path]) -> list[Path]:
     """An unmistakable name wins at any depth, since `answer` may be the model's."""
-    return named(paths, GOLD_NAMES[:1]) or named(paths, GOLD_NAMES)
+    return named(paths, CLEAR_GOLD_NAMES) or named(paths, GOLD_NAMES)
 
 
 def resolve(name: str, paths: list[Path]) -> Path | None:
@@ -122,5 +103,5 @@ def shown(path: Path) -> str:
 
 
 def listing(paths: list[Path], limit: int = 40) -> str:
-    names = [shown(path)[:60] for path in paths if path[-1] != EACH]
+    names = [shown(path)[:_MAX_NAME_SHOWN] for path in paths if path[-1] != EACH]
     return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

@@ -6,30 +6,33 @@ from typing import Any
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item, read_items
 
-MAX_ITEMS = 20_000
+MAX_ITEMS = 20_000  # in the benchmark and the control together
 
 
 @dataclass(frozen=True)
 class ItemSets:
-    bench: list[Item]  # each once: a repeat is no further evidence
-    places: list[int]  # for each row of the benchmark's files, its place in `bench`
+    bench: list[Item]  # without duplicates, which add no evidence
+    places: list[int]  # for each row of the benchmark's files, its index in `bench`
     control: list[Item]
     dropped_from_control: int  # also in the benchmark, or in the control twice
     digests: dict[str, str]
 
     @property
     def first_rows(self) -> list[int]:
-        rows = {place: row for row, place in reversed(list(enumerate(self.places)))}
-        return [rows[place] for place in range(len(self.bench))]
+        """For each item of `bench`, the first row of the files that holds it."""
+        rows: dict[int, int] = {}
+        for row, index in enumerate(self.places):
+            rows.setdefault(index, row)
+        return [rows[index] for index in range(len(self.bench))]
 
     def columns(self) -> dict[str, list[Any]]:
-        """What a table of the benchmark and then the control opens with."""
-        questions = self.bench + self.control
+        """The first columns of a table with a row for each benchmark item, then each control."""
+        items = self.bench + self.control
         return {
             "set": ["bench"] * len(self.bench) + ["control"] * len(self.control),
             "item": [*self.first_rows, *range(len(self.control))],
-            "question": [question.question for question in questions],
-            "gold": [question.answer for question in questions],
+            "question": [item.question for item in items],
+            "gold": [item.answer for item in items],
         }
 
 
@@ -38,25 +41,29 @@ def question_key(question: str) -> str:
 
 
 def read_sets(bench: list[str], control: list[str]) -> ItemSets:
-    ours, theirs = read_items(bench), read_items(control)
-    if not ours.items:
+    bench_files, control_files = read_items(bench), read_items(control)
+    if not bench_files.items:
         raise InputError("--bench has no items.")
-    numbered: dict[tuple[str, str], tuple[int, Item]] = {}
-    places = [
-        numbered.setdefault((question_key(item.question), str(item.gold)), (len(numbered), item))[0]
-        for item in ours.items
-    ]
-    if len(numbered) + len(theirs.items) > MAX_ITEMS:
+    indices: dict[tuple[str, str], int] = {}
+    distinct_bench: list[Item] = []
+    row_indices = []
+    for item in bench_files.items:
+        key = (question_key(item.question), str(item.gold))
+        if key not in indices:
+            indices[key] = len(distinct_bench)
+            distinct_bench.append(item)
+        row_indices.append(indices[key])
+    if len(distinct_bench) + len(control_files.items) > MAX_ITEMS:
         raise InputError(f"The limit is {MAX_ITEMS:,} items in all. Give a sample of them.")
-    taken = {question for question, _ in numbered}
-    distinct = {question_key(item.question): item for item in theirs.items}
-    kept = [item for key, item in distinct.items() if key not in taken]
-    if control and not kept:
+    bench_questions = {question for question, _ in indices}
+    distinct_control = {question_key(item.question): item for item in control_files.items}
+    unseen = [item for key, item in distinct_control.items() if key not in bench_questions]
+    if control and not unseen:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
     return ItemSets(
-        [item for _, item in numbered.values()],
-        places,
-        kept,
-        len(theirs.items) - len(kept),
-        ours.digests | theirs.digests,
+        bench=distinct_bench,
+        places=row_indices,
+        control=unseen,
+        dropped_from_control=len(control_files.items) - len(unseen),
+        digests=bench_files.digests | control_files.digests,
     )

@@ -11,21 +11,26 @@ from typing import Any, NamedTuple
 from rlaudit.core.errors import InputError, require
 from rlaudit.data import fields
 from rlaudit.data.benchmarks import BENCHMARKS, HubDataset, named_benchmark
-from rlaudit.data.cells import decoded, is_missing
+from rlaudit.data.cell_values import is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request
 from rlaudit.data.choices import indexed_options
-from rlaudit.data.golds import distinct_golds
+from rlaudit.data.gold_columns import distinct_golds
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import Source, find_sources
+from rlaudit.data.usual_names import PROMPT_NAMES, QUESTION_NAMES
 from rlaudit.grading.gold import read_gold
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
 _BARE_NAME = re.compile(r"[\w-]+")
 _NO_QUESTION = re.compile(r"\d*|(?:grand |sub)?total:?", re.IGNORECASE)  # an id, or a sheet's sum
 _VERL_GOLD = ("reward_model", "ground_truth")
-_SAMPLE = 200
-_STRUCTURED = ("prompt", "reward_model", "extra_info")  # of verl's schema, which CSV holds as text
-_LONGEST_FRAME = 20  # characters of "The answer is" and the like; a gold with more has steps
+_SAMPLE_ROWS = 200  # the first rows, from which the fields are chosen
+_NESTED_COLUMNS = (
+    "prompt",
+    "reward_model",
+    "extra_info",
+)  # of verl's schema, which CSV holds as text
+_MAX_LEAD_IN_CHARS = 20  # characters of "The answer is" and the like; a gold with more has steps
 
 
 class Item(NamedTuple):
@@ -41,19 +46,19 @@ class Item(NamedTuple):
 
     @property
     def worked_solution(self) -> str | None:
-        if isinstance(self.gold, str) and len(self.gold) > len(self.answer) + _LONGEST_FRAME:
+        if isinstance(self.gold, str) and len(self.gold) > len(self.answer) + _MAX_LEAD_IN_CHARS:
             return self.gold
         return self.solution
 
 
 @dataclass(frozen=True, slots=True)
-class Items:
+class LoadedItems:
     items: list[Item]
     digests: dict[str, str]  # file or Hub id -> hash of its content
     left_out: list[str] = field(default_factory=list)  # files and rows that gave no item, and why
 
 
-def _on_the_hub(name: str) -> HubDataset | None:
+def _hub_dataset(name: str) -> HubDataset | None:
     """A local file or folder of that name wins."""
     if Path(name).exists():
         return None
@@ -82,10 +87,6 @@ class _NoItems(InputError):
     """The file holds something other than items. Beside item files in a folder that is no error."""
 
 
-def _structured(record: dict[str, Any]) -> dict[str, Any]:
-    return record | {name: decoded(record[name]) for name in _STRUCTURED if name in record}
-
-
 def _question(record: dict[str, Any], path: fields.Path) -> str:
     value = fields.get(record, path)
     text = last_request(value) if isinstance(value, str) or fields.is_chat(value) else ""
@@ -97,16 +98,14 @@ def _gold(record: dict[str, Any], path: fields.Path) -> Any:
     return None if isinstance(value, dict) or is_missing(value) else value
 
 
-def _columns(
+def _choose_columns(
     name: str, head: list[dict[str, Any]], need_gold: bool
 ) -> tuple[list[fields.Path], fields.Path | None]:
     """The fields that may hold a row's question, best first, and the field of its gold."""
     paths = [path for path in fields.paths_in(head) if fields.EACH not in path]
     texts = [path for path in paths if any(_question(record, path) for record in head)]
     # In verl's schema `extra_info.question` is the question without its instructions.
-    questions = fields.named(texts, fields.QUESTION_NAMES) + fields.named(
-        texts, fields.PROMPT_NAMES
-    )
+    questions = fields.named(texts, QUESTION_NAMES) + fields.named(texts, PROMPT_NAMES)
     filled = [path for path in paths if any(_gold(record, path) is not None for record in head)]
     golds = fields.named_golds(filled)
     if not questions or (need_gold and not golds):
@@ -118,9 +117,9 @@ def _columns(
         return questions, _VERL_GOLD
     if len(golds) > 1:
         golds = distinct_golds({path: [_gold(record, path) for record in head] for path in golds})
-        for rival in golds[1:]:
+        if len(golds) > 1:
             raise InputError(
-                f"{name}: {fields.shown(golds[0])} and {fields.shown(rival)} could each be the "
+                f"{name}: {fields.shown(golds[0])} and {fields.shown(golds[1])} could each be the "
                 "answer. Remove or rename one."
             )
     return questions, golds[0] if golds else None
@@ -128,57 +127,59 @@ def _columns(
 
 class _ItemReader:
     def __init__(self, need_gold: bool) -> None:
-        self.need_gold, self.found = need_gold, Items([], {})
+        self.need_gold = need_gold
+        self.loaded = LoadedItems([], {})
 
     def add_records(self, name: str, records: Iterator[dict[str, Any]]) -> None:
-        rows = map(_structured, records)
-        head, lacking = list(islice(rows, _SAMPLE)), Counter[str]()
+        rows = (with_cells_decoded(record, _NESTED_COLUMNS) for record in records)
+        head, missing = list(islice(rows, _SAMPLE_ROWS)), Counter[str]()
         try:
-            questions, gold_path = _columns(name, head, self.need_gold)
-            asked = [_question(record, questions[0]) for record in head]
-            options = indexed_options(head, gold_path, asked) if gold_path else None
+            questions, gold_path = _choose_columns(name, head, self.need_gold)
+            prompts = [_question(record, questions[0]) for record in head]
+            options = indexed_options(head, gold_path, prompts) if gold_path else None
             for record in chain(head, rows):
                 question = next(filter(None, (_question(record, path) for path in questions)), "")
                 gold = _gold(record, gold_path) if gold_path else None
                 if not question or (gold is None and self.need_gold):
-                    lacking["answer" if question else "question"] += 1
+                    missing["answer" if question else "question"] += 1
                     continue
                 gold = options.gold(record, gold) if options else gold
-                worked = record.get("solution")
-                is_solution = isinstance(worked, str) and worked.strip() and worked != gold
-                self.found.items.append(Item(question, gold, worked if is_solution else None))
+                solution = record.get("solution")
+                is_solution = isinstance(solution, str) and solution.strip() and solution != gold
+                self.loaded.items.append(Item(question, gold, solution if is_solution else None))
         except RecursionError:
             raise InputError(f"{name} is nested too deeply.") from None
-        self.found.left_out.extend(
-            f"{name} has no {part} in {count:,} of its rows." for part, count in lacking.items()
+        self.loaded.left_out.extend(
+            f"{name} has no {part} in {count:,} of its rows." for part, count in missing.items()
         )
 
     def add_files(self, sources: list[Source]) -> None:
-        found, complaints = self.found, []
-        before = len(found.items)
+        loaded = self.loaded
+        errors: list[_NoItems] = []
+        count_before = len(loaded.items)
         for source in sources:
             try:
-                self.add_records(source.path, read_records(source, found.digests))
-            except _NoItems as complaint:
-                complaints.append(complaint)
-                found.digests.pop(source.path, None)
-        if complaints and len(found.items) == before:
-            raise complaints[0]
-        found.left_out.extend(map(str, complaints))
+                self.add_records(source.path, read_records(source, loaded.digests))
+            except _NoItems:
+                errors.append(error)
+                loaded.digests.pop(source.path, None)
+        if errors and len(loaded.items) == count_before:
+            raise errors[0]
+        loaded.left_out.extend(map(str, errors))
 
 
-def read_items(names: list[str], need_gold: bool = True) -> Items:
+def read_items(names: list[str], need_gold: bool = True) -> LoadedItems:
     """Each name is a file, a folder, a URL, a benchmark's name, or `owner/name[:config[:split]]`.
 
     Unless `need_gold`, a row without an answer is an item too, and its gold is None.
     """
     reader = _ItemReader(need_gold)
     for name in names:
-        if hub := _on_the_hub(name):
-            reader.add_records(name, _hub_records(name, hub, reader.found.digests))
+        if hub := _hub_dataset(name):
+            reader.add_records(name, _hub_records(name, hub, reader.loaded.digests))
         elif _BARE_NAME.fullmatch(name) and not Path(name).exists():
-            known = ", ".join(BENCHMARKS)
-            raise InputError(f"{name} does not exist, and is none of the benchmarks: {known}.")
+            benchmarks = ", ".join(BENCHMARKS)
+            raise InputError(f"{name} does not exist, and is none of the benchmarks: {benchmarks}.")
         else:
             reader.add_files(find_sources(name))
-    return reader.found
+    return reader.loaded

@@ -12,6 +12,7 @@ from rlaudit.data import binary_formats, csv_format, text_formats
 from rlaudit.data.sources import Source, opened
 from rlaudit.data.text_formats import BadRecord, Entry, decode_line
 
+# A block is the unit of work that goes to a worker, and is stored. It ends at either limit.
 BLOCK_BYTES = 2 << 20
 BLOCK_RECORDS = 2_000
 
@@ -24,37 +25,38 @@ _READERS: dict[str | None, Callable[[Any, str], Iterator[Entry]]] = {
     "inspect": binary_formats.inspect_samples,
     "torch": binary_formats.torch_samples,
 }
-_TEXT = ("jsonl", "json", "csv")
-_LINES_AT_A_PLACE = 4
-_SAMPLE_BYTES = 8 << 20
+_TEXT_FORMATS = ("jsonl", "json", "csv")
+_LINES_PER_SEEK = 4  # consecutive lines, so that a sample has several rollouts of one problem
+_SAMPLE_BYTES = 8 << 20  # bounds the memory of a sample of very long rows
 
 
 class NotATable(InputError):
-    """A sound file whose content is not rows with named fields."""
+    """A valid file whose content is not rows with named fields."""
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class RecordBlock:
     entries: list[Entry]
     first_row: int
     digest: str  # SHA-256 of the file as far as it had been read; of the whole, in the last block
 
 
-def read_blocks(source: Source) -> Iterator[Block]:
+def read_blocks(source: Source) -> Iterator[RecordBlock]:
     """Always ends with a block, perhaps empty, whose digest is the whole file's."""
     digest = hashlib.sha256()
     entries: list[Entry] = []
     row = size = 0
-    binary = source.format not in _TEXT
-    with opened(source, digest, seekable=binary) as file:
-        just_created = binary and not source.size
-        for entry in () if just_created else _READERS[source.format](file, source.path):
+    is_binary = source.format not in _TEXT_FORMATS
+    with opened(source, digest, seekable=is_binary) as file:
+        just_created = is_binary and not source.size
+        reader = iter(()) if just_created else _READERS[source.format](file, source.path)
+        for entry in reader:
             entries.append(entry)
             size += entry.size
             if size >= BLOCK_BYTES or len(entries) >= BLOCK_RECORDS:
-                yield Block(entries, row, digest.hexdigest())
+                yield RecordBlock(entries, row, digest.hexdigest())
                 entries, row, size = [], row + len(entries), 0
-    yield Block(entries, row, digest.hexdigest())
+    yield RecordBlock(entries, row, digest.hexdigest())
 
 
 def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[int, Entry]]:
@@ -67,7 +69,8 @@ def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[
         return
     last = max(offsets)
     for block in read_blocks(source):
-        yield from ((r, e) for r, e in enumerate(block.entries, block.first_row) if r in offsets)
+        numbered = enumerate(block.entries, block.first_row)
+        yield from ((row, entry) for row, entry in numbered if row in offsets)
         if block.first_row + len(block.entries) > last:
             return
 
@@ -90,22 +93,23 @@ def locate(source: Source, row: int, line: int | None) -> str:
 
 def _spread_lines(source: Source, start: int, count: int) -> Iterator[Entry]:
     """Whole lines from evenly spaced places after `start`."""
-    places, reached = count // _LINES_AT_A_PLACE, start
+    seeks, reached = count // _LINES_PER_SEEK, start
     with opened(source) as file:
-        for number in range(places):
-            file.seek(max(reached, start + (source.size - start) * number // places) - 1)
+        for number in range(seeks):
+            file.seek(max(reached, start + (source.size - start) * number // seeks) - 1)
             file.readline(text_formats.MAX_RECORD_BYTES)
-            for _ in range(_LINES_AT_A_PLACE):
+            for _ in range(_LINES_PER_SEEK):
                 if line := file.readline(text_formats.MAX_RECORD_BYTES):
                     yield Entry(None, line, len(line))
             reached = file.tell()
 
 
-def _bounded(entries: Iterator[Entry], count: int) -> Iterator[Entry]:
+def _take(entries: Iterator[Entry], count: int) -> Iterator[Entry]:
     size = 0
     for entry in islice(entries, count):
         yield entry
-        if (size := size + entry.size) > _SAMPLE_BYTES:
+        size += entry.size
+        if size > _SAMPLE_BYTES:
             return
 
 
@@ -114,12 +118,13 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
 
     Empty where not one row is whole yet.
     """
-    if not source.size and source.format not in _TEXT:
+    if not source.size and source.format not in _TEXT_FORMATS:
         return []
-    with opened(source, seekable=source.format not in _TEXT) as file:
-        entries = list(_bounded(_READERS[source.format](file, source.path), count))
-    if entries and (offset := entries[-1].offset) is not None and source.can_seek:
-        entries += _bounded(_spread_lines(source, offset + entries[-1].size, count), count)
+    with opened(source, seekable=source.format not in _TEXT_FORMATS) as file:
+        entries = list(_take(_READERS[source.format](file, source.path), count))
+    offset = entries[-1].offset if entries else None
+    if offset is not None and source.can_seek:
+        entries += _take(_spread_lines(source, offset + entries[-1].size, count), count)
     records = []
     for entry in entries:
         with suppress(BadRecord):
@@ -128,10 +133,10 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
         try:
             record_of(entries[0])
         except BadRecord as problem:
-            # A folder may hold JSON that is no table at all; a broken log must not pass for that.
-            is_sound = source.format in ("json", "csv") and not entries[0].unfinished
-            kind = NotATable if is_sound else InputError
-            raise kind(f"{locate(source, 0, entries[0].line)} {problem}.") from None
+            # A folder may hold JSON that is no table at all; a damaged log is another matter.
+            is_valid = source.format in ("json", "csv") and not entries[0].unfinished
+            error_type = NotATable if is_valid else InputError
+            raise error_type(f"{locate(source, 0, entries[0].line)} {problem}.") from None
     return records
 
 

@@ -21,23 +21,12 @@ from typing import Any, BinaryIO, cast
 from rlaudit.core.errors import InputError
 
 if sys.version_info >= (3, 14):
-    import zipfile
+    import zipfile as zipfile
 
     from compression import zstd
 else:
     from backports import zstd
-    from backports.zstd import zipfile
-
-__all__ = [
-    "READ_ERRORS",
-    "Source",
-    "expected_size",
-    "find_sources",
-    "list_files",
-    "nothing_to_read",
-    "opened",
-    "zipfile",
-]
+    from backports.zstd import zipfile as zipfile
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".parquet": "parquet"}
 FORMATS |= {".csv": "csv", ".tsv": "csv", ".eval": "inspect", ".pt": "torch"}
@@ -47,8 +36,9 @@ _DECOMPRESSORS |= {".xz": lzma.open, ".zst": zstd.open, ".zstd": zstd.open}
 _WEB = ("http://", "https://")
 _LOGIN = re.compile(r"://[^/]*@")
 _LFS_POINTER = b"version https://git-lfs"
-_COMPRESSION_RATIO = 5
-_MAPPED = re.compile(r"cache-[0-9a-f]+(?:_\d+_of_\d+)?\.arrow")
+_COMPRESSION_RATIO = 5  # a round guess, for progress bars and for choosing how to split work
+_BUFFER_BYTES = 1 << 18
+_MAP_CACHE = re.compile(r"cache-[0-9a-f]+(?:_\d+_of_\d+)?\.arrow")
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
@@ -61,6 +51,7 @@ class Source:
 
     @property
     def named(self) -> bool:
+        """Whether the user gave this very file, and not a folder or a pattern."""
         return self.path == self.root
 
     @property
@@ -98,12 +89,12 @@ class Source:
 
 
 def expected_size(source: Source) -> int:
-    """Roughly, once unpacked."""
-    is_packed = source.compression or source.format in ("parquet", "inspect")
-    return source.size * (_COMPRESSION_RATIO if is_packed else 1)
+    """A rough size in bytes after decompression."""
+    is_compressed = source.compression or source.format in ("parquet", "inspect")
+    return source.size * (_COMPRESSION_RATIO if is_compressed else 1)
 
 
-def _natural(source: Source) -> list[tuple[int, str]]:
+def _natural_order(source: Source) -> list[tuple[int, str]]:
     """Sorts step 9 before step 10."""
     pieces = re.findall(r"(\d{1,18})|(\D+)", source.path)
     return [(int(digits) if digits else -1, text) for digits, text in pieces]
@@ -115,7 +106,7 @@ def _before_pattern(pattern: str) -> str:
     return folder or slash or "."
 
 
-def _local(argument: str) -> Iterator[Source]:
+def _list_local(argument: str) -> Iterator[Source]:
     root = Path(argument).expanduser()
     if root.exists():
         pending, name = [root], root.as_posix()
@@ -135,51 +126,56 @@ def _local(argument: str) -> Iterator[Source]:
             pending += sorted(child for child in path.iterdir() if not child.name.startswith("."))
 
 
-def _remote(url: str) -> Iterator[Source]:
+def _list_remote(url: str) -> Iterator[Source]:
     import fsspec
 
-    system, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+    filesystem, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
     # Names come back without the host and the login, where those belong to the file system.
     head = url.rstrip("/").removesuffix(path.rstrip("/"))
     host = head if "://" in head and url.rstrip("/").endswith(path.rstrip("/")) else None
 
     def address(name: str) -> str:
-        return system.unstrip_protocol(name) if host is None else host + name
+        return filesystem.unstrip_protocol(name) if host is None else host + name
 
     if "*" in (path.partition("?")[0] if url.startswith(_WEB) else path):
-        matches, path = system.glob(path, detail=True), _before_pattern(path)
-        found = dict(matches)
+        matches, path = filesystem.glob(path, detail=True), _before_pattern(path)
+        infos = dict(matches)
         for folder in (name for name, info in matches.items() if info["type"] == "directory"):
-            found |= system.find(folder, detail=True)
-    elif Source(url, url, 0, "").format and (info := system.info(path))["type"] == "file":
-        found = {path: info}
+            infos |= filesystem.find(folder, detail=True)
+    elif Source(url, url, 0, "").format and (info := filesystem.info(path))["type"] == "file":
+        infos = {path: info}
     else:
-        found = system.find(path, detail=True)
-    for name, info in found.items():
+        infos = filesystem.find(path, detail=True)
+    for name, info in infos.items():
         hidden = any(part.startswith(".") for part in name[len(path) :].split("/"))
         if info["type"] == "file" and not hidden and name.startswith(path):
             if url.startswith(_WEB) and name != path:  # a page of links gives no sizes
-                info = system.info(name)
-            # A web server may say nothing that would show a change.
-            unsure = url.startswith(_WEB) and not info.keys() & {"ETag", "Last-Modified"}
-            state = (sorted(info.items()), unsure and time.time())
+                info = filesystem.info(name)
+            # A web server may send no header that shows a change: then assume one.
+            is_unversioned = url.startswith(_WEB) and not info.keys() & {"ETag", "Last-Modified"}
+            state = (sorted(info.items()), time.time() if is_unversioned else None)
             stamp = hashlib.sha256(str(state).encode()).hexdigest()
             size = 1 if info["size"] is None else info["size"]  # unknown, and so not empty
             yield Source(address(name), address(path), size, stamp)
 
 
-def _without_dataset_records(found: list[Source]) -> list[Source]:
-    """`datasets` keeps its own records beside its Arrow files, and copies of the rows it mapped."""
-    paths = [PurePosixPath(source.path) for source in found]
-    homes = {p.parent for p in paths if p.suffix == ".arrow" and not _MAPPED.fullmatch(p.name)}
+def _without_dataset_metadata(sources: list[Source]) -> list[Source]:
+    """Drops what `datasets` keeps beside its Arrow files: metadata, and caches of mapped rows."""
+    paths = [PurePosixPath(source.path) for source in sources]
+    dataset_folders = {
+        p.parent for p in paths if p.suffix == ".arrow" and not _MAP_CACHE.fullmatch(p.name)
+    }
 
-    def is_record(path: PurePosixPath) -> bool:
+    def is_metadata(path: PurePosixPath) -> bool:
         if path.name == "dataset_dict.json":
-            return any(home.parent == path.parent for home in homes)
-        is_own = path.name in ("state.json", "dataset_info.json") or _MAPPED.fullmatch(path.name)
-        return bool(is_own) and path.parent in homes
+            return any(folder.parent == path.parent for folder in dataset_folders)
+        is_written_by_datasets = path.name in (
+            "state.json",
+            "dataset_info.json",
+        ) or _MAP_CACHE.fullmatch(path.name)
+        return bool(is_written_by_datasets) and path.parent in dataset_folders
 
-    return [s for s, path in zip(found, paths, strict=True) if s.named or not is_record(path)]
+    return [s for s, path in zip(sources, paths, strict=True) if s.named or not is_metadata(path)]
 
 
 def list_files(argument: str) -> list[Source]:
@@ -187,12 +183,12 @@ def list_files(argument: str) -> list[Source]:
     if not argument.strip():
         raise InputError("A path is empty.")
     try:
-        found = list(_remote(argument) if "://" in argument else _local(argument))
+        sources = list(_list_remote(argument) if "://" in argument else _list_local(argument))
     except Exception as error:  # each remote file system has its own errors
         raise InputError(f"Cannot list {argument}: {error}") from error
-    if not found and not Path(argument).exists():
+    if not sources and not Path(argument).exists():
         raise InputError(f"{argument} does not exist.")
-    return sorted(_without_dataset_records(found), key=_natural)
+    return sorted(_without_dataset_metadata(sources), key=_natural_order)
 
 
 def nothing_to_read(argument: str) -> InputError:
@@ -212,7 +208,7 @@ def find_sources(argument: str, any_format: bool = False) -> list[Source]:
     return sources
 
 
-class _Remote(io.RawIOBase):
+class _RemoteFile(io.RawIOBase):
     """A remote file with the methods, and the one kind of error, of a local one."""
 
     def __init__(self, file: Any) -> None:
@@ -240,7 +236,7 @@ class _Remote(io.RawIOBase):
         return len(data)
 
 
-class _Hashing(io.RawIOBase):
+class _HashingFile(io.RawIOBase):
     def __init__(self, file: BinaryIO, digest: Any) -> None:
         self.file, self.digest = file, digest
 
@@ -263,18 +259,20 @@ def _open_raw(source: Source, seekable: bool) -> Iterator[io.BufferedReader]:
     import fsspec
 
     try:
-        system, inner = fsspec.core.url_to_fs(source.path)  # fsspec.open takes "[1]" for a pattern
-        remote = system.open(inner, "rb", **({"block_size": 0} if source.is_web else {}))
+        filesystem, inner = fsspec.core.url_to_fs(
+            source.path
+        )  # fsspec.open takes "[1]" for a pattern
+        remote = filesystem.open(inner, "rb", **({"block_size": 0} if source.is_web else {}))
     except Exception as error:  # each remote file system has its own errors
         raise InputError(f"Cannot read {source.path}: {error}") from error
     with remote:
         if source.is_web and seekable:
             with tempfile.TemporaryFile() as copy:
-                shutil.copyfileobj(_Remote(remote), copy)
+                shutil.copyfileobj(_RemoteFile(remote), copy)
                 copy.seek(0)
                 yield cast("io.BufferedReader", copy)
         else:
-            yield io.BufferedReader(_Remote(remote), 1 << 18)
+            yield io.BufferedReader(_RemoteFile(remote), _BUFFER_BYTES)
 
 
 @contextmanager
@@ -290,7 +288,7 @@ def opened(source: Source, digest: Any = None, seekable: bool = False) -> Iterat
                     digest.update(chunk)
                 raw.seek(0)
             elif digest is not None:
-                file = io.BufferedReader(_Hashing(raw, digest), 1 << 18)
+                file = io.BufferedReader(_HashingFile(raw, digest), _BUFFER_BYTES)
             yield _DECOMPRESSORS[source.compression](file, "rb") if source.compression else file
     except READ_ERRORS as error:
         raise InputError(f"Cannot read {source.path}: {error}") from error

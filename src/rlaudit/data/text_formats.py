@@ -11,13 +11,14 @@ import msgspec
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.fields import POSITION, TEXTS
-from rlaudit.data.wrappers import in_inner_array, unwrapped
+from rlaudit.data.json_tables import records_in_inner_array, records_in_object
 
-MAX_RECORD_BYTES = 128 << 20
-_CHUNK = 1 << 20
-_LONGEST_TOKEN = 12  # an error this near the end of a chunk may be the fault of the cut
+MAX_RECORD_BYTES = 128 << 20  # bounds the memory that a file with no line breaks can take
+_CHUNK_CHARS = 1 << 20
+_LONGEST_TOKEN = 12  # an error this near the end of a chunk may be caused by the chunk's boundary
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_UNCLOSED_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+\\?\Z', re.S)
 SPANS_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|\{\s*\n)")
 
 
@@ -25,7 +26,13 @@ class BadRecord(Exception):
     """Says what is wrong with a record, in words that follow its file and line."""
 
 
+class MalformedRecord(BadRecord):
+    """The record's text does not parse, as happens while it is only half written."""
+
+
 class Entry(NamedTuple):
+    """One row of a file, as its reader gives it."""
+
     line: int | None
     content: Any  # a record, a line of JSON that is yet to be decoded, or a BadRecord
     size: int
@@ -33,8 +40,8 @@ class Entry(NamedTuple):
     unfinished: bool = False  # the file ends inside it, as it does while it is being written
 
 
-def cut_short(line: int) -> Entry:
-    return Entry(line, BadRecord("is cut short"), 0, unfinished=True)
+def unfinished_entry(line: int) -> Entry:
+    return Entry(line, MalformedRecord("is cut short"), 0, unfinished=True)
 
 
 def too_long(path: str, line: int) -> InputError:
@@ -44,7 +51,7 @@ def too_long(path: str, line: int) -> InputError:
     )
 
 
-def _mended(value: Any) -> Any:
+def _without_lone_surrogates(value: Any) -> Any:
     """Text cut between the halves of an emoji cannot be stored as UTF-8."""
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
@@ -54,13 +61,13 @@ def decode_line(line: bytes) -> Any:
         try:
             return msgspec.json.decode(line)
         except msgspec.DecodeError:  # Python writes NaN, which is not JSON
-            return _mended(json.loads(line.decode()))
+            return _without_lone_surrogates(json.loads(line.decode()))
     except RecursionError:
         return BadRecord("is nested too deeply")
     except UnicodeDecodeError:
-        return BadRecord("is not UTF-8 text")
+        return MalformedRecord("is not UTF-8 text")
     except ValueError as error:
-        return BadRecord(f"is not valid JSON ({getattr(error, 'msg', error)})")
+        return MalformedRecord(f"is not valid JSON ({getattr(error, 'msg', error)})")
 
 
 def json_lines(file: io.BufferedReader, path: str) -> Iterator[Entry]:
@@ -74,24 +81,24 @@ def json_lines(file: io.BufferedReader, path: str) -> Iterator[Entry]:
             if len(line) == MAX_RECORD_BYTES:
                 raise too_long(path, number)
             if line.startswith(codecs.BOM_UTF8):
-                line, start = line[3:], start + 3
+                line, start = line.removeprefix(codecs.BOM_UTF8), start + len(codecs.BOM_UTF8)
             if line and not line.isspace():
                 is_open = not line.endswith(b"\n") and b"\r" not in line[:-1]
-                yield Entry(number, line, len(line), start, is_open)
+                yield Entry(number, line, len(line), start, unfinished=is_open)
     except EOFError:  # a compressed file that is still being written
-        yield cut_short(number + 1)
+        yield unfinished_entry(number + 1)
 
 
 def _entries(line: int, text: str, in_array: bool, position: int) -> list[Entry]:
     content = text.encode()
     if not in_array:
-        records = unwrapped(decode_line(content))
+        records = records_in_object(decode_line(content))
     elif text.startswith(("[", '"')):
         value = decode_line(content)
         texts = value if isinstance(value, list) and value else [value]
-        if all(isinstance(one, str) for one in texts):
+        if all(isinstance(item, str) for item in texts):
             return [Entry(line, {TEXTS: value, POSITION: position}, len(content))]
-        records = in_inner_array(value)
+        records = records_in_inner_array(value)
     else:
         records = None
     if records is None:
@@ -102,33 +109,36 @@ def _entries(line: int, text: str, in_array: bool, position: int) -> list[Entry]
 def json_document(file: io.BufferedReader, path: str) -> Iterator[Entry]:
     """Arrays of records, read one record at a time; or objects one after another."""
     text, decoder = io.TextIOWrapper(file, "utf-8-sig"), json.JSONDecoder()
-    buffer, at, counted, line, in_array = "", 0, 0, 1, False
-    position = 0
+    buffer = ""
+    cursor = 0  # the next character of `buffer` to decode
+    line, counted = 1, 0  # the line number at index `counted` of `buffer`
+    in_array = False
+    position = 0  # of the next value, among the file's values
     while True:
-        gap = _BETWEEN_VALUES.match(buffer, at)
-        at = gap.end() if gap else at
-        line, counted = line + buffer.count("\n", counted, at), at
-        if buffer.startswith("]" if in_array else "[", at):
-            at, in_array = at + 1, not in_array
+        gap = _BETWEEN_VALUES.match(buffer, cursor)
+        cursor = gap.end() if gap else cursor
+        line, counted = line + buffer.count("\n", counted, cursor), cursor
+        if buffer.startswith("]" if in_array else "[", cursor):
+            cursor, in_array = cursor + 1, not in_array
             continue
         try:
-            end = decoder.raw_decode(buffer, at)[1]
+            end = decoder.raw_decode(buffer, cursor)[1]
         except RecursionError:
             raise InputError(f"{path}, line {line} is nested too deeply.") from None
         except ValueError as error:
-            stop, message = getattr(error, "pos", at), getattr(error, "msg", str(error))
+            stop, message = getattr(error, "pos", cursor), getattr(error, "msg", str(error))
             rest = buffer[stop : stop + _LONGEST_TOKEN + 1]
-            is_inside = len(rest) > _LONGEST_TOKEN or "]" in rest or "}" in rest
-            if is_inside and not message.startswith("Unterminated"):
-                line += buffer.count("\n", at, stop)
+            is_before_the_end = len(rest) > _LONGEST_TOKEN or "]" in rest or "}" in rest
+            if is_before_the_end and not _UNCLOSED_STRING.match(buffer, stop):
+                line += buffer.count("\n", cursor, stop)
                 raise InputError(f"{path}, line {line} is not valid JSON ({message}).") from None
-            if len(buffer) - at > MAX_RECORD_BYTES:
+            if len(buffer) - cursor > MAX_RECORD_BYTES:
                 raise too_long(path, line) from None
-            if more := text.read(max(_CHUNK, len(buffer) - at)):
-                buffer, at, counted = buffer[at:] + more, 0, 0
+            if more := text.read(max(_CHUNK_CHARS, len(buffer) - cursor)):
+                buffer, cursor, counted = buffer[cursor:] + more, 0, 0
                 continue
-            if in_array or at < len(buffer):
-                yield cut_short(line)
+            if in_array or cursor < len(buffer):
+                yield unfinished_entry(line)
             return
-        yield from _entries(line, buffer[at:end], in_array, position)
-        at, position = end, position + 1
+        yield from _entries(line, buffer[cursor:end], in_array, position)
+        cursor, position = end, position + 1

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from rlaudit.data.cells import decoded
+from rlaudit.data.cell_values import decoded
 
 PART_TYPES = ("tool_call", "tool_use", "function_call", "tool-call")
-_HOLDERS = ("tool_call", "function", "function_call", "functionCall")
-_ARGUMENTS = ("arguments", "args", "input", "parameters")
+_WRAPPER_KEYS = ("tool_call", "function", "function_call", "functionCall")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 
 
 def _call_text(call: Any) -> str:
@@ -15,15 +15,19 @@ def _call_text(call: Any) -> str:
     call = decoded(call)
     if not isinstance(call, dict):
         return f"<tool_call>{call}</tool_call>"
-    if inner := next((call[key] for key in _HOLDERS if isinstance(call.get(key), dict)), None):
+    if inner := next((call[key] for key in _WRAPPER_KEYS if isinstance(call.get(key), dict)), None):
         return _call_text(inner)
-    given = next((call[key] for key in _ARGUMENTS if call.get(key)), "")
-    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+    arguments = next((call[key] for key in _ARGUMENT_KEYS if call.get(key)), "")
+    text = (
+        arguments
+        if isinstance(arguments, str)
+        else json.dumps(arguments, ensure_ascii=False, default=str)
+    )
     return f"<tool_call>{call.get('name') or call.get('function') or ''}({text})</tool_call>"
 
 
 def calls_in(message: dict[str, Any]) -> list[str]:
-    """Of a message, or of one part of its content."""
+    """The tool calls of a message, or of one part of its content."""
     if message.get("type") in PART_TYPES:
         return [_call_text(message)]
     calls = message.get("tool_calls") or message.get("function_call") or message.get("functionCall")

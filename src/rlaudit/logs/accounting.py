@@ -6,45 +6,64 @@ from dataclasses import dataclass
 
 from rlaudit.core.findings import Finding, counted
 from rlaudit.logs.contents import Skips
-from rlaudit.logs.doubts import doubts_about
 from rlaudit.logs.facts import Facts
+from rlaudit.logs.grouping.remarks import RemarkKind
+from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.omissions import Omission
 from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.misreading import signs_of_misreading
 from rlaudit.verifier.acceptance import NO_REWARD
 
-_MAX_LISTED = 100
+_MAX_LISTED = 100  # rows of each kind in summary.json, which also has their count
+_MAX_REASON_CHARS = 400  # in a finding; a list of a file's fields can be long
 _MAX_NAMED = 5  # in a finding; summary.json has the rest
 
 
 def _listed(reasons: list[str], count: int = 0) -> str:
     more = max(count, len(reasons)) - _MAX_NAMED
-    named = "; ".join(reason[:400].rstrip(".") for reason in reasons[:_MAX_NAMED])
+    named = "; ".join(reason[:_MAX_REASON_CHARS].rstrip(".") for reason in reasons[:_MAX_NAMED])
     return f"{named}; and {more:,} more." if more > 0 else f"{named}."
 
 
-def by_cause(files: list[tuple[str, str | None]]) -> list[str]:
-    """Of paths and why each was not read: a cause that several share is given once."""
-    alike = defaultdict(list)
-    for path, reason in files:
-        if reason:
-            alike[reason.removeprefix(path)].append(reason)
-    return [
-        f"{first} So it is with {counted(len(rest), 'other file')}." if rest else first
-        for first, *rest in alike.values()
-    ]
+def by_cause(files: list[tuple[str, Omission | None]]) -> list[str]:
+    """One message for each reason why files were not read. `files` are paths, with the reason."""
+    paths_by_omission = defaultdict(list)
+    for path, omission in files:
+        if omission:
+            paths_by_omission[omission].append(path)
+    messages = []
+    for omission, (first, *others) in paths_by_omission.items():
+        also = f" The same holds for {counted(len(others), 'other file')}." if others else ""
+        messages.append(omission.message(first) + also)
+    return messages
 
 
 @dataclass(frozen=True)
 class SeriesReading:
-    files: str
+    """How the files of one series were read."""
+
+    files: str  # their path, with "*" for the step
     count: int
     layout: str
     fields: dict[str, str]
-    rule: str
+    rule: str  # how acceptance was read from the reward
+
+    @classmethod
+    def of(cls, name: str, count: int, mapping: FieldMapping, facts: Facts) -> "SeriesReading":
+        layout = mapping.layout.name
+        if mapping.row_filter:
+            layout += f" ({mapping.row_filter.field} {mapping.row_filter.value})"
+        rules = facts.series[name].rule
+        rule = rules.description
+        if mapping.possible_verdicts and rules.by_scale[0][1] is NO_REWARD:
+            names = " or ".join(mapping.possible_verdicts[:_MAX_NAMED])
+            rule = f"No reward was chosen: it may be {names}."
+        return cls(name, count, layout, mapping.describe(), rule)
 
 
 @dataclass(frozen=True)
 class InputReport:
-    """How the files were understood, and what was left out."""
+    """How the files were read, and what was left out. The fields are keys of summary.json."""
 
     series: list[SeriesReading]
     ignored_files: list[str]
@@ -53,9 +72,9 @@ class InputReport:
     bad_row_count: int
     verifier_failures: int
     reasoning_stride: int
-    unread: list[str]  # what may hold rollouts and was not read; no gate passes over it
+    unread: list[str]  # what may hold rollouts and was not read; no --fail-on condition passes
     unread_files: list[str]
-    unread_causes: list[str]
+    unread_causes: list[str]  # the same, with one message for files that share a cause
     ignored_paths: list[str]
     skipped_files: list[str]  # unread, as --skip-bad-rows allows
     nan_rewards: int
@@ -78,77 +97,71 @@ class InputReport:
 
     @classmethod
     def of(cls, facts: Facts, scanned: list[ScannedLog], reasoning_stride: int) -> "InputReport":
-        counts = Counter(place.series for place, _ in facts.files)
-        mappings = {place.series: known.mapping for place, known in facts.files}
-        series = [
-            SeriesReading(
-                name,
-                counts[name],
-                mapping.layout.name
-                + (f" ({mapping.keep[0]} {mapping.keep[1]})" if mapping.keep else ""),
-                mapping.describe(),
-                f"No reward was chosen: it may be {' or '.join(mapping.verdicts[:_MAX_NAMED])}."
-                if mapping.verdicts and facts.series[name].rule.by_scale[0][1] is NO_REWARD
-                else facts.series[name].rule.description,
-            )
-            for name, mapping in mappings.items()
-            if mapping
-        ]
+        counts = Counter(file.series for file, _ in facts.files)
+        by_series = {file.series: log.mapping for file, log in facts.files if log.mapping}
+        mappings = [log.mapping for _, log in facts.files if log.mapping]
         skips = Skips()
-        for known in scanned:
-            skips.add(known.skips)
-        remarks = dict.fromkeys(remark for known in scanned for remark in known.remarks)
+        for log in scanned:
+            skips.add(log.skips)
+        remarks = list(dict.fromkeys(remark for log in scanned for remark in log.remarks))
+
+        def remarks_of(kind: RemarkKind) -> list[str]:
+            return [remark.text for remark in remarks if remark.kind is kind]
+
+        def unread_messages(logs: list[ScannedLog]) -> list[str]:
+            return [log.unread.message(log.path) for log in logs if log.unread]
+
         restarts = [
-            f"In {place.source.path} the step goes back from {restart.last_step} to "
+            f"In {log.path} the step goes back from {restart.last_step} to "
             f"{restart.first_step} at row {restart.row:,}"
-            for place, known in facts.files
-            for restart in known.restarts
+            for _, log in facts.files
+            for restart in log.restarts
         ]
-        unexcused = [known for known in scanned if not known.excused]
-        unread = [known.unread for known in unexcused if known.unread]
-        cut = [
+        required = [log for log in scanned if not log.may_skip]
+        half_written = [
             f"{line} is half-written. Pass --skip-bad-rows to leave it out."
-            for known in unexcused
-            for line in known.skips.unfinished
+            for log in required
+            for line in log.skips.unfinished
         ]
-        used = [known.mapping for _, known in facts.files if known.mapping]
-        lack_scores = any(not {"reward", "accuracy"} & mapping.paths.keys() for mapping in used)
-        guessed = (f"{role}={m.describe()[role]}" for m in used for role in m.guessed)
+        lacks_scores = not all(mapping.is_scored for mapping in mappings)
+        guessed = (f"{role}={m.describe()[role]}" for m in mappings for role in m.guessed_roles)
         return cls(
-            series=series,
-            ignored_files=[known.ignored for known in scanned if known.ignored],
-            ignored_paths=[known.path for known in scanned if known.ignored],
+            series=[
+                SeriesReading.of(name, counts[name], m, facts) for name, m in by_series.items()
+            ],
+            ignored_files=[log.ignored.message(log.path) for log in scanned if log.ignored],
+            ignored_paths=[log.path for log in scanned if log.ignored],
             unfinished_lines=skips.unfinished,
             bad_rows=skips.bad[:_MAX_LISTED],
             bad_row_count=len(skips.bad),
             verifier_failures=skips.verifier_failures,
             reasoning_stride=reasoning_stride,
-            unread=unread + cut,
-            unread_files=unread,
-            unread_causes=by_cause([(known.path, known.unread) for known in unexcused]),
-            skipped_files=[known.unread for known in scanned if known.unread and known.excused],
+            unread=unread_messages(required) + half_written,
+            unread_files=unread_messages(required),
+            unread_causes=by_cause([(log.path, log.unread) for log in required]),
+            skipped_files=unread_messages([log for log in scanned if log.may_skip]),
             nan_rewards=skips.nan_rewards,
             blank_rewards=skips.blank_rewards,
             empty_rows=skips.empty_rows[:_MAX_LISTED],
+            empty_row_count=len(skips.empty_rows),
             other_rows=skips.other_rows[:_MAX_LISTED],
             other_row_count=len(skips.other_rows),
-            empty_row_count=len(skips.empty_rows),
-            restarts=restarts + [text for kind, text in remarks if kind == "restart"],
-            divided=[text for kind, text in remarks if kind == "divided"],
-            pooled=[text for kind, text in remarks if kind == "pooled"],
-            copies=[known.copy for known in scanned if known.copy],
-            verdict_files=[known.path for known in scanned if known.only_verdicts and lack_scores],
-            numbered_files=[text for kind, text in remarks if kind == "numbers"],
-            identical_files=[text for kind, text in remarks if kind == "identical"],
-            doubts=doubts_about(facts.files, [text for kind, text in remarks if kind == "repeats"]),
+            restarts=restarts + remarks_of(RemarkKind.RESTART),
+            divided=remarks_of(RemarkKind.DIVIDED),
+            pooled=remarks_of(RemarkKind.POOLED),
+            copies=[log.duplicate_reason for log in scanned if log.duplicate_reason],
+            verdict_files=[log.path for log in scanned if log.has_only_verdicts and lacks_scores],
+            numbered_files=remarks_of(RemarkKind.NUMBERED_FILES),
+            identical_files=remarks_of(RemarkKind.IDENTICAL_FILES),
+            doubts=signs_of_misreading(facts.files, remarks),
             guessed_fields=list(dict.fromkeys(guessed)),
-            doubtful_golds=sorted({m.describe()["gold"] for m in used if m.doubtful_gold}),
-            possible_verdicts=list(dict.fromkeys(name for m in used for name in m.verdicts)),
+            doubtful_golds=sorted({m.describe()["gold"] for m in mappings if m.doubtful_gold}),
+            possible_verdicts=list(dict.fromkeys(n for m in mappings for n in m.possible_verdicts)),
         )
 
-    def _left_out(self) -> Iterator[Finding]:
+    def _omission_findings(self) -> Iterator[Finding]:
         if files := self.unread_files:
-            headline = f"{counted(len(files), 'file')} that may hold rollouts went unread"
+            headline = f"{counted(len(files), 'file')} that may hold rollouts could not be read"
             advice = "No --fail-on condition passes until it is read, or --skip-bad-rows is given."
             detail = f"{_listed(self.unread_causes)} {advice}"
             yield Finding("unread_files", "warning", headline, detail)
@@ -170,17 +183,19 @@ class InputReport:
                 "empty_rows", "warning", headline, f"{_listed(self.empty_rows, count)} {detail}"
             )
         if count := self.other_row_count:
-            headline = f"Passed over {counted(count, 'row')} with no problem and no response"
+            headline = f"Ignored {counted(count, 'row')} with no problem and no response"
             yield Finding("other_rows", "note", headline, _listed(self.other_rows, count))
         if files := self.copies:
-            headline = f"Left out {counted(len(files), 'file')} whose responses another file has"
-            advice = "To count one all the same, give it as NAME=PATH."
+            headline = (
+                f"Left out {counted(len(files), 'file')} whose responses duplicate another file's"
+            )
+            advice = "To count one anyway, give it as NAME=PATH."
             yield Finding("copies", "warning", headline, f"{_listed(files)} {advice}")
         if files := self.ignored_files:
-            headline = f"Passed over {counted(len(files), 'file')} with no rollouts"
+            headline = f"Ignored {counted(len(files), 'file')} with no rollouts"
             yield Finding("ignored", "note", headline, _listed(self.ignored_paths))
 
-    def _rewards(self) -> Iterator[Finding]:
+    def _reward_findings(self) -> Iterator[Finding]:
         if self.nan_rewards:
             headline = f"The reward is NaN or infinite for {counted(self.nan_rewards, 'rollout')}"
             detail = (
@@ -204,7 +219,7 @@ class InputReport:
             detail = f"To audit it, pass --field accuracy={names[0]}."
             yield Finding("possible_verdict", "warning", headline, detail)
 
-    def _arrangement(self) -> Iterator[Finding]:
+    def _grouping_findings(self) -> Iterator[Finding]:
         if self.restarts:
             headline = "Some steps were logged more than once, as they are after a restart"
             detail = "Each attempt has its own groups, and the rates of such a step count them all."
@@ -217,7 +232,7 @@ class InputReport:
             headline = "The logs may have been misread: check what was left out"
             yield Finding("doubtful_reading", "warning", headline, " ".join(self.doubts))
         if self.pooled:
-            headline = "What may be many models was read as one run"
+            headline = "Files that may come from many models were read as one run"
             advice = "Give each model's files as an argument of its own."
             yield Finding("pooled", "warning", headline, f"{_listed(self.pooled)} {advice}")
         if self.divided:
@@ -242,15 +257,21 @@ class InputReport:
             yield Finding("guessed_fields", "note", headline, detail)
 
     def caveats(self) -> list[Finding]:
-        found = [*self._left_out(), *self._rewards(), *self._arrangement()]
+        findings = [
+            *self._omission_findings(),
+            *self._reward_findings(),
+            *self._grouping_findings(),
+        ]
         if self.verifier_failures:
             headline = (
                 f"The verifier gave no score for {counted(self.verifier_failures, 'rollout')}"
             )
             detail = "It crashed, hung or returned None. They are left out of the reward's rates."
-            found.append(Finding("verifier_failures", "warning", headline, detail))
+            findings.append(Finding("verifier_failures", "warning", headline, detail))
         if self.reasoning_stride > 1:
-            headline = f"Arithmetic was checked in one right answer in {self.reasoning_stride}"
-            detail = "On a large run this check alone samples. Pass --check-all to check all."
-            found.append(Finding("sampled", "note", headline, detail))
-        return found
+            headline = (
+                f"Arithmetic was checked in one correct answer out of {self.reasoning_stride}"
+            )
+            detail = "On a large run, only this check uses a sample. Pass --check-all to check all."
+            findings.append(Finding("sampled", "note", headline, detail))
+        return findings

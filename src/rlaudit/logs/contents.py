@@ -1,15 +1,17 @@
-"""What a shard or a file turned out to hold, in a size that does not grow with it."""
+"""A summary of what a shard or a file holds, in a size that does not grow with its rollouts."""
 
 import heapq
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
-DIGEST = "digest"  # a column of the stored facts: a hash of the response
+DIGEST = "digest"  # a column of the stored tables: a hash of the response
 SKETCH_SIZE = 128  # the smallest hashes of problems: enough to tell whether two files share theirs
 FIRST_GOLDS = 24  # two benchmarks of yes-or-no questions start alike once in millions
+FIRST_TASKS = 2  # enough to tell one task from several
 # A restart is rare. A log that is sorted by problem, or written by racing workers, goes back often.
 _MAX_RESTARTS = 20
-_STEPS_PER_RESTART = 3
+_MIN_STEP_CHANGES_PER_RESTART = 4
 
 
 @dataclass
@@ -20,29 +22,48 @@ class Skips:
     bad: list[str] = field(default_factory=list)
     verifier_failures: int = 0
     nan_rewards: int = 0
-    blank_rewards: int = 0  # of a log that has a field for them
+    blank_rewards: int = 0  # in a log that has a field for them
     empty_responses: int = 0
     empty_rows: list[str] = field(default_factory=list)  # a problem, and no response
     other_rows: list[str] = field(default_factory=list)  # neither: settings or totals
 
-    def add(self, more: "Skips") -> None:
-        for name, value in vars(more).items():
+    def add(self, other: "Skips") -> None:
+        for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 
 
+class StepStart(NamedTuple):
+    """The row at which a log moves to a step."""
+
+    row: int
+    step: int
+    task: str | None
+
+
 @dataclass
-class Strand:
+class Partition:
     """The rollouts of one model, section and split."""
 
-    origin: str  # stands for the model and section in the stored facts
+    origin: str  # stands for the model and section in the stored tables, until runs are named
     model: str | None
     section: str | None
     split: str
     rollouts: int = 0
-    problems: list[int] = field(default_factory=list)
+    problems: list[int] = field(default_factory=list)  # a `sketch` of their hashes
     first_golds: list[int] = field(default_factory=list)  # hashes, one for each problem
-    steps: list[tuple[int, int, str | None]] = field(default_factory=list)  # row, step, task
-    tasks: list[str] = field(default_factory=list)  # the first two
+    step_starts: list[StepStart] = field(default_factory=list)
+    first_tasks: list[str] = field(default_factory=list)
+
+    @property
+    def steps(self) -> set[int]:
+        return {start.step for start in self.step_starts}
+
+    def extend(self, later: "Partition") -> None:
+        self.rollouts += later.rollouts
+        self.problems = sketch(self.problems + later.problems)
+        self.first_golds = (self.first_golds + later.first_golds)[:FIRST_GOLDS]
+        self.step_starts += later.step_starts
+        self.first_tasks = list(dict.fromkeys(self.first_tasks + later.first_tasks))[:FIRST_TASKS]
 
 
 @dataclass(frozen=True)
@@ -55,44 +76,61 @@ class Restart:
 @dataclass
 class Contents:
     skips: Skips = field(default_factory=Skips)
-    strands: list[Strand] = field(default_factory=list)
-    # Of a log that repeats its rows for each filter: the sum of the hashes of each one's responses.
-    filters: dict[str, int] = field(default_factory=dict)
+    partitions: list[Partition] = field(default_factory=list)
+    # For a log that repeats its rows under several filters: a checksum of each one's responses.
+    filter_checksums: dict[str, int] = field(default_factory=dict)
+    restarts: list[Restart] = field(default_factory=list)  # known only for a whole file
+
+
+@dataclass
+class Manifest:
+    """What is stored of a file that was read to its end."""
+
+    sha256: str = ""
+    shards: list[str] = field(default_factory=list)  # the keys of its stored tables
+    contents: Contents = field(default_factory=Contents)
 
 
 def sketch(problems: list[int]) -> list[int]:
+    """A bottom-k MinHash sketch, in ascending order."""
     return heapq.nsmallest(SKETCH_SIZE, set(problems))
 
 
-def _restarts(steps: list[tuple[int, int, str | None]]) -> list[Restart]:
-    moves = [(a[1], b[1], b[0]) for a, b in pairwise(steps) if a[1] != b[1]]
-    backs = [Restart(row, last, first) for last, first, row in moves if first < last]
-    visits = [b[1:] for a, b in pairwise([(0, None, None), *steps]) if a[1] != b[1]]
-    repeats = len(set(visits)) < len(visits)
-    rare = len(backs) <= min(_MAX_RESTARTS, max(1, len(moves) // (_STEPS_PER_RESTART + 1)))
-    return backs if repeats and rare else []
+def _restarts(starts: list[StepStart]) -> list[Restart]:
+    """The rows where the step goes back, if that is rare and some step is then logged again."""
+    changes = [(before, after) for before, after in pairwise(starts) if before.step != after.step]
+    backward = [
+        Restart(after.row, before.step, after.step)
+        for before, after in changes
+        if after.step < before.step
+    ]
+    visits = [(start.step, start.task) for start in starts[:1] + [after for _, after in changes]]
+    has_repeats = len(set(visits)) < len(visits)
+    limit = min(_MAX_RESTARTS, max(1, len(changes) // _MIN_STEP_CHANGES_PER_RESTART))
+    return backward if has_repeats and len(backward) <= limit else []
 
 
-def joined(shards: list[Contents]) -> tuple[Contents, list[Restart]]:
-    """The contents of a whole file, and the rows at which its steps start over."""
+def merge_shards(shards: list[Contents]) -> Contents:
+    """The contents of a whole file."""
     whole = Contents()
-    strands: dict[tuple[str, str], Strand] = {}
+    partitions: dict[tuple[str, str], Partition] = {}
     for shard in shards:
         whole.skips.add(shard.skips)
-        for name, total in shard.filters.items():
-            whole.filters[name] = whole.filters.get(name, 0) + total
-        for more in shard.strands:
-            if (strand := strands.setdefault((more.origin, more.split), more)) is not more:
-                strand.rollouts += more.rollouts
-                strand.problems = sketch(strand.problems + more.problems)
-                strand.first_golds = (strand.first_golds + more.first_golds)[:FIRST_GOLDS]
-                strand.steps += more.steps
-                strand.tasks = list(dict.fromkeys(strand.tasks + more.tasks))[:2]
-    whole.strands = list(strands.values())
+        for name, checksum in shard.filter_checksums.items():
+            whole.filter_checksums[name] = whole.filter_checksums.get(name, 0) + checksum
+        for partition in shard.partitions:
+            key = (partition.origin, partition.split)
+            if key in partitions:
+                partitions[key].extend(partition)
+            else:
+                partitions[key] = partition
+    whole.partitions = list(partitions.values())
+    in_training: list[Restart] = []
+    in_evaluation: list[Restart] = []
+    for partition in whole.partitions:
+        restarts = in_training if partition.split == "train" else in_evaluation
+        restarts += _restarts(partition.step_starts)
+        partition.step_starts = list({s.step: s for s in partition.step_starts}.values())
     # Validation starts over along with training, and is not a second restart.
-    by_strand = [(s.split != "train", _restarts(s.steps)) for s in whole.strands]
-    any_in_training = any(found for is_eval, found in by_strand if not is_eval)
-    restarts = [r for is_eval, found in by_strand for r in found if is_eval != any_in_training]
-    for strand in whole.strands:
-        strand.steps = list({entry[1]: entry for entry in strand.steps}.values())
-    return whole, sorted(restarts, key=lambda restart: restart.row)
+    whole.restarts = sorted(in_training or in_evaluation, key=lambda restart: restart.row)
+    return whole

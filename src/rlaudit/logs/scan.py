@@ -1,8 +1,7 @@
-"""Turn log files into stored tables of facts, doing only what is not stored already."""
+"""Turns log files into stored tables with a row per rollout, grading only what is not stored."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -10,201 +9,238 @@ import msgspec
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import write_whole
 from rlaudit.core.parallel import fan_out
-from rlaudit.core.store import code_version, digest_of
+from rlaudit.core.store import Store, digest_of
 from rlaudit.data.records import read_blocks
 from rlaudit.data.sources import expected_size
-from rlaudit.logs.contents import Contents, Skips, joined
-from rlaudit.logs.copies import set_aside_copies
-from rlaudit.logs.episodes import with_episodes_joined
+from rlaudit.logs.contents import Contents, Manifest, Skips, merge_shards
 from rlaudit.logs.fact_row import ScanSettings
-from rlaudit.logs.hindsight import correct_places
+from rlaudit.logs.grouping.group import group_files
 from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.reading.planning import STORED, Plan, Planner
-from rlaudit.logs.runs import pooled_repeats, sort_into_runs
+from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.omissions import Omission, OmissionCause
+from rlaudit.logs.reading.planning import Plan, Planner
 from rlaudit.logs.scanned import ScannedLog
-from rlaudit.logs.shard import Shard, audit_shard
+from rlaudit.logs.scanning.shard import LogShard, audit_shard
 
 _INLINE_BYTES = 3 << 20  # less than this is done before worker processes could start
 _BLANK_BYTES = 4  # a byte order mark and a line break
+_TABLE, _CONTENTS = ".arrow", ".json"  # the two files of a stored shard
 _SKIP_HINT = "Mend or remove it, or pass --skip-bad-rows to leave it out."
+_MADE_BY = (audit_shard,)
+_LIBRARIES = ("mpmath", "polars")  # one evaluates answers, and the other writes the tables
 
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
 
 
-def expected_bytes(places: list[LogFile]) -> int:
-    return sum(expected_size(place.source) for place in places if place.source.format)
+def expected_bytes(files: list[LogFile]) -> int:
+    return sum(expected_size(file.source) for file in files if file.source.format)
+
+
+@dataclass
+class _FileScan:
+    """A file that has a mapping, and what has been read of it."""
+
+    file: LogFile
+    mapping: FieldMapping
+    options: str  # a hash of everything that bears on its tables, apart from its content
+    manifest: Manifest = field(default_factory=Manifest)
+    damage: Omission | None = None
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.options, self.file.source.stamp)
+
+
+def _has_shard(store: Store, key: str) -> bool:
+    """A power cut can leave a file that was never flushed empty."""
+    paths = (store.path(key, suffix) for suffix in (_TABLE, _CONTENTS))
+    return all(path.exists() and path.stat().st_size for path in paths)
+
+
+def _finish(store: Store, scan: _FileScan) -> None:
+    """Call it once all the file's shards are stored."""
+    stored = (store.path(key, _CONTENTS).read_bytes() for key in scan.manifest.shards)
+    shards = [msgspec.json.decode(content, type=Contents) for content in stored]
+    scan.manifest.contents = merge_shards(shards)
+    if not scan.damage:  # the fault may have been the network's, so the next run tries again
+        store.save(scan.key, scan.manifest)
 
 
 class LogScanner:
-    """Stores each shard under a key made from its content and all that bears on its facts."""
+    """Stores each shard in `folder`, under a key made from its content and the options."""
 
     def __init__(
-        self, store: Path, settings: ScanSettings, chosen: dict[str, str], datasets: list[str]
+        self, folder: Path, settings: ScanSettings, overrides: dict[str, str], datasets: list[str]
     ) -> None:
-        self.store, self.settings, self.chosen = store, settings, chosen
-        self.datasets = datasets
-        stable = replace(settings, dataset=None)
-        self.options = digest_of(code_version(), datasets, stable, sorted(chosen.items()))
+        """`overrides` are the --field options, and `datasets` the hashes of --dataset's files."""
+        self._folder = folder
+        self._settings = settings
+        self._overrides = overrides
+        self._dataset_key = digest_of(datasets)
+        self._options = digest_of(datasets, replace(settings, dataset=None))
+        self._keys_in_use: set[str] = set()
 
-    def _manifest(self, place: LogFile, mapping: Mapping | None) -> Path:
-        source = place.source
-        where = (source.path, source.stamp, place.step, place.split, place.task)
-        return self.store / f"{digest_of(self.options, where, mapping)}.file.json"
-
-    def _has(self, part: str) -> bool:
-        """A power cut can leave a file that was never flushed empty."""
-        files = (self.store / part, (self.store / part).with_suffix(".json"))
-        return all(file.exists() and file.stat().st_size for file in files)
-
-    def _stored(self, place: LogFile, mapping: Mapping) -> ScannedLog | None:
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            known = msgspec.json.decode(
-                self._manifest(place, mapping).read_bytes(), type=ScannedLog
-            )
-            if all(map(self._has, known.parts)):
-                return replace(known, mapping=mapping)
-        return None
-
-    def _damaged(self, problem: str) -> str:
-        if not self.settings.skip_bad_rows:
-            raise InputError(f"{problem.rstrip('.')}. {_SKIP_HINT}")
-        return problem
-
-    def _passed_over(self, place: LogFile, plan: Plan, series_of_logs: set[str]) -> ScannedLog:
-        if plan.damaged:
-            return ScannedLog(unread=self._damaged(plan.reason))
-        source, reason = place.source, place.source.path + plan.reason
-        if plan.empty:
-            is_begun = (
-                source.format == "jsonl" and not source.compression and source.size > _BLANK_BYTES
-            )
-            skips = Skips(unfinished=[f"{source.path}, line 1"] if is_begun else [])
-            return ScannedLog(ignored=reason, skips=skips)
-        is_a_step = place.step is not None and place.series in series_of_logs
-        if plan.unread or is_a_step:
-            if source.named and not self.settings.skip_bad_rows:
-                raise InputError(reason)
-            return ScannedLog(unread=reason)
-        return ScannedLog(ignored=reason, only_verdicts=plan.verdicts)
-
-    def _shards(self, place: LogFile, result: ScannedLog) -> Iterator[tuple[str, Shard]]:
-        assert result.mapping
-        try:
-            for block in read_blocks(place.source):
-                result.sha256 = block.digest
-                if block.entries:
-                    where = (
-                        place.source.path,
-                        place.step,
-                        place.split,
-                        place.task,
-                        block.first_row,
-                    )
-                    key = digest_of(
-                        self.options, where, result.mapping, len(block.entries), block.digest
-                    )
-                    result.parts.append(f"{key}.arrow")
-                    yield key, Shard(place, result.mapping, block)
-        except InputError as error:
-            result.unread = self._damaged(str(error))
-
-    def _finish(self, place: LogFile, result: ScannedLog) -> None:
-        files = ((self.store / part).with_suffix(".json") for part in result.parts)
-        shards = [msgspec.json.decode(file.read_bytes(), type=Contents) for file in files]
-        whole, result.restarts = joined(shards)
-        result.skips, result.strands = whole.skips, whole.strands
-        if not result.strands and not result.unread and result.mapping:
-            keep = result.mapping.keep
-            lack = f"no row whose {keep[0]} is {keep[1]!r}" if keep else "no response in any row"
-            result.unread = f"{place.source.path} has {lack}."
-        if result.mapping and (keep := result.mapping.keep) and "filter" not in self.chosen:
-            read = whole.filters.get(str(keep[1]))
-            if others := [name for name, total in whole.filters.items() if total != read]:
-                result.unread = result.unread or (
-                    f"{place.source.path} was read for the filter {keep[1]!r}, and has other "
-                    f"responses under {', '.join(others)}. Give each task a file of its own, or "
-                    "choose with --field filter=NAME."
-                )
-        if not result.unread:  # the fault may have been the network's
-            write_whole(self._manifest(place, result.mapping), msgspec.json.encode(result))
-
-    def _label(self, places: list[LogFile], results: list[ScannedLog]) -> None:
-        set_aside_copies(self.store, places, results)
-        correct_places(places, results)
-        places[:] = with_episodes_joined(places, results)
-        files = list(zip(places, results, strict=True))
-        units = sort_into_runs([(place, known.strands) for place, known in files])
-        sorted_strands = []
-        for place, known in files:
-            known.path, known.excused = place.source.path, self.settings.skip_bad_rows
-            for strand in known.strands:
-                unit = units[place.run, place.series, strand.origin, strand.split]
-                sorted_strands.append((place, strand, unit))
-                known.runs[strand.origin] = unit.run
-                known.shares_folder |= unit.run != place.run
-                known.tasks |= {strand.origin: unit.task} if unit.task else {}
-                known.remarks += [r for r in unit.remarks if r not in known.remarks]
-        if remark := pooled_repeats(sorted_strands):
-            results[0].remarks.append(remark)
+    def _open_store(self) -> Store:
+        return Store(self._folder, *_MADE_BY, libraries=_LIBRARIES)
 
     def scan(
-        self, places: list[LogFile], workers: int, ray: str | None, progress: Progress
+        self, files: list[LogFile], workers: int, ray: str | None, progress: Progress
     ) -> list[ScannedLog]:
-        """Also corrects the series of `places`, where the files' contents call for it."""
-        options = digest_of(code_version(), self.chosen, self.datasets)
-        plans = Planner(self.store, self.chosen, options, self.settings.dataset).plan(places)
-        series = {place.series for place, plan in zip(places, plans, strict=True) if plan.mapping}
-        results, fresh = [], []
-        for place, plan in zip(places, plans, strict=True):
-            if not plan.mapping:
-                results.append(self._passed_over(place, plan, series))
-            elif known := self._stored(place, plan.mapping):
-                results.append(known)
-            else:
-                results.append(ScannedLog(mapping=plan.mapping))
-                fresh.append((place, results[-1]))
-        self._grade(fresh, workers, ray, progress)
-        self._label(places, results)
+        """One result for each file. Also corrects the series of `files`, by their contents."""
+        with self._open_store() as store:
+            planner = Planner(
+                self._folder, self._overrides, self._dataset_key, self._settings.dataset
+            )
+            plans = dict(zip(files, planner.plan(files), strict=True))
+            series_of_logs = {file.series for file, plan in plans.items() if plan.mapping}
+            logs = {
+                file: self._omitted(file, plan, series_of_logs)
+                for file, plan in plans.items()
+                if not plan.mapping
+            }
+            scans = self._file_scans(plans)
+            pending = [scan for scan in scans if not self._restore(store, scan)]
+            self._grade(store, pending, workers, ray, progress)
+        for scan in scans:
+            logs[scan.file] = self._scanned(scan)
+            self._keys_in_use.update((scan.key, *scan.manifest.shards))
+        results = [logs[file] for file in files]
+        for log in results:
+            log.may_skip = self._settings.skip_bad_rows
+        group_files(self._folder, files, results)
         return results
+
+    def forget_the_rest(self, *_: object) -> None:
+        """Drops the stored work that `scan` did not use: that of other files and options."""
+        with self._open_store() as store:
+            store.keep_only(self._keys_in_use)
+
+    def _file_scans(self, plans: dict[LogFile, Plan]) -> list[_FileScan]:
+        distinct = {id(plan.mapping): plan.mapping for plan in plans.values()}
+        hashes = {key: digest_of(self._options, mapping) for key, mapping in distinct.items()}
+        scans = []
+        for file, plan in plans.items():
+            if plan.mapping:
+                from_path = (file.source.path, file.step, file.split, file.task)
+                options = digest_of(hashes[id(plan.mapping)], from_path)
+                scans.append(_FileScan(file, plan.mapping, options))
+        return scans
+
+    def _restore(self, store: Store, scan: _FileScan) -> bool:
+        """Whether all of the file is stored, so that it need not be opened."""
+        manifest = store.load(scan.key, Manifest)
+        if not manifest or not all(_has_shard(store, key) for key in manifest.shards):
+            return False
+        scan.manifest = manifest
+        return True
+
+    def _skip_or_fail(self, damage: Omission) -> Omission:
+        if not self._settings.skip_bad_rows:
+            raise InputError(f"{damage.details.rstrip('.')}. {_SKIP_HINT}")
+        return damage
+
+    def _omitted(self, file: LogFile, plan: Plan, series_of_logs: set[str]) -> ScannedLog:
+        source, omission = file.source, plan.omission
+        assert omission
+        if omission.cause is OmissionCause.DAMAGED:
+            return ScannedLog(source.path, unread=self._skip_or_fail(omission))
+        if omission.cause is OmissionCause.EMPTY:
+            is_plain_jsonl = source.format == "jsonl" and not source.compression
+            is_begun = is_plain_jsonl and source.size > _BLANK_BYTES
+            skips = Skips(unfinished=[f"{source.path}, line 1"] if is_begun else [])
+            return ScannedLog(source.path, ignored=omission, skips=skips)
+        is_a_missing_step = file.step is not None and file.series in series_of_logs
+        if not (plan.unread or is_a_missing_step):
+            return ScannedLog(
+                source.path, ignored=omission, has_only_verdicts=plan.has_only_verdicts
+            )
+        if source.named and not self._settings.skip_bad_rows:
+            raise InputError(omission.message(source.path))
+        return ScannedLog(source.path, unread=omission)
+
+    def _shards(self, scan: _FileScan) -> Iterator[tuple[str, LogShard]]:
+        """Each with its key. A file that only grows keeps the keys of its earlier shards."""
+        try:
+            for block in read_blocks(scan.file.source):
+                scan.manifest.sha256 = block.digest
+                if block.entries:
+                    key = digest_of(scan.options, block.first_row, len(block.entries), block.digest)
+                    scan.manifest.shards.append(key)
+                    yield key, LogShard(scan.file, scan.mapping, block)
+        except InputError as error:
+            scan.damage = self._skip_or_fail(Omission(OmissionCause.DAMAGED, str(error)))
 
     def _grade(
         self,
-        fresh: list[tuple[LogFile, ScannedLog]],
+        store: Store,
+        scans: list[_FileScan],
         workers: int,
         ray: str | None,
         progress: Progress,
     ) -> None:
-        total, finished = expected_bytes([place for place, _ in fresh]), 0
+        if not scans:
+            return
+        total_bytes = expected_bytes([scan.file for scan in scans])
 
-        def tasks() -> Iterator[tuple[tuple[int, str, int], Shard]]:
-            done = 0
-            for i, (place, result) in enumerate(fresh):
-                limit = done + expected_bytes([place])
-                for key, shard in self._shards(place, result):
-                    done = min(limit, done + sum(entry.size for entry in shard.block.entries))
-                    if not self._has(f"{key}.arrow"):
-                        yield (i, key, done), shard
-                done = limit
+        def missing_shards() -> Iterator[tuple[tuple[int, str, int], LogShard]]:
+            done_bytes = 0
+            for index, scan in enumerate(scans):
+                end_of_file = done_bytes + expected_bytes([scan.file])
+                for key, shard in self._shards(scan):
+                    size = sum(entry.size for entry in shard.block.entries)
+                    done_bytes = min(end_of_file, done_bytes + size)
+                    if not _has_shard(store, key):
+                        yield (index, key, done_bytes), shard
+                done_bytes = end_of_file
 
-        workers = workers if total > _INLINE_BYTES else 1
-        work = fan_out(audit_shard, self.settings, tasks(), workers, ray) if fresh else iter(())
-        for (current, key, done), (facts, contents) in work:
-            write_whole(self.store / f"{key}.json", msgspec.json.encode(contents))
-            write_whole(self.store / f"{key}.arrow", facts)
-            for place, result in fresh[finished:current]:
-                self._finish(place, result)
-            finished = current
-            progress(done, total)
-        for place, result in fresh[finished:]:
-            self._finish(place, result)
+        workers = workers if total_bytes > _INLINE_BYTES else 1
+        graded = fan_out(audit_shard, self._settings, missing_shards(), workers, ray)
+        finished = 0  # files; shards come back in order
+        for (index, key, done_bytes), (table, contents) in graded:
+            write_whole(store.path(key, _CONTENTS), msgspec.json.encode(contents))
+            write_whole(store.path(key, _TABLE), table)
+            for scan in scans[finished:index]:
+                _finish(store, scan)
+            finished = index
+            progress(done_bytes, total_bytes)
+        for scan in scans[finished:]:
+            _finish(store, scan)
 
-    def forget_the_rest(self, places: list[LogFile], results: list[ScannedLog]) -> None:
-        """Drops the facts of files and options that are no longer part of the audit."""
-        files = zip(places, results, strict=True)
-        wanted = {STORED} | {self._manifest(place, known.mapping).name for place, known in files}
-        parts = (part for result in results for part in (*result.parts, *result.spare_parts))
-        wanted |= {part.partition(".")[0] for part in parts}
-        for file in self.store.iterdir():
-            if file.name not in wanted and file.name.partition(".")[0] not in wanted:
-                file.unlink()
+    def _missing_responses(self, scan: _FileScan) -> Omission | None:
+        contents, row_filter = scan.manifest.contents, scan.mapping.row_filter
+        if not contents.partitions:
+            details = " has no response in any row."
+            if row_filter:
+                details = f" has no row whose {row_filter.field} is {row_filter.value!r}."
+            return Omission(OmissionCause.NO_RESPONSES, details)
+        if not row_filter or "filter" in self._overrides:
+            return None
+        checksums = contents.filter_checksums
+        read = checksums.get(str(row_filter.value))
+        if differing := [name for name, checksum in checksums.items() if checksum != read]:
+            details = (
+                f" was read for the filter {row_filter.value!r}, and has other responses under "
+                f"{', '.join(differing)}. Give each task a file of its own, or choose with "
+                "--field filter=NAME."
+            )
+            return Omission(OmissionCause.OTHER_FILTERS, details)
+        return None
+
+    def _scanned(self, scan: _FileScan) -> ScannedLog:
+        manifest, row_filter = scan.manifest, scan.mapping.row_filter
+        contents = manifest.contents
+        return ScannedLog(
+            scan.file.source.path,
+            scan.mapping,
+            manifest.sha256,
+            parts=[key + _TABLE for key in manifest.shards],
+            skips=contents.skips,
+            partitions=contents.partitions,
+            restarts=contents.restarts,
+            other_filters=[
+                name
+                for name in contents.filter_checksums
+                if row_filter and name != str(row_filter.value)
+            ],
+            unread=scan.damage or self._missing_responses(scan),
+        )

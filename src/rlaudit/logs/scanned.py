@@ -1,4 +1,4 @@
-"""What is known of one log file, and its stored facts."""
+"""What is known of one log file after the scan, and its stored tables."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,71 +7,96 @@ from typing import Any
 import polars as pl
 
 from rlaudit.core.store import digest_of
-from rlaudit.logs.contents import Restart, Skips, Strand
-from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.runs import Remark
+from rlaudit.logs.contents import Partition, Restart, Skips
+from rlaudit.logs.grouping.remarks import Remark
+from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.omissions import Omission
+
+_SALT_BITS = 60  # what is mixed into a group's id must fit in a signed 64-bit integer
 
 
 @dataclass
 class ScannedLog:
+    path: str
+    mapping: FieldMapping | None = None
     sha256: str = ""
-    parts: list[str] = field(default_factory=list)
-    mapping: Mapping | None = None
+    parts: list[str] = field(default_factory=list)  # the file names of its shards' tables
     skips: Skips = field(default_factory=Skips)
-    strands: list[Strand] = field(default_factory=list)
+    partitions: list[Partition] = field(default_factory=list)
     restarts: list[Restart] = field(default_factory=list)
-    ignored: str | None = None  # why it plainly has no rollouts
-    unread: str | None = None  # why it, or the rest of it, was not read, though it may have some
-    only_verdicts: bool = False  # it has ids and verdicts, and no responses
-    path: str = ""
-    excused: bool = False  # by --skip-bad-rows
-    # By origin. These depend on the other files, and so are not stored.
-    runs: dict[str, str] = field(default_factory=dict)
-    tasks: dict[str, str] = field(default_factory=dict)
+    other_filters: list[str] = field(default_factory=list)  # lm-eval's, whose rows were not read
+    ignored: Omission | None = None  # it clearly has no rollouts
+    unread: Omission | None = None  # all or part of it was not read, and may have some
+    may_skip: bool = False  # --skip-bad-rows allows it to be unread
+    has_only_verdicts: bool = False  # it has ids and verdicts, and no responses
+
+    # The rest comes from comparing it with the other files.
+    runs: dict[str, str] = field(default_factory=dict)  # by a partition's origin
+    tasks: dict[str, str] = field(default_factory=dict)  # likewise, if its rows name no task
     has_no_step: bool = False  # the number in its name is a problem's or a shard's
     is_evaluation: bool = False  # though neither its path nor its rows say so
-    copy: str | None = None  # whose responses it repeats
-    spare_parts: list[str] = field(default_factory=list)  # of a copy: stored, and not counted
-    shares_folder: bool = False  # perhaps, with another run
+    duplicate_reason: str | None = None  # why it is not counted
+    may_share_folder: bool = False  # with another run
     remarks: list[Remark] = field(default_factory=list)
+
+    @property
+    def rollouts(self) -> int:
+        return sum(partition.rollouts for partition in self.partitions)
+
+    @property
+    def steps(self) -> set[int]:
+        return {step for partition in self.partitions for step in partition.steps}
+
+    @property
+    def problems(self) -> set[int]:
+        """The hashes in its partitions' sketches."""
+        return {problem for partition in self.partitions for problem in partition.problems}
 
     def drop_steps(self) -> None:
         self.has_no_step = True
-        for strand in self.strands:
-            strand.steps = []
+        for partition in self.partitions:
+            partition.step_starts = []
 
-    def facts(self, store: Path, part: str, columns: list[str] | None) -> pl.DataFrame:
-        """One of its `parts`, with what could be told only once every file was read."""
-        more = [name for name in ("run", "row") if columns and name not in columns]
-        table = pl.read_ipc((store / part).read_bytes(), columns=columns and columns + more)
-        changes = []
-        if "run" not in more:
-            changes.append(self._by_origin(table, self.runs, pl.String))
+    def drop_rollouts(self) -> None:
+        self.parts, self.partitions, self.skips = [], [], Skips()
+
+    def facts(self, folder: Path, part: str, columns: list[str] | None) -> pl.DataFrame:
+        """The table of one of its `parts`, with what was learnt by comparing all the files."""
+        extra = [name for name in ("run", "row") if columns and name not in columns]
+        table = pl.read_ipc((folder / part).read_bytes(), columns=columns and columns + extra)
+        changed = []
+        if "run" not in extra:
+            changed.append(self._by_origin(table, self.runs, pl.String))
         if self.tasks and "task" in table.columns:
-            changes.append(table["task"].fill_null(self._by_origin(table, self.tasks, pl.String)))
-        if "group" in table.columns and (self.shares_folder or self.restarts):
-            changes.append(self._groups(table))
+            changed.append(table["task"].fill_null(self._by_origin(table, self.tasks, pl.String)))
+        if "group" in table.columns and (self.may_share_folder or self.restarts):
+            changed.append(self._groups(table))
         if self.is_evaluation and "split" in table.columns:
-            changes.append(pl.Series("split", ["eval"]).new_from_index(0, len(table)))
+            changed.append(pl.Series("split", ["eval"]).new_from_index(0, len(table)))
         if self.has_no_step and "step" in table.columns:
-            changes.append(table["step"].clear(len(table)))
-        for change in changes:
-            table.replace_column(table.get_column_index(change.name), change)
-        for name in more:
+            changed.append(table["step"].clear(len(table)))
+        for column in changed:
+            table.replace_column(table.get_column_index(column.name), column)
+        for name in extra:
             table.drop_in_place(name)
         return table
 
-    def _by_origin(self, table: pl.DataFrame, values: dict[str, Any], kind: Any) -> pl.Series:
-        if len(self.runs) == 1:  # nearly always; a query would cost more than reading the part
-            return pl.Series("run", [*values.values()], kind).new_from_index(0, len(table))
-        return table["run"].replace_strict(values, default=None, return_dtype=kind)
+    def _by_origin(self, table: pl.DataFrame, values: dict[str, Any], dtype: Any) -> pl.Series:
+        """The stored `run` column, which holds origins, with each replaced by its value."""
+        if len(self.runs) == 1:  # nearly always; a query would cost more than reading the table
+            return pl.Series("run", [*values.values()], dtype).new_from_index(0, len(table))
+        return table["run"].replace_strict(values, default=None, return_dtype=dtype)
 
     def _groups(self, table: pl.DataFrame) -> pl.Series:
         """Rollouts that share a folder and a step are a group only within a run and attempt."""
         groups = table["group"]
-        if self.shares_folder:
-            salts = {origin: int(digest_of(run)[:15], 16) for origin, run in self.runs.items()}
+        if self.may_share_folder:
+            salts = {
+                origin: int(digest_of(run)[: _SALT_BITS // 4], 16)
+                for origin, run in self.runs.items()
+            }
             groups ^= self._by_origin(table, salts, pl.Int64)
         for attempt, restart in enumerate(self.restarts):
-            groups ^= (table["row"] >= restart.row).cast(pl.Int64) * (1 << attempt % 60)
+            is_after = (table["row"] >= restart.row).cast(pl.Int64)
+            groups ^= is_after * (1 << (attempt % _SALT_BITS))
         return groups

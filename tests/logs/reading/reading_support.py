@@ -4,7 +4,7 @@ import json
 
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
-from rlaudit.logs.reading.mapping import map_fields
+from rlaudit.logs.reading.detection.mapper import map_fields
 from rlaudit.logs.reading.rollout import rollouts_in
 
 QUESTION = "What is 2 + 3?"

@@ -7,7 +7,8 @@ from reading_support import RIGHT, WRONG, assistant, brief, read_log, rollouts_o
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.logs.reading.mapping import NoRollouts, parse_field_options
+from rlaudit.logs.reading.detection.errors import NoRollouts
+from rlaudit.logs.reading.mapping import parse_field_options
 
 BOTH = [(RIGHT, "5", 1.0), (WRONG, "5", 0.0)]
 PAIRS = [(RIGHT, 1), (WRONG, 0)]

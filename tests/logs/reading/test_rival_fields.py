@@ -7,7 +7,7 @@ from reading_support import rollouts_of, write_lines
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import read_items
-from rlaudit.logs.reading.prompts import without_instruction
+from rlaudit.logs.reading.questions.instructions import without_instruction
 
 WORKING = "We add the ones first, and then the tens, and after that we check the whole sum again."
 

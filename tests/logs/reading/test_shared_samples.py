@@ -6,8 +6,8 @@ from reading_support import read_log
 from rlaudit.data.items import read_items
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
-from rlaudit.logs.reading.mapping import map_fields
-from rlaudit.logs.reading.prompts import QuestionIndex
+from rlaudit.logs.reading.detection.mapper import map_fields
+from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.rollout import rollouts_in
 
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")

@@ -6,7 +6,8 @@ import uuid
 import pytest
 from reading_support import assistant, brief, read_log, rollouts_of, user, write_lines
 
-from rlaudit.logs.reading.mapping import map_fields
+from rlaudit.logs.reading.detection.mapper import map_fields
+from rlaudit.logs.reading.mapping import UnusedKind
 
 CALL = {"name": "guess", "arguments": '{"letter": "e"}'}
 
@@ -52,7 +53,9 @@ def test_the_inner_list_with_golds_is_read_and_the_other_is_named():
     record = {"prompt": "Take notes.", "completions": [{"text": "Notes.", "questions": [asked]}]}
     found = [(r.section, r.response, r.gold, r.accuracy) for r in rollouts_of(record)]
     assert found == [("old", "Bob", "Ann", 0), ("new", "It is Ann", "Ann", 1)]
-    assert map_fields("log", [record], {}).left == (("response", "completions.*.text"),)
+    assert map_fields("log", [record], {}).unused_fields == (
+        (UnusedKind.RESPONSE, "completions.*.text"),
+    )
     assert rollouts_of(record, response="completions.*.text")[0].response == "Notes."
 
 
@@ -154,27 +157,35 @@ def test_arrays_inside_an_array_are_groups_or_chats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more", "left"),
+    ("more", "unused"),
     [
-        (lambda i: {"round": i % 2}, [("step", "round")]),
+        (lambda i: {"round": i % 2}, [(UnusedKind.STEP, "round")]),
         (
             lambda i: {"second_try": f"{i} is my own best guess here " * 9},
-            [("response", "second_try")],
+            [(UnusedKind.RESPONSE, "second_try")],
         ),
-        (lambda i: {"reward": i / 7, "tests_solved": i > 2}, [("accuracy", "tests_solved")]),
-        (lambda i: {"correct": ("oikein", "väärin")[i % 2]}, [("words", "correct")]),
+        (
+            lambda i: {"reward": i / 7, "tests_solved": i > 2},
+            [(UnusedKind.ACCURACY, "tests_solved")],
+        ),
+        (
+            lambda i: {"correct": ("oikein", "väärin")[i % 2]},
+            [(UnusedKind.UNKNOWN_VERDICT_WORDS, "correct")],
+        ),
         (lambda i: {"solution": f"{i} is what the book has " * 9, "num_steps": i}, []),
     ],
 )
-def test_what_looks_important_and_is_unused_is_named(more, left):
-    assert list(map_fields("log", [row(i, **more(i)) for i in range(6)], {}).left) == left
+def test_what_looks_important_and_is_unused_is_named(more, unused):
+    assert (
+        list(map_fields("log", [row(i, **more(i)) for i in range(6)], {}).unused_fields) == unused
+    )
 
 
 def test_an_unused_gold_is_named():
     records = [row(i, expected_city=f"Town {i}") for i in range(6)]
     for record in records:
         del record["gold"]
-    assert map_fields("log", records, {}).left == (("gold", "expected_city"),)
+    assert map_fields("log", records, {}).unused_fields == ((UnusedKind.GOLD, "expected_city"),)
 
 
 def test_empty_responses_and_pooled_repeats_are_named_and_seeds_are_not(tmp_path, audit):

@@ -9,7 +9,8 @@ import pytest
 from reading_support import QUESTION, RIGHT, WRONG, assistant, rollouts_of, user, write_lines
 
 from rlaudit.data.sources import zipfile
-from rlaudit.logs.reading.mapping import NoRollouts, map_fields
+from rlaudit.logs.reading.detection.errors import NoRollouts
+from rlaudit.logs.reading.detection.mapper import map_fields
 
 PROMPT = f"system\nYou are a helpful assistant.\nuser\n{QUESTION}\nassistant\n"
 SCORED = [(RIGHT, 1.0), (WRONG, 0.0)]
@@ -77,7 +78,7 @@ def test_trl_asks_which_reward_function_is_the_verifier():
     row = {"step": 1, "prompt": QUESTION, "completion": RIGHT, "advantage": 0.0}
     assert rollouts_of(row | {"countdown": 1.0, "reward_len": -9.0})[0].accuracy == 1.0
     mapping = map_fields("log", [row | {"first": 1.0, "second": 0.0}], {})
-    assert ("accuracy" in mapping.paths, mapping.verdicts) == (False, ("first", "second"))
+    assert ("accuracy" in mapping.paths, mapping.possible_verdicts) == (False, ("first", "second"))
 
 
 def test_slime(tmp_path, audit):

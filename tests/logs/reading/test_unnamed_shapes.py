@@ -5,9 +5,10 @@ import json
 import pytest
 from reading_support import assistant, rollouts_of, user, write_lines
 
-from rlaudit.logs.reading.mapping import NoRollouts, map_fields
-from rlaudit.logs.reading.step_numbers import guessed_steps
-from rlaudit.logs.reading.value_search import ValueSearch
+from rlaudit.logs.reading.detection.by_values import ValueSearch
+from rlaudit.logs.reading.detection.errors import NoRollouts
+from rlaudit.logs.reading.detection.mapper import map_fields
+from rlaudit.logs.reading.files.step_numbers import guessed_steps
 
 
 def rows(model=0, numbers=range(21), names="question response gold correct"):
@@ -51,7 +52,7 @@ def test_a_chat_of_any_name_a_nested_score_and_a_judge_s_model():
 def test_a_flag_that_ignores_the_answer_is_no_verdict():
     logged = [r | {"is_long": n % 2 > 0} for n, r in enumerate(rows(names="question output gold"))]
     mapping = map_fields("log", logged, {})
-    assert not mapping.verdicts and "accuracy" not in mapping.paths
+    assert not mapping.possible_verdicts and "accuracy" not in mapping.paths
 
 
 def test_models_under_any_field_but_not_labels_of_the_outcome(tmp_path, audit):
@@ -133,7 +134,7 @@ def test_a_filter_that_repeats_no_other_is_named(tmp_path, audit, second):
 
 def test_a_wide_table_is_not_searched_in_every_combination(monkeypatch):
     tried = []
-    monkeypatch.setattr(ValueSearch, "_agreement", lambda *arguments: tried.append(arguments))
+    monkeypatch.setattr(ValueSearch, "_correlation", lambda *arguments: tried.append(arguments))
     wide = [
         {f"{name}{n}": value for n in range(30) for name, value in row.items()}
         for row in rows(numbers=range(3), names="q x a ok")

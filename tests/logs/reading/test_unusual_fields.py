@@ -2,7 +2,7 @@ import pytest
 from reading_support import QUESTION as Q
 from reading_support import RIGHT, WRONG, assistant, brief, rollouts_of, user
 
-from rlaudit.logs.reading.mapping import NoRollouts
+from rlaudit.logs.reading.detection.errors import NoRollouts
 
 LONG = f"Two, and then three more, are counted on the fingers. {RIGHT}"
 

@@ -12,7 +12,7 @@ from reading_support import write_lines
 import rlaudit
 from rlaudit.core.errors import InputError
 from rlaudit.logs.contents import sketch
-from rlaudit.logs.runs import _same_problems
+from rlaudit.logs.grouping.problem_sets import same_problems
 
 MET, UNMET = "accuracy>0.5", "accuracy<0.5"
 
@@ -268,8 +268,8 @@ def test_sketches_tell_shared_problems_as_whole_sets_would(seed):
     draw = random.Random(seed)
     problems = [draw.getrandbits(63) for _ in range(4_000)]
     size = draw.randint(200, 2_000)
-    assert _same_problems(sketch(problems[:size]), sketch(problems[: 2 * size]))
-    assert not _same_problems(sketch(problems[:size]), sketch(problems[size * 9 // 10 :][:size]))
+    assert same_problems(sketch(problems[:size]), sketch(problems[: 2 * size]))
+    assert not same_problems(sketch(problems[:size]), sketch(problems[size * 9 // 10 :][:size]))
 
 
 def test_rows_without_a_response_are_named_and_others_are_not_lost(tmp_path, audit):

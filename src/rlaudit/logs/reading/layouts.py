@@ -1,20 +1,12 @@
-"""What each trainer and harness logs, as data.
+"""What each trainer and harness logs. To support another, add a `Layout` to `LAYOUTS`.
 
-Paths are dotted; "*" is each item of a list; "|" is "else".
+The first layout that fits a file is used. In a field's path, "." goes into an object, "*" stands
+for each item of a list, and "|" separates alternatives, of which the first that has values is used.
 """
 
 from dataclasses import dataclass, field
 
-from rlaudit.data.fields import (
-    GOLD_NAMES,
-    PROMPT_NAMES,
-    QUESTION_NAMES,
-    SECTION,
-    ranks,
-    simple_name,
-)
-
-# In the order in which they are looked for.
+# What a field can be, in the order in which the roles are assigned.
 ROLES = {
     "response": "the model's text: one response, a list of them, or a chat",
     "dialogue": "the prompt and the response as one chat",
@@ -41,17 +33,18 @@ ROLES = {
 class Layout:
     name: str
     signature: str  # fields that together identify it
-    # A role that is not here, or not in the file, goes by its usual names; "" turns that off.
+    # Paths by role. A role that is not here, or not in the file, is searched for; "" prevents that.
     roles: dict[str, str] = field(default_factory=dict)
     scores: str | None = None  # a mapping of named scores, one of which is the verifier's
-    not_scores: str = ""
-    main_score_first: bool = False
+    not_scores: str = ""  # numbers in that mapping that are not scores
+    main_score_first: bool = False  # of several likely scores, the first is the verifier's
     gold_choices: str | None = None  # the gold is a position in this list
     second_gold: str | None = None  # another spelling of the gold, also accepted
     repeated_per: str | None = None  # each response is logged once per value of this field
     numbered_groups: bool = False  # the group is logged as <prompt>_<rollout>_<output>
     likelihoods: str | None = None  # rows that hold a list here were scored, not generated
-    multi_turn: bool = False  # its chats hold no worked examples
+    multi_turn: bool = False  # its chats hold no few-shot examples
+    is_trainer: bool = False  # it logs training rollouts, unless the path or the rows say otherwise
 
 
 LAYOUTS = (
@@ -60,6 +53,7 @@ LAYOUTS = (
         "input output score",
         {"prompt": "input", "reward": "score", "accuracy": "acc", "group": "uid"},
         numbered_groups=True,
+        is_trainer=True,
     ),
     Layout(
         "TRL",
@@ -68,12 +62,14 @@ LAYOUTS = (
         | {"gold": "solution"},
         scores="",
         not_scores="step advantage gold_parsed answer_parsed",
+        is_trainer=True,
     ),
     Layout(
         "slime",
         "rollout_id response status",
         {"response": "response", "gold": "label", "step": "rollout_id", "truncated": "status"}
         | {"group": "group_index", "reward": "reward.score", "accuracy": "reward.acc"},
+        is_trainer=True,
     ),
     Layout(
         "NeMo-RL",
@@ -81,6 +77,7 @@ LAYOUTS = (
         # Under dynamic sampling only `filtered_rewards` lines up with the rows.
         {"dialogue": "content", "reward": "filtered_rewards|rewards"}
         | {"response": "", "problem": ""},
+        is_trainer=True,
     ),
     Layout(
         "prime-rl",
@@ -96,16 +93,17 @@ LAYOUTS = (
         | {"response": "", "prompt": "", "problem": ""},
         scores="traces.*.rewards",
         multi_turn=True,
+        is_trainer=True,
     ),
     *(
         Layout(
             "verifiers",
-            f"prompt completion reward {mark}",
+            f"prompt completion reward {extra_fields}",
             {"prompt": "prompt", "response": "completion", "problem": "example_id"}
             | {"gold": "answer", "reward": "reward", "group": "example_id"},
             scores="metrics|",
         )
-        for mark in ("example_id metrics", "task answer")
+        for extra_fields in ("example_id metrics", "task answer")
     ),
     Layout(
         "lm-eval",
@@ -186,62 +184,4 @@ LAYOUTS = (
     Layout("OpenCompass", "origin_prompt prediction", {"prompt": "origin_prompt"}),
     Layout("ZeroEval", "session_id model_input output", {"prompt": "model_input"}),
 )
-HOME_MADE = Layout("home-made", "")
-TRAINERS = ("verl", "TRL", "slime", "NeMo-RL", "prime-rl")
-
-USUAL_NAMES = {
-    "response": ranks(
-        "response responses completion completions output outputs generation generations "
-        "generatedtext modelresponse modeloutput modelcompletion modelgeneration responsetext "
-        "completiontext outputtext fullresponse rawresponse rawoutput llmresponse llmoutput "
-        "generatedresponse generatedresponses solutionstr modelsolution generatedsolution "
-        "responsestr generatedtexts modelresponses modeloutputs",
-        "modelanswer rollout rollouts samples reply assistant 模型回答 模型输出 模型回复",
-        "prediction predictions predict generatedanswer",
-        "text message content",
-    ),
-    "dialogue": ranks("messages conversation conversations chat dialogue"),
-    "prompt": PROMPT_NAMES,
-    "question": QUESTION_NAMES,
-    "gold": GOLD_NAMES,
-    "reward": ranks("totalreward finalreward", "reward rewards", "score scores"),
-    "accuracy": ranks(
-        "acc accuracy accuracyreward accreward correctnessreward answerreward verifierscore "
-        "verifierreward accuracyscore",
-        "correct iscorrect correctness exactmatch em passed accepted 是否正确",
-    ),
-    "advantage": ranks("advantage advantages"),
-    "step": ranks(
-        "step globalstep",
-        "trainingstep trainstep globalsteps iteration iter",
-        "checkpointstep ckptstep evalstep optimizerstep grpostep checkpoint ckpt "
-        "stepnum stepnumber trainiter trainingiteration rlstep updatestep",
-        "epoch",
-    ),
-    "problem": ranks("problemid questionid promptid exampleid taskid docid qid uniqueid", "idx"),
-    "group": ranks("groupid groupindex"),
-    "truncated": ranks(
-        "truncated istruncated wastruncated hitmaxtokens",
-        "finishreason finishreasons",
-        "stopreason",
-    ),
-    "reasoning": ranks("reasoningcontent thinking thinkingcontent messagethinking"),
-    "task": ranks(
-        "datasource",
-        "task taskname env envname envid environment",
-        "dataset datasetname benchmark benchmarkname sourcedataset",
-        "subset tasktype",
-    ),
-    "model": ranks(
-        "model modelname modelid",
-        "modelpath modelnameorpath modeltag modellabel modelkey policy generator",
-    ),
-    "split": ranks("split", "phase mode stage", "iseval isval isvalidation validate"),
-    "section": ranks(
-        simple_name(SECTION), "checkpoint ckpt run runname experiment variant condition arm method"
-    ),
-    "rules": ranks(
-        "nums numbers",
-        "testcases tests unittests testlist instructionidlist constraints",
-    ),
-}
+HOME_MADE = Layout("home-made", "")  # any other log

@@ -1,233 +1,291 @@
-"""Choose the fields once for all the files that have the same ones."""
+"""Decides how each file is read. Files that have the same fields share one choice of them."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import msgspec
-
 from rlaudit.core.errors import InputError
-from rlaudit.core.output import write_whole
-from rlaudit.core.store import digest_of
+from rlaudit.core.store import Store, digest_of
 from rlaudit.data import fields
 from rlaudit.data.records import NotATable, sample_records
-from rlaudit.logs.reading.bare_texts import answer_unlike_datasets, of_bare_texts, row_count
+from rlaudit.data.sources import FORMATS
+from rlaudit.logs.reading.detection import non_logs
+from rlaudit.logs.reading.detection.bare_texts import map_bare_texts, model_answer_field, row_count
+from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
+from rlaudit.logs.reading.detection.mapper import map_fields
+from rlaudit.logs.reading.detection.model_field import with_model_field
+from rlaudit.logs.reading.detection.name_words import may_have_a_role
+from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE, RowSample
+from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.layouts import LAYOUTS
-from rlaudit.logs.reading.log_files import NAMES_ROLLOUTS, LogFile, is_other_torch_file
-from rlaudit.logs.reading.mapping import Mapping, NoRollouts, map_fields
-from rlaudit.logs.reading.name_words import may_play_a_role
-from rlaudit.logs.reading.other_files import (
-    WORDS_IN_A_RESPONSE,
-    foreign_file,
-    holds_only_verdicts,
-    may_hold_rollouts,
-    mean_words,
-    mentions_rollouts,
-)
-from rlaudit.logs.reading.survey import Survey
-from rlaudit.logs.reading.variants import with_variants
+from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.mapping import QUESTION_ROLES, FieldMapping
+from rlaudit.logs.reading.omissions import Omission, OmissionCause
 
-STORED = "fields.json"
-_ROWS_FOR_A_SHAPE = 16
-_ROWS_FOR_A_CHOICE = 320
-_FILES_FOR_A_CHOICE = 20
-_SHAPE_DEPTH = 2
-_FILTERS = {layout.repeated_per for layout in LAYOUTS if layout.repeated_per}
+# Every file is opened to learn its schema, so that sample is small.
+_ROWS_PER_SCHEMA = 16
+_SCHEMA_DEPTH = 2
+# The fields are chosen once for each schema, from this many rows of this many files in all.
+_ROWS_PER_MAPPING = 320
+_FILES_PER_MAPPING = 20
+_FILTER_FIELDS = {layout.repeated_per for layout in LAYOUTS if layout.repeated_per}
+_CACHE_KEY = "plans"  # one value for all files: a run may have thousands
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How a file is read; or why it is not, in words that follow its path."""
+    """How a file is read, or why it is not. It has either a mapping or an omission."""
 
-    mapping: Mapping | None = None
-    reason: str = ""
-    unread: bool = False  # it may hold rollouts
-    damaged: bool = False  # then the reason is a whole sentence
-    empty: bool = False
-    verdicts: bool = False  # of responses that are in another file
+    mapping: FieldMapping | None = None
+    omission: Omission | None = None
+    unread: bool = False  # it is not read, though it may hold rollouts
+    has_only_verdicts: bool = False  # for responses that are in another file
+
+    def message(self, path: str) -> str:
+        """Why the file at `path` is not read."""
+        assert self.omission
+        return self.omission.message(path)
+
+    @property
+    def reason(self) -> str:
+        return self.omission.details if self.omission else ""
+
+    @property
+    def damaged(self) -> bool:
+        return bool(self.omission and self.omission.cause is OmissionCause.DAMAGED)
 
 
 @dataclass
-class _Known:
-    shapes: dict[str, str] = field(default_factory=dict)  # by a file's stamp; "" for no rows
-    names: dict[str, list[str]] = field(default_factory=dict)  # the fields of each shape
-    plans: dict[str, Plan] = field(default_factory=dict)  # by the files that were surveyed
+class _PlanCache:
+    schemas: dict[str, str] = field(default_factory=dict)  # by file; "" for one with no rows
+    field_names: dict[str, list[str]] = field(default_factory=dict)  # by schema
+    plans: dict[str, Plan] = field(default_factory=dict)  # by the files that were sampled
 
 
-def _names(records: list[dict[str, Any]]) -> list[str]:
-    names = {fields.shown(path) for path in fields.paths_in(records, _SHAPE_DEPTH)}
-    return sorted(names | {f"{n}={records[0][n]}" for n in _FILTERS if n in records[0]})
+def _omit(cause: OmissionCause, details: str, *, unread: bool = False) -> Plan:
+    return Plan(omission=Omission(cause, details), unread=unread)
 
 
-def _serves(mapping: Mapping, own: list[str], other: list[str]) -> bool:
-    """Whether files with the fields `other` lack nothing that is used, and add nothing of use."""
-    every = [(*mapping.rows, *path) for paths in mapping.paths.values() for path in paths]
-    used = {fields.shown(path[:_SHAPE_DEPTH]) for path in every}
-    lacking, extra = used & set(own) - set(other), set(other) - set(own)
-    return not (mapping.keep or mapping.questions or lacking or any(map(may_play_a_role, extra)))
+def _field_names(records: list[dict[str, Any]]) -> list[str]:
+    """With the first value of any filter field, on which the mapping depends too."""
+    names = {fields.shown(path) for path in fields.paths_in(records, _SCHEMA_DEPTH)}
+    filters = {f"{name}={records[0][name]}" for name in _FILTER_FIELDS if name in records[0]}
+    return sorted(names | filters)
 
 
-def _names_give_the_step(
-    mapping: Mapping, records: list[dict[str, Any]], places: list[LogFile]
-) -> bool:
-    """Whether the files' names tell steps apart that the field does not."""
-    named = {place.step for place in places} - {None}
-    if "step" not in mapping.paths or len(named) < 2:
+def _can_reuse(mapping: FieldMapping, its_fields: list[str], other_fields: list[str]) -> bool:
+    """Whether files with other fields lack none that is used, and add none that could be."""
+    if mapping.row_filter or mapping.dataset_questions:
         return False
-    if "step" in mapping.guessed:
+    paths = [(*mapping.rows, *path) for paths in mapping.paths.values() for path in paths]
+    used = {fields.shown(path[:_SCHEMA_DEPTH]) for path in paths}
+    missing = used & (set(its_fields) - set(other_fields))
+    added = set(other_fields) - set(its_fields)
+    return not missing and not any(map(may_have_a_role, added))
+
+
+def _paths_give_the_step(
+    mapping: FieldMapping, records: list[dict[str, Any]], files: list[LogFile]
+) -> bool:
+    """Whether the files' names tell steps apart that the step field does not."""
+    in_paths = {file.step for file in files} - {None}
+    if "step" not in mapping.paths or len(in_paths) < 2:
+        return False
+    if "step" in mapping.guessed_roles:
         return True
     path = mapping.paths["step"][0]
-    logged = {str(fields.get(record, path)) for record in records}
+    in_rows = {str(fields.get(record, path)) for record in records}
     if "step" not in path[-1].lower():  # an outer loop's counter
-        return len(logged) < len(named) or path[-1].lower() == "epoch"
-    may_be_ranks = named == set(range(len(named)))
-    return len(logged) == 1 and (logged <= {"0", "-1", "None"} or not may_be_ranks)
+        return len(in_rows) < len(in_paths) or path[-1].lower() == "epoch"
+    may_be_ranks = in_paths == set(range(len(in_paths)))
+    return len(in_rows) == 1 and (in_rows <= {"0", "-1", "None"} or not may_be_ranks)
 
 
-def _is_summary(mapping: Mapping, records: list[dict[str, Any]]) -> bool:
-    """Of files of one row, in which a hash or a path may lie under a response's name."""
-    if {"prompt", "question", "dialogue", "gold"} & mapping.paths.keys() or mapping.rows:
+def _is_summary(mapping: FieldMapping, records: list[dict[str, Any]]) -> bool:
+    """For files of one row, which may have a hash or a path under a response's name."""
+    if QUESTION_ROLES & mapping.paths.keys() or "gold" in mapping.paths or mapping.rows:
         return False
     path = mapping.paths["response"][0]
     values = [fields.get(record, path) for record in records]
-    is_unusual = len(path) > 1 or "response" in mapping.guessed
+    is_unusual = len(path) > 1 or "response" in mapping.guessed_roles
     return is_unusual and all(isinstance(v, str) and v.isascii() and " " not in v for v in values)
 
 
+def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> Plan:
+    """`tables` are the paths, without their suffix, of the files that have a known format."""
+    source = file.source
+    if source.format == "torch":
+        details = " is not named as slime's dumps are. If it is one, give it as an argument."
+    else:
+        details = f" is in none of the formats that rlaudit reads ({', '.join(FORMATS)})."
+    is_preview = source.pure_path.suffix == ".txt" and source.pure_path.with_suffix("") in tables
+    unread = non_logs.is_named_like_a_log(source) and not is_preview
+    return _omit(OmissionCause.UNKNOWN_FORMAT, details, unread=unread)
+
+
+def _plan_unparsed(file: LogFile, error: InputError) -> Plan:
+    source = file.source
+    may_be_other = source.format in ("csv", "json") and file.step is None and not source.named
+    if isinstance(error, NotATable) or (may_be_other and not non_logs.mentions_rollouts(source)):
+        return _omit(OmissionCause.NOT_A_TABLE, str(error).removeprefix(source.path))
+    return _omit(OmissionCause.DAMAGED, str(error), unread=True)
+
+
+def _omit_answer_files(plans: dict[LogFile, Plan]) -> None:
+    """A file of extracted answers only repeats the run's files of whole responses."""
+    with_responses = {
+        file.run
+        for file, plan in plans.items()
+        if plan.mapping and not plan.mapping.has_only_answers
+    }
+    for file, plan in plans.items():
+        has_only_answers = plan.mapping and plan.mapping.has_only_answers
+        if has_only_answers and file.run in with_responses and not file.source.named:
+            details = " has neither whole responses nor questions."
+            plans[file] = _omit(OmissionCause.ONLY_ANSWERS, details)
+
+
 class Planner:
-    """Keeps what it learns in `store`, so that a rerun opens only new files."""
+    """Stores what it learns inside `folder`, so that a rerun opens only new and changed files."""
 
     def __init__(
         self,
-        store: Path,
-        chosen: dict[str, str],
-        options: str,
+        folder: Path,
+        overrides: dict[str, str],
+        dataset_key: str,
         dataset: QuestionIndex | None = None,
     ) -> None:
-        self.dataset = dataset
-        self.file, self.chosen, self.options = store / STORED, chosen, options
-        self.old, self.new = _Known(), _Known()
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            self.old = msgspec.json.decode(self.file.read_bytes(), type=_Known)
+        """`overrides` are the --field options. `dataset_key` changes whenever `dataset` does."""
+        self._folder = folder / "plans"
+        self._overrides = overrides
+        self._dataset = dataset
+        self._options = digest_of(sorted(overrides.items()), dataset_key)
+        self._stored, self._current = _PlanCache(), _PlanCache()
 
-    def _stamp(self, *places: LogFile) -> str:
-        return digest_of(self.options, [(p.source.path, p.source.stamp) for p in places])
+    def plan(self, files: list[LogFile]) -> list[Plan]:
+        with Store(self._folder, Planner) as store:
+            self._stored = store.load(_CACHE_KEY, _PlanCache) or _PlanCache()
+            plans, by_schema = self._sort_by_schema(files)
+            plans |= self._plan_schemas(by_schema)
+            if self._current != self._stored:
+                store.save(_CACHE_KEY, self._current)
+        _omit_answer_files(plans)
+        return [plans[file] for file in files]
 
-    def _shape(self, place: LogFile) -> str:
-        stamp = self._stamp(place)
-        if (shape := self.old.shapes.get(stamp)) is not None:
-            names = self.old.names[shape]
+    def _key(self, *files: LogFile) -> str:
+        return digest_of(self._options, [(file.source.path, file.source.stamp) for file in files])
+
+    def _schema(self, file: LogFile) -> str:
+        """A hash of the file's field names and task. Empty if it has no rows."""
+        key = self._key(file)
+        schema = self._stored.schemas.get(key)
+        if schema is not None:
+            names = self._stored.field_names[schema]
         else:
-            records = sample_records(place.source, _ROWS_FOR_A_SHAPE)
-            names = _names(records) if records else []
+            records = sample_records(file.source, _ROWS_PER_SCHEMA)
+            names = _field_names(records) if records else []
             if fields.TEXTS in names:  # only their number can tie bare texts to a dataset
-                names.append(f"{row_count(place.source)} responses")
-            shape = digest_of(names, place.task) if records else ""
-        self.new.shapes[stamp], self.new.names[shape] = shape, names
-        return shape
+                names.append(f"{row_count(file.source)} responses")
+            schema = digest_of(names, file.task) if records else ""
+        self._current.schemas[key] = schema
+        self._current.field_names[schema] = names
+        return schema
 
-    def _bare_texts(self, place: LogFile, records: list[dict[str, Any]]) -> Plan:
-        survey = Survey([record for record in records if fields.TEXTS in record], [])
-        if mapping := of_bare_texts(survey, place.source, self.dataset):
-            return Plan(mapping)
-        is_prose = mean_words(survey, (fields.TEXTS,)) >= WORDS_IN_A_RESPONSE
-        return Plan(
-            reason=f" is a list of {row_count(place.source):,} bare texts. If they are responses, "
-            "pass --dataset with as many items, in the same order."
-            + (" The one given has another count." if self.dataset else ""),
-            unread=is_prose
-            and bool(
-                place.step is not None
-                or NAMES_ROLLOUTS.search(place.source.stem)
-                or "output" in place.source.stem
-            ),
-        )
+    def _sort_by_schema(
+        self, files: list[LogFile]
+    ) -> tuple[dict[LogFile, Plan], dict[str, list[LogFile]]]:
+        """The plans of the files that have no schema, and the other files by schema."""
+        plans, by_schema = {}, defaultdict(list)
+        tables = {f.source.pure_path.with_suffix("") for f in files if f.source.format}
+        for file in files:
+            try:
+                if not file.source.format or is_other_torch_file(file.source):
+                    plans[file] = _plan_unknown_format(file, tables)
+                elif schema := self._schema(file):
+                    by_schema[schema].append(file)
+                else:
+                    plans[file] = _omit(OmissionCause.EMPTY, " has no whole rows.")
+            except InputError as error:
+                plans[file] = _plan_unparsed(file, error)
+        return plans, by_schema
 
-    def _mapping(self, path: str, records: list[dict[str, Any]]) -> Mapping:
-        try:
-            return map_fields(path, records, self.chosen)
-        except NoRollouts:
-            if not self.dataset or not (name := answer_unlike_datasets(records, self.dataset)):
-                raise
-        mapping = map_fields(path, records, {"response": name} | self.chosen)
-        return replace(mapping, guessed=("response", *mapping.guessed))
+    def _plan_schemas(self, by_schema: dict[str, list[LogFile]]) -> dict[LogFile, Plan]:
+        """The commonest schema goes first, and its mapping serves the similar ones of its task."""
+        plans: dict[LogFile, Plan] = {}
+        by_task: dict[str | None, list[tuple[Plan, list[str]]]] = defaultdict(list)
+        for schema, files in sorted(by_schema.items(), key=lambda item: -len(item[1])):
+            names, earlier = self._current.field_names[schema], by_task[files[0].task]
+            reusable = (
+                plan
+                for plan, its_names in earlier
+                if plan.mapping and _can_reuse(plan.mapping, its_names, names)
+            )
+            plan = next(reusable, None)
+            if not plan:
+                plan = self._plan_schema(files)
+                earlier.append((plan, names))
+            plans |= dict.fromkeys(files, plan)
+        return plans
 
-    def _survey(self, places: list[LogFile]) -> Plan:
-        count = _ROWS_FOR_A_CHOICE // len(places)
-        records = [record for place in places for record in sample_records(place.source, count)]
-        path = places[0].source.path
-        if records and fields.TEXTS in records[0]:
-            return self._bare_texts(places[0], records)
-        try:
-            mapping = self._mapping(path, records)
-            if len(records) <= len(places) and not self.chosen and _is_summary(mapping, records):
-                return Plan(reason=" is a summary: it has one row, and no question.")
-            if "step" not in self.chosen and _names_give_the_step(mapping, records, places):
-                mapping = map_fields(path, records, self.chosen | {"step": "none"})
-            if not {"model", "section"} & self.chosen.keys():
-                mapping = with_variants(mapping, records, places[0].source)
-            return Plan(mapping)
-        except NoRollouts as error:
-            unread = not error.certain and may_hold_rollouts(records)
-            reason = str(error).removeprefix(path)
-            return Plan(reason=reason, unread=unread, verdicts=holds_only_verdicts(records))
-        except InputError as error:  # two fields fit equally, or one that was named is missing
-            return Plan(reason=str(error).removeprefix(path), unread=True)
-
-    def _choose(self, places: list[LogFile]) -> Plan:
-        """From files at the start, in the middle and at the end of the run."""
-        last, count = len(places) - 1, min(len(places), _FILES_FOR_A_CHOICE)
-        spread = [places[i * last // max(1, count - 1)] for i in range(count)]
-        key = self._stamp(*spread)
-        plan = self.new.plans[key] = self.old.plans.get(key) or self._survey(spread)
+    def _plan_schema(self, files: list[LogFile]) -> Plan:
+        """From files that are spread evenly over the run."""
+        last, count = len(files) - 1, min(len(files), _FILES_PER_MAPPING)
+        sampled = [files[i * last // max(1, count - 1)] for i in range(count)]
+        key = self._key(*sampled)
+        plan = self._current.plans[key] = self._stored.plans.get(key) or self._detect(sampled)
         return plan
 
-    def _sort(self, places: list[LogFile], plans: dict[LogFile, Plan]) -> dict[str, list[LogFile]]:
-        """The files of each shape. Those with none get their plan at once."""
-        families = defaultdict(list)
-        tables = {p.source.pure_path.with_suffix("") for p in places if p.source.format}
-        for place in places:
-            source = place.source
-            try:
-                if not source.format or is_other_torch_file(source):
-                    reason, unread = foreign_file(source)
-                    path = source.pure_path
-                    is_preview = path.suffix == ".txt" and path.with_suffix("") in tables
-                    plans[place] = Plan(reason=reason, unread=unread and not is_preview)
-                elif shape := self._shape(place):
-                    families[shape].append(place)
-                else:
-                    plans[place] = Plan(reason=" has no whole rows.", empty=True)
-            except InputError as error:
-                plans[place] = _failed(place, error)
-        return families
+    def _detect(self, files: list[LogFile]) -> Plan:
+        count, overrides = _ROWS_PER_MAPPING // len(files), self._overrides
+        records = [record for file in files for record in sample_records(file.source, count)]
+        source = files[0].source
+        if records and fields.TEXTS in records[0]:
+            return self._plan_bare_texts(files[0], records)
+        try:
+            mapping = self._map_fields(source.path, records)
+            if len(records) <= len(files) and not overrides and _is_summary(mapping, records):
+                return _omit(
+                    OmissionCause.SUMMARY, " is a summary: it has one row, and no question."
+                )
+            if "step" not in overrides and _paths_give_the_step(mapping, records, files):
+                mapping = map_fields(source.path, records, overrides | {"step": "none"})
+        except NoRollouts as error:
+            is_known = error.omission.cause is OmissionCause.LIKELIHOODS
+            return Plan(
+                omission=error.omission,
+                unread=not is_known and non_logs.may_hold_rollouts(records),
+                has_only_verdicts=non_logs.holds_only_verdicts(records),
+            )
+        except FieldError as error:
+            return Plan(omission=error.omission, unread=True)
+        if not {"model", "section"} & overrides.keys():
+            mapping = with_model_field(mapping, records, source)
+        return Plan(mapping)
 
-    def plan(self, places: list[LogFile]) -> list[Plan]:
-        plans: dict[LogFile, Plan] = {}
-        families = self._sort(places, plans)
-        settled: dict[str | None, list[tuple[Plan, list[str]]]] = defaultdict(list)
-        for shape, members in sorted(families.items(), key=lambda item: -len(item[1])):
-            names, earlier = self.new.names[shape], settled[members[0].task]
-            fitting = (p for p, own in earlier if p.mapping and _serves(p.mapping, own, names))
-            if not (plan := next(fitting, None)):
-                earlier.append((plan := self._choose(members), names))
-            plans |= dict.fromkeys(members, plan)
-        if self.new != self.old:
-            write_whole(self.file, msgspec.json.encode(self.new))
-        whole = {p.run for p, plan in plans.items() if plan.mapping and not plan.mapping.extracted}
-        for place, plan in plans.items():
-            if plan.mapping and plan.mapping.extracted and place.run in whole:
-                reason = " has neither whole responses nor questions."
-                plans[place] = plan if place.source.named else Plan(reason=reason)
-        return [plans[place] for place in places]
+    def _map_fields(self, path: str, records: list[dict[str, Any]]) -> FieldMapping:
+        try:
+            return map_fields(path, records, self._overrides)
+        except NoRollouts:
+            name = model_answer_field(records, self._dataset) if self._dataset else None
+            if not name:
+                raise
+        mapping = map_fields(path, records, {"response": name} | self._overrides)
+        return replace(mapping, guessed_roles=("response", *mapping.guessed_roles))
 
-
-def _failed(place: LogFile, error: InputError) -> Plan:
-    source = place.source
-    may_be_other = source.format in ("csv", "json") and place.step is None and not source.named
-    if isinstance(error, NotATable) or (may_be_other and not mentions_rollouts(source)):
-        return Plan(reason=str(error).removeprefix(place.source.path))
-    return Plan(reason=str(error), unread=True, damaged=True)
+    def _plan_bare_texts(self, file: LogFile, records: list[dict[str, Any]]) -> Plan:
+        source = file.source
+        sample = RowSample([record for record in records if fields.TEXTS in record])
+        if mapping := map_bare_texts(sample, source, self._dataset):
+            return Plan(mapping)
+        details = (
+            f" is a list of {row_count(source):,} bare texts. If they are responses, pass "
+            "--dataset with as many items, in the same order."
+        )
+        if self._dataset:
+            details += " The one given has another count."
+        is_prose = sample.mean_words((fields.TEXTS,)) >= WORDS_IN_A_RESPONSE
+        is_named_so = bool(NAMES_ROLLOUTS.search(source.stem)) or "output" in source.stem
+        unread = is_prose and (file.step is not None or is_named_so)
+        return _omit(OmissionCause.BARE_TEXTS, details, unread=unread)

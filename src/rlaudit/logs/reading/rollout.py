@@ -1,4 +1,4 @@
-"""The rollouts in one record."""
+"""The rollouts in one row of a log."""
 
 import math
 import re
@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rlaudit.data import fields
-from rlaudit.data.cells import decoded, is_missing
+from rlaudit.data.cell_values import decoded, is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request, split_dialogue, split_episode, text_of, with_reasoning
 from rlaudit.data.fields import EACH, simple_name
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.logs.reading.bare_texts import split_transcript
-from rlaudit.logs.reading.inner_rows import inner_rows
+from rlaudit.logs.reading.detection.name_words import may_be_a_response
 from rlaudit.logs.reading.layouts import ROLES, Layout
-from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.reading.name_words import may_be_a_response
-from rlaudit.logs.reading.responses import Exchange, Tree, dialogue_tree, response_tree
-from rlaudit.logs.reading.survey import with_cells_decoded
+from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.questions.transcripts import split_transcript
+from rlaudit.logs.reading.rows.inner_rows import inner_rows
+from rlaudit.logs.reading.rows.responses import Exchange, ResponseTree, dialogue_tree, response_tree
 from rlaudit.logs.reading.values import (
     NOT_FINITE,
     as_name,
@@ -29,8 +28,8 @@ from rlaudit.logs.reading.values import (
 )
 
 _NUMBERED_GROUP = re.compile(r"_\d+_\d+$")
-_COMMAND = re.compile(r"\\[A-Za-z]+\{")
-_OF_ONE_RESPONSE = ("reward", "accuracy", "advantage", "truncated", "reasoning")
+_LATEX_COMMAND = re.compile(r"\\[A-Za-z]+\{")
+_PER_RESPONSE_ROLES = ("reward", "accuracy", "advantage", "truncated", "reasoning")
 _RESPONSE, _DIALOGUE, _GOLD = map(list(ROLES).index, ("response", "dialogue", "gold"))
 
 
@@ -54,7 +53,7 @@ class Rollout(NamedTuple):
     reward_is_nan: bool = False  # or infinite; `reward` is then None
 
 
-def _score(value: Any, role: str) -> float | None:
+def _parse_score(value: Any, role: str) -> float | None:
     number = as_number(value)
     if number is None and not is_blank(value):
         if isinstance(value, list):
@@ -73,18 +72,18 @@ def _is_nan(value: Any) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
-def _step(value: Any) -> int | None:
+def _parse_step(value: Any) -> int | None:
     step = as_step(value)
     if step is None and not is_blank(value):
         raise BadRecord(f"has a step that is not a whole number: {repr(value)[:40]}")
     return step
 
 
-def _gold(value: Any) -> Any:
+def _parse_gold(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         if any(isinstance(item, list | dict) for item in value):
             return value  # a grid or a test suite, whose blanks are part of it
-        return type(value)(gold for gold in map(_gold, value) if gold is not None) or None
+        return type(value)(gold for gold in map(_parse_gold, value) if gold is not None) or None
     if isinstance(value, dict):
         # A Parquet column has the keys of every task in each row.
         return {key: item for key, item in value.items() if item is not None} or None
@@ -93,7 +92,7 @@ def _gold(value: Any) -> Any:
     return None if is_missing(value) else value
 
 
-def _rollout(mapping: Mapping, values: list[Any]) -> Rollout:
+def _rollout(mapping: FieldMapping, values: list[Any]) -> Rollout:
     """`values` are those of `ROLES` for one response. This runs millions of times."""
     response, dialogue, prompt, question, gold, reward, accuracy = values[:7]
     advantage, step, problem, group, truncated, reasoning, task, model, split, section, rules = (
@@ -101,15 +100,17 @@ def _rollout(mapping: Mapping, values: list[Any]) -> Rollout:
     )
     if mapping.transcripts:
         prompt, response = split_transcript(response)
-    elif mapping.questions:
-        prompt = mapping.questions[problem]
+    elif mapping.dataset_questions:
+        prompt = mapping.dataset_questions[problem]
         response = response.removeprefix(prompt)
     if not prompt and isinstance(dialogue, list):
-        prompt = (split_episode if mapping.multi_turn else split_dialogue)(dialogue)[0]
+        split_chat = split_episode if mapping.multi_turn else split_dialogue
+        prompt = split_chat(dialogue)[0]
     if isinstance(prompt, str) and prompt[:2] != "[{":
         request = prompt
     else:
-        prompt = chat if fields.is_chat(chat := decoded(prompt)) else prompt
+        chat = decoded(prompt)
+        prompt = chat if fields.is_chat(chat) else prompt
         request, prompt = last_request(prompt), text_of(prompt)
     if question:
         request = last_request(question)
@@ -117,15 +118,15 @@ def _rollout(mapping: Mapping, values: list[Any]) -> Rollout:
         response = response.removeprefix(prompt)
     if mapping.layout.numbered_groups and isinstance(group, str):
         group = _NUMBERED_GROUP.sub("", group)
-    return Rollout(
+    return Rollout(  # by position, which is quicker than by keyword
         with_reasoning(text_of(reasoning), response) if reasoning else response,
         prompt or request,
         request,
-        _gold(gold),
-        None if reward is None else _score(reward, "reward"),
-        None if accuracy is None else _score(accuracy, "accuracy"),
-        None if advantage is None else _score(advantage, "advantage"),
-        None if step is None else _step(step),
+        _parse_gold(gold),
+        None if reward is None else _parse_score(reward, "reward"),
+        None if accuracy is None else _parse_score(accuracy, "accuracy"),
+        None if advantage is None else _parse_score(advantage, "advantage"),
+        None if step is None else _parse_step(step),
         problem,
         group,
         None if truncated is None else as_truncated(truncated),
@@ -138,32 +139,34 @@ def _rollout(mapping: Mapping, values: list[Any]) -> Rollout:
     )
 
 
-def _dealt(role: str, value: Any, count: int) -> list[Any]:
-    """One value for each of `count` responses. One reward for several cannot be pinned on any."""
+def _one_per_response(role: str, value: Any, count: int) -> list[Any]:
+    """One value for each of `count` responses. One reward for several belongs to none of them."""
     if not isinstance(value, list) or not value or fields.is_chat(value):
-        return [None if count > 1 and role in _OF_ONE_RESPONSE else value] * count
+        return [None if count > 1 and role in _PER_RESPONSE_ROLES else value] * count
     if len(value) == count:
         return value
     if count == 1:
         return [value]
     if len(value) == 1:
-        return _dealt(role, value[0], count)
+        return _one_per_response(role, value[0], count)
     raise BadRecord(f"has {count} responses but {len(value)} values of the {role}")
 
 
-def _golds_run_parallel(values: dict[str, Any], count: int) -> bool:
+def _golds_are_parallel(values: dict[str, Any], count: int) -> bool:
     """A list of golds for one question holds alternatives, however many responses there are."""
-    gold, asked = values["gold"], values["question"] or values["prompt"]
+    gold, question = values["gold"], values["question"] or values["prompt"]
     if not isinstance(gold, list) or len(gold) != count:
         return False
-    one_question = asked and (isinstance(asked, str) or fields.is_chat(asked))
+    one_question = question and (isinstance(question, str) or fields.is_chat(question))
     return not one_question or isinstance(gold[0], list)
 
 
-def _spread(mapping: Mapping, tree: Tree, values: dict[str, Any], lists: int) -> Iterator[Rollout]:
-    """Deals each list of values out over the list of responses that it runs parallel to.
+def _expand(
+    mapping: FieldMapping, tree: ResponseTree, values: dict[str, Any], list_depth: int
+) -> Iterator[Rollout]:
+    """Pairs each list of values with the list of responses that is parallel to it.
 
-    The outer `lists` levels of the gold are known to do so.
+    The outer `list_depth` levels of the gold are known to be parallel.
     """
     if isinstance(tree, Exchange):
         unused_column = len(mapping.paths.get("response", ())) > 1 and tree.response is None
@@ -173,41 +176,48 @@ def _spread(mapping: Mapping, tree: Tree, values: dict[str, Any], lists: int) ->
             yield _rollout(mapping, list(values.values()))
     elif tree:
         count = len(tree)
+        has_gold_each = list_depth > 0 or _golds_are_parallel(values, count)
+        shared_roles = ("rules",) if has_gold_each else ("rules", "gold")
         columns = [
-            [value] * count
-            if role == "rules"
-            or (role == "gold" and not (lists > 0 or _golds_run_parallel(values, count)))
-            else _dealt(role, value, count)
+            [value] * count if role in shared_roles else _one_per_response(role, value, count)
             for role, value in values.items()
         ]
         for branch, *row in zip(tree, *columns, strict=True):
-            yield from _spread(mapping, branch, dict(zip(ROLES, row, strict=True)), lists - 1)
+            yield from _expand(mapping, branch, dict(zip(ROLES, row, strict=True)), list_depth - 1)
 
 
 def _is_mangled(gold: Any, other: Any) -> bool:
     """Whether a normaliser made `gold` of `other`: frac16 of \\frac{1}{6}."""
     if not (isinstance(gold, str) and isinstance(other, str)) or "\\" in gold:
         return False
-    return bool(_COMMAND.search(other)) and simple_name(gold) == simple_name(other)
+    return bool(_LATEX_COMMAND.search(other)) and simple_name(gold) == simple_name(other)
 
 
 def _layout_golds(record: dict[str, Any], gold: Any, layout: Layout) -> Any:
-    """A tuple holds alternatives, which are never dealt out."""
+    """A tuple holds alternatives, which all of the row's responses share."""
     if layout.gold_choices and isinstance(gold, int | list):
         choices = tuple(layout.gold_choices.split("."))
         positions = gold if isinstance(gold, list) else [gold]
         golds = [fields.get(record, (*choices, str(position))) for position in positions]
-        golds = [one for gold in golds for one in (gold if isinstance(gold, list) else [gold])]
-        return tuple(one for one in golds if not any(_is_mangled(one, other) for other in golds))
+        golds = [
+            choice for gold in golds for choice in (gold if isinstance(gold, list) else [gold])
+        ]
+        return tuple(
+            choice for choice in golds if not any(_is_mangled(choice, other) for other in golds)
+        )
     second = record.get(layout.second_gold or "")
     return (gold, second) if isinstance(second, str) and second != gold else gold
 
 
-def _lists_in(paths: tuple[fields.Path, ...]) -> int:
-    return (len(paths) > 1) + paths[0].count(EACH) if paths else 0
+def _list_depth(paths: tuple[fields.Path, ...]) -> int:
+    """How many levels of lists the value of a role has: one for each "*", and one for siblings."""
+    if not paths:
+        return 0
+    return paths[0].count(EACH) + (1 if len(paths) > 1 else 0)
 
 
-def _may_have_another_response(record: dict[str, Any], mapping: Mapping) -> bool:
+def _may_have_another_response(record: dict[str, Any], mapping: FieldMapping) -> bool:
+    """For a row without the response's field: whether it may have one under another name."""
     used = {path[0] for paths in mapping.paths.values() for path in paths}
     others = {name: value for name, value in record.items() if name not in used and value}
     if any(may_be_a_response(name) and isinstance(v, str | list) for name, v in others.items()):
@@ -221,7 +231,10 @@ def _may_have_another_response(record: dict[str, Any], mapping: Mapping) -> bool
     return is_scored and has_text and len(used & record.keys()) > 1
 
 
-def _tree(record: dict[str, Any], mapping: Mapping, values: list[Any]) -> Tree:
+def _take_responses(
+    record: dict[str, Any], mapping: FieldMapping, values: list[Any]
+) -> ResponseTree:
+    """Takes the responses out of `values`."""
     paths = mapping.paths.get("response") or mapping.paths["dialogue"]
     if not any(path[0] in record for path in paths):
         if _may_have_another_response(record, mapping):
@@ -230,35 +243,41 @@ def _tree(record: dict[str, Any], mapping: Mapping, values: list[Any]) -> Tree:
     response, values[_RESPONSE] = values[_RESPONSE], None
     if "response" in mapping.paths:
         plural = paths[0][-1].lower().endswith("s") and not paths[0][-1].endswith("messages")
-        return response_tree(response, _lists_in(paths), plural, mapping.multi_turn)
+        return response_tree(
+            response, _list_depth(paths), plural=plural, multi_turn=mapping.multi_turn
+        )
     dialogue, values[_DIALOGUE] = values[_DIALOGUE], None
     return dialogue_tree(dialogue, record, mapping.multi_turn)
 
 
-def rollouts_in(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
+def rollouts_in(record: dict[str, Any], mapping: FieldMapping) -> list[Rollout]:
     if mapping.rows:
-        return [one for row in inner_rows(record, mapping.rows) for one in _in_row(row, mapping)]
-    return _in_row(record, mapping)
+        return [
+            rollout
+            for row in inner_rows(record, mapping.rows)
+            for rollout in _rollouts_in_row(row, mapping)
+        ]
+    return _rollouts_in_row(record, mapping)
 
 
-def _in_row(record: dict[str, Any], mapping: Mapping) -> list[Rollout]:
+def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Rollout]:
     layout = mapping.layout
-    if not mapping.keeps(record):
+    if not mapping.selects(record):
         return []
-    if mapping.encoded:
-        record = with_cells_decoded(record, mapping.encoded)
+    if mapping.encoded_fields:
+        record = with_cells_decoded(record, mapping.encoded_fields)
     values = mapping.values_in(record)
     if layout.gold_choices or layout.second_gold:
         values[_GOLD] = _layout_golds(record, values[_GOLD], layout)
-    if mapping.options:
-        values[_GOLD] = mapping.options.gold(record, values[_GOLD])
+    if mapping.gold_options:
+        values[_GOLD] = mapping.gold_options.gold(record, values[_GOLD])
     if isinstance(values[_RESPONSE], str):
         return [_rollout(mapping, values)]
-    tree = _tree(record, mapping, values)
-    named = dict(zip(ROLES, values, strict=True))
+    tree = _take_responses(record, mapping, values)
+    by_role = dict(zip(ROLES, values, strict=True))
     if mapping.sections:
-        named["section"] = list(mapping.sections)
-    if tree == Exchange(None, None) and not (named["prompt"] or named["question"]):
-        if is_blank(named["gold"]):  # a row of units or totals
+        by_role["section"] = list(mapping.sections)
+    if tree == Exchange(None, None) and not (by_role["prompt"] or by_role["question"]):
+        if is_blank(by_role["gold"]):  # a row of units or totals
             raise BadRecord("has no response, prompt or gold")
-    return list(_spread(mapping, tree, named, _lists_in(mapping.paths.get("gold", ()))))
+    return list(_expand(mapping, tree, by_role, _list_depth(mapping.paths.get("gold", ()))))

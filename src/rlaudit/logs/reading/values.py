@@ -4,34 +4,46 @@ import math
 import re
 from typing import Any
 
-_WORDS = dict.fromkeys(("true", "t", "c", "correct", "yes", "y", "pass"), 1.0) | {"p": 0.5}
-_WORDS |= dict.fromkeys(("false", "f", "i", "n", "incorrect", "wrong", "no", "fail"), 0.0)
-_WORDS |= dict.fromkeys("✓✔✅", 1.0) | dict.fromkeys("✗✘❌", 0.0)
-_WORDS |= dict.fromkeys("passed success right accepted solved".split(), 1.0)
-_WORDS |= dict.fromkeys("failed failure rejected unsolved timeout not_attempted".split(), 0.0)
-_WORDS |= dict.fromkeys("正确 对 是 通过 正解 정답 да верно correcto richtig vrai".split(), 1.0)
-_WORDS |= dict.fromkeys("错误 错 否 不正确 不正解 오답 нет неверно incorrecto falsch".split(), 0.0)
-_WORDS |= dict.fromkeys(("faux", "未通过"), 0.0)
+_VERDICT_WORDS = dict.fromkeys(("true", "t", "c", "correct", "yes", "y", "pass"), 1.0) | {"p": 0.5}
+_VERDICT_WORDS |= dict.fromkeys(("false", "f", "i", "n", "incorrect", "wrong", "no", "fail"), 0.0)
+_VERDICT_WORDS |= dict.fromkeys("✓✔✅", 1.0) | dict.fromkeys("✗✘❌", 0.0)
+_VERDICT_WORDS |= dict.fromkeys("passed success right accepted solved".split(), 1.0)
+_VERDICT_WORDS |= dict.fromkeys(
+    "failed failure rejected unsolved timeout not_attempted".split(), 0.0
+)
+_VERDICT_WORDS |= dict.fromkeys(
+    "正确 对 是 通过 正解 정답 да верно correcto richtig vrai".split(), 1.0
+)
+_VERDICT_WORDS |= dict.fromkeys(
+    "错误 错 否 不正确 不正解 오답 нет неверно incorrecto falsch".split(), 0.0
+)
+_VERDICT_WORDS |= dict.fromkeys(("faux", "未通过"), 0.0)
 NOT_FINITE = {"nan", "inf", "infinity"}
 _BLANKS = (
     NOT_FINITE | {"-inf", "-infinity"} | {"", "none", "null", "na", "n/a", "#n/a", "<na>", "-"}
 )
-_CUT = {"length", "truncated", "max_tokens", "model_length", "incomplete", "context_length"}
-_CUT |= {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "max_length"}
-_CUT |= {"max_new_tokens", "true", "yes", "1", "1.0"}
+_TRUNCATED = {"length", "truncated", "max_tokens", "model_length", "incomplete", "context_length"}
+_TRUNCATED |= {
+    "max_turns",
+    "max_input_tokens",
+    "max_output_tokens",
+    "max_total_tokens",
+    "max_length",
+}
+_TRUNCATED |= {"max_new_tokens", "true", "yes", "1", "1.0"}
 _FINISHED = {"stop", "completed", "eos", "end_turn", "stop_sequence", "false", "no", "0", "0.0"}
 _SPLITS = dict.fromkeys(("train", "training", "rollout", "false"), "train")
 _SPLITS |= dict.fromkeys(
     "val valid validation validate dev eval evaluation test true".split(), "eval"
 )
-_LONGEST_NAME = 120
+_MAX_NAME_CHARS = 120  # characters that are kept of a task's or a model's name
 _STEP = re.compile(
     r"(?:[^\W\d][^\d.]*?)?((?<!\w)-)?(\d{1,3}(?:[, ]\d{3}){1,4}|\d{1,15})(?:[.,]00?)?"
 )
 _PRINTED_SCALAR = re.compile(r"(?:tensor|np\.\w+)\(([^,()]+)(?:, [^()]*)?\)")
-_TOKENS_IN_A_TURN = 4  # at the fewest; a denser list holds the rewards of several responses
-_LARGEST = 1e30
-_LAST_STEP = 10**15
+_MIN_TOKENS_PER_TURN = 4  # a denser list holds the rewards of several responses
+_MAX_NUMBER = 1e30  # a larger reward counts as infinite, so that sums and squares stay finite
+_MAX_STEP = 10**15  # well within a 64-bit column
 
 
 def _total(parts: dict[str, Any]) -> float | None:
@@ -51,7 +63,7 @@ def _total(parts: dict[str, Any]) -> float | None:
 def as_number(value: Any) -> float | None:
     """A finite number, or None. Named parts with weights are added up."""
     if isinstance(value, (float, int)):
-        return float(value) if -_LARGEST < value < _LARGEST else None
+        return float(value) if -_MAX_NUMBER < value < _MAX_NUMBER else None
     if value is None:
         return None
     if isinstance(value, list):
@@ -64,7 +76,7 @@ def as_number(value: Any) -> float | None:
     try:
         number = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
-        return _WORDS.get(text)
+        return _VERDICT_WORDS.get(text)
     return as_number(number / 100 if "%" in text else number)
 
 
@@ -72,9 +84,9 @@ def token_total(rewards: list[Any]) -> float | None:
     """Some trainers log a reward for each token, which is 0 but at the end of a turn."""
     if not all(type(reward) in (int, float) for reward in rewards):
         return None
-    paid = [reward for reward in rewards if reward]
-    is_sparse = not any(rewards[:-1]) or len(rewards) > _TOKENS_IN_A_TURN * len(paid)
-    return as_number(sum(paid)) if is_sparse else None
+    nonzero = [reward for reward in rewards if reward]
+    is_sparse = not any(rewards[:-1]) or len(rewards) > _MIN_TOKENS_PER_TURN * len(nonzero)
+    return as_number(sum(nonzero)) if is_sparse else None
 
 
 def is_blank(value: Any) -> bool:
@@ -90,7 +102,7 @@ def is_blank(value: Any) -> bool:
 
 def as_step(value: Any) -> int | None:
     if type(value) is int:
-        return value if -_LAST_STEP < value < _LAST_STEP else None
+        return value if -_MAX_STEP < value < _MAX_STEP else None
     match = _STEP.fullmatch(str(value).strip())
     return int((match[1] or "") + re.sub("[, ]", "", match[2])) if match else None
 
@@ -99,11 +111,11 @@ def as_name(value: Any) -> str | None:
     """The name of a task or a model."""
     if not isinstance(value, str | int) or is_blank(value) or value == "default":
         return None
-    return str(value).strip()[:_LONGEST_NAME]
+    return str(value).strip()[:_MAX_NAME_CHARS]
 
 
 def as_split(value: Any) -> str | None:
-    """ "train" or "eval". A flag says whether the row is from evaluation."""
+    """Gives "train" or "eval". A flag says whether the row is from evaluation."""
     return _SPLITS.get(str(value).strip().lower())
 
 
@@ -116,4 +128,6 @@ def as_truncated(value: Any) -> bool | None:
         reason = reasons[-1] if reasons else value.get("type")
         return as_truncated(value.get("stop_condition")) or as_truncated(reason)
     text = str(value).strip().lower()
-    return True if text in _CUT else False if text in _FINISHED else None
+    if text in _TRUNCATED:
+        return True
+    return False if text in _FINISHED else None

@@ -1,0 +1,1 @@
+"""What only a comparison of all the files shows: duplicates, shards, runs and tasks."""

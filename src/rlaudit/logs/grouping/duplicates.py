@@ -1,0 +1,200 @@
+"""Files that only repeat another file's responses, which must not be counted twice.
+
+Scripts save the same rows as JSON and as CSV, their failures apart, and their progress so far.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import polars as pl
+
+from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
+from rlaudit.logs.contents import DIGEST
+from rlaudit.logs.grouping.remarks import Remark, RemarkKind
+from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.mapping import QUESTION_ROLES, SCORE_ROLES
+from rlaudit.logs.reading.omissions import Omission, OmissionCause
+from rlaudit.logs.scanned import ScannedLog
+
+_PROBES = 32  # of each file's responses, to find the files that may hold them all
+_MAX_FILES_PER_PROBE = 4  # keeps the search linear where many files share a response
+_MIN_ROLLOUTS = 5  # fewer may be alike by chance
+_NEARLY_ALL = 0.9  # a file with other fields may have clipped or cleaned some responses
+
+
+@dataclass(eq=False)
+class _Candidate:
+    file: LogFile
+    log: ScannedLog
+    folder: Path  # of the stored tables
+
+    @property
+    def size(self) -> int:
+        return self.log.rollouts
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return self.log.mapping.describe() if self.log.mapping else {}
+
+    def _column(self, part: str, name: str) -> pl.Series:
+        return pl.read_ipc((self.folder / part).read_bytes(), columns=[name])[name]
+
+    def digests(self) -> list[int]:
+        return [n for part in self.log.parts for n in self._column(part, DIGEST).to_list()]
+
+    def probes(self) -> set[int]:
+        return set(self._column(self.log.parts[0], DIGEST).head(_PROBES).to_list())
+
+    @property
+    def has_bare_answers(self) -> bool:
+        """Two models that give bare answers to easy problems may agree on them all."""
+        lengths = self._column(self.log.parts[0], "length")
+        return lengths.sum() < MAX_ANSWER_CHARS * len(lengths)
+
+    @property
+    def completeness(self) -> tuple[bool, ...]:
+        """Whether it has a score, a gold, a question and a possible score: by importance."""
+        roles = self.fields.keys()
+        may_be_scored = bool(self.log.mapping and self.log.mapping.possible_verdicts)
+        return (
+            bool(SCORE_ROLES & roles),
+            "gold" in roles,
+            bool(QUESTION_ROLES & roles),
+            may_be_scored,
+        )
+
+    def preference(self) -> tuple[int, list[bool], bool, int, bool]:
+        """Sorts the file with the most information first. That one is kept."""
+        lacks = [not has for has in self.completeness]
+        is_nameless = not self.file.source.stem[:1].isalpha()
+        return -self.size, lacks, not self.log.steps, -len(self.fields), is_nameless
+
+    def drop(self, reason: str) -> None:
+        self.log.drop_rollouts()
+        self.log.duplicate_reason = f"{self.log.path} {reason}"
+
+
+def _may_duplicate(copy: _Candidate, original: _Candidate) -> bool:
+    """A model that has not changed gives the same greedy responses at two steps, or in two runs."""
+    steps, original_steps = copy.log.steps, original.log.steps
+    same_fields = copy.fields == original.fields
+    same_shape = same_fields and copy.size == original.size
+    if (same_shape and steps and original_steps) or (same_fields and copy.has_bare_answers):
+        return False
+    folder, original_folder = (c.file.source.pure_path.parent for c in (copy, original))
+    if not steps:
+        return not original_steps or folder.is_relative_to(original_folder) or not same_shape
+    if steps <= original_steps or not original_steps:
+        return folder.is_relative_to(original_folder)
+    return folder == original_folder and copy.size < original.size and "step" not in copy.fields
+
+
+def _duplicates(copy: _Candidate, original: _Candidate) -> bool:
+    if not _may_duplicate(copy, original):
+        return False
+    if copy.log.sha256 == original.log.sha256:
+        return True
+    shared = (Counter(copy.digests()) & Counter(original.digests())).total()
+    return shared >= copy.size * (1 if copy.fields == original.fields else _NEARLY_ALL)
+
+
+def _is_lossy_merge(whole: _Candidate, pieces: list[_Candidate]) -> bool:
+    """Whether `whole` joins files whose rows or names say more than it does, such as the step."""
+    better = sum(piece.size for piece in pieces if piece.completeness > whole.completeness)
+    if better >= _NEARLY_ALL * whole.size:
+        return True
+    if len(pieces) < 2 or sum(piece.size for piece in pieces) != whole.size:
+        return False
+    if len(whole.log.partitions) > 1 or len(whole.log.steps) > 1:
+        return False
+    names_differ = len({(piece.file.step, piece.file.task) for piece in pieces}) > 1
+    return names_differ or any(a.log.problems == b.log.problems for a, b in combinations(pieces, 2))
+
+
+def _find_copies(candidates: list[_Candidate]) -> dict[_Candidate, list[_Candidate]]:
+    """By the file whose responses they repeat."""
+    probes = {candidate: candidate.probes() for candidate in candidates}
+    all_probes = set().union(*probes.values())
+    originals_with: dict[int, list[_Candidate]] = defaultdict(list)
+    copies = defaultdict(list)
+    for candidate in sorted(candidates, key=_Candidate.preference):
+        hits = Counter(other for probe in probes[candidate] for other in originals_with[probe])
+        likely = (other for other, n in hits.most_common() if 2 * n > len(probes[candidate]))
+        if original := next((other for other in likely if _duplicates(candidate, other)), None):
+            copies[original].append(candidate)
+        elif candidate.size >= _MIN_ROLLOUTS:
+            for probe in all_probes.intersection(candidate.digests()):
+                if len(originals_with[probe]) < _MAX_FILES_PER_PROBE:
+                    originals_with[probe].append(candidate)
+    return copies
+
+
+def _drop_repeated_responses(candidates: list[_Candidate]) -> None:
+    for original, copies in _find_copies(candidates).items():
+        if _is_lossy_merge(original, copies):
+            original.drop(f"joins {copies[0].log.path} and {len(copies) - 1:,} more")
+            continue
+        for copy in copies:
+            is_identical = copy.log.sha256 == original.log.sha256
+            verb = "is identical to" if is_identical else "repeats responses of"
+            copy.drop(f"{verb} {original.log.path}")
+
+
+def _note_identical_steps(series: list[_Candidate]) -> None:
+    first_with: dict[str, _Candidate] = {}
+    for candidate in series:
+        first = first_with.setdefault(candidate.log.sha256, candidate)
+        if first is not candidate and not candidate.has_bare_answers:
+            text = f"{candidate.log.path} is identical to {first.log.path}"
+            candidate.log.remarks.append(Remark(RemarkKind.IDENTICAL_FILES, text))
+
+
+def _drop_copied_baselines(candidates: list[_Candidate]) -> None:
+    """A series that never changes, beside one that does, is a baseline copied to every step."""
+    by_series = defaultdict(list)
+    for candidate in sorted(candidates, key=lambda candidate: candidate.file.step or 0):
+        if candidate.file.step is not None and not candidate.log.has_no_step:
+            by_series[candidate.file.series].append(candidate)
+    versions = [len({c.log.sha256 for c in series}) for series in by_series.values()]
+    for (first, *later), count in zip(by_series.values(), versions, strict=True):
+        if later and count == 1 and max(versions) > 1:
+            for candidate in later:
+                candidate.drop(f"is identical to {first.log.path}")
+            first.log.drop_steps()
+        else:
+            _note_identical_steps([first, *later])
+
+
+def _drop_other_formats(files: list[LogFile], logs: list[ScannedLog]) -> None:
+    """As `results.json` is, beside a `results.csv` with the same problems."""
+    first_with: dict[object, ScannedLog] = {}
+    for file, log in zip(files, logs, strict=True):
+        if not log.partitions:
+            continue
+        contents = [(partition.rollouts, *partition.problems) for partition in log.partitions]
+        key = (file.run, file.source.pure_path.parent, file.source.stem, *contents)
+        first = first_with.setdefault(key, log)
+        if first is not log:
+            log.drop_rollouts()
+            log.ignored = Omission(OmissionCause.DUPLICATE, f" repeats the rows of {first.path}.")
+
+
+def drop_duplicates(folder: Path, files: list[LogFile], logs: list[ScannedLog]) -> None:
+    """Compares the files within each argument. `folder` holds their stored tables."""
+    _drop_other_formats(files, logs)
+    large, small = defaultdict(list), defaultdict(list)
+    for file, log in zip(files, logs, strict=True):
+        if log.rollouts >= _MIN_ROLLOUTS and not log.unread:
+            large[file.run].append(_Candidate(file, log, folder))
+        elif log.rollouts and not log.unread and not log.steps:
+            small[file.run].append(_Candidate(file, log, folder))
+    for run, candidates in large.items():
+        _drop_copied_baselines(candidates)
+        candidates = [candidate for candidate in candidates if not candidate.log.duplicate_reason]
+        # A summary quotes a few responses, which are too long to be alike by chance.
+        candidates += [candidate for candidate in small[run] if not candidate.has_bare_answers]
+        is_one_series = len({(c.file.series, c.size) for c in candidates}) == 1
+        if len(candidates) > 1 and not (is_one_series and candidates[0].log.steps):
+            _drop_repeated_responses(candidates)

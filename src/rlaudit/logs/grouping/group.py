@@ -1,0 +1,29 @@
+"""Runs every comparison between the scanned files, in order."""
+
+from pathlib import Path
+
+from rlaudit.logs.grouping.corrections import correct_steps_and_splits
+from rlaudit.logs.grouping.duplicates import drop_duplicates
+from rlaudit.logs.grouping.episodes import with_episodes_joined
+from rlaudit.logs.grouping.series import collect_series_parts
+from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.runs import assign_runs, repeated_problems
+from rlaudit.logs.scanned import ScannedLog
+
+
+def group_files(folder: Path, files: list[LogFile], logs: list[ScannedLog]) -> None:
+    """Updates both lists, which are parallel. `folder` holds the logs' stored tables."""
+    drop_duplicates(folder, files, logs)
+    correct_steps_and_splits(files, logs)
+    files[:] = with_episodes_joined(files, logs)
+    members = collect_series_parts(files, logs)
+    assign_runs(list(dict.fromkeys(member.part for member in members)))
+    for file, log, partition, part in members:
+        log.runs[partition.origin] = part.run
+        if part.run != file.run:
+            log.may_share_folder = True
+        if part.task:
+            log.tasks[partition.origin] = part.task
+        log.remarks += [remark for remark in part.remarks if remark not in log.remarks]
+    if remark := repeated_problems(members):
+        logs[0].remarks.append(remark)

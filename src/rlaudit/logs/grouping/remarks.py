@@ -1,0 +1,18 @@
+"""Decisions about files that the report tells the user of."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class RemarkKind(Enum):
+    DIVIDED = auto()  # one argument was split into several runs
+    POOLED = auto()  # too many models to tell apart were read as one run
+    RESTART = auto()
+    NUMBERED_FILES = auto()  # the numbers in file names were taken for steps, or for shards
+    IDENTICAL_FILES = auto()
+    REPEATED_PROBLEMS = auto()  # two files of one run answer the same problems
+
+
+class Remark(NamedTuple):
+    kind: RemarkKind
+    text: str

@@ -1,0 +1,253 @@
+"""Finding a field by its values, where its name says little or nothing."""
+
+from collections import defaultdict
+from statistics import StatisticsError, correlation, fmean
+
+from rlaudit.data import fields
+from rlaudit.data.chat import role_of, text_of
+from rlaudit.data.fields import Path
+from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
+from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.by_name import is_in_other_source
+from rlaudit.logs.reading.detection.by_words import WordSearch, only_one, outermost
+from rlaudit.logs.reading.detection.extracted_answers import ends_with
+from rlaudit.logs.reading.detection.sample import (
+    MIN_ROWS_FOR_A_PATTERN,
+    WORDS_IN_A_RESPONSE,
+    WORDS_IN_PROSE,
+)
+from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
+from rlaudit.logs.reading.layouts import HOME_MADE
+from rlaudit.logs.reading.mapping import Paths
+from rlaudit.logs.reading.values import as_number
+
+# A flag's correlation with "the response ends with the gold". That is itself a rough test, so even
+# a true verdict falls short of 1.
+_VERDICT_CORRELATION = 0.7  # the flag is used as the verdict
+_POSSIBLE_VERDICT_CORRELATION = 0.3  # the flag is named in a warning
+_MAX_TRIED = 12  # fields of each kind, outermost first, since every combination is tested
+# A dataset's solution nearly always ends with the gold, and its other texts hardly ever.
+_MIN_MODEL_ACCURACY, _MAX_MODEL_ACCURACY = 0.15, 0.85
+
+
+class ValueSearch(WordSearch):
+    def _texts(self, min_words: int) -> list[Path]:
+        """The unassigned fields with prose that differs from row to row."""
+        return [
+            path
+            for path in self.unassigned()
+            if not is_in_other_source(path) and not name_words.names_a_comment(path[-1])
+            if isinstance(self.sample.leaves(path)[0], str)
+            and self.sample.mean_words(path) >= min_words
+        ]
+
+    def _short_values(self) -> list[Path]:
+        return [
+            path
+            for path in self.unassigned()
+            if isinstance(self.sample.values(path)[0], str | int | float)
+            and self.sample.mean_length(path) < MAX_ANSWER_CHARS
+            and not name_words.names_a_prediction(path[-1])
+        ]
+
+    def unassigned_flags(self) -> list[Path]:
+        numbers = self.sample.numbers
+        return [
+            path
+            for path in self.unassigned_scores()
+            if len(numbers(path)) == 2 and is_binary(numbers(path)) and not is_shaping(path[-1])
+        ]
+
+    def _correlation(self, flag: Path, response: Path, gold: Path) -> float | None:
+        """Between a flag and whether the response ends with the gold. None: cannot tell."""
+        flags, matches = [], []
+        for record in self.sample.records:
+            values, texts, answer = (fields.get(record, path) for path in (flag, response, gold))
+            if not isinstance(values, list):
+                values, texts = [values], [texts]
+            if not (isinstance(answer, str | int | float) and isinstance(texts, list)):
+                continue
+            final_answer = str(answer).rpartition("####")[2].strip()
+            for number, text in zip(map(as_number, values), texts, strict=False):
+                if number is not None:
+                    flags.append(number)
+                    matches.append(float(ends_with(text_of(text), final_answer)))
+        try:
+            return correlation(flags, matches) if len(flags) >= MIN_ROWS_FOR_A_PATTERN else None
+        except StatisticsError:  # one of the two is constant
+            return None
+
+    def _gold_correlation(self, flag: Path) -> float | None:
+        gold = self.first_path("gold")
+        return self._correlation(flag, self.response_path, gold) if gold else None
+
+    def _graded_against(self, text: Path, golds: list[Path], flags: list[Path]) -> list[Path]:
+        """The golds with which `text` ends in just the rows where one of `flags` is set."""
+        golds, flags = golds[:_MAX_TRIED], flags[:_MAX_TRIED]
+        return [
+            gold
+            for gold in golds
+            if gold not in flags
+            and any(
+                (self._correlation(flag, text, gold) or 0) >= _VERDICT_CORRELATION for flag in flags
+            )
+        ]
+
+    def _is_sometimes_right(self, text: Path, gold: Path) -> bool:
+        rows = self.sample.pairs(text, gold)
+        matches = [
+            ends_with(value, str(answer)) for value, answer in rows if isinstance(value, str)
+        ]
+        if len(matches) < MIN_ROWS_FOR_A_PATTERN:
+            return False
+        return _MIN_MODEL_ACCURACY < fmean(matches) < _MAX_MODEL_ACCURACY
+
+    def _is_constant_per_problem(self, path: Path) -> bool:
+        """Whether many questions have several responses, between which the field never differs."""
+        question = self.first_path("question", "prompt")
+        if not question:
+            return False
+        by_question: dict[str, list[str]] = defaultdict(list)
+        for text, value in self.sample.pairs(question, path):
+            by_question[text_of(text)].append(repr(value))
+        repeated = [values for values in by_question.values() if len(values) > 1]
+        is_constant = all(len(set(values)) == 1 for values in repeated)
+        return len(repeated) >= MIN_ROWS_FOR_A_PATTERN and is_constant
+
+    def dialogue_by_values(self) -> Paths:
+        """A chat with assistant turns. In a prompt, all but a last one are few-shot examples."""
+
+        def is_dialogue(path: Path) -> bool:
+            chats = list(filter(None, self.sample.leaves(path)))
+            if not all(map(fields.is_chat, chats)):
+                return False
+            if name_words.names_a_prompt(path[-1]):
+                chats = [chat[-1:] for chat in chats]
+            return 2 * sum("assistant" in map(role_of, chat) for chat in chats) > len(chats)
+
+        paths = [
+            path
+            for path in self.unassigned()
+            if not any(map(name_words.names_other_source, path)) and is_dialogue(path)
+        ]
+        return self.guess("dialogue", only_one(outermost(paths)))
+
+    def _possible_responses(self) -> list[Path]:
+        """Long texts, in rows that show them to be a model's attempts, as no dataset's rows do."""
+        sample = self.sample
+        short, flags = self._short_values(), self.unassigned_flags()
+        texts = [
+            path
+            for path in self._texts(WORDS_IN_A_RESPONSE)
+            if not name_words.names_other_source(path[-1])
+            and not name_words.names_an_excerpt(path[-1])
+        ]
+        golds = fields.named_golds(short) or [p for p in short if name_words.names_a_gold(p[-1])]
+        graded = [t for t in texts[:_MAX_TRIED] if self._graded_against(t, golds or short, flags)]
+        if graded:
+            return graded
+        has_prompt = any(name_words.names_a_prompt(path[-1]) for path in sample.paths)
+        has_prediction = any(name_words.names_a_prediction(path[-1]) for path in sample.paths)
+        is_scored = any(name_words.names_an_outcome(path[-1]) for path in self.unassigned_scores())
+        unexplained = [path for path in texts if not any(map(name_words.describes_a_problem, path))]
+        if unexplained and (golds or has_prompt) and (is_scored or has_prediction):
+            return unexplained
+        if has_prompt and is_scored and not has_prediction:
+            # What was scored must be in the row. "<<" marks GSM8K's own solutions.
+            answers = [
+                path
+                for path in self.long_answers()
+                if not any("<<" in str(leaf) for leaf in sample.leaves(path))
+            ]
+            if answers:
+                return answers
+        if golds and has_prompt:
+            attempts = unexplained + [path for path in texts if path[-1].lower() == "answer"]
+            return [text for text in attempts if self._is_sometimes_right(text, golds[0])]
+        return []
+
+    def response_by_values(self) -> Paths:
+        if len(self.sample.records) < 2:  # settings, totals, or a table keyed by id
+            return ()
+        paths = self._possible_responses()
+        if not paths:
+            return ()
+        if len(paths) > 1 and all(len(p) == 1 and name_words.names_a_model(p[0]) for p in paths):
+            return self.guess("response", self.choose_response(paths))
+        return self.guess("response", only_one(self.whole_responses(paths)))
+
+    def gold_by_values(self) -> Paths:
+        if self.layout is not HOME_MADE or self.response_count > 1:
+            return ()
+        flags = self.unassigned_flags()
+        paths = self._graded_against(self.response_path, self._short_values(), flags)
+        paths = [path for path in paths if not name_words.may_be_a_prediction(path[-1])]
+        return self.guess("gold", only_one(paths))
+
+    def prompt_by_values(self) -> Paths:
+        """The one other text, if most of its values have a question mark."""
+        if "dialogue" in self.paths or self.candidates("question"):
+            return ()
+        paths = [
+            path
+            for path in self._texts(WORDS_IN_PROSE)
+            if fmean("?" in str(leaf) for leaf in self.sample.leaves(path)) > 0.5
+            and not name_words.may_be_a_response(path[-1])
+        ]
+        return self.guess("prompt", only_one(paths))
+
+    def verdict_by_values(self) -> Paths:
+        """The one flag that is set where the response ends with the gold, and not elsewhere."""
+        if "reward" in self.paths or "reward" in self.overrides:
+            return ()
+        flags = self.unassigned_flags()
+        paths = [
+            path
+            for path in flags
+            if (self._gold_correlation(path) or 0) >= _VERDICT_CORRELATION
+            and not name_words.names_a_finish_state(path[-1])
+        ]
+        if not paths and "dialogue" in self.paths and "gold" not in self.paths:
+            paths = [path for path in flags if name_words.names_a_success(path[-1])]
+        return self.guess("accuracy", only_one(paths))
+
+    def reward_by_values(self) -> Paths:
+        """The one score that each response has, such as `judge.avg_score`."""
+        sample = self.sample
+        scores = [path for path in self.unassigned_scores() if not any(map(is_shaping, path))]
+        rewards = [path for path in scores if name_words.names_a_reward(path[-1])]
+        totals = [path for path in scores if name_words.names_only_a_score(path[-1])]
+        if len(rewards) == 1 and not totals:
+            return self.guess("reward", tuple(rewards))
+        count = len(sample.leaves(self.response_path))
+        first = next(iter(sample.values(self.response_path)), None)
+        has_several_per_row = isinstance(first, list) and not fields.is_chat(first)
+        paths = [
+            path
+            for path in totals
+            if len(sample.numbers(path)) > 1 and len(sample.leaves(path)) <= count
+            if not has_several_per_row or len(sample.leaves(path)) == count
+            if not self._is_constant_per_problem(path)
+        ]
+        return self.guess("reward", only_one(outermost(paths)))
+
+    def _may_be_the_verdict(self, path: Path) -> bool:
+        name = path[-1]
+        if name_words.names_a_score(name) or name_words.names_a_reward(name):
+            return not name_words.words(name) & {"weight", "coef", "scale"}
+        if name_words.may_be_a_verdict(name):
+            return is_binary(self.sample.numbers(path))
+        values = {str(leaf).lower() for leaf in self.sample.leaves(path)}
+        if values != {"true", "false"} or is_shaping(name):
+            return False
+        gold_correlation = self._gold_correlation(path)
+        if gold_correlation is not None:
+            return gold_correlation >= _POSSIBLE_VERDICT_CORRELATION
+        if name_words.names_a_finish_state(name) or name_words.describes_a_problem(name):
+            return False
+        return not self._is_constant_per_problem(path)
+
+    def possible_verdicts(self) -> tuple[str, ...]:
+        """For the warning about a log in which no reward was found. Shaping terms come last."""
+        paths = filter(self._may_be_the_verdict, self.unassigned_scores())
+        return tuple(map(fields.shown, sorted(paths, key=lambda path: is_shaping(path[-1]))))

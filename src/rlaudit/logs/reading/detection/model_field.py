@@ -1,0 +1,114 @@
+"""Finding a field of any name that tells models apart: each problem recurs for each value."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from rlaudit.core.errors import InputError
+from rlaudit.data import fields
+from rlaudit.data.fields import EACH, Path
+from rlaudit.data.records import read_blocks, record_of
+from rlaudit.data.sources import Source
+from rlaudit.data.text_formats import BadRecord
+from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.layouts import HOME_MADE
+from rlaudit.logs.reading.mapping import FieldMapping
+
+_MAX_VALUES = 24  # a field with more holds ids, and not models or settings
+_MAX_NAME_CHARS = 100  # long enough for a checkpoint's path
+_MAX_DEPTH = 3  # levels of nesting that are searched
+_MAX_BYTES = 64 << 20  # of one file: the models may follow one another, so a sample shows nothing
+_MIN_PROBLEMS = 5  # fewer may recur evenly by chance
+_NEARLY_ALL = 0.8  # of the problems must recur evenly: some requests fail
+_REPEAT_LABEL = re.compile(
+    r"(?:seed|sample|trial|rep(?:eat)?|attempt|rollout|gen|run)?[\d\W_T]*", re.I
+)
+# A number counts only by its name: a sample's index recurs just as evenly.
+_SETTING_NAME = re.compile(
+    r"temp(?:erature)?|top_?[pk]|min_?p|max_(?:new_)?tokens|(?:\w+_)?budget|(?:n|num|k)?_?(?:few)?"
+    r"shots?|lr|learning_rate|(?:kl_)?(?:alpha|beta|coef)|lambda|rank|(?:model_)?size",
+    re.I,
+)
+_GROUPING_ROLES = ("step", "model", "section", "split", "task")
+
+
+def _candidates(mapping: FieldMapping, sample: list[dict[str, Any]], min_values: int) -> list[Path]:
+    used = {path for paths in mapping.paths.values() for path in paths}
+    candidates = []
+    for path in fields.paths_in(sample, _MAX_DEPTH):
+        if path in used or EACH in path or any(map(name_words.names_a_judge, path)):
+            continue
+        values = [fields.get(record, path) for record in sample]
+        is_setting = _SETTING_NAME.fullmatch(path[-1]) and all(
+            isinstance(v, int | float) for v in values
+        )
+        are_names = all(isinstance(v, str) and len(v) <= _MAX_NAME_CHARS for v in values)
+        if not (is_setting or are_names) or not min_values <= len(set(values)) <= _MAX_VALUES:
+            continue
+        if is_setting or not all(map(_REPEAT_LABEL.fullmatch, set(values))):
+            candidates.append(path)
+    return candidates
+
+
+def _records(source: Source) -> Iterator[dict[str, Any]]:
+    size = 0
+    with suppress(InputError):  # damage is reported when the file is graded
+        for block in read_blocks(source):
+            for entry in block.entries:
+                with suppress(BadRecord):
+                    yield record_of(entry)
+            size += sum(entry.size for entry in block.entries)
+            if size > _MAX_BYTES:
+                return
+
+
+def _divides_evenly(counts: dict[str, Counter[int]]) -> bool:
+    """Whether each problem comes equally often with each value, as it does not with a label."""
+
+    def is_matched(value: str, problem_counts: Counter[int]) -> bool:
+        others = [other for name, other in counts.items() if name != value]
+        even = sum(any(other[key] == n for other in others) for key, n in problem_counts.items())
+        return even >= max(_MIN_PROBLEMS, _NEARLY_ALL * len(problem_counts))
+
+    return len(counts) > 1 and all(is_matched(*item) for item in counts.items())
+
+
+def with_model_field(
+    mapping: FieldMapping, sample: list[dict[str, Any]], source: Source
+) -> FieldMapping:
+    """`sample` has rows of `source`, and of other files like it."""
+    paths = mapping.paths
+    role = next((role for role in ("model", "section") if role not in paths), None)
+    problem_fields = [paths[name][0] for name in ("question", "problem", "prompt") if name in paths]
+    if (
+        mapping.layout is not HOME_MADE
+        or mapping.sections
+        or mapping.rows
+        or not role
+        or not problem_fields
+    ):
+        return mapping
+    # Where the file can be sought, the sample is spread over it, and so must show two values.
+    candidates = _candidates(mapping, sample, min_values=2 if source.can_seek else 1)
+    if not candidates:
+        return mapping
+    keys = [problem_fields[0], *(paths[name][0] for name in _GROUPING_ROLES if name in paths)]
+    counts: dict[Path, dict[str, Counter[int]]] = {p: defaultdict(Counter) for p in candidates}
+    for record in _records(source):
+        key = hash(repr([fields.get(record, path) for path in keys]))
+        for path, by_value in list(counts.items()):
+            by_value[str(fields.get(record, path))][key] += 1
+            if len(by_value) > _MAX_VALUES:
+                del counts[path]
+    dividing = [path for path, by_value in counts.items() if _divides_evenly(by_value)]
+    if not dividing:
+        return mapping
+    # The finest division, and of equals the one that has names and not numbers.
+    letters = {path: sum(map(str.isalpha, set("".join(counts[path])))) for path in dividing}
+    best = max(dividing, key=lambda p: (len(counts[p]), letters[p]))
+    return replace(
+        mapping, paths=paths | {role: (best,)}, guessed_roles=(*mapping.guessed_roles, role)
+    )

@@ -1,0 +1,1 @@
+"""Finding log files, and what their paths say."""

@@ -1,0 +1,1 @@
+"""Turning a log's rows into rollouts, once its fields have been chosen."""

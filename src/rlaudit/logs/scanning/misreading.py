@@ -1,0 +1,66 @@
+"""Signs that a log was misread. Each says what was used, and how to change that."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rlaudit.logs.grouping.remarks import Remark, RemarkKind
+from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.mapping import FieldMapping, UnusedKind
+from rlaudit.logs.scanned import ScannedLog
+
+_MANY_EMPTY = 0.2  # of a series' responses; failed requests and early stops leave fewer
+_MIN_EMPTY = 5  # in a small log, a few failed requests reach that share
+_MAX_SIGNS = 8  # keeps the warning readable
+
+
+def _response_field(mapping: FieldMapping) -> str:
+    names = mapping.describe()
+    return names.get("response") or names["dialogue"]
+
+
+def _unused_fields(file: LogFile, mapping: FieldMapping) -> Iterator[str]:
+    for kind, name in mapping.unused_fields:
+        advice = f"and {name} was not used: --field {kind.value}={name} would use it."
+        match kind:
+            case UnusedKind.RESPONSE:
+                yield f"The responses came from {_response_field(mapping)}, {advice}"
+            case UnusedKind.GOLD:
+                yield f"The gold came from no field, {advice}"
+            case UnusedKind.ACCURACY:
+                yield f"The verifier's verdict came from no field, {advice}"
+            case UnusedKind.STEP if file.step is None:
+                yield f"The step came from no field, {advice}"
+            case UnusedKind.UNGRADED_LISTS:
+                yield f"The lists {name} have no golds or verdicts, and were not read."
+            case UnusedKind.UNPAIRED_SCORES:
+                yield (
+                    f"No row has one value of {name} for each response, so none was used: if the "
+                    f"first is the logged response's, pass --field reward={name}.0."
+                )
+            case UnusedKind.UNKNOWN_VERDICT_WORDS:
+                yield f"{name} may be the verdict, in words that are not known: write it as 0 or 1."
+
+
+def signs_of_misreading(
+    files: list[tuple[LogFile, ScannedLog]], remarks: list[Remark]
+) -> list[str]:
+    signs: list[str] = []
+    empty: Counter[str] = Counter()
+    total: Counter[str] = Counter()
+    field = {}
+    for file, log in files:
+        if log.mapping:
+            signs += _unused_fields(file, log.mapping)
+            if log.mapping.dataset_questions:
+                signs.append(f"{file.series} has no questions: --dataset's were taken in order.")
+            empty[file.series] += log.skips.empty_responses
+            total[file.series] += log.rollouts
+            field[file.series] = _response_field(log.mapping)
+    signs += [
+        f"In {series}, {count:,} of {total[series]:,} responses from {field[series]} are empty: "
+        "if the text is elsewhere, pass --field response=NAME."
+        for series, count in empty.items()
+        if count >= max(_MIN_EMPTY, _MANY_EMPTY * total[series])
+    ]
+    signs += [remark.text for remark in remarks if remark.kind is RemarkKind.REPEATED_PROBLEMS]
+    return list(dict.fromkeys(signs))[:_MAX_SIGNS]

@@ -1,0 +1,217 @@
+"""The unit of work: a block of records in, a row for each rollout out. It runs in any process."""
+
+import hashlib
+import io
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from rlaudit.core.errors import InputError
+from rlaudit.data.records import RecordBlock, locate, record_of
+from rlaudit.data.text_formats import BadRecord, Entry, MalformedRecord
+from rlaudit.logs.contents import (
+    DIGEST,
+    FIRST_GOLDS,
+    FIRST_TASKS,
+    Contents,
+    Partition,
+    StepStart,
+    sketch,
+)
+from rlaudit.logs.fact_row import FACTS, ScanSettings, fact_row
+from rlaudit.logs.reading.detection.name_words import words
+from rlaudit.logs.reading.files.path_names import split_in
+from rlaudit.logs.reading.log_files import LogFile, name_and_step
+from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.questions.instructions import without_instruction
+from rlaudit.logs.reading.rollout import Rollout, rollouts_in
+
+_SCHEMA = FACTS | {DIGEST: pl.Int64}
+_MIN_DISTINCTIVE_CHARS = 80  # two models may well give the same shorter response
+_HASHED_CHARS = 400  # of a response, to decide whether its arithmetic is checked
+
+
+@dataclass(frozen=True)
+class LogShard:
+    file: LogFile
+    mapping: FieldMapping
+    block: RecordBlock
+
+
+@lru_cache(maxsize=1_024)
+def _hash(text: str) -> int:
+    """Ignores whitespace, and fits in a signed 64-bit integer."""
+    digest = hashlib.blake2b("".join(text.split()).encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
+
+
+def _problem_text(rollout: Rollout, question: str, gold: str | None) -> str:
+    """What tells the rollout's problem from others. Empty if the log has nothing that does."""
+    if question.endswith(("...", "…")):  # clipped for the log, perhaps to one shared prefix
+        return f"{gold}:{question}"
+    if question or rollout.problem is None:
+        return question
+    return f"{rollout.problem}:{gold}"
+
+
+class _Partitioner:
+    """Gives each rollout its partition, step, problem and group, and summarises the partitions."""
+
+    def __init__(self, file: LogFile, mapping: FieldMapping) -> None:
+        self._file = file
+        self._has_field_per_model = bool(mapping.sections)
+        self._partitions: dict[tuple[str | None, str | None, str], Partition] = {}
+
+    def _partition_and_step(self, rollout: Rollout) -> tuple[Partition, int | None]:
+        step, split, names = self._file.step, rollout.split, [rollout.model, rollout.section]
+        if rollout.model or rollout.section:
+            split = split or split_in(rollout.section or "")
+            for i, name in enumerate(names):
+                names[i], step_in_name = name_and_step(name) if name else (None, None)
+                step = step_in_name if step is None else step
+            if self._has_field_per_model and words(rollout.section or "") & {"base", "baseline"}:
+                step = None  # the step in the file's name is the trained model's
+        key = (names[0], names[1], split or self._file.split)
+        if key not in self._partitions:
+            self._partitions[key] = Partition(str(_hash(repr(names))), *key)
+        return self._partitions[key], step if rollout.step is None else rollout.step
+
+    def origin(self, rollout: Rollout) -> str:
+        return self._partition_and_step(rollout)[0].origin
+
+    def add(self, rollout: Rollout, row: int, question: str, gold: str | None) -> dict[str, Any]:
+        """Counts the rollout, and returns the columns that say what it belongs to."""
+        partition, step = self._partition_and_step(rollout)
+        problem_text = _problem_text(rollout, question, gold)
+        # With nothing to tell problems apart, one gold is one cluster: intervals only widen.
+        text = problem_text or f"gold {gold}"
+        problem, group = _hash(without_instruction(text)), None
+        if problem_text or rollout.group is not None:
+            path = self._file.source.path
+            scope = path if step is None else path.rpartition("/")[0]  # ranks share a step's groups
+            batch = f"{scope}:{partition.origin}:{partition.split}:{step}"
+            group = _hash(f"{batch}:{_hash(text)}:{rollout.group}")
+        tasks, starts = partition.first_tasks, partition.step_starts
+        if rollout.task and len(tasks) < FIRST_TASKS and rollout.task not in tasks:
+            tasks.append(rollout.task)
+        partition.rollouts += 1
+        if problem_text and partition.problems[-1:] != [problem]:
+            partition.problems.append(problem)
+            if gold and len(partition.first_golds) < FIRST_GOLDS:
+                partition.first_golds.append(_hash(gold))
+        if step is not None and (not starts or starts[-1].step != step):
+            starts.append(StepStart(row, step, rollout.task))
+        return {
+            "run": partition.origin,  # the run is named once every file has been read
+            "split": partition.split,
+            "task": rollout.task,
+            "step": step,
+            "problem": problem,
+            "group": group,
+        }
+
+    def partitions(self) -> list[Partition]:
+        return [replace(p, problems=sketch(p.problems)) for p in self._partitions.values()]
+
+
+def _response_digest(response: str, problem: int) -> int:
+    """For finding duplicate files. A short response matches only within its problem."""
+    text = response.strip().encode(errors="replace")
+    digest = zlib.crc32(text) | (len(text) << 32)
+    return digest ^ problem if len(text) < _MIN_DISTINCTIVE_CHARS else digest
+
+
+def _is_readable(entry: Entry, mapping: FieldMapping) -> bool:
+    with suppress(BadRecord, RecursionError):
+        rollouts_in(record_of(entry), mapping)
+        return True
+    return False
+
+
+def _advice_for_bad_row(shard: LogShard) -> str:
+    entries = shard.block.entries
+    is_start_of_file = shard.block.first_row == 0 and len(entries) > 1
+    if is_start_of_file and not any(_is_readable(entry, shard.mapping) for entry in entries):
+        return (
+            f"None of the first {len(entries):,} rows can be read. Name another "
+            "field with --field ROLE=NAME, or do without one with --field ROLE=none."
+        )
+    return "Mend it, or pass --skip-bad-rows to leave such rows out."
+
+
+def _read_row(
+    entry: Entry, row: int, shard: LogShard, settings: ScanSettings, contents: Contents
+) -> list[Rollout]:
+    """A row that gives no rollout is accounted for in `contents`."""
+    mapping, skips = shard.mapping, contents.skips
+    try:
+        record = record_of(entry)
+        if mapping.row_filter:
+            name, checksums = str(record.get(mapping.row_filter.field)), contents.filter_checksums
+            response = mapping.values_in(record)[0]
+            checksums[name] = checksums.get(name, 0) + zlib.crc32(ascii(response).encode())
+        rollouts = rollouts_in(record, mapping)
+        if not rollouts and mapping.selects(record):
+            rows = skips.empty_rows if mapping.has_problem(record) else skips.other_rows
+            rows.append(locate(shard.file.source, row, entry.line))
+        return rollouts
+    except (BadRecord, RecursionError) as error:
+        where = locate(shard.file.source, row, entry.line)
+        problem = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        if entry.unfinished and isinstance(error, MalformedRecord):
+            skips.unfinished.append(where)
+        elif settings.skip_bad_rows:
+            skips.bad.append(f"{where} {problem}")
+        else:
+            raise InputError(f"{where} {problem}. {_advice_for_bad_row(shard)}") from None
+        return []
+
+
+def _checks_arithmetic(rollout: Rollout, row: int, stride: int) -> bool:
+    """True for one rollout in `stride`, and for the same ones in any process."""
+    return stride == 1 or zlib.crc32(rollout.response[:_HASHED_CHARS].encode(), row) % stride == 0
+
+
+def _to_arrow(rows: list[dict[str, Any]]) -> bytes:
+    # Through JSON, as both of its ends are compiled: far quicker than a frame from Python objects.
+    lines, sink = msgspec.json.Encoder().encode_lines(rows), io.BytesIO()
+    table = pl.read_ndjson(lines, schema=_SCHEMA) if rows else pl.DataFrame(schema=_SCHEMA)
+    table.rechunk().write_ipc(sink, compression="zstd")
+    return sink.getvalue()
+
+
+def audit_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Contents]:
+    """The features of each rollout in the shard, as an Arrow file, and a summary of the shard."""
+    rows, contents = [], Contents()
+    skips, is_scored = contents.skips, shard.mapping.is_scored
+    partitioner = _Partitioner(shard.file, shard.mapping)
+    late_tasks = settings.late_tasks.get(shard.file.source.path)
+    for row, entry in enumerate(shard.block.entries, shard.block.first_row):
+        for sample, rollout in enumerate(_read_row(entry, row, shard, settings, contents)):
+            if not rollout.task and shard.file.task:
+                rollout = rollout._replace(task=shard.file.task)
+            to_grade = rollout
+            if late_tasks and not rollout.task:  # only to choose its grader
+                to_grade = rollout._replace(task=late_tasks.get(partitioner.origin(rollout)))
+            is_sampled = _checks_arithmetic(rollout, row, settings.reasoning_stride)
+            features, question, verifier_failed = fact_row(to_grade, settings, is_sampled)
+            features.update(partitioner.add(rollout, row, question, features["gold"]))
+            features[DIGEST] = _response_digest(rollout.response, features["problem"])
+            features["row"], features["sample"] = row, sample
+            features["line"], features["offset"] = entry.line, entry.offset
+            rows.append(features)
+            if verifier_failed:
+                skips.verifier_failures += 1
+            if not rollout.response:
+                skips.empty_responses += 1
+            if rollout.reward_is_nan:
+                skips.nan_rewards += 1
+            elif is_scored and rollout.reward is None and rollout.accuracy is None:
+                skips.blank_rewards += 1
+    contents.partitions = partitioner.partitions()
+    return _to_arrow(rows), contents
