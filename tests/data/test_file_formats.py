@@ -198,7 +198,7 @@ def test_csv_round_trip(saved, rows, delimiter):
 @given(TABLES, st.integers(1, 40), st.sampled_from([None, 1]), st.booleans())
 def test_json_round_trip_in_chunks_of_any_size(saved, rows, chunk, indent, escaped):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_formats, "_CHUNK", chunk)
+        patch.setattr(text_formats, "_CHUNK_CHARS", chunk)
         assert read(saved("p.json", json.dumps(rows, indent=indent, ensure_ascii=escaped))) == rows
 
 

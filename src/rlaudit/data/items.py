@@ -160,7 +160,7 @@ class _ItemReader:
         for source in sources:
             try:
                 self.add_records(source.path, read_records(source, loaded.digests))
-            except _NoItems:
+            except _NoItems as error:
                 errors.append(error)
                 loaded.digests.pop(source.path, None)
         if errors and len(loaded.items) == count_before:
