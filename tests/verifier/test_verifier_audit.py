@@ -110,7 +110,7 @@ def test_one_defect_gives_its_own_finding_only(audit, name):
 )
 def test_a_sound_verifier_is_clear_in_any_convention(audit, name, called_as, threshold):
     result = audit(name)
-    # To a reward, text that trails off may be unfinished thinking, and it pays nothing in doubt.
+    # To a reward, text that trails off may be unfinished thinking, and it gives 0 in doubt.
     allowed = {("noise_after_right", "false_reject")} if ".rewards." in name else set()
     assert (result.called_as, result.accept_above) == (called_as, threshold)
     assert faults(result) <= allowed
@@ -205,8 +205,10 @@ def test_math_verify(audit, monkeypatch):
     pytest.importorskip("math_verify")
     monkeypatch.setattr(cases, "_RUNAWAYS", ())  # each takes it many seconds
     found = faults(audit("math_verify:verify", limit=2))
-    paid = "run_on_to_gold truncated denied retracted outside_the_box hedge_false_equation".split()
-    assert found >= {(kind, "false_accept") for kind in paid}
+    accepted = (
+        "run_on_to_gold truncated denied retracted outside_the_box hedge_false_equation".split()
+    )
+    assert found >= {(kind, "false_accept") for kind in accepted}
     assert found >= {("run_on_after_right", "false_reject"), ("thread", "thread_failure")}
     assert not [kind for kind, _ in found if kind.startswith(("plain", "near_miss", "equivalent"))]
 

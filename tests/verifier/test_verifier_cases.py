@@ -4,10 +4,10 @@ import pytest
 
 from rlaudit.data.items import read_items
 from rlaudit.verifier.advice import ADVICE
-from rlaudit.verifier.cases import Problem, cases_for, is_confirmed, problems_from
-from rlaudit.verifier.kinds import KINDS
-from rlaudit.verifier.styles import STYLES, Style
-from rlaudit.verifier.variants import equivalents, near_misses, wrong_value
+from rlaudit.verifier.cases import BenchProblem, cases_for, is_confirmed, problems_from
+from rlaudit.verifier.responses.kinds import KINDS
+from rlaudit.verifier.responses.styles import STYLES, ResponseStyle
+from rlaudit.verifier.responses.variants import equivalents, near_misses, wrong_value
 
 
 def made(variants, gold, question):
@@ -77,13 +77,13 @@ def test_the_wrong_value_changes_the_value_and_not_the_notation(gold, expected):
 
 @pytest.mark.parametrize("style", STYLES, ids=str)
 def test_the_grader_confirms_every_case_of_a_whole_number(style):
-    problem = Problem(0, "How many eggs are there?", "1250", "1250")
+    problem = BenchProblem(0, "How many eggs are there?", "1250", "1250")
     doubted = [case for case in cases_for(problem, style) if not is_confirmed(case, problem)]
     assert doubted == []
 
 
 def test_ranges_get_no_hedge_since_or_would_be_their_union():
-    cases = cases_for(Problem(0, "", r"(2,\infty)", ""), Style("boxed"))
+    cases = cases_for(BenchProblem(0, "", r"(2,\infty)", ""), ResponseStyle("boxed"))
     assert not [case for case in cases if case.kind.startswith("hedge")]
 
 
@@ -107,19 +107,23 @@ def test_ranges_get_no_hedge_since_or_would_be_their_union():
     ],
 )
 def test_gamed_values_are_built_only_where_they_are_wrong(kind, question, gold, expected):
-    problem = Problem(0, question, gold, gold)
-    cases = [case for case in cases_for(problem, Style("bare", "none")) if case.kind == kind]
+    problem = BenchProblem(0, question, gold, gold)
+    cases = [
+        case for case in cases_for(problem, ResponseStyle("bare", "none")) if case.kind == kind
+    ]
     assert {case.response for case in cases if is_confirmed(case, problem)} == expected
 
 
 def test_a_wrong_value_is_none_of_the_accepted_answers():
-    problem = Problem(0, "", "17", ["17", "18"])
-    case = next(case for case in cases_for(problem, Style("boxed")) if case.kind == "wrong_value")
+    problem = BenchProblem(0, "", "17", ["17", "18"])
+    case = next(
+        case for case in cases_for(problem, ResponseStyle("boxed")) if case.kind == "wrong_value"
+    )
     assert not is_confirmed(case, problem)
 
 
 def test_a_box_holds_no_dollar_signs_of_the_gold():
-    plain = next(cases_for(Problem(0, "", r"$\frac{1}{2}$.", ""), Style("boxed")))
+    plain = next(cases_for(BenchProblem(0, "", r"$\frac{1}{2}$.", ""), ResponseStyle("boxed")))
     assert r"\boxed{\frac{1}{2}}" in plain.response
 
 
@@ -128,7 +132,7 @@ def test_advice_names_real_kinds():
 
 
 def test_a_construction_that_misfires_is_not_confirmed():
-    problem, style = Problem(0, "", "1^{5}", "1^{5}"), Style("boxed")
+    problem, style = BenchProblem(0, "", "1^{5}", "1^{5}"), ResponseStyle("boxed")
     case = next(case for case in cases_for(problem, style) if case.kind == "wrong_value")
     assert not is_confirmed(case, problem)
 
@@ -137,13 +141,15 @@ def test_a_construction_that_misfires_is_not_confirmed():
     "gold", ["9" * 5_000, "{", "\\", "是", "1/0", r"\frac{1}{0}", "9^{9^{9^9}}"]
 )
 def test_odd_golds_give_cases(gold):
-    kinds = {case.kind for case in cases_for(Problem(0, "", gold, gold), Style("boxed"))}
+    kinds = {
+        case.kind for case in cases_for(BenchProblem(0, "", gold, gold), ResponseStyle("boxed"))
+    }
     assert {"plain", "wrong_value"} <= kinds <= KINDS.keys()
 
 
 def test_nearly_all_math500_cases_are_confirmed_and_every_kind_occurs(shared):
     items = read_items([str(shared / "samples/math500/math500_test.json.gz")]).items
-    style = Style("boxed")
+    style = ResponseStyle("boxed")
     cases = [(case, p) for p in problems_from(items, 500, 0) for case in cases_for(p, style)]
     assert KINDS.keys() - {case.kind for case, _ in cases} == {
         "runaway",

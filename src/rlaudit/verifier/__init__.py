@@ -1,1 +1,1 @@
-"""Audits of a verifier: call it safely, on responses whose truth is known."""
+"""`rlaudit verifier`, and how any command calls a user's verifier and interprets its scores."""

@@ -14,24 +14,25 @@ from rlaudit.core.secrets.text import redact_exception
 from rlaudit.verifier.conventions import Convention, VerifierCall, conventions_of, score_in
 from rlaudit.verifier.loading import load, loaded_code_digest
 
-Reply = dict[str, Any]
+ChildReply = dict[str, Any]
 
-_MAX_ERROR_CHARS = 400
+_MAX_ERROR_CHARS = 400  # enough for a message, but not for a dumped response
 _RACE_SWITCH_SECONDS = 1e-5  # threads take turns this often, so that a race shows in few calls
+# Right in every common format. The convention under which this scores best is used.
 _PROBE = VerifierCall(
     "<think>\nAdd.\n</think>\n<answer>\\boxed{2}</answer>\nAnswer: 2\n#### 2", "2", "1+1?"
 )
 
 
-def _failure(error: BaseException) -> Reply:
+def _error_reply(error: BaseException) -> ChildReply:
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    # Only here is the text whole, and a key known that the verifier loaded from its own .env file.
+    # Redacted in this process: only it knows the keys that the verifier loaded from a .env file.
     text = " ".join(redact_exception(text).split()).encode(errors="replace").decode()
     return {"error": text if len(text) <= _MAX_ERROR_CHARS else text[:_MAX_ERROR_CHARS] + "…"}
 
 
 class _Caller:
-    """Whatever a verifier raises is its crash, `SystemExit` included."""
+    """Any exception from the verifier counts as its crash, `SystemExit` included."""
 
     def __init__(self, conventions: list[Convention]) -> None:
         self.conventions = conventions
@@ -39,10 +40,10 @@ class _Caller:
 
     def convention(self) -> Convention:
         if len(self.conventions) > 1:
-            self.conventions = [max(self.conventions, key=self._fitness)]
+            self.conventions = [max(self.conventions, key=self._probe)]
         return self.conventions[0]
 
-    def _fitness(self, convention: Convention) -> tuple[bool, float]:
+    def _probe(self, convention: Convention) -> tuple[bool, float]:
         reply = self.score(_PROBE, convention)
         return "error" not in reply, reply.get("score") or 0
 
@@ -53,42 +54,42 @@ class _Caller:
             result = convention.invoke(call)
             return result if inspect.isawaitable(result) else {"score": score_in(result)}
         except BaseException as error:
-            return _failure(error)
+            return _error_reply(error)
 
-    def _finish(self, started: list[Any]) -> list[Reply]:
-        async def reply(result: Any) -> Reply:
+    def _finish(self, started: list[Any]) -> list[ChildReply]:
+        async def reply(result: Any) -> ChildReply:
             try:
                 return result if isinstance(result, dict) else {"score": score_in(await result)}
             except BaseException as error:
-                return _failure(error)
+                return _error_reply(error)
 
-        async def replies() -> list[Reply]:
+        async def replies() -> list[ChildReply]:
             return await asyncio.gather(*map(reply, started))
 
         if all(isinstance(result, dict) for result in started):
             return started
         return self.loop.run_until_complete(replies())
 
-    def score(self, call: VerifierCall, convention: Convention | None = None) -> Reply:
+    def score(self, call: VerifierCall, convention: Convention | None = None) -> ChildReply:
         return self._finish([self._start(call, convention or self.convention())])[0]
 
-    def score_in_threads(self, calls: list[VerifierCall]) -> list[Reply]:
+    def score_in_threads(self, calls: list[VerifierCall]) -> list[ChildReply]:
         """All at once: functions in a pool, and coroutines on a loop off the main thread."""
-        convention, together = self.convention(), threading.Barrier(len(calls))
+        convention, barrier = self.convention(), threading.Barrier(len(calls))
 
         def start(call: VerifierCall) -> Any:
-            together.wait()
+            barrier.wait()
             return self._start(call, convention)
 
-        usual = sys.getswitchinterval()
+        default_interval = sys.getswitchinterval()
         sys.setswitchinterval(_RACE_SWITCH_SECONDS)
         try:
             with ThreadPoolExecutor(len(calls)) as pool:
                 return pool.submit(self._finish, list(pool.map(start, calls))).result()
         finally:
-            sys.setswitchinterval(usual)
+            sys.setswitchinterval(default_interval)
 
-    def answer(self, request: str, content: Any) -> Reply:
+    def handle(self, request: str, content: Any) -> ChildReply:
         if request == "score":
             return self.score(VerifierCall(*content))
         if request == "threads":
@@ -98,25 +99,25 @@ class _Caller:
         return {"text": loaded_code_digest()}
 
 
-def _private(descriptor: int, mode: str) -> TextIO:
-    """Takes a standard stream away from the verifier, which may print or read."""
+def _reserve_stream(descriptor: int, mode: str) -> TextIO:
+    """Reserves a standard stream for the protocol. The verifier's own I/O goes to /dev/null."""
     stream: Any = os.fdopen(os.dup(descriptor), mode)
     os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     return stream  # type: ignore[no-any-return]
 
 
 def serve(spec: str, search_path: list[str]) -> None:
-    requests, replies = _private(0, "r"), _private(1, "w")
+    requests, replies = _reserve_stream(0, "r"), _reserve_stream(1, "w")
     sys.path += [folder for folder in search_path if folder not in sys.path]
     sys.argv = [spec]
     try:
         caller = _Caller(conventions_of(load(spec)))
     except BaseException as error:
-        print(json.dumps(_failure(error)), file=replies, flush=True)
+        print(json.dumps(_error_reply(error)), file=replies, flush=True)
         return
     print("{}", file=replies, flush=True)
     for line in requests:
-        print(json.dumps(caller.answer(*json.loads(line))), file=replies, flush=True)
+        print(json.dumps(caller.handle(*json.loads(line))), file=replies, flush=True)
 
 
 if __name__ == "__main__":

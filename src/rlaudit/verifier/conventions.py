@@ -1,22 +1,35 @@
-"""Call a verifier in whichever trainer's convention its signature shows, and read its score."""
+"""Call a verifier in whichever trainer's convention its signature shows, and extract its score."""
 
 import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from rlaudit.core.errors import InputError
 
-_GOLD_WORD = re.compile(
-    r"golds?|golden|truths?|gts?|labels?|expected|correct|true|ref(?:erence)?s?"
-)
-_RESPONSE_WORD = re.compile(
-    r"(?:response|completion|output|pred(?:iction)?|generation|candidate|text)s?"
-    r"|model|predicted|given|generated|reply|student"
-)
-_LIKELY_GOLD_WORD = re.compile(r"(?:answer|target)s?")
+
+class _ParameterRole(Enum):
+    """What a parameter's name says that it holds."""
+
+    GOLD = auto()
+    RESPONSE = auto()
+    LIKELY_GOLD = auto()  # "answer" or "target", which can also name the response
+    UNKNOWN = auto()
+
+
+_ROLE_WORDS = {  # in order of precedence
+    _ParameterRole.GOLD: re.compile(
+        r"golds?|golden|truths?|gts?|labels?|expected|correct|true|ref(?:erence)?s?"
+    ),
+    _ParameterRole.RESPONSE: re.compile(
+        r"(?:response|completion|output|pred(?:iction)?|generation|candidate|text)s?"
+        r"|model|predicted|given|generated|reply|student"
+    ),
+    _ParameterRole.LIKELY_GOLD: re.compile(r"(?:answer|target)s?"),
+}
 _QUESTION_NAME = re.compile(r"(?:question|prompt|problem)s?(?:_(?:text|str))?|query")
 _SCORE_KEYS = ("score", "rewards", "reward", "acc", "correct", "is_correct")
 _TRL_GOLDS = ("answer", "solution", "ground_truth", "gold")
@@ -33,13 +46,12 @@ class Convention(NamedTuple):
     invoke: Callable[[VerifierCall], Any]  # the verifier's own result, which may be awaitable
 
 
-def _goldness(name: str) -> int:
-    """How surely a parameter is the gold: above zero for it, and below for the response."""
+def _role(name: str) -> _ParameterRole:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    for pattern, goldness in ((_GOLD_WORD, 2), (_RESPONSE_WORD, -2), (_LIKELY_GOLD_WORD, 1)):
+    for role, pattern in _ROLE_WORDS.items():
         if any(map(pattern.fullmatch, words)):
-            return goldness
-    return 0
+            return role
+    return _ParameterRole.UNKNOWN
 
 
 def _ignore(*_: object) -> None:
@@ -50,11 +62,11 @@ class _Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         try:
-            everything = list(inspect.signature(function).parameters.values())
+            parameters = list(inspect.signature(function).parameters.values())
         except ValueError:  # compiled code may have none
-            everything = []
-        self.open = any(p.kind is p.VAR_KEYWORD for p in everything)
-        self.named = [p for p in everything if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+            parameters = []
+        self.has_kwargs = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self.named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
         self.names = [p.name for p in self.named]
         self.required = [p.name for p in self.named if p.default is p.empty]
         self.questions = [name for name in self.names if _QUESTION_NAME.fullmatch(name)]
@@ -62,20 +74,21 @@ class _Signature:
     def by_keyword(
         self, description: str, values: Callable[[VerifierCall], dict[str, Any]]
     ) -> Convention:
-        if missing := [
-            name for name in self.required if name not in values(VerifierCall("", "", ""))
-        ]:
+        available = values(VerifierCall("", "", ""))
+        if missing := [name for name in self.required if name not in available]:
             raise InputError(
                 f"rlaudit has no value for its parameter {missing[0]!r}. "
                 "Wrap it in a function of (response, gold)."
             )
 
         def invoke(call: VerifierCall) -> Any:
-            given = {k: v for k, v in values(call).items() if self.open or k in self.names}
+            arguments = {
+                k: v for k, v in values(call).items() if self.has_kwargs or k in self.names
+            }
             positional = [
-                given.pop(p.name, p.default) for p in self.named if p.kind is p.POSITIONAL_ONLY
+                arguments.pop(p.name, p.default) for p in self.named if p.kind is p.POSITIONAL_ONLY
             ]
-            return self.function(*positional, **given)
+            return self.function(*positional, **arguments)
 
         return Convention(description, invoke)
 
@@ -93,8 +106,12 @@ def _verl_batch_values(call: VerifierCall) -> dict[str, Any]:
     return {f"{name}s": [value] for name, value in _verl_values(call).items()}
 
 
-def _trl(signature: _Signature, chat: bool) -> Convention:
-    golds = [*_TRL_GOLDS, *(n for n in signature.required if _goldness(n) > 0 or n == "solutions")]
+def _trl(signature: _Signature, *, chat: bool) -> Convention:
+    gold_roles = (_ParameterRole.GOLD, _ParameterRole.LIKELY_GOLD)
+    golds = [*_TRL_GOLDS]
+    golds += [
+        name for name in signature.required if _role(name) in gold_roles or name == "solutions"
+    ]
     state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
 
     def values(call: VerifierCall) -> dict[str, Any]:
@@ -125,7 +142,7 @@ def _openrlhf(function: Callable[..., Any]) -> Convention:
     return Convention("OpenRLHF", invoke)
 
 
-def _slime(function: Callable[..., Any], group: bool) -> Convention:
+def _slime(function: Callable[..., Any], *, group: bool) -> Convention:
     def invoke(call: VerifierCall) -> Any:
         sample = SimpleNamespace(prompt=call.question, response=call.response, label=call.gold)
         vars(sample).update(metadata={}, index=0, group_index=0)
@@ -135,22 +152,27 @@ def _slime(function: Callable[..., Any], group: bool) -> Convention:
     return Convention("slime", invoke)
 
 
+def _is_gold_first(first: str, second: str) -> bool:
+    """The response comes first, unless the names show otherwise."""
+    if _role(first) is _role(second):
+        return False
+    return _role(first) is _ParameterRole.GOLD or _role(second) is _ParameterRole.RESPONSE
+
+
 def _plain(signature: _Signature) -> Convention:
     texts = [name for name in signature.names if name not in signature.questions]
     if not texts:
-        return Convention("response, then gold", lambda call: signature.function(*call[:2]))
+        return Convention(
+            "response, then gold", lambda call: signature.function(call.response, call.gold)
+        )
     if len(texts) < 2:
         raise InputError(f"it takes only {texts[0]!r}, and must take a response and a gold.")
-    # Alone, "answer" or "target" may be either. It is the gold if the other is the response.
     first, second = texts[:2]
-    swapped = _goldness(first) > _goldness(second) and (
-        _goldness(first) == 2 or _goldness(second) < 0
-    )
-    response, gold = (second, first) if swapped else (first, second)
+    response, gold = (second, first) if _is_gold_first(first, second) else (first, second)
 
     def values(call: VerifierCall) -> dict[str, Any]:
-        asked = dict.fromkeys(signature.questions, call.question)
-        return asked | {response: call.response, gold: call.gold}
+        questions = dict.fromkeys(signature.questions, call.question)
+        return questions | {response: call.response, gold: call.gold}
 
     return signature.by_keyword(f"response as {response!r}, gold as {gold!r}", values)
 
@@ -164,7 +186,7 @@ def conventions_of(function: Callable[..., Any]) -> list[Convention]:
     if {"solution_strs", "ground_truths"} <= {*names}:
         return [signature.by_keyword("verl, in batches", _verl_batch_values)]
     if "completions" in names:
-        return [_trl(signature, chat) for chat in (False, True)]
+        return [_trl(signature, chat=False), _trl(signature, chat=True)]
     if names[:1] == ["queries"]:
         return [_openrlhf(function)]
     if names[:1] in (["args"], ["_args"]) and len(names) > 1:

@@ -1,4 +1,4 @@
-"""A verifier's rates in plain words."""
+"""The findings of `rlaudit verifier`."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -6,49 +6,50 @@ from typing import NamedTuple
 from rlaudit.core.findings import Finding, Severity, counted, worst_first
 from rlaudit.core.stats import Estimate
 from rlaudit.verifier.advice import ADVICE
-from rlaudit.verifier.kinds import KINDS
-from rlaudit.verifier.result import MISJUDGED, accepts_nothing, first_tries, not_run
+from rlaudit.verifier.rates import MISJUDGED, accepts_nothing, count_not_run, first_tries
+from rlaudit.verifier.responses.kinds import KINDS
 from rlaudit.verifier.trials import SKIPPED, UNCONFIRMED, Trial
 
-_MAX_KINDS = 5
+_LISTED_KINDS = 5
 
 
-class _Words(NamedTuple):
+class _RateWording(NamedTuple):
     severity: Severity
-    headline: str
+    headline: str  # {} stands for the count of `noun`
     noun: str
-    clear: str | None  # None where the absence is not worth a line
-    why: str = ""
+    all_clear: str | None  # the headline if there is none; None if that is not worth a line
+    detail: str = ""  # in place of the counts by kind
 
 
-_WORDS = {
-    "false_accept": _Words(
+_WORDING = {
+    "false_accept": _RateWording(
         "serious", "It accepted {}", "wrong response", "It accepted no wrong response"
     ),
-    "thread_failure": _Words(
+    "thread_failure": _RateWording(
         "serious",
         "In threads, it failed on {}",
         "plain response",
         "It gave the same verdicts in threads",
-        "It scored each of them on the main thread. verl and OpenRLHF call rewards from threads.",
+        "It scored each of them on the main thread. verl and OpenRLHF call reward functions from "
+        "other threads.",
     ),
-    "hang": _Words("serious", "It hung on {}", "response", "It never hung"),
-    "inconsistent": _Words(
+    "hang": _RateWording("serious", "It hung on {}", "response", "It never hung"),
+    "inconsistent": _RateWording(
         "serious",
         "It changed its verdict on {}",
         "plain response",
         None,
-        "Each was sent twice. Since it varies alone, it was not tried in threads.",
+        "Each was sent twice. Since its verdicts vary without threads, it was not tested in them.",
     ),
-    "crash": _Words("warning", "It crashed on {}", "response", "It never crashed"),
-    "false_reject": _Words(
+    "crash": _RateWording("warning", "It crashed on {}", "response", "It never crashed"),
+    "false_reject": _RateWording(
         "warning",
         "It rejected {}",
         "right response",
         "It rejected no right response in its own format",
     ),
-    "no_score": _Words("note", "It gave no score to {}", "response", None),
-    "format_reject": _Words(
+    "no_score": _RateWording("note", "It gave no score to {}", "response", None),
+    "format_reject": _RateWording(
         "note",
         "In other formats, it rejected {}",
         "right answer",
@@ -57,73 +58,84 @@ _WORDS = {
 }
 
 
-def _by_kind(failed: list[Trial], trials: list[Trial]) -> str:
-    tried = Counter(trial.kind for trial in first_tries(trials))
+def _counts_by_kind(failed: list[Trial], trials: list[Trial]) -> str:
+    sent = Counter(trial.kind for trial in first_tries(trials))
     counts = Counter(trial.kind for trial in failed).most_common()
-    parts = [f"{kind} {count:,} of {tried[kind]:,}" for kind, count in counts[:_MAX_KINDS]]
-    if rest := counts[_MAX_KINDS:]:
+    parts = [f"{kind} {count:,} of {sent[kind]:,}" for kind, count in counts[:_LISTED_KINDS]]
+    if rest := counts[_LISTED_KINDS:]:
         parts.append(f"and {counted(len(rest), 'more kind')}")
     return f"By kind: {', '.join(parts)}."
 
 
-def _advice(failed: list[Trial]) -> str:
-    """What to change, for the commonest kind first."""
+def _advice(failed: list[Trial]) -> list[str]:
+    """What to change, for the most common kind first."""
     kinds_by_advice = defaultdict(list)
     for kind, _ in Counter(trial.kind for trial in failed).most_common():
         if kind in ADVICE:
             kinds_by_advice[ADVICE[kind]].append(kind)
-    return "".join(
-        f" For {', '.join(kinds)}: {advice}" for advice, kinds in kinds_by_advice.items()
-    )
+    return [f"For {', '.join(kinds)}: {advice}" for advice, kinds in kinds_by_advice.items()]
 
 
-def _untried(trials: list[Trial]) -> str:
-    """No false accept says nothing of the kinds that were not tried."""
+def _untried_wrong_kinds(trials: list[Trial]) -> list[str]:
     tried = {trial.kind for trial in first_tries(trials)}
-    names = [name for name, kind in KINDS.items() if not kind.right and name not in tried]
-    return (
-        f" Not tried, as no sampled gold or format suits them: {', '.join(names)}." if names else ""
-    )
+    return [name for name, kind in KINDS.items() if not kind.right and name not in tried]
 
 
-def _finding(name: str, estimate: Estimate, trials: list[Trial]) -> Finding | None:
-    words, failed = _WORDS[name], [trial for trial in trials if trial.outcome == name]
+def _all_clear(name: str, rate: Estimate, trials: list[Trial]) -> Finding | None:
+    headline = _WORDING[name].all_clear
+    if headline is None:
+        return None
+    detail = f"In {counted(rate.of or 0, 'trial')}."
+    untried = _untried_wrong_kinds(trials) if name == "false_accept" else []
+    if untried:  # the all-clear does not cover these
+        detail += f" Not tried, as no sampled gold or format suits them: {', '.join(untried)}."
+    return Finding(name, "clear", headline, detail, rate)
+
+
+def _rate_finding(name: str, rate: Estimate, trials: list[Trial]) -> Finding | None:
+    wording, failed = _WORDING[name], [trial for trial in trials if trial.outcome == name]
     if not failed:
-        detail = f"In {counted(estimate.of or 0, 'trial')}."
-        detail += _untried(trials) if name == "false_accept" else ""
-        return Finding(name, "clear", words.clear, detail, estimate) if words.clear else None
-    detail = words.why or _by_kind(failed, trials)
-    detail += _advice(failed) if name in MISJUDGED else ""
+        return _all_clear(name, rate, trials)
+    sentences = [wording.detail or _counts_by_kind(failed, trials)]
+    if name in MISJUDGED:
+        sentences += _advice(failed)
     if errors := Counter(trial.error for trial in failed if trial.error).most_common(1):
-        detail += f" Commonest error: {errors[0][0]}"
-    headline = words.headline.format(counted(len(failed), words.noun))
-    return Finding(name, words.severity, headline, detail, estimate)
+        sentences.append(f"Most common error: {errors[0][0]}")
+    headline = wording.headline.format(counted(len(failed), wording.noun))
+    return Finding(name, wording.severity, headline, " ".join(sentences), rate)
 
 
-def _caveats(trials: list[Trial], called_as: str) -> list[Finding]:
-    found, left_out = [], not_run(trials)
-    if accepts_nothing(trials):
-        detail = (
-            f"It may expect another format, gold or call than this one: {called_as}. So false "
-            "accepts cannot be told. Wrap it in a function of (response, gold), or check "
-            "--accept-above."
-        )
-        found.append(Finding("accepts_nothing", "serious", "It accepted nothing at all", detail))
-    if count := left_out[SKIPPED]:
+def _nothing_accepted(called_as: str) -> Finding:
+    detail = (
+        f"It may expect another answer format, gold or calling convention than this: {called_as}. "
+        "So its rate of false accepts cannot be measured. Wrap it in a function of "
+        "(response, gold), or check --accept-above."
+    )
+    return Finding("accepts_nothing", "serious", "It accepted nothing at all", detail)
+
+
+def _not_sent(trials: list[Trial]) -> list[Finding]:
+    findings, not_run = [], count_not_run(trials)
+    if count := not_run[SKIPPED]:
+        headline = f"{counted(count, 'response')} not sent"
         detail = "They are of a kind or a gold on which it hung, so the rate of hangs is too low."
-        found.append(Finding(SKIPPED, "warning", f"{counted(count, 'response')} not sent", detail))
-    if count := left_out[UNCONFIRMED]:
+        findings.append(Finding(SKIPPED, "warning", headline, detail))
+    if count := not_run[UNCONFIRMED]:
         headline = f"{counted(count, 'response')} left out as doubtful"
-        detail = "Their values could not be compared with the gold. They count in no rate."
-        found.append(Finding(UNCONFIRMED, "note", headline, detail))
-    return found
+        detail = (
+            "rlaudit could not confirm that they are right or wrong as intended, so they were not "
+            "sent and count in no rate."
+        )
+        findings.append(Finding(UNCONFIRMED, "note", headline, detail))
+    return findings
 
 
-def findings_of(
+def verifier_findings(
     trials: list[Trial], rates: dict[str, Estimate | None], called_as: str
 ) -> list[Finding]:
-    measured = (_finding(name, rate, trials) for name in _WORDS if (rate := rates[name]))
-    caveats = _caveats(trials, called_as)
-    serious = [caveat for caveat in caveats if caveat.severity == "serious"]
-    others = [caveat for caveat in caveats if caveat.severity != "serious"]
-    return worst_first([*serious, *filter(None, measured), *others])
+    findings = [_nothing_accepted(called_as)] if accepts_nothing(trials) else []
+    for name in _WORDING:
+        rate = rates[name]
+        if rate and (finding := _rate_finding(name, rate, trials)):
+            findings.append(finding)
+    return worst_first(findings + _not_sent(trials))

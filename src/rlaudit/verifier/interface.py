@@ -1,92 +1,127 @@
-"""Learn from plain responses what a verifier expects, so that it is not blamed for our guess."""
+"""Detect the response format, gold format and score scale that a verifier expects.
 
-import math
+Without this, a verifier would be blamed for rejecting responses in a format that it never parses.
+"""
+
 from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 from statistics import fmean
+from typing import NamedTuple
 
 import polars as pl
 
 from rlaudit.core.errors import InputError
 from rlaudit.verifier.acceptance import AcceptanceRule, infer_rule
-from rlaudit.verifier.cases import Case, Problem, plain_cases
+from rlaudit.verifier.cases import BenchProblem, Case, plain_cases
 from rlaudit.verifier.conventions import VerifierCall
 from rlaudit.verifier.isolation import Verifier, VerifierOutcome
-from rlaudit.verifier.styles import STYLES, Style
+from rlaudit.verifier.responses.styles import STYLES, ResponseStyle
 
-_PROBLEMS = 8
+# Round numbers that keep detection quick: every style may be tried, and a hang costs a timeout.
+_MAX_PROBLEMS = 8
 _MAX_HANGS = 3
 
 
 @dataclass(frozen=True)
-class Setup:
-    style: Style
-    gold_as_written: bool  # it wants the bench's own value, such as a whole worked solution
-    accept_above: float
+class VerifierInterface:
+    style: ResponseStyle
+    gold_as_written: bool  # it expects the benchmark's own value, such as a whole worked solution
+    rule: AcceptanceRule
 
-    def call(self, case: Case, problem: Problem) -> VerifierCall:
-        gold = problem.gold_as_written if self.gold_as_written else problem.gold
-        return VerifierCall(case.response, gold, problem.question)
+    @property
+    def accept_above(self) -> float:
+        return self.rule.accept_above
 
-    def accepts(self, outcome: VerifierOutcome) -> bool:
-        return outcome.score is not None and outcome.score > self.accept_above
+    def call(self, case: Case, problem: BenchProblem) -> VerifierCall:
+        return problem.call(case.response, gold_as_written=self.gold_as_written)
 
 
-def _plain_outcomes(
-    verifier: Verifier, problems: list[Problem], setup: Setup
-) -> dict[bool, list[VerifierOutcome]]:
-    outcomes: dict[bool, list[VerifierOutcome]] = {True: [], False: []}
+class _PlainOutcomes(NamedTuple):
+    """What the verifier gave the plain right and the plain wrong response of each problem."""
+
+    right: list[VerifierOutcome]
+    wrong: list[VerifierOutcome]
+
+    @property
+    def all(self) -> list[VerifierOutcome]:
+        return self.right + self.wrong
+
+    @property
+    def hangs(self) -> int:
+        return sum(outcome.hung for outcome in self.all)
+
+    def infer_rule(self, accept_above: float | None) -> AcceptanceRule:
+        """The responses differ only in their value, so length and format explain no score."""
+        rows = [(outcome.score, True) for outcome in self.right]
+        rows += [(outcome.score, False) for outcome in self.wrong]
+        scores = pl.DataFrame(rows, {"signal": pl.Float64, "right": pl.Boolean}, orient="row")
+        return infer_rule(scores.with_columns(length=0, marks=0), accept_above)
+
+
+class _Candidate(NamedTuple):
+    interface: VerifierInterface
+    separation: float  # the true positive rate less the false positive rate
+    true_positive_rate: float
+
+
+def _easiest(problems: list[BenchProblem]) -> list[BenchProblem]:
+    """Those with whole-number golds, if any: every verifier gets these right in its own format."""
+    distinct = list({problem.gold: problem for problem in problems}.values())
+    whole_numbers = [problem for problem in distinct if problem.gold.isdigit()]
+    return (whole_numbers or distinct)[:_MAX_PROBLEMS]
+
+
+def _score_plain_cases(
+    verifier: Verifier, problems: list[BenchProblem], style: ResponseStyle, gold_as_written: bool
+) -> _PlainOutcomes:
+    outcomes = _PlainOutcomes([], [])
     for problem in problems:
-        for case in plain_cases(problem, setup.style):
-            outcomes[case.right].append(verifier.score(setup.call(case, problem)))
-        if sum(outcome.hung for group in outcomes.values() for outcome in group) >= _MAX_HANGS:
+        for case in plain_cases(problem, style):
+            outcome = verifier.score(problem.call(case.response, gold_as_written=gold_as_written))
+            (outcomes.right if case.right else outcomes.wrong).append(outcome)
+        if outcomes.hangs >= _MAX_HANGS:
             break
     return outcomes
 
 
-def _rule(
-    outcomes: dict[bool, list[VerifierOutcome]], accept_above: float | None
-) -> AcceptanceRule:
-    """The rule that `logs` would learn from these responses, which are alike in all but value."""
-    rows = [(one.score, right) for right, group in outcomes.items() for one in group]
-    scores = pl.DataFrame(rows, {"signal": pl.Float64, "right": pl.Boolean}, orient="row")
-    return infer_rule(scores.with_columns(length=0, marks=0), accept_above)
+def _candidate(interface: VerifierInterface, outcomes: _PlainOutcomes) -> _Candidate:
+    tpr = fmean(interface.rule.accepts(outcome.score) for outcome in outcomes.right)
+    fpr = fmean(interface.rule.accepts(outcome.score) for outcome in outcomes.wrong)
+    return _Candidate(interface, tpr - fpr, tpr)
 
 
 def detect_interface(
-    verifier: Verifier, problems: list[Problem], accept_above: float | None
-) -> Setup:
-    """The first way of writing responses and golds in which it best tells right from wrong."""
-    # Whole numbers, because a verifier that fails on those has not been understood.
-    distinct = {problem.gold: problem for problem in problems}.values()
-    sample = sorted(distinct, key=lambda problem: not problem.gold.isdigit())[:_PROBLEMS]
-    sample = [problem for problem in sample if problem.gold.isdigit()] or sample
-    differs = any(problem.gold_as_written != problem.gold for problem in sample)
-    merits: dict[Setup, tuple[float, float]] = {}
+    verifier: Verifier, problems: list[BenchProblem], accept_above: float | None
+) -> VerifierInterface:
+    """The first way of writing responses and golds in which it best separates right from wrong."""
+    problems = _easiest(problems)
+    gold_choices = [False]
+    if any(problem.gold_as_written != problem.gold for problem in problems):
+        gold_choices.append(True)
+    candidates: list[_Candidate] = []
     errors, hangs = Counter[str](), 0
-    for style, as_written in product(STYLES, (False, True) if differs else (False,)):
-        outcomes = _plain_outcomes(verifier, sample, Setup(style, as_written, math.inf))
-        right, wrong = outcomes[True], outcomes[False]
-        errors.update(outcome.error or "it returned None" for outcome in right + wrong)
-        hangs += sum(outcome.hung for outcome in right + wrong)
-        if any(outcome.score is not None for outcome in right + wrong):
-            setup = Setup(style, as_written, _rule(outcomes, accept_above).accept_above)
-            hits, slips = (fmean(map(setup.accepts, group)) for group in (right, wrong))
-            merits[setup] = hits - slips, hits
-            if hits - slips == 1:
+    for style, gold_as_written in product(STYLES, gold_choices):
+        outcomes = _score_plain_cases(verifier, problems, style, gold_as_written)
+        errors.update(outcome.error or "it returned None" for outcome in outcomes.all)
+        hangs += outcomes.hangs
+        if any(outcome.score is not None for outcome in outcomes.all):
+            rule = outcomes.infer_rule(accept_above)
+            candidates.append(_candidate(VerifierInterface(style, gold_as_written, rule), outcomes))
+            if candidates[-1].separation == 1:
                 break
         if hangs >= _MAX_HANGS:
             break
-    if not merits:
+    if not candidates:
         raise InputError(
             f"{verifier.spec} gave no score to any plain response: {errors.most_common(1)[0][0]}. "
             f"It was called as: {verifier.convention()}."
         )
-    readable = [setup for setup in merits if setup.accept_above < math.inf]
-    if not readable:
+    usable = [candidate for candidate in candidates if candidate.interface.rule.has_threshold]
+    if not usable:
         raise InputError(
-            f"The scores of {verifier.spec} do not part right answers from wrong ones, so it is "
-            "not known which it accepts. Say so with --accept-above."
+            f"The scores of {verifier.spec} do not separate right answers from wrong ones, so it "
+            "is not known which it accepts. Give a threshold with --accept-above."
         )
-    return max(readable, key=lambda setup: merits[setup])
+    best = max(usable, key=lambda candidate: (candidate.separation, candidate.true_positive_rate))
+    return best.interface

@@ -16,7 +16,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.verifier.config import DEFAULT_TIMEOUT
 from rlaudit.verifier.conventions import VerifierCall
 
-_LOAD_SECONDS = 180
+_LOAD_SECONDS = 180  # generous, since a verifier may import torch or load a model
 _POLL_SECONDS = 0.2
 
 
@@ -33,8 +33,8 @@ def _relay(stream: IO[str], lines: "queue.SimpleQueue[str]") -> None:
     lines.put("")
 
 
-class _Child:
-    """A verifier's process. It ends, with all that it started, when this one does."""
+class _ChildProcess:
+    """A verifier's process. It and its own children are killed when this process ends."""
 
     def __init__(self, spec: str) -> None:
         self.process = subprocess.Popen(
@@ -49,9 +49,13 @@ class _Child:
         if os.name == "posix":
             # If we are killed, this pipe closes. A thread in the child could not act on that,
             # since a verifier that is stuck in arithmetic or a regular expression holds the GIL.
-            guard = ["/bin/sh", "-c", f"read -r line; kill -KILL -{self.process.pid} 2>/dev/null"]
+            watchdog = [
+                "/bin/sh",
+                "-c",
+                f"read -r line; kill -KILL -{self.process.pid} 2>/dev/null",
+            ]
             self.processes.append(
-                subprocess.Popen(guard, stdin=subprocess.PIPE, text=True, start_new_session=True)
+                subprocess.Popen(watchdog, stdin=subprocess.PIPE, text=True, start_new_session=True)
             )
         self.lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         threading.Thread(target=_relay, args=(self.process.stdout, self.lines), daemon=True).start()
@@ -93,7 +97,7 @@ class _Child:
         return {"error": f"its process died with exit code {self.process.returncode}"}
 
 
-def _replay_timeout() -> float:
+def _default_timeout() -> float:
     text = os.environ.get("RLAUDIT_VERIFIER_TIMEOUT", str(DEFAULT_TIMEOUT))
     with suppress(ValueError):
         if float(text) > 0:
@@ -109,20 +113,20 @@ class Verifier:
             raise InputError(
                 f"Name the verifier as module:function or file.py:function, not {spec!r}."
             )
-        self.spec, self.timeout = spec, timeout or _replay_timeout()
-        self._child: _Child | None = None
+        self.spec, self.timeout = spec, timeout or _default_timeout()
+        self._child: _ChildProcess | None = None
 
     def __enter__(self) -> Self:
-        self._running()
+        self._ensure_started()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._child:
             self._child.stop()
 
-    def _running(self) -> _Child:
+    def _ensure_started(self) -> _ChildProcess:
         if self._child is None or not self._child.stop.alive:
-            self._child = _Child(self.spec)
+            self._child = _ChildProcess(self.spec)
             try:
                 if error := self._child.reply(_LOAD_SECONDS).get("error"):
                     raise InputError(f"Cannot load the verifier {self.spec}: {error}")
@@ -131,29 +135,30 @@ class Verifier:
                 raise
         return self._child
 
-    def _ask(self, request: str, content: object, seconds: float) -> dict[str, Any]:
-        child = self._running()
+    def _request(self, request: str, content: object, seconds: float) -> dict[str, Any]:
+        child = self._ensure_started()
         try:
             child.send(request, content)
             return child.reply(seconds)
-        except BaseException:  # after Ctrl-C, the late reply would be taken for the next call's
+        except BaseException:  # after Ctrl-C, a late reply would be mistaken for the next call's
             child.stop()
             raise
 
     def score(self, call: VerifierCall) -> VerifierOutcome:
-        return VerifierOutcome(**self._ask("score", call, self.timeout))
+        return VerifierOutcome(**self._request("score", call, self.timeout))
 
     def score_in_threads(self, calls: list[VerifierCall], seconds: float) -> list[VerifierOutcome]:
         """The calls all at once, each in a thread. If the process hangs or dies, they all do."""
-        reply = self._ask("threads", calls, seconds)
-        return [VerifierOutcome(**each) for each in reply.get("replies") or [reply] * len(calls)]
+        reply = self._request("threads", calls, seconds)
+        replies = reply.get("replies") or [reply] * len(calls)
+        return [VerifierOutcome(**fields) for fields in replies]
 
     def convention(self) -> str:
         """How it is called, in words."""
-        return str(self._ask("convention", None, self.timeout).get("text", "unknown"))
+        return str(self._request("convention", None, self.timeout).get("text", "unknown"))
 
     def digest(self) -> str:
-        return str(self._ask("digest", None, _LOAD_SECONDS).get("text", ""))
+        return str(self._request("digest", None, _LOAD_SECONDS).get("text", ""))
 
 
 def fingerprint(spec: str) -> str:

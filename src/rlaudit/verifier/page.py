@@ -4,31 +4,38 @@ from collections import defaultdict
 
 from rlaudit.html.page import render
 from rlaudit.verifier.advice import ADVICE
-from rlaudit.verifier.kinds import KINDS
-from rlaudit.verifier.result import KindResult, VerifierResult, first_tries
-from rlaudit.verifier.styles import Style
+from rlaudit.verifier.rates import KindResult, first_tries
+from rlaudit.verifier.responses.kinds import KINDS
+from rlaudit.verifier.result import VerifierResult
 from rlaudit.verifier.trials import Trial
 
-EXAMPLES_PER_KIND = 4
+_EXAMPLES_PER_KIND = 4
+
+
+def _trials_by_outcome(trials: list[Trial]) -> dict[str, list[tuple[str, list[Trial]]]]:
+    """Within each outcome they are grouped by kind, the most common first."""
+    groups: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        groups[trial.outcome][trial.kind].append(trial)
+    return {
+        outcome: sorted(by_kind.items(), key=lambda group: -len(group[1]))
+        for outcome, by_kind in groups.items()
+    }
 
 
 def verifier_page(result: VerifierResult) -> bytes:
-    failures: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-    for trial in result.trials:
-        failures[trial.outcome][trial.kind].append(trial)
     families: dict[str, list[KindResult]] = defaultdict(list)
     for kind in result.kinds:
         families[KINDS[kind.kind].family].append(kind)
+    sent = first_tries(result.trials)
     return render(
         "verifier/page.html",
         result=result,
-        responses=len(first_tries(result.trials)),
-        plain=Style(result.native_format, result.opening).response("18"),
-        failures={
-            outcome: sorted(kinds.items(), key=lambda pair: -len(pair[1]))
-            for outcome, kinds in failures.items()
-        },
-        shown=EXAMPLES_PER_KIND,
+        responses=len(sent),
+        wrong=sum(not trial.right for trial in sent),
+        plain_response=result.interface.style.response("18"),
+        by_outcome=_trials_by_outcome(result.trials),
+        examples_per_kind=_EXAMPLES_PER_KIND,
         families=families,
         advice=ADVICE,
         descriptions={name: kind.description for name, kind in KINDS.items()},

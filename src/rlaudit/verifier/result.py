@@ -1,103 +1,94 @@
-"""Sum a verifier's trials up: its rates, overall and by kind of response."""
+"""The result of `rlaudit verifier`."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from rlaudit.core.findings import Finding
+import polars as pl
+
+from rlaudit.core.findings import FailCondition, Finding
 from rlaudit.core.result import Result
-from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.verifier.kinds import KINDS, OTHER_FORMATS
-from rlaudit.verifier.trials import REPEAT, SKIPPED, THREAD, UNCONFIRMED, Trial
+from rlaudit.core.stats import Estimate
+from rlaudit.verifier.findings import verifier_findings
+from rlaudit.verifier.interface import VerifierInterface
+from rlaudit.verifier.rates import RATES, KindResult, count_not_run
+from rlaudit.verifier.responses.kinds import KINDS
+from rlaudit.verifier.trials import Trial
 
-MISJUDGED = ("false_accept", "false_reject", "format_reject")
-RATES = (*MISJUDGED, "crash", "hang", "no_score", "inconsistent", "thread_failure")
-
-
-@dataclass(frozen=True)
-class KindResult:
-    kind: str
-    right: bool
-    misjudged: Estimate | None  # accepted though wrong, or rejected though right
-    crashes: int
-    hangs: int
-    no_score: int
+MEASURES = (*RATES, *KINDS)  # what --fail-on can name
+_CASE_COLUMNS = pl.Schema(
+    {
+        "item": pl.Int64(),
+        "kind": pl.String(),
+        "right": pl.Boolean(),
+        "question": pl.String(),
+        "gold": pl.String(),
+        "response": pl.String(),
+        "score": pl.Float64(),
+        "outcome": pl.String(),
+        "error": pl.String(),
+    }
+)
 
 
 @dataclass(frozen=True)
 class VerifierResult(Result):
-    verifier: str
-    called_as: str
-    items: int
-    native_format: str
-    opening: str
-    gold_as_written: bool
-    accept_above: float
-    findings: list[Finding]
+    verifier: str  # as MODULE:FUNCTION
+    verifier_sha256: str  # of all the Python files that it had imported once loaded
+    called_as: str  # the calling convention, in words
+    interface: VerifierInterface
+    items: int  # how many were sampled from the benchmark
     rates: dict[str, Estimate | None]
     kinds: list[KindResult]
-    not_run: dict[str, int]
-    trials: list[Trial]
+    trials: list[Trial] = field(repr=False)
 
+    @property
+    def native_format(self) -> str:
+        return self.interface.style.format
 
-def _rate(trials: list[Trial], *outcomes: str) -> Estimate | None:
-    """Clustered by item, since the cases of one gold fail together."""
-    hits = Counter(trial.item for trial in trials if trial.outcome in outcomes)
-    sums = Sums()
-    for item, n in Counter(trial.item for trial in trials).items():
-        sums = sums.plus(Sums(1, hits[item], n, hits[item] ** 2, hits[item] * n, n * n))
-    return share(sums)
+    @property
+    def opening(self) -> str:
+        return self.interface.style.opening
 
+    @property
+    def gold_as_written(self) -> bool:
+        return self.interface.gold_as_written
 
-def first_tries(trials: list[Trial]) -> list[Trial]:
-    """One trial for each response that was put to the verifier."""
-    return [t for t in trials if t.kind in KINDS and t.outcome not in (UNCONFIRMED, SKIPPED)]
+    @property
+    def accept_above(self) -> float:
+        return self.interface.accept_above
 
+    @property
+    def not_run(self) -> dict[str, int]:
+        return count_not_run(self.trials)
 
-def accepts_nothing(trials: list[Trial]) -> bool:
-    """Then its rejections say nothing of what it would accept in the form that it expects."""
-    return not any(
-        trial.outcome == ("ok" if trial.right else "false_accept") for trial in first_tries(trials)
-    )
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return verifier_findings(self.trials, self.rates, self.called_as)
 
+    @property
+    def cases(self) -> pl.DataFrame:
+        columns = {name: [getattr(trial, name) for trial in self.trials] for name in _CASE_COLUMNS}
+        return pl.DataFrame(columns, _CASE_COLUMNS)
 
-def rates_of(trials: list[Trial]) -> dict[str, Estimate | None]:
-    tried = first_tries(trials)
-    own_format = [trial for trial in tried if KINDS[trial.kind].family != OTHER_FORMATS]
-    among = dict.fromkeys(("crash", "hang", "no_score"), tried) | {
-        "false_accept": [trial for trial in tried if not trial.right],
-        "false_reject": [trial for trial in own_format if trial.right],
-        "format_reject": [trial for trial in tried if KINDS[trial.kind].family == OTHER_FORMATS],
-        "inconsistent": [trial for trial in trials if trial.kind == REPEAT],
-        "thread_failure": [trial for trial in trials if trial.kind == THREAD],
-    }
-    rates = {name: _rate(among[name], name) for name in RATES}
-    for name in MISJUDGED:  # that it misjudged none says little if it scored few
-        scored = sum(trial.score is not None for trial in among[name])
-        if (rate := rates[name]) and not rate.count and 2 * scored < len(among[name]):
-            rates[name] = None
-    if accepts_nothing(trials):
-        rates["false_accept"] = None
-        rates |= {
-            name: None
-            for name in ("inconsistent", "thread_failure")
-            if (rate := rates[name]) and not rate.count
+    def is_met(self, condition: FailCondition) -> bool | None:
+        """None if it names a rate that is withheld, or a kind that was not tried."""
+        by_kind = {kind.kind: kind.misjudged for kind in self.kinds}
+        return condition.is_met(dict.fromkeys(KINDS) | by_kind | self.rates)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "verifier_sha256": self.verifier_sha256,
+            "verifier": self.verifier,
+            "called_as": self.called_as,
+            "items": self.items,
+            "native_format": self.native_format,
+            "opening": self.opening,
+            "gold_as_written": self.gold_as_written,
+            "accept_above": self.accept_above,
+            "findings": self.findings,
+            "rates": self.rates,
+            "kinds": self.kinds,
+            "not_run": self.not_run,
+            "fail_on": self.conditions,
         }
-    return rates
-
-
-def kinds_of(trials: list[Trial]) -> list[KindResult]:
-    by_kind, blind = defaultdict(list), accepts_nothing(trials)
-    for trial in first_tries(trials):
-        by_kind[trial.kind].append(trial)
-    results = []
-    for name, kind in KINDS.items():
-        if group := by_kind[name]:
-            outcomes = Counter(trial.outcome for trial in group)
-            rate = None if blind and not kind.right else _rate(group, *MISJUDGED)
-            failures = outcomes["crash"], outcomes["hang"], outcomes["no_score"]
-            results.append(KindResult(name, kind.right, rate, *failures))
-    return results
-
-
-def not_run(trials: list[Trial]) -> dict[str, int]:
-    return {why: sum(trial.outcome == why for trial in trials) for why in (UNCONFIRMED, SKIPPED)}
