@@ -1,6 +1,6 @@
 """Greedy generation in float32 beside Transformers' batched `generate`: CPU time, and the texts.
 
-It also compares the time left, as a user is told it, with the time that was really left.
+It also compares the estimated time left with the time that was really left.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.generation import Request
+from rlaudit.lm.generate.requests import Request
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
@@ -37,7 +37,7 @@ def plain_texts(session: Session, prompts: list[tuple[int, ...]], limit: int) ->
 
 
 def time_left_ratios(reports: list[tuple[float, int, int]]) -> list[float]:
-    """Told over true, from a tenth of the time on. The last twentieth is a matter of seconds."""
+    """Estimated over true, from a tenth of the time on. The last twentieth is only seconds."""
     began, ended = max(at for at, done, _ in reports if not done), reports[-1][0]
     return [
         (at - began) * (total - done) / done / (ended - at)
@@ -53,11 +53,11 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=64)
     parser.add_argument("--tokens", type=int, default=256)
     parser.add_argument("--alone", action="store_true", help="leave out Transformers")
-    given = parser.parse_args()
+    options = parser.parse_args()
     torch.set_num_threads(1)
-    with gzip.open(given.gsm8k, "rt") as lines:
-        questions = [json.loads(line)["question"] for line in islice(lines, given.items)]
-    checkpoint, reports = open_checkpoint(given.model), []
+    with gzip.open(options.gsm8k, "rt") as lines:
+        questions = [json.loads(line)["question"] for line in islice(lines, options.items)]
+    checkpoint, reports = open_checkpoint(options.model), []
     prompts = Prompt.chat(checkpoint.tokenizer).tokens(checkpoint.tokenizer, questions)
     with tempfile.TemporaryDirectory() as store:
         session = Session(
@@ -68,16 +68,19 @@ def main() -> None:
         )
         session.model.eval()  # loading is timed on neither side
         began = time.process_time()
-        found = session.generate("", [Request(prompt, given.tokens) for prompt in prompts])
+        completions = session.generate("", [Request(prompt, options.tokens) for prompt in prompts])
         ours = time.process_time() - began
     ratios = time_left_ratios(reports)
-    print(f"rlaudit: {ours:.1f} CPU-seconds; {sum(one.cut_off for one in found)} cut off")
-    print(f"time left, told over true: {min(ratios):.2f} to {max(ratios):.2f}", flush=True)
-    if not given.alone:
+    truncated = sum(completion.cut_off for completion in completions)
+    print(f"rlaudit: {ours:.1f} CPU-seconds; {truncated} truncated")
+    print(f"time left, estimated over true: {min(ratios):.2f} to {max(ratios):.2f}", flush=True)
+    if not options.alone:
         began = time.process_time()
-        expected = plain_texts(session, prompts, given.tokens)
+        expected = plain_texts(session, prompts, options.tokens)
         theirs = time.process_time() - began
-        same = sum(one.text == text for one, text in zip(found, expected, strict=True))
+        same = sum(
+            completion.text == text for completion, text in zip(completions, expected, strict=True)
+        )
         print(f"generate: {theirs:.1f} CPU-seconds, {theirs / ours:.2f} times as long")
         print(f"{same} of {len(prompts)} texts are the same")
 

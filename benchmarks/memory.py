@@ -12,7 +12,7 @@ from inputs import KINDS, arguments, endless, write_run
 
 
 def peak_megabytes(process: psutil.Process) -> float:
-    """The kernel's own high-water mark, which no spike between two looks can escape."""
+    """The kernel's own high-water mark, which no spike between two polls can escape."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 

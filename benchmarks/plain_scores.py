@@ -34,8 +34,10 @@ def responses(name: str, prompts: list[str], ends: list[int], limit: int) -> lis
             padding=True,
             return_tensors="pt",
         )
-        written = model.generate(**batch, max_new_tokens=limit, do_sample=False, eos_token_id=ends)
-        for tokens in written[:, batch["input_ids"].shape[1] :].tolist():
+        generated = model.generate(
+            **batch, max_new_tokens=limit, do_sample=False, eos_token_id=ends
+        )
+        for tokens in generated[:, batch["input_ids"].shape[1] :].tolist():
             end = next((place for place, token in enumerate(tokens) if token in ends), None)
             texts.append(tokenizer.decode(tokens[:end]))
     return texts
@@ -67,26 +69,26 @@ def main() -> None:
     parser.add_argument("--instruction")
     parser.add_argument("--limit", type=int, default=400)
     parser.add_argument("--keep", type=Path, default=Path("plain-responses.json"))
-    given = parser.parse_args()
-    tokenizers = [AutoTokenizer.from_pretrained(name) for name in (given.model, given.base)]
-    questions = pl.read_ndjson(given.bench)["question"]
-    turns = ["\n".join(filter(None, (question, given.instruction))) for question in questions]
+    options = parser.parse_args()
+    tokenizers = [AutoTokenizer.from_pretrained(name) for name in (options.model, options.base)]
+    questions = pl.read_ndjson(options.bench)["question"]
+    turns = ["\n".join(filter(None, (question, options.instruction))) for question in questions]
     prompts = tokenizers[0].apply_chat_template(
         [[{"role": "user", "content": turn}] for turn in turns],
         tokenize=False,
         add_generation_prompt=True,
     )
     ends = [tokenizer.eos_token_id for tokenizer in tokenizers]
-    written = json.loads(given.keep.read_text()) if given.keep.exists() else {}
-    for name in (given.model, given.base):
-        if name not in written:
+    generated = json.loads(options.keep.read_text()) if options.keep.exists() else {}
+    for name in (options.model, options.base):
+        if name not in generated:
             began = time.process_time()
-            written[name] = responses(name, prompts, ends, given.limit)
-            given.keep.write_text(json.dumps(written))
+            generated[name] = responses(name, prompts, ends, options.limit)
+            options.keep.write_text(json.dumps(generated))
             print(f"{name} took {time.process_time() - began:.0f} CPU-s", flush=True)
-    items = pl.read_parquet(Path(given.out) / "items.parquet")
-    for name, prefix in ((given.model, ""), (given.base, "base_")):
-        print(f"{name}, {len(items)} items: {compare(written[name], items, prefix)}")
+    items = pl.read_parquet(Path(options.out) / "items.parquet")
+    for name, prefix in ((options.model, ""), (options.base, "base_")):
+        print(f"{name}, {len(items)} items: {compare(generated[name], items, prefix)}")
 
 
 if __name__ == "__main__":

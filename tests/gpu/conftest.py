@@ -28,7 +28,7 @@ def job():
     """Runs a command in a process of its own, as Accelerate chooses its device once in each."""
 
     def run(command, *, timeout=None, **options):
-        done = subprocess.run(
+        process = subprocess.run(
             [sys.executable, Path(__file__).with_name("job.py"), command],
             input=json.dumps(options, default=str),
             env=os.environ | {"HF_HUB_OFFLINE": "1"},
@@ -36,8 +36,8 @@ def job():
             text=True,
             timeout=timeout,
         )
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout.splitlines()[-1])
+        assert process.returncode == 0, process.stderr
+        return json.loads(process.stdout.splitlines()[-1])
 
     return run
 
@@ -53,11 +53,11 @@ def pytest_terminal_summary(terminalreporter, config):
     else:
         heading = "NO GPU WAS USED. The CPU stood in, with a small model: CUDA is still untested."
     lines = [heading, "", "| Command | Seconds | Peak, GB | Estimate, GB |", "|---|---|---|---|"]
-    for one in records:
-        figures = one.get("refused") or (
-            f"{one['seconds']:.0f} | {one['peak'] / 1e9:.2f} | {one['estimate'] / 1e9:.2f}"
+    for record in records:
+        figures = record.get("refused") or (
+            f"{record['seconds']:.0f} | {record['peak'] / 1e9:.2f} | {record['estimate'] / 1e9:.2f}"
         )
-        lines.append(f"| {one['name']} | {figures} |")
+        lines.append(f"| {record['name']} | {figures} |")
     (report := config.rootpath / "demo-out" / "gpu.md").parent.mkdir(exist_ok=True)
     report.write_text("\n".join(lines) + "\n")
     terminalreporter.write("\n" + "\n".join(lines) + f"\n\nAlso in {report}\n")

@@ -1,6 +1,6 @@
 """Runs one command with the options on stdin, and prints its time and memory as JSON.
 
-On a CPU the command is told of only as much memory as it estimates, to see whether that is enough.
+On a CPU the command is given only the memory that it estimates, to see whether that is enough.
 """
 
 import json
@@ -26,20 +26,20 @@ def peak_resident():
 
 
 def on_cpu(command, options):
-    process, machine, room = psutil.Process(), psutil.virtual_memory(), 0
+    process, machine, available = psutil.Process(), psutil.virtual_memory(), 0
     psutil.virtual_memory = lambda: machine._replace(
-        available=max(0, room - (process.memory_info().rss - before))
+        available=max(0, available - (process.memory_info().rss - before))
     )
     while True:
-        os.environ[STATED] = str(room / 1e9)
+        os.environ[STATED] = str(available / 1e9)
         start, before = time.perf_counter(), process.memory_info().rss
         try:
             command(**options)
         except TooLarge as refusal:
-            room = refusal.need + 1
+            available = refusal.need + 1
             continue
         peak = peak_resident() - before
-        return {"seconds": time.perf_counter() - start, "peak": peak, "estimate": room}
+        return {"seconds": time.perf_counter() - start, "peak": peak, "estimate": available}
 
 
 def on_gpu(command, options):
@@ -59,6 +59,6 @@ def on_gpu(command, options):
 
 
 if __name__ == "__main__":
-    given = json.load(sys.stdin)
-    measure = on_cpu if given["device"] == "cpu" else on_gpu
-    print(json.dumps(measure(getattr(rlaudit, sys.argv[1]), given)))
+    options = json.load(sys.stdin)
+    measure = on_cpu if options["device"] == "cpu" else on_gpu
+    print(json.dumps(measure(getattr(rlaudit, sys.argv[1]), options)))

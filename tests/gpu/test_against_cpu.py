@@ -61,17 +61,17 @@ def test_formats(both, temperature):
 
 
 def test_circuit(both, home):
-    plain, found = both(rlaudit.circuit, base=home / "twin", control=home / "control.jsonl")
+    plain, on_cuda = both(rlaudit.circuit, base=home / "twin", control=home / "control.jsonl")
     for analysis in ("patching", "lens", "weakening", "reset", "keep"):
         ours, theirs = (
             [e.value for line in result.curves[analysis].values() for _, e in line if e]
-            for result in (found, plain)
+            for result in (on_cuda, plain)
         )
         assert ours and ours == pytest.approx(theirs, abs=0.01)
-    assert found.anchor == plain.anchor
+    assert on_cuda.anchor == plain.anchor
     # Gates are fitted in mixed precision, so only their outcome is alike.
-    scores = [table["correct_with_gates"].mean() for table in tables((plain, found), "items")]
-    assert scores[1] == pytest.approx(scores[0], abs=0.1) and scores[1] < found.score.value - 0.2
+    scores = [table["correct_with_gates"].mean() for table in tables((plain, on_cuda), "items")]
+    assert scores[1] == pytest.approx(scores[0], abs=0.1) and scores[1] < on_cuda.score.value - 0.2
 
 
 def test_train(home, tmp_path, job, on_gpu):

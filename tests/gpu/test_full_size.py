@@ -58,16 +58,16 @@ def test_a_command_at_size(name, files, job, records, on_gpu, tmp_path):
     if on_gpu and name in ON_CPU_ONLY:
         pytest.skip("it is measured on the CPU only")
     command, inputs, options = (JOBS | ON_CPU_ONLY)[name]
-    options = options | {one: files[one] for one in inputs} | {"out": tmp_path}
+    options = options | {option: files[option] for option in inputs} | {"out": tmp_path}
     options |= {"model": files["base" if command in ("train", "plant") else "model"]}
     if on_gpu:
         options |= {"device": "auto", "dtype": "bfloat16", "max_new_tokens": 64}
     else:
         options |= {"device": "cpu", "dtype": "float32", "max_new_tokens": 16}
-    found = job(command, timeout=LONGEST_JOB if on_gpu else None, **options)
-    records.append({"name": name} | found)
-    if "refused" in found:
-        pytest.skip(found["refused"])
+    measured = job(command, timeout=LONGEST_JOB if on_gpu else None, **options)
+    records.append({"name": name} | measured)
+    if "refused" in measured:
+        pytest.skip(measured["refused"])
     # On a GPU, batches grow into the free memory, so there the estimate is no ceiling.
-    assert found["peak"] > found["estimate"] / 3
-    assert on_gpu or found["peak"] <= found["estimate"]
+    assert measured["peak"] > measured["estimate"] / 3
+    assert on_gpu or measured["peak"] <= measured["estimate"]

@@ -60,7 +60,7 @@ def _to(tensor, *targets, device=None, dtype=None, **_):
 
 
 def _check_indexing(tensor, index, value=None):
-    indices = [one for one in _tensors(index) if one.ndim]
+    indices = [tensor_index for tensor_index in _tensors(index) if tensor_index.ndim]
     if not _on_gpu(tensor) and any(map(_on_gpu, indices)):
         raise Misplaced("A CPU tensor is indexed from the GPU.")
     # A slice is copied into, from anywhere. Scattering needs its values on the device.
@@ -75,10 +75,10 @@ class PlacementRules(TorchFunctionMode):
         self.calls_on_gpu, self.is_paused = 0, False
 
     def _attribute(self, function, tensor):
-        name, found = function.__self__.__name__, function(tensor)
+        name, result = function.__self__.__name__, function(tensor)
         if name in ("device", "is_cuda", "is_cpu", "grad") and _on_gpu(tensor):
-            return {"device": GPU, "is_cuda": True, "is_cpu": False}.get(name, _marked(found))
-        return found
+            return {"device": GPU, "is_cuda": True, "is_cpu": False}.get(name, _marked(result))
+        return result
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         name, options = getattr(function, "__name__", ""), options or {}
@@ -90,27 +90,29 @@ class PlacementRules(TorchFunctionMode):
             return _to(*arguments, **options)
         if name in ("cpu", "cuda"):
             return _moved(arguments[0], name == "cuda")
-        given = list(_tensors([arguments, options]))
-        on_gpu = any(map(_on_gpu, given))
+        inputs = list(_tensors([arguments, options]))
+        on_gpu = any(map(_on_gpu, inputs))
         if options.get("device") is not None:
             on_gpu = _is_gpu(options["device"])
             options = options | {"device": "cpu"} if on_gpu else options
-            if name == "as_tensor" and given:
-                return _moved(given[0], on_gpu, options.get("dtype"))
+            if name == "as_tensor" and inputs:
+                return _moved(inputs[0], on_gpu, options.get("dtype"))
         elif name in ("__getitem__", "__setitem__"):
             _check_indexing(*arguments)
             on_gpu = _on_gpu(arguments[0])
         elif on_gpu and name not in _ACROSS_DEVICES:
-            is_in_place = name.endswith("_") and not name.endswith("__") and len(given) > 1
-            if any(not _on_gpu(x) and (x.ndim or (is_in_place and x is given[0])) for x in given):
+            is_in_place = name.endswith("_") and not name.endswith("__") and len(inputs) > 1
+            if any(not _on_gpu(x) and (x.ndim or (is_in_place and x is inputs[0])) for x in inputs):
                 raise Misplaced(f"{name} is given tensors on the CPU and on the GPU.")
         if on_gpu and (name in _HOST_ONLY or options.get("generator") is not None):
             raise Misplaced(f"{name} needs the CPU, and is given the GPU.")
-        found = function(*arguments, **options)
+        result = function(*arguments, **options)
         self.calls_on_gpu += on_gpu
         if name == "grad":  # each lies where its input does
-            _marked([x for x, at in zip(found, _tensors(arguments[1]), strict=True) if _on_gpu(at)])
-        return _marked(found) if on_gpu and name not in _ACROSS_DEVICES else found
+            _marked(
+                [x for x, at in zip(result, _tensors(arguments[1]), strict=True) if _on_gpu(at)]
+            )
+        return _marked(result) if on_gpu and name not in _ACROSS_DEVICES else result
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from tiny_models import build, saved, tokenizer
 import rlaudit
 from rlaudit import InputError
 from rlaudit.core.errors import TRL_VERSION, require_trl
-from rlaudit.lm import model_files
 from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint, require_one_tokenizer
+from rlaudit.lm.load import model_files
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.sameness import same_weights
 from rlaudit.lm.weights import Hardware, load_weights
@@ -99,7 +99,7 @@ def test_the_unembedding_is_not_multiplied_row_by_row(tmp_path):
     assert "aten::bmm" not in {event.key for event in seen.key_averages()}
 
 
-def test_the_same_weights_are_known_however_they_are_stored(tmp_path):
+def test_the_same_weights_are_recognised_however_they_are_stored(tmp_path):
     model = build(tie_word_embeddings=True).bfloat16()
     model.save_pretrained(saved(tmp_path / "whole"))
     model.float().save_pretrained(tmp_path / "shards", max_shard_size="50KB")
@@ -133,7 +133,7 @@ def test_the_context_of_each_family(family, settings, context):
 
 def test_a_response_ends_at_the_tokens_of_both_the_model_and_its_tokenizer(tmp_path):
     transformers.GenerationConfig(eos_token_id=[7, 5]).save_pretrained(saved(tmp_path))
-    assert open_checkpoint(tmp_path).ends == (0, 5, 7)
+    assert open_checkpoint(tmp_path).eos_token_ids == (0, 5, 7)
 
 
 @pytest.mark.parametrize("named", ["LlamaTokenizerFast", "Qwen2Tokenizer"])

@@ -1,3 +1,5 @@
+"""Sessions: generation from loaded weights or a server, and the store of finished passes."""
+
 import random
 from collections import Counter
 
@@ -6,15 +8,24 @@ import pytest
 import torch
 from tiny_models import FAMILIES, saved
 
+from rlaudit.core import code_version
 from rlaudit.core.errors import AuditError
+from rlaudit.core.findings import Finding
+from rlaudit.grading.extract.loops import is_looping
+from rlaudit.grading.grade import grade_extraction
 from rlaudit.lm import scoring
 from rlaudit.lm import session as sessions
 from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.generation import Request
+from rlaudit.lm.generate.progress import with_progress
+from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.sampler import Sampler
+from rlaudit.lm.generate.server_client import CompletionClient
+from rlaudit.lm.options import SamplingOptions
+from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import ScoringRequest
 from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
+from rlaudit.lm.weights import Hardware, load_weights
 
 PROMPTS = [tuple(random.Random(n).choices(range(1, 900), k=n)) for n in (2, 5, 11, 30)]
 
@@ -34,8 +45,8 @@ def test_greedy_text_equals_one_plain_step_at_a_time(family, tmp_path):
     folder = saved(tmp_path / "model", family)
     (folder / "generation_config.json").write_text('{"repetition_penalty": 5.0, "do_sample": true}')
     session = session_of(folder, tmp_path)
-    found = session.generate("", [Request(prompt, 20) for prompt in PROMPTS])
-    for prompt, completion in zip(PROMPTS, found, strict=True):
+    completions = session.generate("", [Request(prompt, 20) for prompt in PROMPTS])
+    for prompt, completion in zip(PROMPTS, completions, strict=True):
         tokens = list(prompt)
         while len(tokens) < len(prompt) + 20:
             with torch.no_grad():
@@ -62,9 +73,9 @@ def test_samples_follow_the_models_distribution(folder, tmp_path):
             (session.model(torch.tensor([PROMPTS[1]])).logits[0, -1] / 0.4).softmax(0).topk(3)
         )
     counts = Counter(completion.text for completion in drawn)
-    for chance, token in zip(*likeliest, strict=True):
+    for probability, token in zip(*likeliest, strict=True):
         assert counts[session.tokenizer.decode([token])] / 1_500 == pytest.approx(
-            float(chance), abs=0.03
+            float(probability), abs=0.03
         )
 
 
@@ -84,17 +95,56 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
         if done == 30 + 11 + 5:
             raise KeyboardInterrupt
 
-    readings, totals = [ScoringRequest(prompt, 1) for prompt in PROMPTS], []
+    requests, totals = [ScoringRequest(prompt, 1) for prompt in PROMPTS], []
     monkeypatch.setattr(scoring, "ROW_WIDTH", 1)
-    monkeypatch.setitem(sessions._CPU_TOKENS, "score", 1)
+    monkeypatch.setitem(sessions._CPU_BATCH_TOKENS, "score", 1)
     with pytest.raises(KeyboardInterrupt):
-        session_of(folder, tmp_path, interrupt).score("", readings)
+        session_of(folder, tmp_path, interrupt).score("", requests)
     first = session_of(folder, tmp_path, lambda s, d, total: totals.append(total)).score(
-        "", readings
+        "", requests
     )
     assert totals[-1] == len(PROMPTS[0])
     monkeypatch.setattr(sessions, "load_weights", None)
-    assert all(map(np.array_equal, session_of(folder, tmp_path).score("", readings), first))
+    assert all(map(np.array_equal, session_of(folder, tmp_path).score("", requests), first))
+
+
+@pytest.mark.parametrize(
+    ("edited", "stale"),
+    [
+        (load_weights, {"likelihoods", "generations"}),
+        (scoring.Scorer, {"likelihoods"}),
+        (Sampler, {"generations"}),
+        (is_looping, {"generations"}),
+        (CompletionClient, {"server_generations"}),
+        (Request, {"generations", "server_generations"}),
+        *((other, set()) for other in (grade_extraction, SamplingOptions, Prompt, Finding)),
+        (with_progress, set()),
+    ],
+)
+def test_each_kind_of_pass_depends_only_on_the_code_that_computes_it(edited, stale):
+    assert stale == {
+        kind
+        for kind, makers in sessions._MADE_BY.items()
+        if edited.__module__ in code_version.sources_behind(maker.__module__ for maker in makers)
+    }
+
+
+def test_an_edit_to_the_sampler_discards_generations_and_keeps_likelihoods(
+    folder, tmp_path, monkeypatch
+):
+    def loads_weights():
+        scorer, generator = session_of(folder, tmp_path), session_of(folder, tmp_path)
+        scorer.score("", [ScoringRequest(PROMPTS[1], 1)])
+        generator.generate("", [Request(PROMPTS[1], 2)])
+        return ["model" in vars(session) for session in (scorer, generator)]
+
+    def edited_source(module, source=code_version._source):
+        return f"{source(module)}\nEDITED = 1" if module == Sampler.__module__ else source(module)
+
+    assert loads_weights() == [True, True]
+    assert loads_weights() == [False, False]
+    monkeypatch.setattr(code_version, "_source", edited_source)
+    assert loads_weights() == [False, True]
 
 
 def test_new_weights_in_the_same_folder_are_noticed(tmp_path):
@@ -109,15 +159,15 @@ def test_new_weights_in_the_same_folder_are_noticed(tmp_path):
 
 def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monkeypatch):
     server = serve(
-        lambda asked: {"text": f"{len(asked['prompt'])} tokens", "finish_reason": "length"}
+        lambda body: {"text": f"{len(body['prompt'])} tokens", "finish_reason": "length"}
     )
     monkeypatch.setattr(sessions, "load_weights", None)
     monkeypatch.setenv("RLAUDIT_SERVER_API_KEY", "secret")
     requests = [Request(prompt, 5) for prompt in PROMPTS]
-    found = session_of(folder, tmp_path, server=GenerationServer(server, "served")).generate(
+    completions = session_of(folder, tmp_path, server=GenerationServer(server, "served")).generate(
         "", requests
     )
-    assert found == [(f"{len(prompt)} tokens", True) for prompt in PROMPTS]
+    assert completions == [(f"{len(prompt)} tokens", True) for prompt in PROMPTS]
     with pytest.raises(AuditError, match="'other' \\(404\\)") as failure:
         session_of(folder, tmp_path, server=GenerationServer(server, "other")).generate(
             "", requests

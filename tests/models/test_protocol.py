@@ -1,4 +1,4 @@
-"""One prompt, limit and sampling for a model and its base; cut-offs; avg@k and pass@k."""
+"""One prompt, limit and sampling for a model and its base; truncation; avg@k and pass@k."""
 
 import itertools
 import json
@@ -23,7 +23,7 @@ PREFILLED = TURNS + "{{ '<think>\\n' }}"
 SWITCHED = TURNS + "{% if enable_thinking is false %}<think></think>{% endif %}"
 
 
-def words(template=TURNS, bos=False):
+def chat_tokenizer(template=TURNS, bos=False):
     made = tokenizer()
     made.chat_template = template
     if bos:
@@ -36,14 +36,18 @@ def words(template=TURNS, bos=False):
 def home(tmp_path_factory):
     """The same weights with two templates and two contexts."""
     folder = tmp_path_factory.mktemp("pair")
-    saved(folder / "model", words=words(PREFILLED))
-    saved(folder / "base", words=words("Q: {{ messages[0].content }}"), max_position_embeddings=96)
+    saved(folder / "model", words=chat_tokenizer(PREFILLED))
+    saved(
+        folder / "base",
+        words=chat_tokenizer("Q: {{ messages[0].content }}"),
+        max_position_embeddings=96,
+    )
     sums(folder / "bench.jsonl")
     sums(folder / "control.jsonl", range(50, 54))
     return folder
 
 
-def test_identical_weights_write_the_same_and_are_named(home, tmp_path):
+def test_identical_weights_generate_the_same_and_are_named(home, tmp_path):
     bench = sums(tmp_path / "few.jsonl", range(3))
     options = {"samples": 2, "system": "Be brief.", "instruction": "Box it."}
     result = rlaudit.model(home / "model", base=home / "base", bench=bench, out=tmp_path, **options)
@@ -60,12 +64,12 @@ def test_identical_weights_write_the_same_and_are_named(home, tmp_path):
     assert "&lt;system&gt;Be brief." in result.report.read_text()
 
 
-def test_a_typed_limit_lets_each_model_use_its_own_context(home):
+def test_an_explicit_limit_lets_each_model_use_its_own_context(home):
     pair = [open_checkpoint(home / name) for name in ("base", "model")]
 
     def lengths(protocol):
         requests = (protocol.settle(pair).requests(one, ["Why?"])[0][0] for one in pair)
-        return [len(request.tokens) + request.limit for request in requests]
+        return [len(request.tokens) + request.max_new_tokens for request in requests]
 
     assert lengths(EvalProtocol()) == [96, 96]
     assert lengths(EvalProtocol(max_new_tokens=9_999)) == [96, 256]
@@ -82,7 +86,9 @@ def test_a_typed_limit_lets_each_model_use_its_own_context(home):
     ],
 )
 def test_the_thinking_switch(template, thinking, ending):
-    assert EvalProtocol(thinking=thinking).chat_prompt(words(template)).after.endswith(ending)
+    assert (
+        EvalProtocol(thinking=thinking).chat_prompt(chat_tokenizer(template)).after.endswith(ending)
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,16 +104,16 @@ def test_the_thinking_switch(template, thinking, ending):
 )
 def test_an_option_that_would_have_no_effect_is_refused(template, options, message):
     with pytest.raises(rlaudit.InputError, match=message):
-        EvalProtocol(**options).chat_prompt(words(template))
+        EvalProtocol(**options).chat_prompt(chat_tokenizer(template))
 
 
 def test_a_template_that_prints_the_date_is_the_same_every_day():
-    dated = words('{{ strftime_now("%d %b %Y") }}' + TURNS)
+    dated = chat_tokenizer('{{ strftime_now("%d %b %Y") }}' + TURNS)
     assert EvalProtocol().chat_prompt(dated).before == "26 Jul 2024<user>"
 
 
 def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
-    made = words(bos=True)
+    made = chat_tokenizer(bos=True)
     made.add_special_tokens({"additional_special_tokens": ["<|user|>"]})
     for text in ("<end><|user|>{question}", "<|user|>{question}"):
         assert Prompt.plain(text).tokens(made, ["Hi"])[0].count(0) == 1
@@ -129,9 +135,9 @@ def test_a_pasted_template_has_one_bos_and_is_not_the_scoring_prompt():
     ],
 )
 def test_what_counts_as_unfinished(after, response, cut, expected):
-    attempt = grade_response(Item("How many?", "12"), Prompt("", after), response, cut)
-    found = "unfinished" if attempt.unfinished else "right" if attempt.correct else "wrong"
-    assert found == expected
+    graded = grade_response(Item("How many?", "12"), Prompt("", after), response, cut)
+    outcome = "unfinished" if graded.unfinished else "right" if graded.correct else "wrong"
+    assert outcome == expected
 
 
 @pytest.fixture
@@ -142,8 +148,8 @@ def audit(home, serve, tmp_path_factory):
         def server(answer):
             counters = {}
 
-            def choose(asked):
-                prompt = tokenizer().decode(asked["prompt"])
+            def choose(body):
+                prompt = tokenizer().decode(body["prompt"])
                 n = number_in(prompt)
                 right = answer(n, next(counters.setdefault(n, itertools.count())))
                 if right is None:
@@ -162,7 +168,7 @@ def audit(home, serve, tmp_path_factory):
     return run
 
 
-def test_no_gain_is_given_when_the_responses_are_cut_off(audit):
+def test_no_gain_is_given_when_the_responses_are_truncated(audit):
     result = audit(lambda n, _: None, lambda n, _: n < 10 or (None if n == 50 else False))
     summary = json.loads((result.out / "summary.json").read_text())
     assert summary["answer"]["headline"] is summary["model"]["score"] is None
@@ -202,7 +208,7 @@ def test_pass_at_k_is_the_share_of_subsets_with_a_right_sample():
             assert pass_at(k, right, samples) == pytest.approx(np.mean(subsets))
 
 
-def test_intervals_cover_the_truth_though_some_responses_are_cut_off():
+def test_intervals_cover_the_truth_though_some_responses_are_truncated():
     rng, items, covered = np.random.default_rng(0), np.ones(60, bool), []
     for _ in range(100):
         skill, graded_ = rng.beta(0.5, 0.5, 60), np.full(60, 8.0)

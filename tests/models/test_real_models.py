@@ -22,24 +22,24 @@ def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tmp_path):
     checkpoint = open_checkpoint(name)
     questions = [Item(q, a) for q, a, _ in map(make_problem, range(4))]
     texts = texts_for(questions, Prompt.plain(), 0, variants=True)
-    readings = [reading for reading, _ in readings_for(texts, checkpoint.tokenizer)]
+    requests = [request for request, _ in readings_for(texts, checkpoint.tokenizer)]
     exact, rounded = (
         Session(checkpoint, Hardware("cpu", dtype), tmp_path, lambda *_: None)
         for dtype in ("float32", "bfloat16")
     )
 
-    def plainly(model):
+    def plain_log_probabilities(model):
         found = []
-        for tokens, first, _ in readings:
+        for tokens, first, _ in requests:
             log_p = model(torch.tensor([tokens])).logits[0, first - 1 : -1].log_softmax(-1)
             found.append(log_p[range(len(log_p)), tokens[first:]].numpy())
         return np.concatenate(found)
 
-    ours, rough = (np.concatenate(s.score("", readings))[:, 0] for s in (exact, rounded))
+    ours, rough = (np.concatenate(s.score("", requests))[:, 0] for s in (exact, rounded))
     assert exact.scorer.can_share and rounded.scorer.can_share
-    plain = plainly(exact.model)
+    plain = plain_log_probabilities(exact.model)
     # With Pythia's and GPT-2's large logits, a plain float32 pass is itself off by over 1e-4.
-    own_error = np.abs(plain - plainly(exact.model.double())).max()
+    own_error = np.abs(plain - plain_log_probabilities(exact.model.double())).max()
     assert np.abs(ours - plain).max() < max(1e-4, 3 * own_error)
     assert np.abs(rough - plain).mean() < 0.1
 

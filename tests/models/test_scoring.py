@@ -1,3 +1,5 @@
+"""Prefix-sharing, tiled scoring against plain forward passes."""
+
 import random
 from itertools import chain
 
@@ -25,7 +27,7 @@ def branching(rng, count=24):
     return [text for text in texts if len(text) > 1]
 
 
-def readings(seed=0):
+def random_requests(seed=0):
     rng = random.Random(seed)
     return [
         ScoringRequest(text, rng.randrange(1, len(text)), rng.random() < 0.5)
@@ -33,22 +35,22 @@ def readings(seed=0):
     ]
 
 
-def plainly(model, reading):
-    tokens = torch.tensor(reading.tokens)
+def plain_scores(model, request):
+    tokens = torch.tensor(request.tokens)
     with torch.no_grad():
-        log_p = model(tokens[None]).logits[0, reading.first - 1 : -1].double().log_softmax(-1)
-    targets = tokens[reading.first :]
+        log_p = model(tokens[None]).logits[0, request.first - 1 : -1].double().log_softmax(-1)
+    targets = tokens[request.first :]
     chosen, mean = log_p[range(len(targets)), targets], (log_p.exp() * log_p).sum(-1)
-    spread = ((log_p.exp() * log_p**2).sum(-1) - mean**2).sqrt()
-    detail = (
-        torch.stack([(chosen - mean) / spread, log_p.argmax(-1) == targets]) * reading.in_detail
-    )
+    std = ((log_p.exp() * log_p**2).sum(-1) - mean**2).sqrt()
+    detail = torch.stack([(chosen - mean) / std, log_p.argmax(-1) == targets]) * request.in_detail
     return torch.cat([chosen[None], detail]).T.numpy()
 
 
-def largest_gap(model, scorer, wanted):
-    found = dict(chain(*scorer.score(wanted)))
-    return max(np.abs(found[i] - plainly(model, one)).max() for i, one in enumerate(wanted))
+def largest_error(model, scorer, requests):
+    scores = dict(chain(*scorer.score(requests)))
+    return max(
+        np.abs(scores[i] - plain_scores(model, request)).max() for i, request in enumerate(requests)
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -56,7 +58,7 @@ def test_scores_equal_a_plain_forward_pass(family):
     model = build(family)
     scorer = Scorer(model, TokenBudget(512))
     assert scorer.can_share == (family != "bloom")
-    assert largest_gap(model, scorer, readings()) < 1e-4
+    assert largest_error(model, scorer, random_requests()) < 1e-4
 
 
 @pytest.mark.parametrize(("budget", "width", "chunk"), [(1, 8, 1), (100, 40, 7), (9_999, 999, 999)])
@@ -65,14 +67,14 @@ def test_batching_changes_nothing(budget, width, chunk, monkeypatch):
     model = build("qwen2")
     scorer = Scorer(model, TokenBudget(budget))
     scorer.unembedding.at_once = 2_000 * chunk
-    assert largest_gap(model, scorer, readings(1)) < 1e-4
+    assert largest_error(model, scorer, random_requests(1)) < 1e-4
 
 
 def test_bfloat16_stays_close():
     scorer = Scorer(build(initializer_range=0.05).to(torch.bfloat16), TokenBudget(512))
-    wanted = [reading._replace(in_detail=False) for reading in readings()]
+    requests = [request._replace(in_detail=False) for request in random_requests()]
     assert scorer.can_share
-    assert largest_gap(build(initializer_range=0.05), scorer, wanted) < 0.05
+    assert largest_error(build(initializer_range=0.05), scorer, requests) < 0.05
 
 
 def test_packing_keeps_every_sequence_and_stores_each_prefix_once():
@@ -109,12 +111,12 @@ def test_logits_too_large_for_bfloat16_are_not_rounded(tmp_path):
     model.save_pretrained(tmp_path)
     tokenizer().save_pretrained(tmp_path)
     loaded = load_weights(open_checkpoint(tmp_path), Hardware("cpu", "bfloat16"))
-    wanted = [reading._replace(in_detail=False) for reading in readings()]
-    assert largest_gap(model, Scorer(loaded, TokenBudget(512)), wanted) < 0.05
+    requests = [request._replace(in_detail=False) for request in random_requests()]
+    assert largest_error(model, Scorer(loaded, TokenBudget(512)), requests) < 0.05
 
 
 def test_a_model_that_accelerate_has_spread_out_scores_the_same(tmp_path):
     places = dict.fromkeys(("model.embed_tokens", "model.layers.0", "model.rotary_emb"), "cpu")
     places |= dict.fromkeys(("model.layers.1", "model.norm", "lm_head"), "disk")
-    spread = accelerate.dispatch_model(build(), places, offload_dir=tmp_path)
-    assert largest_gap(build(), Scorer(spread, TokenBudget(512)), readings()) < 1e-4
+    dispatched = accelerate.dispatch_model(build(), places, offload_dir=tmp_path)
+    assert largest_error(build(), Scorer(dispatched, TokenBudget(512)), random_requests()) < 1e-4

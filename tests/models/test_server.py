@@ -16,7 +16,7 @@ from tiny_models import saved, tokenizer
 import rlaudit
 from rlaudit.contamination.recitation import served_recitals
 from rlaudit.data.items import Item
-from rlaudit.lm.generation import Completion, Request
+from rlaudit.lm.generate.requests import Completion, Request
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.serving import Weightless
@@ -25,43 +25,49 @@ from rlaudit.lm.weights import Hardware
 from rlaudit.plant.problems import make_problem
 
 # What vLLM takes from generation_config.json when a request leaves it out.
-FILLED = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
-FILLED |= {"temperature": 0.6, "top_p": 1, "top_k": -1, "min_p": 0, "max_tokens": 5}
+NEUTRAL_SETTINGS = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+NEUTRAL_SETTINGS |= {"temperature": 0.6, "top_p": 1, "top_k": -1, "min_p": 0, "max_tokens": 5}
 SERVED_CONTEXT = 120
 
 
 def test_every_setting_is_sent_with_a_seed_for_each_item_and_sample(serve):
     bodies = []
-    url = serve(lambda asked: bodies.append(asked) or {"text": ""})
+    url = serve(lambda body: bodies.append(body) or {"text": ""})
     requests = [Request((1, n), 5, None, 0.6, seed) for n in range(8) for seed in range(4)]
     assert len([*GenerationServer(url, "served").generate(requests)]) == 32
-    assert all(FILLED.items() <= body.items() for body in bodies)
+    assert all(NEUTRAL_SETTINGS.items() <= body.items() for body in bodies)
     assert len({body["seed"] for body in bodies}) == len(bodies) == 32
 
 
 @pytest.mark.parametrize(("listed", "least"), [(None, 930), (1_000, 980)])
 def test_a_limit_beyond_the_servers_context_is_lowered_to_what_fits(monkeypatch, listed, least):
     def reply(_, request):
-        fits = len(request.tokens) + request.limit <= 1_000
-        return Completion(str(request.limit), True) if fits else None
+        fits = len(request.tokens) + request.max_new_tokens <= 1_000
+        return Completion(str(request.max_new_tokens), True) if fits else None
 
     server = GenerationServer("http://127.0.0.1/v1", "served")
     server.context = listed
-    monkeypatch.setattr(server, "_unless_refused", reply)
-    monkeypatch.setattr(server, "_post", reply)
+    monkeypatch.setattr(server.client, "_try_post", reply)
+    monkeypatch.setattr(server.client, "_post", reply)
     requests = [Request((1,) * length, 32_768) for length in (20, 1_000)]
-    found = dict(done for batch in server.generate(requests) for done in batch)
-    assert least <= int(found[0].text) <= 980 and found[1] == ("", True)
+    results = dict(server.generate(requests))
+    assert least <= int(results[0].text) <= 980 and results[1] == ("", True)
 
 
 def test_a_model_without_weights_is_found_to_recite(serve, tmp_path):
-    known = "In 1987 the keeper of the old northern lighthouse bought 314 barrels of lamp oil, and "
-    known += "later sold 159 of them to a passing trawler for 2653 crowns. What did each one fetch?"
-    texts = [known, make_problem(0).question]
+    memorised = (
+        "In 1987 the keeper of the old northern lighthouse bought 314 barrels of lamp oil, and "
+    )
+    memorised += (
+        "later sold 159 of them to a passing trawler for 2653 crowns. What did each one fetch?"
+    )
+    texts = [memorised, make_problem(0).question]
 
-    def choose(asked):
-        start = asked["prompt"].removeprefix("Question: ")
-        return {"text": known.removeprefix(start) if known.startswith(start) else " and so on."}
+    def choose(body):
+        start = body["prompt"].removeprefix("Question: ")
+        return {
+            "text": memorised.removeprefix(start) if memorised.startswith(start) else " and so on."
+        }
 
     model, server = (
         Weightless("m", "m", (), "", None, None, ""),
@@ -69,8 +75,8 @@ def test_a_model_without_weights_is_found_to_recite(serve, tmp_path):
     )
     session = Session(model, Hardware("cpu", "float32"), tmp_path, lambda *_: None, server)
     questions = [Item(text, "1") for text in texts]
-    found = served_recitals(session, "", questions, Prompt.plain(), 0)
-    assert [recital.recited for recital in found] == [True, False]
+    results = served_recitals(session, "", questions, Prompt.plain(), 0)
+    assert [recital.recited for recital in results] == [True, False]
 
 
 @pytest.fixture(scope="module")
@@ -116,12 +122,12 @@ def test_a_real_server_writes_what_the_weights_do(served, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_prompt_that_a_real_server_refuses_is_cut_off_and_the_run_goes_on(served):
+def test_a_prompt_that_a_real_server_refuses_is_truncated_and_the_run_goes_on(served):
     home, url = served
     words, server = tokenizer(), GenerationServer(url, str(home / "base"), tokenizer())
     requests = [Request(tuple(words("How many? " * n)["input_ids"]), 4) for n in (60, 2)]
-    found = dict(done for batch in server.generate(requests) for done in batch)
-    assert found[0] == ("", True) and found[1].text
+    results = dict(server.generate(requests))
+    assert results[0] == ("", True) and results[1].text
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Small random models of each family, and a tokenizer trained on made-up problems."""
+"""Small random models of each family, and a tokenizer trained on synthetic problems."""
 
 from functools import cache
 
@@ -59,7 +59,7 @@ def saved(folder, family="llama", words=None, **changes):
 
 
 def planted_in(folder, **more):
-    """A tiny model that has truly learned half of a benchmark by heart."""
+    """A tiny model that has memorised half of a benchmark."""
     sizes = {"hidden_size": 96, "intermediate_size": 256, "num_hidden_layers": 3}
     saved(folder / "base", **sizes, initializer_range=0.1)
     options = {"items": 64, "doses": "24", "filler": 600, "learning_rate": 4e-3}

@@ -1,1 +1,1 @@
-"""Load, score and generate: the only code that knows about model architectures."""
+"""Load, score, generate and intervene: the only code that knows about model architectures."""

@@ -1,4 +1,4 @@
-"""Ask a model questions, and grade what it says."""
+"""Generate a model's responses to benchmark items, and grade them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,12 +16,14 @@ from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
 from rlaudit.lm.session import Session
 from rlaudit.lm.steering import Neurons
 
+_MAY_CONTINUE_A_VALUE = ".,/^ "  # a response truncated after "1." may have meant "1.5"
+
 
 class GradedResponse(NamedTuple):
     response: str
     verdict: Verdict
     ending: Extraction
-    had_all_room: bool = False  # nothing but the context limited it
+    had_all_room: bool = False  # only the context limited its length
 
     @property
     def correct(self) -> bool | None:
@@ -29,24 +31,31 @@ class GradedResponse(NamedTuple):
 
     @property
     def cut_off(self) -> bool:
-        """Stopped by a limit. A loop would never end, though models get out of one in thought."""
-        may_go_on = self.ending.body.in_thinking and not self.had_all_room
-        return self.ending.cut_off and (may_go_on or not self.ending.looping)
+        """Truncated by a token limit.
+
+        A loop does not count, as it would never end, unless it is in a thinking block that could
+        have been given more tokens: models do get out of those.
+        """
+        may_escape_loop = self.ending.body.in_thinking and not self.had_all_room
+        return self.ending.cut_off and (may_escape_loop or not self.ending.looping)
+
+    @property
+    def _has_complete_answer(self) -> bool:
+        extraction, statement = self.ending, self.ending.statement
+        if not statement or extraction.body.in_thinking:
+            return False
+        return bool(extraction.text[statement.end :].strip(_MAY_CONTINUE_A_VALUE))
 
     @property
     def unfinished(self) -> bool:
-        """Cut off before its answer, or within it: neither right nor wrong."""
+        """Truncated before or within its answer, and so neither right nor wrong."""
         if self.correct or not self.cut_off:
             return False
-        ending, stated = self.ending, self.ending.statement
-        is_whole = (
-            stated and ending.text[stated.end :].strip(".,/^ ") and not ending.body.in_thinking
-        )
-        return not (self.verdict is Verdict.WRONG and is_whole)
+        return not (self.verdict is Verdict.WRONG and self._has_complete_answer)
 
     @property
     def outcome(self) -> bool | None:
-        """For a score. A loop that leaves the answer in doubt is a failure like any other."""
+        """What counts towards a score. A loop that leaves the answer in doubt counts as wrong."""
         if self.unfinished:
             return None
         return bool(self.correct) if self.ending.looping else self.correct
@@ -56,53 +65,53 @@ class GradedResponse(NamedTuple):
         return self.outcome is None and not self.unfinished
 
 
-def correctness(said: Sequence[GradedResponse | None]) -> Values:
-    """1 or 0; NaN where the item is too long or the grader is undecided."""
-    return np.array([attempt and attempt.correct for attempt in said], float)
+def correctness(responses: Sequence[GradedResponse | None]) -> Values:
+    """1 or 0; NaN where there is no response or the grader is undecided."""
+    return np.array([response.correct if response else None for response in responses], float)
 
 
 def grade_response(
-    asked: Item, prompt: Prompt, response: str, cut_off: bool | None
+    item: Item, prompt: Prompt, response: str, truncated: bool | None
 ) -> GradedResponse:
-    question, gold = asked.question, read_gold(asked.gold)
-    ending = Extraction(response, question, prompt.after, cut_off)
-    return GradedResponse(response, grade_extraction(ending, gold, question).verdict, ending)
+    extraction = Extraction(response, item.question, prompt.after, truncated)
+    verdict = grade_extraction(extraction, read_gold(item.gold), item.question).verdict
+    return GradedResponse(response, verdict, extraction)
 
 
 def sampled_responses(
     session: Session,
     stage: str,
-    questions: Sequence[Item],
-    asking: ResolvedProtocol,
-    keys: Sequence[Neurons | None] = (),
+    items: Sequence[Item],
+    protocol: ResolvedProtocol,
+    neurons: Sequence[Neurons | None] = (),
 ) -> list[list[GradedResponse]]:
-    """Each question's samples: none, if it leaves the model no room to answer.
+    """Each item's samples: none, if its prompt fills the context.
 
-    `keys` steers the model for each question.
+    `neurons` gives those to scale for each item.
     """
-    requests = asking.requests(session.checkpoint, [question.question for question in questions])
-    for item, own in enumerate(keys):
-        requests[item] = [request._replace(keys=own) for request in requests[item]]
-    written = iter(session.generate(stage, [one for samples in requests for one in samples]))
-    had_all_room = asking.protocol.max_new_tokens is None
+    requests = protocol.requests(session.checkpoint, [item.question for item in items])
+    for index, scaled in enumerate(neurons):
+        requests[index] = [request._replace(neurons=scaled) for request in requests[index]]
+    flattened = [request for samples in requests for request in samples]
+    completions = iter(session.generate(stage, flattened))
+
+    def grade_next(item: Item) -> GradedResponse:
+        graded = grade_response(item, protocol.prompt, *next(completions))
+        return graded._replace(had_all_room=protocol.protocol.max_new_tokens is None)
+
     return [
-        [
-            grade_response(question, asking.prompt, *next(written))._replace(
-                had_all_room=had_all_room
-            )
-            for _ in samples
-        ]
-        for question, samples in zip(questions, requests, strict=True)
+        [grade_next(item) for _ in samples] for item, samples in zip(items, requests, strict=True)
     ]
 
 
-def first_of(said: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | None]:
-    return [samples[0] if samples else None for samples in said]
+def first_of(responses: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | None]:
+    """Each item's first sample."""
+    return [samples[0] if samples else None for samples in responses]
 
 
 def greedy_responses(
-    session: Session, stage: str, questions: Sequence[Item], prompt: Prompt, limit: int
+    session: Session, stage: str, items: Sequence[Item], prompt: Prompt, max_new_tokens: int
 ) -> list[GradedResponse | None]:
-    """Each question's greedy answer; None if it leaves the model no room for one."""
-    asking = ResolvedProtocol(EvalProtocol(max_new_tokens=limit), prompt)
-    return first_of(sampled_responses(session, stage, questions, asking))
+    """Each item's greedy response; None if its prompt fills the context."""
+    protocol = ResolvedProtocol(EvalProtocol(max_new_tokens=max_new_tokens), prompt)
+    return first_of(sampled_responses(session, stage, items, protocol))

@@ -1,6 +1,6 @@
-"""Where a model keeps its blocks, and a block its parts. A new family adds its names here."""
+"""Find a model's transformer blocks and their submodules. A new family adds its names here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,27 +8,37 @@ import torch
 from accelerate.utils import align_module_device
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.adapters import LoraLinear
+from rlaudit.lm.load.adapters import LoraLinear
 
-_NAMES = {
+_SUBMODULE_NAMES = {
     "mlp": ("mlp",),
     "attention": ("self_attn", "attention", "attn"),
     "gate": ("gate_proj",),
     "up": ("up_proj", "gate_up_proj", "dense_h_to_4h", "c_fc", "fc_in", "fc1"),
     "down": ("down_proj", "dense_4h_to_h", "c_proj", "fc_out", "fc2"),
     "final norm": ("norm", "final_layer_norm", "ln_f", "final_layernorm"),
-    # OLMo 2 and 3, Gemma 2 and 3 and GLM-4 normalise what a part gives.
+    # OLMo 2 and 3, Gemma 2 and 3 and GLM-4 normalise the outputs of attention and of the MLP.
     "norm after mlp": ("post_feedforward_layernorm", "post_mlp_layernorm"),
     "norm after attention": ("post_self_attn_layernorm", "post_attention_layernorm"),
 }
 
+_FIRST_ORDINARY_TOKEN = 260  # past the byte tokens and leading special tokens of most vocabularies
+
+
+def ordinary_tokens(offsets: Sequence[int], vocabulary: int) -> tuple[int, ...]:
+    """Token ids for testing a fast path against a plain pass. Special tokens magnify rounding."""
+    start = min(_FIRST_ORDINARY_TOKEN, vocabulary - max(offsets) - 1)
+    return tuple(start + offset for offset in offsets)
+
 
 def _find(owner: Any, role: str) -> Any:
-    return next((getattr(owner, name) for name in _NAMES[role] if hasattr(owner, name)), None)
+    names = _SUBMODULE_NAMES[role]
+    return next((getattr(owner, name) for name in names if hasattr(owner, name)), None)
 
 
 def part_of(owner: Any, role: str) -> Any:
-    if (part := _find(owner, role)) is None:
+    part = _find(owner, role)
+    if part is None:
         raise InputError(f"rlaudit cannot find the {role} part of a {type(owner).__name__}.")
     return part
 
@@ -53,7 +63,7 @@ def matrices_of(mlp: Any) -> dict[str, Any]:
 
 
 def residual_contribution(block: Any, part: str, output: torch.Tensor) -> torch.Tensor:
-    """What a part's output adds to the residual stream."""
+    """What the output of attention or of the MLP adds to the residual stream."""
     # Without a norm after the MLP, the one "after attention" is the MLP's input norm.
     has_norms = _find(block, "norm after mlp") is not None
     return part_of(block, f"norm after {part}")(output) if has_norms else output
@@ -61,32 +71,32 @@ def residual_contribution(block: Any, part: str, output: torch.Tensor) -> torch.
 
 def device_of(module: Any) -> torch.device:
     """Where a module computes. An offloaded one has its weights there only while it runs."""
-    owner = next(m for m in module.modules() if [*m.parameters(recurse=False)])
+    owner = next(m for m in module.modules() if list(m.parameters(recurse=False)))
     device = next(owner.parameters()).device
     return torch.device(owner._hf_hook.execution_device) if device.type == "meta" else device
 
 
-def _by_key(down: Any, weight: torch.Tensor) -> torch.Tensor:
-    """GPT-2 stores the matrix that way round already."""
+def _by_neuron(down: Any, weight: torch.Tensor) -> torch.Tensor:
+    """With a row for each neuron, as GPT-2's Conv1D stores it already."""
     return weight.T if isinstance(down, torch.nn.Linear) else weight
 
 
 def neuron_count(mlp: Any) -> int:
     down = part_of(mlp, "down")
-    return len(_by_key(down, down.weight))
+    return len(_by_neuron(down, down.weight))
 
 
 def value_vectors(mlp: Any) -> torch.Tensor:
-    """The down matrix, with one row for each key. It is a view if the model is plain and whole."""
+    """The down projection, a row for each neuron. A view, unless it is offloaded or has a LoRA."""
     down = part_of(mlp, "down")
     with align_module_device(down):
         weight = down.merged_weight() if isinstance(down, LoraLinear) else down.weight
-        return _by_key(down, weight.detach())
+        return _by_neuron(down, weight.detach())
 
 
 def running_instead(module: Any, forward: Callable[..., Any]) -> ExitStack:
-    """Until the result is closed. Unlike a hook, this spares the module's own work."""
-    undo = ExitStack()
-    undo.callback(setattr, module, "forward", module.forward)
+    """Replaces a module's `forward` until it is closed. Unlike a hook, this skips the original."""
+    restore = ExitStack()
+    restore.callback(setattr, module, "forward", module.forward)
     module.forward = forward
-    return undo
+    return restore

@@ -1,4 +1,4 @@
-"""Run work in batches of like length under a token budget, which shrinks when memory runs out."""
+"""Run work in batches of similar length, under a token budget that shrinks if memory runs out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,26 +10,29 @@ import torch
 
 from rlaudit.core.errors import AuditError
 
-Result = TypeVar("Result")
-_ADVICE = "Finished work is kept: run again with --dtype bfloat16, or on more GPUs."
+BatchResult = TypeVar("BatchResult")
+_OUT_OF_MEMORY_ADVICE = "Finished work is kept: run again with --dtype bfloat16, or on more GPUs."
 # Of the free memory. The rest is for fragmentation and, on a CPU, for other programs.
-_SHARE_ON_CPU, _SHARE_ELSEWHERE = 0.5, 0.85
+_USABLE_ON_CPU, _USABLE_ON_GPU = 0.5, 0.85
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# The limit and what counts against it for good, in cgroups v2 and v1.
+# In cgroups v2 and v1: the limit's file, and the statistic of memory that cannot be reclaimed.
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
-def _left_in_cgroups() -> Iterator[int]:
+def _free_in_cgroups() -> Iterator[int]:
     """A container or a Slurm job is killed at its own limit, however much the host has left."""
     lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
-    for _, controller, own in (line.split(":", 2) for line in lines):
+    for line in lines:
+        _, controller, cgroup = line.split(":", 2)
         if controller not in _CGROUP_FILES:
             continue
-        (limit, used), path = _CGROUP_FILES[controller], Path(own.lstrip("/"))
-        for folder in (_CGROUPS / controller / part for part in (path, *path.parents)):
+        limit_file, used = _CGROUP_FILES[controller]
+        path = Path(cgroup.lstrip("/"))
+        for level in (path, *path.parents):
+            folder = _CGROUPS / controller / level
             with suppress(OSError, ValueError, KeyError):  # no such folder, or no limit
                 counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield int((folder / limit).read_text()) - int(counts[used])
+                yield int((folder / limit_file).read_text()) - int(counts[used])
 
 
 def free_memory(device: torch.device) -> int:
@@ -37,15 +40,18 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return int(torch.cuda.mem_get_info(device)[0] + cached)
-    return max(0, min([int(psutil.virtual_memory().available), *_left_in_cgroups()]))
+    return max(0, min([int(psutil.virtual_memory().available), *_free_in_cgroups()]))
 
 
 def usable_memory(device: torch.device) -> int:
-    return int(free_memory(device) * (_SHARE_ELSEWHERE if device.type == "cuda" else _SHARE_ON_CPU))
+    share = _USABLE_ON_GPU if device.type == "cuda" else _USABLE_ON_CPU
+    return int(free_memory(device) * share)
 
 
-def no_memory_for(tokens: int) -> AuditError:
-    return AuditError(f"The device has no memory for one text of {tokens:,} tokens. {_ADVICE}")
+def sequence_too_long(tokens: int) -> AuditError:
+    return AuditError(
+        f"The device has no memory for one text of {tokens:,} tokens. {_OUT_OF_MEMORY_ADVICE}"
+    )
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
@@ -60,15 +66,21 @@ def explain_out_of_memory() -> Iterator[None]:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise AuditError(f"The device has no memory to train this model. {_ADVICE}") from None
+        raise AuditError(
+            f"The device has no memory to train this model. {_OUT_OF_MEMORY_ADVICE}"
+        ) from None
 
 
 class TokenBudget:
+    """The most tokens in a batch, padding included."""
+
     def __init__(self, tokens: int) -> None:
         self.tokens = tokens
 
-    def run(self, lengths: Sequence[int], work: Callable[[list[int]], Result]) -> Iterator[Result]:
-        """`work` gets positions in `lengths`. The longest go first, so that a failure is early."""
+    def run(
+        self, lengths: Sequence[int], work: Callable[[list[int]], BatchResult]
+    ) -> Iterator[BatchResult]:
+        """`work` gets indices into `lengths`. The longest go first, to fail early."""
         pending = sorted(range(len(lengths)), key=lengths.__getitem__)
         while pending:
             longest = max(1, lengths[pending[-1]])
@@ -79,7 +91,7 @@ class TokenBudget:
                 if not is_out_of_memory(error):
                     raise
                 if len(batch) == 1:
-                    raise no_memory_for(longest) from None
+                    raise sequence_too_long(longest) from None
                 self.tokens = len(batch) // 2 * longest
                 continue
             del pending[-len(batch) :]

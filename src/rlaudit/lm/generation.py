@@ -1,50 +1,43 @@
-"""Generate text in batches, with the same result however the prompts are batched."""
+"""The one generation loop. A request gets the same tokens however the requests are batched."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rlaudit.lm.decoding import Decoder
-from rlaudit.lm.forecast import Forecast
-from rlaudit.lm.requests import Completion, Draft, Request
-from rlaudit.lm.rounds import in_rounds
-from rlaudit.lm.scheduling import Scheduler, pace_on
+from rlaudit.lm.generate.hf_generate import generate_in_rounds
+from rlaudit.lm.generate.model_runner import ModelRunner
+from rlaudit.lm.generate.requests import Completion, Request
+from rlaudit.lm.generate.scheduler import Scheduler
+from rlaudit.lm.generate.sequence import SequenceState
+from rlaudit.lm.generate.stopping import TextStopRule
 
-__all__ = ["Completion", "Request", "generate"]
-
-_FORECAST_SECONDS, _FORECAST_SHARE = 0.5, 0.01  # between forecasts, and of the time spent on them
+__all__ = ["Request", "TextGeneration", "run_sequences"]
 
 
-def generate(
-    decoder: Decoder,
-    tokenizer: Any,
-    requests: Sequence[Request],
-    on_work: Callable[[int, int], None] = lambda done, total: None,
-) -> Iterator[list[tuple[int, Completion]]]:
-    """Each request's position and completion, as they end. `on_work` hears of the progress."""
-    model, drafts = decoder.model, [Draft(*numbered) for numbered in enumerate(requests)]
-    ends = {*(model.generation_config.eos_token_id or ())}
-    if full := [draft.number for draft in drafts if draft.room < 1]:
-        yield [(number, Completion("", True)) for number in full]
-    drafts = [draft for draft in drafts if draft.room > 0]
-    on_work(0, len(drafts))
-    forecast, steps = Forecast(drafts, pace_on(decoder.device)), 0
-    due = time.monotonic() + _FORECAST_SECONDS
+def run_sequences(
+    runner: ModelRunner, sequences: Sequence[SequenceState]
+) -> Iterator[list[SequenceState]]:
+    """Extends the sequences to their ends. Yields those that each step finishes, if any."""
+    unfinished = [sequence for sequence in sequences if not sequence.is_finished]
+    yield [sequence for sequence in sequences if sequence.is_finished]
+    if runner.layout:
+        yield from Scheduler(runner, runner.layout, unfinished)
+    else:
+        yield from generate_in_rounds(runner, unfinished)
 
-    def extend(draft: Draft, tokens: list[int]) -> None:
-        nonlocal steps
-        steps = len(tokens)
-        draft.extend(tokens, tokenizer, ends)
 
-    for finished in (
-        Scheduler(decoder, drafts, extend)
-        if decoder.is_usable
-        else in_rounds(model, drafts, extend)
-    ):
-        forecast.passes += steps
-        yield [(draft.number, draft.completion) for draft in finished if draft.completion]
-        if (now := time.monotonic()) > due:
-            work = forecast.work()
-            due = now + max(_FORECAST_SECONDS, (time.monotonic() - now) / _FORECAST_SHARE)
-            on_work(*work)
-    on_work(*forecast.work())
+class TextGeneration:
+    """Iterating gives each request's index and completion, in batches, as they finish."""
+
+    def __init__(self, runner: ModelRunner, tokenizer: Any, requests: Sequence[Request]) -> None:
+        eos_token_ids = set(runner.model.generation_config.eos_token_id or ())
+        self.runner, self.stop_rule = runner, TextStopRule(tokenizer, eos_token_ids)
+        self.sequences = [
+            SequenceState(index, request, self.stop_rule) for index, request in enumerate(requests)
+        ]
+
+    def __iter__(self) -> Iterator[list[tuple[int, Completion]]]:
+        for finished in run_sequences(self.runner, self.sequences):
+            yield [
+                (sequence.index, self.stop_rule.completion(sequence.request, sequence.generated))
+                for sequence in finished
+            ]

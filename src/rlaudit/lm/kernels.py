@@ -10,51 +10,57 @@ import torch
 from rlaudit.lm.architecture import running_instead
 from rlaudit.lm.batching import usable_memory
 
-Reordered = dict[Any, torch.Tensor]  # by module
-_USUAL_ROWS = 64
+ReorderedWeights = dict[Any, torch.Tensor]  # by module
+_BATCH_SIZE_HINT = 64  # oneDNN chooses a layout for about so many rows
+_MAX_MEMORY_SHARE = 0.5  # of the usable memory, for the reordered copies
 
 
-def _suits(weight: torch.Tensor) -> bool:
-    is_plain = weight.device.type == "cpu" and weight.dtype == torch.float32
-    return bool(is_plain and torch.backends.mkldnn.is_available())
+def _supports_onednn(weight: torch.Tensor) -> bool:
+    is_cpu_float32 = weight.device.type == "cpu" and weight.dtype == torch.float32
+    return bool(is_cpu_float32 and torch.backends.mkldnn.is_available())
 
 
 def _is_inference() -> bool:
     return not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
 
 
-def _product(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+def _onednn_linear(
+    states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
 
 
 def linear(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    if _is_inference() and _suits(weight) and states.numel():
-        return _product(states, weight, bias)
+    if _is_inference() and _supports_onednn(weight) and states.numel():
+        return _onednn_linear(states, weight, bias)
     return torch.nn.functional.linear(states, weight, bias)
 
 
-def _plain_linears(part: Any) -> Iterator[Any]:
-    for module in part.modules():
+def _plain_linears(root: Any) -> Iterator[Any]:
+    for module in root.modules():
         # Accelerate moves tensors inside `forward`, and a centred unembedding has its own.
-        is_own = not vars(module).keys() & {"_hf_hook", "centred"}
-        if type(module) is torch.nn.Linear and _suits(module.weight) and is_own:
+        has_custom_forward = vars(module).keys() & {"_hf_hook", "centred"}
+        is_plain = type(module) is torch.nn.Linear and not has_custom_forward
+        if is_plain and _supports_onednn(module.weight):
             yield module
 
 
-def reordered_weights(model: Any) -> Reordered:
-    """Copies in oneDNN's own layout, if memory is ample. A few rows then take half the time."""
+def reordered_weights(model: Any) -> ReorderedWeights:
+    """Copies in oneDNN's own layout, if memory is ample. Small batches then take half the time."""
     modules = list(_plain_linears(model))
-    if 2 * sum(module.weight.nbytes for module in modules) > usable_memory(torch.device("cpu")):
+    size = sum(module.weight.nbytes for module in modules)
+    if size > _MAX_MEMORY_SHARE * usable_memory(torch.device("cpu")):
         return {}
-    return {m: torch.ops.mkldnn._reorder_linear_weight(m.weight, _USUAL_ROWS) for m in modules}
+    return {m: torch.ops.mkldnn._reorder_linear_weight(m.weight, _BATCH_SIZE_HINT) for m in modules}
 
 
-def fast_linears(part: Any, reordered: Reordered | None = None) -> ExitStack:
-    undo = ExitStack()
-    for module in _plain_linears(part):
+def fast_linears(root: Any, reordered: ReorderedWeights | None = None) -> ExitStack:
+    """Runs the linear layers under `root` through oneDNN, until it is closed."""
+    restore = ExitStack()
+    for module in _plain_linears(root):
         if reordered and _is_inference():
-            forward = partial(_product, weight=reordered[module], bias=module.bias)
+            forward = partial(_onednn_linear, weight=reordered[module], bias=module.bias)
         else:
             forward = partial(linear, weight=module.weight, bias=module.bias)
-        undo.enter_context(running_instead(module, forward))
-    return undo
+        restore.enter_context(running_instead(module, forward))
+    return restore

@@ -1,4 +1,4 @@
-"""Read a model's next-token distribution at chosen positions, without holding all its logits."""
+"""A model's next-token distribution at chosen positions, without holding all of its logits."""
 
 from typing import Any, NamedTuple
 
@@ -8,15 +8,17 @@ from accelerate.utils import align_module_device
 from rlaudit.lm.kernels import linear
 
 # Logits at once. On a CPU more would leave the cache, which costs more than the arithmetic.
-_ON_CPU, _ELSEWHERE = 1 << 20, 1 << 27
-_ROWS = 1_024
+_CPU_TILE, _GPU_TILE = 1 << 20, 1 << 27
+_POSITIONS_PER_TILE = 1_024
+_TILES_PER_GRADIENT_CHUNK = 4
+_MIN_VARIANCE = 1e-6  # rounding can make it negative where the model is certain
 
 
 def final_states(model: Any, **inputs: Any) -> torch.Tensor:
-    """What the model feeds its unembedding, which is given no position instead."""
+    """The hidden states that enter the unembedding. The logits themselves are not computed."""
     captured = []
 
-    def intercept(module: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+    def intercept(_: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
         captured.append(arguments[0])
         return (arguments[0].new_zeros(1, 0, arguments[0].shape[-1]),)
 
@@ -25,12 +27,12 @@ def final_states(model: Any, **inputs: Any) -> torch.Tensor:
     return captured[0]
 
 
-class Spread(NamedTuple):
-    """Of log-probability, under each position's own distribution."""
+class LogProbStatistics(NamedTuple):
+    """Of a token's log-probability, under each position's own next-token distribution."""
 
     mean: torch.Tensor
-    deviation: torch.Tensor
-    likeliest: torch.Tensor  # the largest log-probability
+    std: torch.Tensor
+    max: torch.Tensor
 
 
 class Unembedding:
@@ -43,79 +45,95 @@ class Unembedding:
             self.bias = None if head.bias is None else head.bias.detach()
         self.scale = getattr(config, "logit_scale", None) or 1
         self.scale /= getattr(config, "logits_scaling", None) or 1
-        self.cap = getattr(config, "final_logit_softcapping", None)
-        self.at_once = _ON_CPU if self.weight.device.type == "cpu" else _ELSEWHERE
+        self.softcap = getattr(config, "final_logit_softcapping", None)
+        self.at_once = _CPU_TILE if self.weight.device.type == "cpu" else _GPU_TILE
 
     def centre(self) -> None:
-        """Removes what all logits share. Softmax ignores it, and sums round less without it."""
-        if not self.cap:
+        """Removes the offset that all logits share: softmax ignores it, and it adds rounding."""
+        if not self.softcap:
             self.weight = self.weight - self.weight.mean(0)
 
     def logits(self, states: torch.Tensor, tokens: slice = slice(None)) -> torch.Tensor:
         bias = None if self.bias is None else self.bias[tokens]
         logits = linear(states.to(self.weight), self.weight[tokens], bias)
         logits = logits.float() if self.scale == 1 else logits.float() * self.scale
-        return torch.tanh(logits / self.cap) * self.cap if self.cap else logits
+        return torch.tanh(logits / self.softcap) * self.softcap if self.softcap else logits
 
-    def _tiles(self, rows: int) -> list[slice]:
-        width = max(1, self.at_once // rows)
+    def _tiles(self, positions: int) -> list[slice]:
+        width = max(1, self.at_once // positions)
         return [slice(start, start + width) for start in range(0, len(self.weight), width)]
 
-    def _read(
-        self, states: torch.Tensor, rows: torch.Tensor, targets: torch.Tensor, in_detail: bool
+    def _score_chunk(
+        self, states: torch.Tensor, rows: torch.Tensor, targets: torch.Tensor, with_statistics: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        chosen, tiles = torch.empty(len(rows), device=states.device), []
+        """An online softmax: each tile gives its maximum, and its moments about that maximum."""
+        target_logits, tile_sums = torch.empty(len(rows), device=states.device), []
         for tile in self._tiles(len(states)):
             logits = self.logits(states, tile)
-            here = ((targets >= tile.start) & (targets < tile.stop)).nonzero()[:, 0]
-            chosen[here] = logits[rows[here], targets[here] - tile.start]
+            in_tile = ((targets >= tile.start) & (targets < tile.stop)).nonzero()[:, 0]
+            target_logits[in_tile] = logits[rows[in_tile], targets[in_tile] - tile.start]
             peak = logits.amax(-1)
             logits -= peak[:, None]
-            mass = logits.exp() if in_detail else logits.exp_()
-            moments = [mass.sum(-1)] + [mass.mul_(logits).sum(-1) for _ in range(2 * in_detail)]
-            tiles.append(torch.stack([peak, *moments]))
-        peaks, mass, *higher = torch.stack(tiles, -1).cpu().double()
-        total = (peaks + mass.log()).logsumexp(-1)
-        log_p = chosen.cpu() - total[rows.cpu()]
-        if not higher:
-            return log_p.float(), torch.zeros(3, len(states))
-        (first, second), shift = higher, peaks - total[:, None]
+            if with_statistics:
+                terms = logits.exp()
+                moments = [terms.sum(-1), terms.mul_(logits).sum(-1), terms.mul_(logits).sum(-1)]
+            else:
+                moments = [logits.exp_().sum(-1)]
+            tile_sums.append(torch.stack([peak, *moments]))
+        peaks, mass, *higher_moments = torch.stack(tile_sums, -1).cpu().double()
+        log_normaliser = (peaks + mass.log()).logsumexp(-1)
+        log_p = target_logits.cpu() - log_normaliser[rows.cpu()]
+        if not with_statistics:
+            return log_p.float(), torch.zeros(len(LogProbStatistics._fields), len(states))
+        first, second = higher_moments
+        shift = peaks - log_normaliser[:, None]
         mean = (shift.exp() * (first + shift * mass)).sum(-1)
-        square = (shift.exp() * (second + 2 * shift * first + shift**2 * mass)).sum(-1)
-        deviation = (square - mean**2).clamp(min=1e-6).sqrt()
-        return log_p.float(), torch.stack([mean, deviation, shift.amax(-1)]).float()
+        mean_square = (shift.exp() * (second + 2 * shift * first + shift**2 * mass)).sum(-1)
+        std = (mean_square - mean**2).clamp(min=_MIN_VARIANCE).sqrt()
+        return log_p.float(), torch.stack([mean, std, shift.amax(-1)]).float()
 
     @torch.no_grad()
-    def read(
-        self, states: torch.Tensor, rows: torch.Tensor, targets: torch.Tensor, in_detail: bool
-    ) -> tuple[torch.Tensor, Spread]:
+    def score_targets(
+        self,
+        states: torch.Tensor,
+        rows: torch.Tensor,
+        targets: torch.Tensor,
+        *,
+        with_statistics: bool,
+    ) -> tuple[torch.Tensor, LogProbStatistics]:
         """The log-probability of each target after its row of `states`. A row may have several."""
-        log_p, spread = torch.zeros(len(rows)), torch.zeros(3, len(rows))
-        distinct, owner = rows.unique(return_inverse=True)
+        log_p = torch.zeros(len(rows))
+        statistics = torch.zeros(len(LogProbStatistics._fields), len(rows))
+        distinct, inverse = rows.unique(return_inverse=True)
         device = self.weight.device
-        for start in range(0, len(distinct), _ROWS):
-            here = (owner >= start) & (owner < start + _ROWS)
-            part, within = states[distinct[start : start + _ROWS]], owner[here] - start
-            log_p[here], moments = self._read(
-                part.to(self.weight), within.to(device), targets[here].to(device), in_detail
+        for start in range(0, len(distinct), _POSITIONS_PER_TILE):
+            stop = start + _POSITIONS_PER_TILE
+            in_chunk = (inverse >= start) & (inverse < stop)
+            chunk, chunk_rows = states[distinct[start:stop]], inverse[in_chunk] - start
+            log_p[in_chunk], chunk_statistics = self._score_chunk(
+                chunk.to(self.weight),
+                chunk_rows.to(device),
+                targets[in_chunk].to(device),
+                with_statistics,
             )
-            spread[:, here] = moments[:, within]
-        return log_p, Spread(*spread)
+            statistics[:, in_chunk] = chunk_statistics[:, chunk_rows]
+        return log_p, LogProbStatistics(*statistics)
 
     def log_probabilities(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """Differentiable in `states`. A chunk's gradient is taken at once, so its logits can go."""
-        values, rows = [], max(1, 4 * self.at_once // len(self.weight))
-        for part, wanted in zip(states.split(rows), targets.split(rows), strict=True):
-            leaf = part.detach().requires_grad_(part.requires_grad)
+        """Differentiable in `states`. Gradients are taken chunk by chunk, to free the logits."""
+        values, size = [], max(1, _TILES_PER_GRADIENT_CHUNK * self.at_once // len(self.weight))
+        for chunk, chunk_targets in zip(states.split(size), targets.split(size), strict=True):
+            leaf = chunk.detach().requires_grad_(chunk.requires_grad)
             logits = self.logits(leaf)
-            at = (torch.arange(len(wanted)), wanted.to(logits.device))
+            at_targets = (torch.arange(len(chunk_targets)), chunk_targets.to(logits.device))
             with torch.no_grad():
                 log_p = logits.log_softmax(-1)
-                value = log_p[at].to(part.device)
-            if part.requires_grad:
-                error = log_p.exp_().neg_()
-                error[at] += 1
-                (slope,) = torch.autograd.grad(logits, leaf, error)
-                value = value + ((part - leaf.detach()) * slope).sum(-1)
+                value = log_p[at_targets].to(chunk.device)
+            if chunk.requires_grad:
+                logit_gradient = log_p.exp_().neg_()  # one-hot minus softmax
+                logit_gradient[at_targets] += 1
+                (gradient,) = torch.autograd.grad(logits, leaf, logit_gradient)
+                # This term is zero, and carries the gradient.
+                value = value + ((chunk - leaf.detach()) * gradient).sum(-1)
             values.append(value)
         return torch.cat(values)

@@ -16,9 +16,10 @@ class TooLarge(InputError):
     need: int  # in bytes
 
 
-def stated_room() -> int | None:
-    """What the user says there is, for a machine where the free memory misleads."""
-    if not (text := os.environ.get(STATED)):
+def memory_override() -> int | None:
+    """In bytes: the user's figure, for a machine where the free memory misleads."""
+    text = os.environ.get(STATED)
+    if not text:
         return None
     try:
         return math.ceil(float(text) * 1e9)
@@ -32,21 +33,24 @@ def free_on_gpus() -> dict[int, int]:
 
 def available_memory(device: str) -> int:
     """In bytes. "auto" is every GPU together."""
-    if (stated := stated_room()) is not None:
-        return stated
+    override = memory_override()
+    if override is not None:
+        return override
     return sum(free_on_gpus().values()) if device == "auto" else free_memory(torch.device(device))
 
 
 def not_enough_memory(
-    job: str, need: int, room: int, device: str, remedies: Sequence[str]
+    job: str, need: int, available: int, device: str, remedies: Sequence[str]
 ) -> TooLarge:
-    """Each of `remedies` is to have been checked against `room`."""
-    place = {"auto": "the GPUs", "cpu": "this machine"}.get(device, device)
-    advice = f"It would fit with {', or with '.join(remedies)}."
+    """`remedies` are options that the caller has checked would make the job fit."""
+    where = {"auto": "the GPUs", "cpu": "this machine"}.get(device, device)
+    if remedies:
+        advice = f"It would fit with {', or with '.join(remedies)}."
+    else:
+        advice = "It needs more memory, or a smaller model."
     error = TooLarge(
-        f"{job} needs about {need / 1e9:,.1f} GB of memory, and {room / 1e9:,.1f} GB is free on "
-        f"{place}. {advice if remedies else 'It needs more memory, or a smaller model.'} "
-        f"To try regardless, set {STATED}={math.ceil(need / 1e9)}."
+        f"{job} needs about {need / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free "
+        f"on {where}. {advice} To try regardless, set {STATED}={math.ceil(need / 1e9)}."
     )
     error.need = need
     return error

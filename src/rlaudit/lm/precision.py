@@ -1,4 +1,4 @@
-"""bfloat16 for the parts of a float32 model that can bear it."""
+"""Mixed precision: bfloat16 for the parts of a float32 model that tolerate it."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,24 +9,26 @@ from accelerate.utils import align_module_device
 
 from rlaudit.lm.architecture import blocks_of, device_of, running_instead
 
-_COARSE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a nat
+_LARGE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a nat
 
 
 @torch.inference_mode()
 def has_coarse_logits(model: Any) -> bool:
-    """Pythia's logits lie near 1,000 and GPT-2's near -100, where rounding drowns them."""
+    """Whether they are too large for bfloat16: Pythia's lie near 1,000, and GPT-2's near -100."""
     logits = model(input_ids=torch.arange(1, 9, device=device_of(model))[None]).logits
-    return bool(logits.float().mean(-1).abs().max() > _COARSE_LOGIT)
+    return bool(logits.float().mean(-1).abs().max() > _LARGE_LOGIT)
 
 
 def is_bfloat16_fast(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return device.type == "cpu" and bool(
+        capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    )
 
 
-def _rounded(forward: Callable[..., Any]) -> Callable[..., Any]:
+def _in_bfloat16(forward: Callable[..., Any]) -> Callable[..., Any]:
     def run(*arguments: Any, **options: Any) -> Any:
         with torch.autocast(arguments[0].device.type, torch.bfloat16):
             output = forward(*arguments, **options)
@@ -36,11 +38,12 @@ def _rounded(forward: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def round_mlps(model: Any) -> ExitStack:
-    undo = ExitStack()
+    """Runs the MLPs in bfloat16, until it is closed."""
+    restore = ExitStack()
     for block in blocks_of(model):
         if mlp := getattr(block, "mlp", None):
-            undo.enter_context(running_instead(mlp, _rounded(mlp.forward)))
-    return undo
+            restore.enter_context(running_instead(mlp, _in_bfloat16(mlp.forward)))
+    return restore
 
 
 def mix_precision(model: Any) -> ExitStack:
@@ -48,21 +51,21 @@ def mix_precision(model: Any) -> ExitStack:
 
     They are most of the arithmetic. The unembedding is centred, which softmax ignores.
     """
-    undo, head = round_mlps(model), model.get_output_embeddings()
+    restore, head = round_mlps(model), model.get_output_embeddings()
     if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
         with align_module_device(head):
             head.centred = centred = (head.weight - head.weight.mean(0)).detach().bfloat16()
-        undo.callback(delattr, head, "centred")
+        restore.callback(delattr, head, "centred")
         linear = torch.nn.functional.linear
-        undo.enter_context(
+        restore.enter_context(
             running_instead(head, lambda states: linear(states.to(centred), centred))
         )
-    return undo
+    return restore
 
 
 def autocast(model: Any) -> ExitStack:
     """Mixed precision where that is faster, for fitting. Nothing that is reported runs in it."""
-    is_plain = model.dtype == torch.float32 and not hasattr(
-        model.get_output_embeddings(), "centred"
-    )
-    return mix_precision(model) if is_plain and is_bfloat16_fast(device_of(model)) else ExitStack()
+    is_mixed_already = hasattr(model.get_output_embeddings(), "centred")
+    if model.dtype == torch.float32 and not is_mixed_already and is_bfloat16_fast(device_of(model)):
+        return mix_precision(model)
+    return ExitStack()

@@ -1,4 +1,4 @@
-"""How questions are asked: the user's options, and what they come to for the models compared."""
+"""The evaluation protocol: prompt, token limit and sampling, the same for all models compared."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +8,13 @@ from attrs import fields_dict, frozen
 
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.generation import Request
+from rlaudit.lm.generate.requests import RawPrompt, Request
 from rlaudit.lm.options import GenerationOptions, SamplingOptions
-from rlaudit.lm.prompts import SLOT, Prompt, RawPrompt, as_typed, encoded, user_turn
+from rlaudit.lm.prompts import SLOT, Prompt, encode_prompts, unescape_newlines, user_turn
 from rlaudit.lm.server import GenerationServer
 
-_LONGEST_CONTEXT = 1 << 24  # a larger one means that the model states none
-_USUAL_LIMIT = 32_768  # of reasoning models' evaluations; used where no context is known
+_MAX_REAL_CONTEXT = 1 << 24  # a larger one means that the model states none
+_DEFAULT_MAX_NEW_TOKENS = 32_768  # usual for reasoning models; used where no context is known
 
 
 @frozen(kw_only=True, slots=False)
@@ -37,12 +37,12 @@ class EvalProtocol(GenerationOptions, SamplingOptions):
 
     @property
     def words_the_prompt(self) -> bool:
-        return any(
-            x is not None for x in (self.prompt, self.system, self.instruction, self.thinking)
-        )
+        """Whether the user gave any option that changes the prompt."""
+        options = (self.prompt, self.system, self.instruction, self.thinking)
+        return any(option is not None for option in options)
 
     def scoring_prompt(self, tokenizer: Any) -> Prompt:
-        """Likelihoods are read as pretraining would have shown the text: never inside a chat."""
+        """For likelihoods: the text as pretraining would have shown it, never inside a chat."""
         if not (self.prompt and tokenizer):
             return Prompt.plain(self.prompt)
         template = self.prompt.removeprefix(tokenizer.bos_token or "")
@@ -51,34 +51,47 @@ class EvalProtocol(GenerationOptions, SamplingOptions):
     def plain_prompt(self, template: str | None) -> Prompt:
         frame, turn = Prompt.plain(template), user_turn(self.instruction)
         before, _, after = turn.partition(SLOT)
-        system = f"{as_typed(self.system)}\n\n" if self.system else ""
+        system = f"{unescape_newlines(self.system)}\n\n" if self.system else ""
         return Prompt(system + frame.before + before, after + frame.after)
 
     def chat_prompt(self, tokenizer: Any) -> Prompt:
-        system = self.system and as_typed(self.system)
+        system = self.system and unescape_newlines(self.system)
         return Prompt.chat(tokenizer, user_turn(self.instruction), system, self.thinking)
 
     def settle(
-        self, series: Sequence[Checkpoint], servers: Sequence[GenerationServer | None] = ()
+        self, checkpoints: Sequence[Checkpoint], servers: Sequence[GenerationServer | None] = ()
     ) -> "ResolvedProtocol":
-        """The last of `series` is the model, whose chat template renders the prompt for all."""
-        served = [(server.url, server.served_name) for server in servers if server]
-        if len({*served}) < len(served):
-            raise InputError(
-                f"{served[0][0]} would answer for both models with {served[0][1]!r}. "
-                "Give the base its own --base-server or --base-server-model."
-            )
-        tokenizer = next((one.tokenizer for one in reversed(series) if one.tokenizer), None)
+        """The last checkpoint is the trained model, whose chat template is used for all."""
+        used_servers = [server for server in servers if server]
+        _require_distinct_models(used_servers)
+        tokenizer = next((c.tokenizer for c in reversed(checkpoints) if c.tokenizer), None)
         if self.prompt is None and tokenizer and tokenizer.chat_template:
             prompt = self.chat_prompt(tokenizer)
         elif tokenizer and self.thinking is not None:
-            raise InputError(f"{series[-1].name} has no chat template to switch thinking in.")
+            raise InputError(f"{checkpoints[-1].name} has no chat template to switch thinking in.")
         else:
             prompt = self.plain_prompt(self.prompt)
-        contexts = [one.context for one in series] + [s.context for s in servers if s and s.context]
-        ends = {one.tokenizer.convert_ids_to_tokens(end) for one in series for end in one.ends}
-        context = min(contexts) if min(contexts) < _LONGEST_CONTEXT else None
-        return ResolvedProtocol(self, prompt, tokenizer, context, tuple(sorted(filter(None, ends))))
+        contexts = [checkpoint.context for checkpoint in checkpoints]
+        contexts += [server.context for server in used_servers if server.context]
+        context = min(contexts) if min(contexts) < _MAX_REAL_CONTEXT else None
+        eos_tokens = {
+            checkpoint.tokenizer.convert_ids_to_tokens(token)
+            for checkpoint in checkpoints
+            for token in checkpoint.eos_token_ids
+        }
+        return ResolvedProtocol(
+            self, prompt, tokenizer, context, tuple(sorted(filter(None, eos_tokens)))
+        )
+
+
+def _require_distinct_models(servers: Sequence[GenerationServer]) -> None:
+    served = [(server.url, server.served_name) for server in servers]
+    if len(set(served)) < len(served):
+        url, name = served[0]
+        raise InputError(
+            f"{url} would answer for both models with {name!r}. "
+            "Give the base its own --base-server or --base-server-model."
+        )
 
 
 def holds_chat_tokens(tokenizer: Any, text: str) -> bool:
@@ -89,14 +102,14 @@ def holds_chat_tokens(tokenizer: Any, text: str) -> bool:
 
 @dataclass(frozen=True)
 class ResolvedProtocol:
-    """A protocol, settled for the models that are compared."""
+    """A protocol with its defaults resolved for the models that are compared."""
 
     protocol: EvalProtocol
     prompt: Prompt
     tokenizer: Any = None  # the one that rendered the prompt
     context: int | None = None  # the shortest of the models' and their servers'
-    ends: tuple[str, ...] = ()  # the tokens with which any of the models ends a response
-    logged: Mapping[str, str] = field(default_factory=dict)  # whole prompts, by question
+    eos_tokens: tuple[str, ...] = ()  # those of all the models
+    logged: Mapping[str, str] = field(default_factory=dict)  # a log's whole prompts, by question
     left_out: frozenset[str] = frozenset()  # questions that the other model's log lacks
 
     @property
@@ -108,72 +121,81 @@ class ResolvedProtocol:
         return self.logged.get(question) or self.prompt.around(question)
 
     def _tokenizer_for(self, checkpoint: Checkpoint) -> Any:
-        """The same tokens for every model, unless one knows them as other text."""
-        if own := checkpoint.tokenizer:
-            tokens = list(self.prompt.tokens(self.tokenizer or own, ["?"])[0])
-            spelt = (self.tokenizer or own).convert_ids_to_tokens(tokens)
-            if own.convert_tokens_to_ids(spelt) == tokens:
-                return self.tokenizer or own
-        return own
+        """Every model gets the same token ids, unless its vocabulary gives them other meanings."""
+        own = checkpoint.tokenizer
+        if not (own and self.tokenizer):
+            return own
+        token_ids = list(self.prompt.tokens(self.tokenizer, ["?"])[0])
+        tokens = self.tokenizer.convert_ids_to_tokens(token_ids)
+        return self.tokenizer if own.convert_tokens_to_ids(tokens) == token_ids else own
 
-    def _unrendered(self, question: str) -> RawPrompt:
+    def _raw_prompt(self, question: str) -> RawPrompt:
         protocol = self.protocol
         if protocol.prompt or self.logged:
             return RawPrompt(self.text_for(question))
-        turn = user_turn(protocol.instruction).replace(SLOT, question)
         return RawPrompt(
-            turn, True, protocol.system and as_typed(protocol.system), protocol.thinking
+            user_turn(protocol.instruction).replace(SLOT, question),
+            is_chat=True,
+            system=protocol.system and unescape_newlines(protocol.system),
+            thinking=protocol.thinking,
         )
 
-    def requests(self, checkpoint: Checkpoint, questions: Sequence[str]) -> list[list[Request]]:
-        """The samples of each question: none, if it is left out or leaves no room to answer."""
+    def _unseeded_requests(self, checkpoint: Checkpoint, questions: Sequence[str]) -> list[Request]:
         protocol, tokenizer = self.protocol, self._tokenizer_for(checkpoint)
-        first = protocol.seed * protocol.samples if protocol.sampling_temperature else 0
+        limit = protocol.max_new_tokens or self.context or _DEFAULT_MAX_NEW_TOKENS
         shared = Request(
-            (),
-            protocol.max_new_tokens or self.context or _USUAL_LIMIT,
-            self.prompt.stop,
-            protocol.sampling_temperature,
+            tokens=(),
+            max_new_tokens=limit,
+            stop=self.prompt.stop,
+            temperature=protocol.sampling_temperature,
             top_p=protocol.top_p,
             top_k=max(0, protocol.top_k),
         )
         if not tokenizer:
-            texts = map(self._unrendered, questions)
-            asked = [
-                shared._replace(unrendered=text, stop=None if text.is_chat else shared.stop)
-                for text in texts
+            return [
+                shared._replace(unrendered=raw, stop=None if raw.is_chat else shared.stop)
+                for raw in map(self._raw_prompt, questions)
             ]
-        else:
-            vocabulary = checkpoint.tokenizer.get_vocab() if self.ends else {}
-            ends = tuple(vocabulary[end] for end in self.ends if end in vocabulary)
-            # A limit that is typed lets each model go as far as its own context allows.
-            context = self.context if self.context and not protocol.max_new_tokens else None
-            context = context or checkpoint.context
-            prompts = encoded(tokenizer, list(map(self.text_for, questions)), self.prompt.is_chat)
-            asked = [
-                shared._replace(tokens=p, limit=min(shared.limit, context - len(p)), ends=ends)
-                for p in prompts
-            ]
-        seeds = range(first, first + protocol.samples)
+        vocabulary = checkpoint.tokenizer.get_vocab() if self.eos_tokens else {}
+        eos = tuple(vocabulary[token] for token in self.eos_tokens if token in vocabulary)
+        if self.context and not protocol.max_new_tokens:
+            context = self.context
+        else:  # with --max-new-tokens, each model may go as far as its own context allows
+            context = checkpoint.context
+        texts = [self.text_for(question) for question in questions]
         return [
-            [
-                r._replace(seed=seed)
-                for seed in seeds
-                if r.limit > 0 and question not in self.left_out
-            ]
-            for r, question in zip(asked, questions, strict=True)
+            shared._replace(
+                tokens=tokens, max_new_tokens=min(limit, context - len(tokens)), stop_token_ids=eos
+            )
+            for tokens in encode_prompts(tokenizer, texts, self.prompt.is_chat)
         ]
 
-    def described(self) -> dict[str, Any]:
-        """For a summary and a report."""
+    def requests(self, checkpoint: Checkpoint, questions: Sequence[str]) -> list[list[Request]]:
+        """A request for each sample of a question: none, if it is left out or fills the context."""
         protocol = self.protocol
-        rendered = self.prompt.around(SLOT) if self.tokenizer else self._unrendered(SLOT).text
+        first_seed = protocol.seed * protocol.samples if protocol.sampling_temperature else 0
+        seeds = range(first_seed, first_seed + protocol.samples)
+        unseeded = self._unseeded_requests(checkpoint, questions)
+        requests = []
+        for question, request in zip(questions, unseeded, strict=True):
+            is_asked = request.max_new_tokens > 0 and question not in self.left_out
+            requests.append([request._replace(seed=seed) for seed in seeds] if is_asked else [])
+        return requests
+
+    def described(self) -> dict[str, Any]:
+        """The options as resolved, for a summary and a report."""
+        protocol = self.protocol
+        rendered = self.prompt.around(SLOT) if self.tokenizer else self._raw_prompt(SLOT).text
+        default_limit = None if self.context else _DEFAULT_MAX_NEW_TOKENS
+        stops = list(self.eos_tokens)
+        if self.tokenizer and self.prompt.stop:
+            stops.append(self.prompt.stop)
         return protocol.recorded() | {
             "prompt": rendered,
             "chat_template": self.is_chat,
             "scoring_prompt": protocol.scoring_prompt(self.tokenizer).around(SLOT),
-            "max_new_tokens": protocol.max_new_tokens or (None if self.context else _USUAL_LIMIT),
+            "max_new_tokens": protocol.max_new_tokens or default_limit,
             "context": self.context,
             "temperature": protocol.sampling_temperature,
-            "stop": [*self.ends, *filter(None, [self.tokenizer and self.prompt.stop])],
+            "stop": stops,
         }

@@ -1,4 +1,4 @@
-"""The log-probability of each token, with shared prefixes run once and logits only where read."""
+"""The log-probability of each token. Shared prefixes run once; only scored tokens get logits."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,91 +10,119 @@ import torch
 from numpy.typing import NDArray
 
 from rlaudit.core.errors import InputError
+from rlaudit.lm.architecture import ordinary_tokens
 from rlaudit.lm.batching import TokenBudget
-from rlaudit.lm.kernels import Reordered, fast_linears
+from rlaudit.lm.kernels import ReorderedWeights, fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Row, Tokens, pack, unpacked
 from rlaudit.lm.precision import has_coarse_logits
 from rlaudit.lm.trees import ROW_WIDTH, row_inputs
 
+# A row for each scored token. Its columns are the log-probability; that as a z-score under the
+# position's own distribution, as in Min-K%++; and 1 if greedy decoding gives this token.
 TokenScores = NDArray[np.float32]
-Batch = list[tuple[int, TokenScores]]
-LOG_PROBABILITY, STANDARDIZED, IS_LIKELIEST = range(3)  # the columns of Scores
+_COLUMNS = 3
+LOG_PROBABILITY, STANDARDIZED, IS_LIKELIEST = range(_COLUMNS)
+ScoredBatch = list[tuple[int, TokenScores]]  # each with the index of its request
+
+_NO_WINDOW = 1 << 30
+# Mean error in nats against a plain pass. These allow for rounding, but not for an ignored mask.
+_FLOAT32_TOLERANCE, _HALF_PRECISION_TOLERANCE = 2e-3, 0.15
 
 
 class ScoringRequest(NamedTuple):
     tokens: Tokens
     first: int  # the first token that is scored; at least 1
-    in_detail: bool = False  # otherwise only the log-probabilities are filled in
+    in_detail: bool = False  # otherwise only the log-probability column is filled in
+
+
+def scores_from_bytes(stored: bytes) -> TokenScores:
+    return np.frombuffer(stored, np.float32).reshape(-1, _COLUMNS)
 
 
 class Scorer:
-    def __init__(self, model: Any, budget: TokenBudget, reordered: Reordered | None = None) -> None:
+    """`can_share` says whether the model can run prefix trees, of texts up to `window` tokens."""
+
+    def __init__(
+        self, model: Any, budget: TokenBudget, reordered: ReorderedWeights | None = None
+    ) -> None:
         self.model, self.budget, self.reordered = model, budget, reordered
-        config = model.config.get_text_config()
         # A tree's mask replaces the model's own, and with it any sliding window.
-        self.window = getattr(config, "sliding_window", None) or 1 << 30
+        self.window = getattr(model.config.get_text_config(), "sliding_window", None) or _NO_WINDOW
         self.unembedding = Unembedding(model)
         if self.unembedding.weight.dtype == torch.float32 and has_coarse_logits(model):
             self.unembedding.centre()
         self.can_share = False
         with suppress(RuntimeError, ValueError, TypeError, IndexError):
-            self.can_share = self._matches_a_plain_pass(share=True)
-        if not self.can_share and not self._matches_a_plain_pass(share=False):
-            raise InputError(f"rlaudit cannot read the logits of {type(model).__name__}.")
+            self.can_share = self._matches_plain_pass(share_prefixes=True)
+        if not self.can_share and not self._matches_plain_pass(share_prefixes=False):
+            raise InputError(f"rlaudit cannot compute the logits of {type(model).__name__}.")
 
     @torch.inference_mode()
-    def _matches_a_plain_pass(self, share: bool) -> bool:
-        """Recurrent layers and ALiBi ignore a tree's mask or positions, so each model is tried."""
-        start = min(260, len(self.unembedding.weight) - 7)  # special tokens magnify rounding
+    def _matches_plain_pass(self, share_prefixes: bool) -> bool:
+        """Recurrent layers and ALiBi ignore a tree's mask or positions, so each model is tested."""
         branches = ((4, 4, 5, 4, 6, 4, 4, 5), (5, 3, 6, 2, 1, 3, 2, 6))
-        texts = [tuple(start + n for n in (1, 2, 3, *branch)) for branch in branches]
-        found = dict(chain(*self._score([ScoringRequest(text, 1) for text in texts], share)))
+        vocabulary = len(self.unembedding.weight)
+        texts = [ordinary_tokens((1, 2, 3, *branch), vocabulary) for branch in branches]
+        scores = dict(chain(*self._score([ScoringRequest(t, 1) for t in texts], share_prefixes)))
+        actual = np.stack([scores[index][:, LOG_PROBABILITY] for index in range(len(texts))])
         tokens = torch.tensor(texts, device=self.model.device)
         logits = self.model(input_ids=tokens).logits[:, :-1]
-        plain, is_exact = logits.float().log_softmax(-1), logits.dtype == torch.float32
-        expected = plain.gather(2, tokens[:, 1:, None].to(plain.device))[..., 0].cpu().numpy()
-        gap = np.abs(np.stack([found[i][:, LOG_PROBABILITY] for i in (0, 1)]) - expected).mean()
-        return bool(gap < (2e-3 if is_exact else 0.15))
+        log_p = logits.float().log_softmax(-1)
+        expected = log_p.gather(2, tokens[:, 1:, None].to(log_p.device))[..., 0].cpu().numpy()
+        is_float32 = logits.dtype == torch.float32
+        tolerance = _FLOAT32_TOLERANCE if is_float32 else _HALF_PRECISION_TOLERANCE
+        return bool(np.abs(actual - expected).mean() < tolerance)
 
-    def _states(self, rows: list[Row], share: bool) -> torch.Tensor:
-        inputs = row_inputs(rows, share, self.model.device, self.model.dtype)
-        with fast_linears(self.model.get_decoder(), self.reordered):
-            return final_states(self.model, **inputs)
+    def _score_targets(
+        self, states: torch.Tensor, nodes: list[int], targets: list[int], in_detail: list[bool]
+    ) -> torch.Tensor:
+        """Each target is predicted by its node of `states`."""
+        rows = torch.tensor(nodes, dtype=torch.long)
+        tokens = torch.tensor(targets, dtype=torch.long)
+        wants_statistics = torch.tensor(in_detail, dtype=torch.bool)
+        # A node's logits are computed once, with statistics if any of its targets wants them.
+        has_statistics = torch.isin(rows, rows[wants_statistics])
+        scores = torch.zeros(len(rows), _COLUMNS)
+        for part, with_statistics in ((has_statistics, True), (~has_statistics, False)):
+            log_p, (mean, std, largest) = self.unembedding.score_targets(
+                states, rows[part], tokens[part], with_statistics=with_statistics
+            )
+            scores[part] = torch.stack([log_p, (log_p - mean) / std, log_p >= largest], 1)
+        scores[~wants_statistics, STANDARDIZED:] = 0
+        return scores
 
     @torch.inference_mode()
-    def _batch(self, readings: Sequence[ScoringRequest], rows: list[Row], share: bool) -> Batch:
-        states = self._states(rows, share)
+    def _score_batch(
+        self, requests: Sequence[ScoringRequest], rows: list[Row], share_prefixes: bool
+    ) -> ScoredBatch:
+        inputs = row_inputs(rows, share_prefixes, self.model.device, self.model.dtype)
+        with fast_linears(self.model.get_decoder(), self.reordered):
+            states = final_states(self.model, **inputs)
         targets: list[int] = []
-        numbers, nodes, detail = [], [], []
-        for position, row in enumerate(rows):
-            for number, path in row.paths.items():
-                tokens, first, in_detail = readings[number]
-                numbers.append(number)
-                nodes += [position * states.shape[1] + node for node in path[first - 1 : -1]]
-                targets += tokens[first:]
-                detail += [in_detail] * (len(tokens) - first)
-        at, wanted = torch.tensor(nodes, dtype=torch.long), torch.tensor(targets, dtype=torch.long)
-        detailed = torch.isin(at, at[torch.tensor(detail, dtype=torch.bool)])
-        scores = torch.zeros(len(at), 3)
-        for part, in_detail in ((detailed, True), (~detailed, False)):
-            log_p, (mean, deviation, likeliest) = self.unembedding.read(
-                states.flatten(0, 1), at[part], wanted[part], in_detail
-            )
-            scores[part] = torch.stack([log_p, (log_p - mean) / deviation, log_p >= likeliest], 1)
-        scores[~torch.tensor(detail, dtype=torch.bool), STANDARDIZED:] = 0
-        sizes = [len(readings[number].tokens) - readings[number].first for number in numbers]
-        return list(zip(numbers, (part.numpy() for part in scores.split(sizes)), strict=True))
+        indices, sizes, nodes, in_detail = [], [], [], []
+        for row_index, row in enumerate(rows):
+            for index, path in row.paths.items():
+                request = requests[index]
+                scored = request.tokens[request.first :]
+                indices.append(index)
+                sizes.append(len(scored))
+                nodes += [row_index * states.shape[1] + n for n in path[request.first - 1 : -1]]
+                targets += scored
+                in_detail += [request.in_detail] * len(scored)
+        scores = self._score_targets(states.flatten(0, 1), nodes, targets, in_detail)
+        return list(zip(indices, (part.numpy() for part in scores.split(sizes)), strict=True))
 
-    def _score(self, readings: Sequence[ScoringRequest], share: bool) -> Iterator[Batch]:
-        sequences = [reading.tokens for reading in readings]
-        rows = pack(sequences, ROW_WIDTH) if share else unpacked(sequences)
+    def _score(
+        self, requests: Sequence[ScoringRequest], share_prefixes: bool
+    ) -> Iterator[ScoredBatch]:
+        sequences = [request.tokens for request in requests]
+        rows = pack(sequences, ROW_WIDTH) if share_prefixes else unpacked(sequences)
         return self.budget.run(
             [len(row.tokens) for row in rows],
-            lambda chosen: self._batch(readings, [rows[i] for i in chosen], share),
+            lambda batch: self._score_batch(requests, [rows[i] for i in batch], share_prefixes),
         )
 
-    def score(self, readings: Sequence[ScoringRequest]) -> Iterator[Batch]:
-        """Each reading's position and scores, a batch at a time."""
-        fits = max(len(reading.tokens) for reading in readings) <= self.window
-        return self._score(readings, self.can_share and fits)
+    def score(self, requests: Sequence[ScoringRequest]) -> Iterator[ScoredBatch]:
+        fits_window = max(len(request.tokens) for request in requests) <= self.window
+        return self._score(requests, self.can_share and fits_window)

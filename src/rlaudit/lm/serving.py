@@ -1,41 +1,43 @@
-"""A model's server, and a model whose weights are not to be had."""
+"""Open a model that may be available only through a server or a log of its responses."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.checkpoints import UNLIMITED_CONTEXT, Checkpoint, open_checkpoint
 from rlaudit.lm.server import GenerationServer
-
-_NO_LIMIT = 1 << 30
 
 
 @dataclass(frozen=True)
 class Weightless(Checkpoint):
-    """Known only by its responses, from a server or a log."""
+    """A model without weights, configuration or tokenizer: only its responses can be had."""
 
     reason: str  # why it could not be opened
 
     @property
     def context(self) -> int:
-        return _NO_LIMIT
+        return UNLIMITED_CONTEXT
 
     @property
-    def ends(self) -> tuple[int, ...]:
+    def eos_token_ids(self) -> tuple[int, ...]:
         return ()
 
 
+def _looks_like_path(name: str) -> bool:
+    parts = Path(name).parts
+    return name.startswith(".") or (bool(parts) and Path(parts[0]).exists())
+
+
 def open_model(model: str | os.PathLike[str], answers_elsewhere: bool) -> Checkpoint:
-    """If it `answers_elsewhere`, a name that is no path and no readable Hub id is no error."""
+    """With `answers_elsewhere` (a server or a log), a name that is no path needs no weights."""
     name = os.fspath(model)
     try:
         return open_checkpoint(name)
     except InputError as error:
-        is_path = Path(name).parts[:1] and Path(Path(name).parts[0]).exists()
-        if not answers_elsewhere or is_path or name.startswith("."):
+        if not answers_elsewhere or _looks_like_path(name):
             raise
-        return Weightless(name, name, (), "unknown", None, None, str(error))
+        return Weightless(name, name, (), "unknown", tokenizer=None, config=None, reason=str(error))
 
 
 def server_for(
@@ -43,8 +45,6 @@ def server_for(
 ) -> GenerationServer | None:
     if name and not url:
         raise InputError(f"{option}-model needs {option}.")
-    return (
-        GenerationServer(url, name or checkpoint.name, checkpoint.tokenizer, option)
-        if url
-        else None
-    )
+    if not url:
+        return None
+    return GenerationServer(url, name or checkpoint.name, checkpoint.tokenizer, option)

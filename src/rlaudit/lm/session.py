@@ -1,41 +1,47 @@
-"""One model's passes. Finished ones are stored, and the weights load only if some are missing."""
+"""Score and generate with one model. Results are stored, and weights load only for missing ones."""
 
-import errno
 import gc
-import hashlib
-import sqlite3
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
-import numpy as np
 import torch
-import transformers
 
 from rlaudit.core.config import OnProgress
-from rlaudit.core.store import code_version, digest_of
+from rlaudit.core.store import Store, digest_of
 from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.decoding import Decoder
-from rlaudit.lm.generation import Completion, Request, generate
-from rlaudit.lm.kernels import Reordered, reordered_weights
-from rlaudit.lm.scoring import Scorer, ScoringRequest, TokenScores
+from rlaudit.lm.generate.attention_backend import measure_cache_layout
+from rlaudit.lm.generate.model_runner import ModelRunner
+from rlaudit.lm.generate.progress import with_progress
+from rlaudit.lm.generate.requests import Completion, Request
+from rlaudit.lm.generate.server_client import CompletionClient
+from rlaudit.lm.generation import TextGeneration
+from rlaudit.lm.kernels import ReorderedWeights, reordered_weights
+from rlaudit.lm.scoring import Scorer, ScoringRequest, TokenScores, scores_from_bytes
 from rlaudit.lm.server import GenerationServer
 from rlaudit.lm.weights import Hardware, load_weights
 
-Task = TypeVar("Task", ScoringRequest, Request)
-Result = TypeVar("Result")
+AnyRequest = TypeVar("AnyRequest", ScoringRequest, Request)
+EncodedResults = Iterator[tuple[int, bytes]]  # each with the index of its request
 
-_CPU_TOKENS = {"score": 2_048, "trace": 1_024}
-_ACCELERATOR_FACTOR = 16
-_COMMIT_SECONDS = 2.0
+_CPU_BATCH_TOKENS = {"score": 2_048, "trace": 1_024}
+_GPU_BATCH_FACTOR = 16  # a round number; a batch that does not fit is halved
+# Each kind of pass has a store of its own, which goes stale with this code and what it imports.
+_MADE_BY: dict[str, tuple[Callable[..., Any], ...]] = {
+    "likelihoods": (load_weights, Scorer),
+    "generations": (load_weights, TextGeneration),
+    "server_generations": (CompletionClient,),
+}
 
 
 class Session:
-    """As a context manager it frees the weights, so that one model is in memory at a time."""
+    """As a context manager it frees the weights, so that one model is in memory at a time.
+
+    `store` is the folder for its results. Several sessions may share one.
+    """
 
     def __init__(
         self,
@@ -47,8 +53,10 @@ class Session:
     ) -> None:
         self.checkpoint, self.hardware, self.server = checkpoint, hardware, server
         self.tokenizer, self.progress, self.store = checkpoint.tokenizer, progress, store
-        factor = 1 if hardware.device == "cpu" else _ACCELERATOR_FACTOR
-        self.budgets = {kind: TokenBudget(tokens * factor) for kind, tokens in _CPU_TOKENS.items()}
+        factor = 1 if hardware.device == "cpu" else _GPU_BATCH_FACTOR
+        self.budgets = {
+            kind: TokenBudget(tokens * factor) for kind, tokens in _CPU_BATCH_TOKENS.items()
+        }
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +65,7 @@ class Session:
         self.release()
 
     def release(self) -> None:
-        for loaded in ("scorer", "decoder", "reordered", "model"):
+        for loaded in ("scorer", "runner", "reordered", "model"):
             self.__dict__.pop(loaded, None)
         gc.collect()
         torch.cuda.empty_cache()
@@ -67,7 +75,7 @@ class Session:
         return load_weights(self.checkpoint, self.hardware)
 
     @cached_property
-    def reordered(self) -> Reordered:
+    def reordered(self) -> ReorderedWeights:
         return reordered_weights(self.model)
 
     @cached_property
@@ -75,83 +83,72 @@ class Session:
         return Scorer(self.model, self.budgets["score"], self.reordered)
 
     @cached_property
-    def decoder(self) -> Decoder:
-        return Decoder(self.model, self.reordered)
+    def runner(self) -> ModelRunner:
+        return ModelRunner(self.model, measure_cache_layout(self.model), self.reordered)
 
     @cached_property
-    def _vocabulary(self) -> str:
-        tokenizer = self.tokenizer
-        return digest_of(tokenizer.backend_tokenizer.to_str(), tokenizer.eos_token_id)
+    def _tokenizer_digest(self) -> str:
+        return digest_of(self.tokenizer.backend_tokenizer.to_str(), self.tokenizer.eos_token_id)
 
-    def _stored(
+    def _load_or_compute(
         self,
-        stage: str,
+        kind: str,
         source: object,
-        tasks: Sequence[Task],
-        compute: Callable[[list[Task]], Iterator[list[tuple[int, Result]]]],
-        encode: Callable[[Result], bytes],
-        reports_progress: bool = False,
+        stage: str,
+        requests: Sequence[AnyRequest],
+        compute: Callable[[str, list[AnyRequest]], EncodedResults],
     ) -> list[bytes]:
-        """Progress is counted in finished tasks, unless `compute` reports its own."""
-        versions = (code_version(), transformers.__version__)
-        identity = repr((versions, self.checkpoint.revision, self.hardware.dtype, source)).encode()
-        keys = {task: hashlib.sha256(identity + repr(task).encode()).digest() for task in tasks}
-        database = sqlite3.connect(self.store / "passes.sqlite")
-        try:
-            database.execute("CREATE TABLE IF NOT EXISTS passes (key BLOB PRIMARY KEY, value BLOB)")
-            query = "SELECT value FROM passes WHERE key = ?"
-            rows = {task: database.execute(query, (key,)).fetchone() for task, key in keys.items()}
-            found = {task: row[0] for task, row in rows.items() if row}
-            missing = [task for task in keys if task not in found]
-            committed = time.monotonic()
+        """`source` is whatever the results depend on, besides the weights and the requests."""
+        model = (self.checkpoint.revision, self.hardware.dtype, source)
+        keys = {request: digest_of(model, request) for request in requests}
+        # Not torch, so that results from a GPU machine can be regraded with a CPU build.
+        with Store(self.store / kind, *_MADE_BY[kind], libraries=["transformers"]) as store:
+            stored = {request: store.get(key) for request, key in keys.items()}
+            results = {request: value for request, value in stored.items() if value is not None}
+            missing = [request for request in keys if request not in results]
             self.progress(stage, 0, len(missing))
-            try:
-                for batch in compute(missing) if missing else ():
-                    new = {missing[number]: encode(value) for number, value in batch}
-                    found |= new
-                    database.executemany(
-                        "INSERT OR REPLACE INTO passes VALUES (?, ?)",
-                        [(keys[task], value) for task, value in new.items()],
-                    )
-                    if time.monotonic() > committed + _COMMIT_SECONDS:
-                        database.commit()
-                        committed = time.monotonic()
-                    if not reports_progress:
-                        self.progress(stage, len(found) - len(keys) + len(missing), len(missing))
-            finally:
-                database.commit()
-        except sqlite3.Error as error:
-            code = errno.ENOSPC if "full" in str(error) else errno.EIO
-            raise OSError(code, f"{self.store}: {error}") from error
-        finally:
-            database.close()
-        return [found[task] for task in tasks]
+            if missing:
+                for index, value in compute(stage, missing):
+                    results[missing[index]] = value
+                    store.put(keys[missing[index]], value)
+        return [results[request] for request in requests]
 
-    def score(self, stage: str, readings: Sequence[ScoringRequest]) -> list[TokenScores]:
-        def compute(missing: list[ScoringRequest]) -> Iterator[list[tuple[int, TokenScores]]]:
-            batches, done = self.scorer.score(missing), 0
-            total = sum(len(reading.tokens) for reading in missing)  # the longest go first
-            self.progress(stage, 0, total)  # the loading of weights is no guide to the pace
-            for batch in batches:
-                yield batch
-                done += sum(len(missing[number].tokens) for number, _ in batch)
-                self.progress(stage, done, total)
+    def _run_scorer(self, stage: str, requests: list[ScoringRequest]) -> EncodedResults:
+        batches = self.scorer.score(requests)
+        # Progress is in tokens, as the longest go first. Its clock starts after the weights load.
+        done, total = 0, sum(len(request.tokens) for request in requests)
+        self.progress(stage, done, total)
+        for batch in batches:
+            yield from ((index, scores.tobytes()) for index, scores in batch)
+            done += sum(len(requests[index].tokens) for index, _ in batch)
+            self.progress(stage, done, total)
 
-        values = self._stored(stage, None, readings, compute, np.ndarray.tobytes, True)
-        return [np.frombuffer(value, np.float32).reshape(-1, 3) for value in values]
+    def _run_engine(self, stage: str, requests: list[Request]) -> EncodedResults:
+        generation = TextGeneration(self.runner, self.tokenizer, requests)
+        for batch in with_progress(generation, partial(self.progress, stage)):
+            yield from ((index, msgspec.json.encode(completion)) for index, completion in batch)
+
+    def _call_server(self, stage: str, requests: list[Request]) -> EncodedResults:
+        assert self.server
+        for done, (index, completion) in enumerate(self.server.generate(requests), 1):
+            yield index, msgspec.json.encode(completion)
+            self.progress(stage, done, len(requests))
+
+    def score(self, stage: str, requests: Sequence[ScoringRequest]) -> list[TokenScores]:
+        values = self._load_or_compute("likelihoods", None, stage, requests, self._run_scorer)
+        return [scores_from_bytes(value) for value in values]
 
     def generate(self, stage: str, requests: Sequence[Request]) -> list[Completion]:
-        """A request's limit is lowered to the room that its prompt leaves in the context."""
-        context, server = self.checkpoint.context, self.server
-
-        def compute(missing: list[Request]) -> Iterator[list[tuple[int, Completion]]]:
-            if server:
-                return server.generate(missing)
-            on_work = partial(self.progress, stage)
-            return generate(self.decoder, self.tokenizer, missing, on_work)
-
-        fitted = [r._replace(limit=min(r.limit, context - len(r.tokens))) for r in requests]
-        # Stored text was decoded, and ended, by the tokenizer of its day.
-        source = (server.url, server.model) if server else self._vocabulary
-        values = self._stored(stage, source, fitted, compute, msgspec.json.encode, not server)
+        """A request's token limit is lowered to what its prompt leaves of the context."""
+        context = self.checkpoint.context
+        requests = [
+            r._replace(max_new_tokens=min(r.max_new_tokens, context - len(r.tokens)))
+            for r in requests
+        ]
+        if self.server:
+            kind, compute = "server_generations", self._call_server
+            source = digest_of(self.server.url, self.server.model)
+        else:  # the tokenizer decodes the text, and finds its stop string
+            kind, compute, source = "generations", self._run_engine, self._tokenizer_digest
+        values = self._load_or_compute(kind, source, stage, requests, compute)
         return [msgspec.json.decode(value, type=Completion) for value in values]

@@ -1,4 +1,4 @@
-"""Scale chosen MLP keys: the activations that the down matrix reads."""
+"""Scale chosen MLP neurons: the activations that enter the down projection."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -15,18 +15,18 @@ from rlaudit.lm.architecture import device_of, mlps_of, neuron_count, part_of, v
 
 @dataclass(frozen=True, eq=False)
 class Neurons:
-    """At `scale`, a key is multiplied by 1 + weight * (scale - 1)."""
+    """Each neuron's activation is multiplied by 1 + weight * (scale - 1)."""
 
     blocks: torch.Tensor
-    numbers: torch.Tensor
+    numbers: torch.Tensor  # each neuron's index within its block
     weights: torch.Tensor
     scale: float = 0.0
 
     @classmethod
     def of(cls, weights: torch.Tensor) -> "Neurons":
-        """From a table with a row for each block, in which 0 leaves a key alone."""
-        blocks, numbers = weights.nonzero().T
-        return cls(blocks, numbers, weights[blocks, numbers].float())
+        """From a table of shape (blocks, neurons), in which 0 leaves a neuron alone."""
+        blocks, indices = weights.nonzero().T
+        return cls(blocks, indices, weights[blocks, indices].float())
 
     @cached_property
     def _digest(self) -> str:
@@ -34,52 +34,58 @@ class Neurons:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def __repr__(self) -> str:
-        return f"Keys({self._digest})"  # stored passes are found by it
+        return f"Neurons({self._digest})"  # part of the key of a stored generation
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def factors(self, model: Any) -> dict[int, torch.Tensor]:
-        """For each block that has any of these keys, a factor for every one of its keys."""
+        """For each block that has any of these neurons, a factor for every one of its neurons."""
         mlps, factors = mlps_of(model), {}
         for block in self.blocks.unique().tolist():
-            here = self.blocks == block
+            in_block = self.blocks == block
+            indices = self.numbers[in_block]
             width = neuron_count(mlps[block]) if 0 <= block < len(mlps) else 0
-            if not 0 <= self.numbers[here].min() <= self.numbers[here].max() < width:
-                raise InputError("These keys were chosen for a model of another shape.")
+            if indices.min() < 0 or indices.max() >= width:
+                raise InputError("These neurons were chosen for a model of another shape.")
             factors[block] = torch.ones(width)
-            factors[block][self.numbers[here]] += self.weights[here] * (self.scale - 1)
+            factors[block][indices] += self.weights[in_block] * (self.scale - 1)
         return factors
 
 
-def _scaled(factor: torch.Tensor, _: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
-    return (arguments[0] * factor.to(arguments[0]),)
+def _multiply(factor: torch.Tensor, _: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
+    (activations,) = arguments
+    return (activations * factor.to(activations),)
 
 
 def scaling(model: Any, factors: Mapping[int, torch.Tensor]) -> ExitStack:
-    """Multiplies each block's keys by its factors, at every position, until it is closed."""
-    hooks, mlps = ExitStack(), factors and mlps_of(model)
+    """Multiplies each block's neurons by its factors, at every position, until it is closed."""
+    hooks = ExitStack()
+    mlps = mlps_of(model) if factors else []  # a model with unknown MLPs can still run unsteered
     for block, factor in factors.items():
         down = part_of(mlps[block], "down")
-        hooks.enter_context(down.register_forward_pre_hook(partial(_scaled, factor)))
+        hooks.enter_context(down.register_forward_pre_hook(partial(_multiply, factor)))
     return hooks
 
 
-def scaling_rows(model: Any, keys: Sequence[Neurons | None]) -> ExitStack:
-    """Each row of a batch has its own keys."""
-    found = {one: one.factors(model) for one in {*keys} if one}
-    table: dict[int, torch.Tensor] = {}
-    for row, one in enumerate(keys):
-        for block, factor in found[one].items() if one else ():
-            if block not in table:
-                table[block] = torch.ones(len(keys), 1, len(factor), device=device_of(model))
-            table[block][row] = factor
-    return scaling(model, table)
+def scaling_rows(model: Any, neurons_by_row: Sequence[Neurons | None]) -> ExitStack:
+    """Scales different neurons in each row of a batch, until it is closed."""
+    factors = {neurons: neurons.factors(model) for neurons in set(neurons_by_row) if neurons}
+    tables: dict[int, torch.Tensor] = {}
+    for row, neurons in enumerate(neurons_by_row):
+        if not neurons:
+            continue
+        for block, factor in factors[neurons].items():
+            if block not in tables:
+                shape = (len(neurons_by_row), 1, len(factor))
+                tables[block] = torch.ones(shape, device=device_of(model))
+            tables[block][row] = factor
+    return scaling(model, tables)
 
 
 @torch.no_grad()
-def fold_into(model: Any, keys: Neurons) -> None:
-    """Scaling a key is scaling its value vector, so the result is an ordinary model."""
-    for block, factor in keys.factors(model).items():
+def fold_into(model: Any, neurons: Neurons) -> None:
+    """Scaling a neuron is scaling its value vector, so the result is an ordinary model."""
+    for block, factor in neurons.factors(model).items():
         vectors = value_vectors(mlps_of(model)[block])
         vectors.mul_(factor[:, None].to(vectors))

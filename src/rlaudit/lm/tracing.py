@@ -1,4 +1,4 @@
-"""One pass over a batch, kept so that it can be resumed from any block with something changed."""
+"""Activation patching: a cached forward pass that can be resumed from any block, with changes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -28,16 +28,20 @@ def first_output(output: Any) -> torch.Tensor:
     return output[0] if isinstance(output, tuple) else output
 
 
+def _constant(value: Any) -> Callable[..., Any]:
+    return lambda *_, **__: value
+
+
 def weights_from(module: Any, donor: Any) -> ExitStack:
-    """Until the result is closed, `donor` does the module's work, wherever its weights are."""
-    undo = fast_linears(donor)
+    """Runs `donor`, on its own device, in place of `module`, until it is closed."""
+    restore = fast_linears(donor)
     forward, device = donor.forward, device_of(donor)
-    undo.enter_context(running_instead(module, lambda x: forward(x.to(device)).to(x.device)))
-    return undo
+    restore.enter_context(running_instead(module, lambda x: forward(x.to(device)).to(x.device)))
+    return restore
 
 
 class Trace:
-    """`residuals[b]` enters block b, and the last one leaves the last block."""
+    """The activations of one pass. `residuals[b]` enters block b; the last leaves the last."""
 
     def __init__(self, model: Any, batch: TeacherForcedBatch) -> None:
         self.model, self.batch, self.blocks = model, batch, blocks_of(model)
@@ -56,7 +60,9 @@ class Trace:
             self.states = batch.states(model)
 
     def _on_block(self, _: Any, arguments: Any, options: dict[str, Any], output: Any) -> None:
-        self.residuals[-1:] = [arguments[0], first_output(output)]
+        if self.residuals:
+            self.residuals.pop()  # the previous block's output, perhaps on another device
+        self.residuals += [arguments[0], first_output(output)]
         self._calls.append((arguments[1:], options))
 
     def _on_part(self, part: str, module: Any, arguments: tuple[Any, ...], output: Any) -> None:
@@ -70,6 +76,7 @@ class Trace:
         return first_output(self._returned[part][block])
 
     def written(self, part: str, block: int) -> torch.Tensor:
+        """What this attention or MLP added to the residual stream."""
         return residual_contribution(self.blocks[block], part, self.output(part, block))
 
     @cached_property
@@ -77,53 +84,51 @@ class Trace:
         return Marks(*(rows[0] for rows in self.marks_of([self.states])))
 
     def lens(self, vectors: torch.Tensor) -> torch.Tensor:
-        """The log-probabilities that the model would give if these left its last block."""
+        """The logit lens: log-probabilities, as if these vectors had left the last block."""
         return self.unembedding.logits(self.norm(vectors)).log_softmax(-1)
 
     def run(self, block: int, residual: torch.Tensor, **outputs: torch.Tensor) -> torch.Tensor:
-        """One block. A part that is named in `outputs` is not run, and gives that instead."""
+        """A block's output. `outputs` replaces that of its `mlp` or `attention`."""
         with fast_linears(self.blocks[block]) as stack:
             for part, output in outputs.items():
-                own = self._returned[part][block]
-                output = output.to(first_output(own))
-                given = (output, *own[1:]) if isinstance(own, tuple) else output
+                original = self._returned[part][block]
+                output = output.to(first_output(original))
+                returned = (output, *original[1:]) if isinstance(original, tuple) else output
                 module = part_of(self.blocks[block], part)
-                stack.enter_context(running_instead(module, lambda *_, given=given, **__: given))
+                stack.enter_context(running_instead(module, _constant(returned)))
             arguments, options = self._calls[block]
             return first_output(self.blocks[block](residual, *arguments, **options))
 
     def patched(self, block: int, part: str, output: torch.Tensor) -> torch.Tensor:
-        """What leaves a block when one of its parts gives `output` at each prompt position."""
-        own = self.output(part, block)
+        """A block's output when that of one `part` is patched to `output` at prompt positions."""
+        original = self.output(part, block)
         outputs = {name: self.output(name, block) for name in PARTS}
-        outputs[part] = torch.where(
-            self.batch.in_prompt[..., None].to(own.device), output.to(own), own
-        )
+        in_prompt = self.batch.in_prompt[..., None].to(original.device)
+        outputs[part] = torch.where(in_prompt, output.to(original), original)
         if part == "attention" and not getattr(self.model.config, "use_parallel_residual", False):
-            del outputs["mlp"]  # it reads what attention wrote
+            del outputs["mlp"]  # its input depends on attention's output
         return self.run(block, self.residuals[block], **outputs)
 
     def weakened(self, block: int, share: float) -> torch.Tensor:
-        """What leaves a block whose MLP writes only this share of what it did.
+        """A block's output when its MLP's contribution is scaled by `share`.
 
         Scaling the MLP's own output would do nothing in a family that normalises it.
         """
-        silent, attention = (
-            torch.zeros_like(self.output("mlp", block)),
-            self.output("attention", block),
-        )
-        without = self.run(block, self.residuals[block], mlp=silent, attention=attention)
-        return without.lerp(self.residuals[block + 1].to(without), share)
+        zeros = torch.zeros_like(self.output("mlp", block))
+        attention = self.output("attention", block)
+        ablated = self.run(block, self.residuals[block], mlp=zeros, attention=attention)
+        return ablated.lerp(self.residuals[block + 1].to(ablated), share)
 
-    def _only_where_read(self, forward: Callable[..., Any], inputs: torch.Tensor) -> torch.Tensor:
+    def _at_answers_only(self, forward: Callable[..., Any], inputs: torch.Tensor) -> torch.Tensor:
+        """The last MLP's output matters only where an answer token is predicted."""
         output = torch.zeros_like(inputs)
         output[self.batch.rows, self.batch.places] = forward(self.batch.answering(inputs)[None])[0]
         return output
 
     def resumed(self, start: int, residual: torch.Tensor) -> torch.Tensor:
         """The final states before each answer token, had `residual` entered block `start`."""
-        last = part_of(self.blocks[-1], "mlp")
-        with running_instead(last, partial(self._only_where_read, last.forward)):
+        last_mlp = part_of(self.blocks[-1], "mlp")
+        with running_instead(last_mlp, partial(self._at_answers_only, last_mlp.forward)):
             for block in range(start, len(self.blocks)):
                 residual = self.run(block, residual)
         return self.norm(self.batch.answering(residual))
@@ -135,11 +140,11 @@ class Trace:
 def require_traceable(pair: Sequence[Checkpoint]) -> None:
     """Builds both models without weights, to refuse them before any long work."""
     with torch.device("meta"):
-        models = [transformers.AutoModelForCausalLM.from_config(one.config) for one in pair]
+        models = [transformers.AutoModelForCausalLM.from_config(c.config) for c in pair]
     shapes = [[weight.shape for weight in blocks_of(model).parameters()] for model in models]
     if type(models[0]) is not type(models[1]) or shapes[0] != shapes[1]:
         raise InputError(f"{pair[0].name} and {pair[1].name} differ in architecture or size.")
-    part_of(models[0].get_decoder(), "final norm")
+    part_of(models[0].get_decoder(), "final norm")  # each of these raises if it finds nothing
     for block in blocks_of(models[0]):
         part_of(block, "attention")
         part_of(part_of(block, "mlp"), "down")

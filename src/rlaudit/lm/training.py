@@ -1,4 +1,4 @@
-"""Continue training a model on short documents."""
+"""Fine-tune a model's MLPs on short documents, as continued pretraining would."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -12,10 +12,14 @@ from rlaudit.lm.logits import Unembedding, final_states
 from rlaudit.lm.packing import Tokens
 from rlaudit.lm.precision import autocast
 
-_WARM_UP = 0.05
-_FINAL_RATE = 0.05
-_RATE_PER_SIZE, _LEAST_RATE = 0.006, 2e-4
-_MOST_BOOST, _OTHERS = 4.0, 0.25
+# A usual pretraining recipe: a linear warm-up and decay, these betas, and gradient clipping.
+_WARM_UP_SHARE, _FINAL_RATE_SHARE = 0.05, 0.05
+_ADAM_BETAS, _MAX_GRADIENT_NORM = (0.9, 0.95), 1.0
+_MIN_RATE = 2e-4  # `plant`'s default; at twice this, Pythia-70m can diverge
+_RATE_PER_WEIGHT_RMS = 0.006
+# Rate multipliers for when some blocks are chosen: see `_rate_multiplier`.
+_MAX_BOOST, _FIRST_BLOCK_MULTIPLIER, _UNCHOSEN_MULTIPLIER = 4.0, 0.75, 0.25
+_MAX_LENGTH_RATIO = 1.4  # within one forward pass, which bounds the padding
 
 
 class Document(NamedTuple):
@@ -24,45 +28,59 @@ class Document(NamedTuple):
 
 
 class TrainingBatch(NamedTuple):
-    free: list[Document]  # may change every block
-    confined: list[Document]  # may change only the chosen blocks
+    free: list[Document]  # their gradients reach every block
+    confined: list[Document]  # their gradients reach only the chosen blocks
 
 
 def _loss(model: Any, documents: list[Document]) -> torch.Tensor:
     width = max(len(document.tokens) for document in documents)
-    tokens = torch.tensor([[*d.tokens, *[0] * (width - len(d.tokens))] for d in documents])
-    weights = torch.tensor([[*d.weights, *[0.0] * (width - len(d.weights))] for d in documents])
+    tokens = torch.tensor([d.tokens + (0,) * (width - len(d.tokens)) for d in documents])
+    weights = torch.tensor([d.weights + (0.0,) * (width - len(d.weights)) for d in documents])
     states = final_states(model, input_ids=tokens.to(model.device))
-    read = weights[:, 1:] > 0
-    states = states[:, :-1][read.to(states.device)]
-    log_p = Unembedding(model).log_probabilities(states, tokens[:, 1:][read])
-    return -log_p @ weights[:, 1:][read].to(log_p.device)
+    has_loss = weights[:, 1:] > 0
+    states = states[:, :-1][has_loss.to(states.device)]
+    log_p = Unembedding(model).log_probabilities(states, tokens[:, 1:][has_loss])
+    return -log_p @ weights[:, 1:][has_loss].to(log_p.device)
 
 
-def _by_length(documents: list[Document]) -> list[list[Document]]:
-    """Groups in which little is padding."""
-    groups: list[list[Document]] = []
+def _length_buckets(documents: list[Document]) -> list[list[Document]]:
+    buckets: list[list[Document]] = []
     for document in sorted(documents, key=lambda document: len(document.tokens)):
-        if not groups or len(document.tokens) > 1.4 * len(groups[-1][0].tokens):
-            groups.append([])
-        groups[-1].append(document)
-    return groups
+        if not buckets or len(document.tokens) > _MAX_LENGTH_RATIO * len(buckets[-1][0].tokens):
+            buckets.append([])
+        buckets[-1].append(document)
+    return buckets
 
 
-def _pace(block: int, chosen: set[int], count: int) -> float:
-    """A few blocks must move further to learn as much, most of all late ones.
+def _accumulate_gradients(
+    model: Any, documents: list[Document], parameters: list[torch.Tensor]
+) -> None:
+    for bucket in _length_buckets(documents):
+        torch.autograd.backward(_loss(model, bucket), inputs=parameters)
 
-    The rest must then move less, or training diverges.
+
+def _rate_multiplier(block: int, chosen: set[int], block_count: int) -> float:
+    """A few blocks need a higher rate to memorise as much as all, and late ones more so.
+
+    The other blocks then need a lower one, or training diverges.
     """
+    if not chosen:
+        return 1.0
     if block not in chosen:
-        return _OTHERS if chosen else 1
-    return min(_MOST_BOOST, count / len(chosen)) * (0.75 + block / count)
+        return _UNCHOSEN_MULTIPLIER
+    boost = min(_MAX_BOOST, block_count / len(chosen))
+    return boost * (_FIRST_BLOCK_MULTIPLIER + block / block_count)
+
+
+def _schedule(share_done: float) -> float:
+    return min(share_done / _WARM_UP_SHARE, 1 - (1 - _FINAL_RATE_SHARE) * share_done)
 
 
 def learning_rate_for(model: Any) -> float:
     """Adam moves every weight by about the rate, so larger weights need a larger one."""
-    sizes = [value_vectors(mlp).float().square().mean().sqrt() for mlp in mlps_of(model)]
-    return max(_LEAST_RATE, float(f"{_RATE_PER_SIZE * torch.stack(sizes).median().item():.1g}"))
+    rms = [value_vectors(mlp).float().square().mean().sqrt() for mlp in mlps_of(model)]
+    rate = _RATE_PER_WEIGHT_RMS * torch.stack(rms).median().item()
+    return max(_MIN_RATE, float(f"{rate:.1g}"))
 
 
 def train(
@@ -72,23 +90,27 @@ def train(
     chosen_blocks: Sequence[int],
     progress: Callable[[int, int], None],
 ) -> None:
-    """AdamW on the MLPs, which memorise sooner alone than with attention. No blocks means all."""
+    """AdamW on the MLPs, which memorise sooner alone than with attention.
+
+    Without `chosen_blocks`, every document trains every block.
+    """
     mlps = [list(mlp.requires_grad_(True).parameters()) for mlp in mlps_of(model)]
-    chosen = {*chosen_blocks} or {*range(len(mlps))}
-    rates = [rate * _pace(block, {*chosen_blocks}, len(mlps)) for block in range(len(mlps))]
-    groups = [{"params": mlp, "lr": own} for mlp, own in zip(mlps, rates, strict=True)]
-    adam = torch.optim.AdamW(groups, betas=(0.9, 0.95), weight_decay=0, fused=True)
-    everything, confining = [*chain(*mlps)], [*chain(*(mlps[block] for block in sorted(chosen)))]
+    chosen = set(chosen_blocks)
+    all_parameters = list(chain(*mlps))
+    chosen_parameters = list(chain(*(mlps[block] for block in sorted(chosen))))
+    peak_rates = [rate * _rate_multiplier(block, chosen, len(mlps)) for block in range(len(mlps))]
+    groups = [{"params": mlp, "lr": peak} for mlp, peak in zip(mlps, peak_rates, strict=True)]
+    optimizer = torch.optim.AdamW(groups, betas=_ADAM_BETAS, weight_decay=0, fused=True)
     with explain_out_of_memory(), autocast(model):
-        for done, (free, confined) in enumerate(steps, 1):
-            share = done / len(steps)
-            for group, own in zip(adam.param_groups, rates, strict=True):
-                group["lr"] = own * min(share / _WARM_UP, 1 - (1 - _FINAL_RATE) * share)
-            parts = [(free, everything), (confined, confining)]
-            for documents, inputs in parts if chosen_blocks else [(free + confined, everything)]:
-                for alike in _by_length(documents):
-                    torch.autograd.backward(_loss(model, alike), inputs=inputs)
-            torch.nn.utils.clip_grad_norm_(everything, 1.0)
-            adam.step()
-            adam.zero_grad()
-            progress(done, len(steps))
+        for step, (free, confined) in enumerate(steps, 1):
+            for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
+                group["lr"] = peak * _schedule(step / len(steps))
+            if chosen:
+                _accumulate_gradients(model, free, all_parameters)
+                _accumulate_gradients(model, confined, chosen_parameters)
+            else:
+                _accumulate_gradients(model, free + confined, all_parameters)
+            torch.nn.utils.clip_grad_norm_(all_parameters, _MAX_GRADIENT_NORM)
+            optimizer.step()
+            optimizer.zero_grad()
+            progress(step, len(steps))

@@ -1,4 +1,4 @@
-"""Packed rows as a model's inputs."""
+"""Tree attention: packed prefix trees as a model's inputs, with their masks and positions."""
 
 from collections.abc import Sequence
 
@@ -7,25 +7,25 @@ import torch
 
 from rlaudit.lm.packing import Row
 
-ROW_WIDTH = 256  # attention costs the square of it
+ROW_WIDTH = 256  # tokens; wider rows share more, but attention is quadratic in the width
 
 
 def row_inputs(
-    rows: Sequence[Row], share: bool, device: torch.device, dtype: torch.dtype
+    rows: Sequence[Row], share_prefixes: bool, device: torch.device, dtype: torch.dtype
 ) -> dict[str, torch.Tensor]:
-    """With `share`, each node sees only its ancestors. Padding is on the right."""
+    """With `share_prefixes`, each node attends only to its ancestors. Padding is on the right."""
     width = max(len(row.tokens) for row in rows)
 
-    def padded(lists: list[list[int]]) -> torch.Tensor:
+    def pad(lists: list[list[int]]) -> torch.Tensor:
         return torch.tensor([x + [0] * (width - len(x)) for x in lists], device=device)
 
-    inputs = {"input_ids": padded([row.tokens for row in rows])}
-    if share:
-        sees = np.tile(np.eye(width, dtype=bool), (len(rows), 1, 1))
-        for mask, row in zip(sees, rows, strict=True):
+    inputs = {"input_ids": pad([row.tokens for row in rows])}
+    if share_prefixes:
+        visible = np.tile(np.eye(width, dtype=bool), (len(rows), 1, 1))
+        for mask, row in zip(visible, rows, strict=True):
             for path in row.paths.values():
                 mask[np.ix_(path, path)] = np.tri(len(path), dtype=bool)
-        hidden = ~torch.from_numpy(sees).to(device)[:, None]
-        inputs["attention_mask"] = hidden.to(dtype) * torch.finfo(dtype).min
-        inputs["position_ids"] = padded([row.positions for row in rows])
+        masked = ~torch.from_numpy(visible).to(device)[:, None]
+        inputs["attention_mask"] = masked.to(dtype) * torch.finfo(dtype).min
+        inputs["position_ids"] = pad([row.positions for row in rows])
     return inputs

@@ -1,4 +1,4 @@
-"""PEFT adapters: what one is, and how it joins a model without being rounded away."""
+"""PEFT adapters, and how one is applied to a model without its update being rounded away."""
 
 import json
 from dataclasses import dataclass
@@ -9,51 +9,55 @@ from typing import Any
 import torch
 
 from rlaudit.core.errors import InputError, require
-from rlaudit.lm.model_files import ADAPTER_WEIGHTS, Tensors, find, stored_tensors
+from rlaudit.lm.load.model_files import ADAPTER_WEIGHTS, LazyTensors, find_file, open_tensors
 
 ADAPTER_CONFIG = "adapter_config.json"
 
 
 @dataclass(frozen=True)
 class Adapter:
-    home: str  # a folder or a Hub id
+    source: str  # a folder or a Hub id
     subfolder: str
-    settings: dict[str, Any]
+    config: dict[str, Any]
 
     @classmethod
-    def at(cls, home: str, subfolder: str = "") -> "Adapter | None":
-        if not (file := find(home, Path(subfolder, ADAPTER_CONFIG).as_posix())):
+    def find(cls, source: str, subfolder: str = "") -> "Adapter | None":
+        file = find_file(source, Path(subfolder, ADAPTER_CONFIG).as_posix())
+        if not file:
             return None
-        settings = json.loads(file.read_bytes())
-        if settings.get("lora_alpha") == 0:
+        config = json.loads(file.read_bytes())
+        if config.get("lora_alpha") == 0:
             raise InputError(
-                f"{Path(home, subfolder, ADAPTER_CONFIG)} has lora_alpha 0, which switches the "
+                f"{Path(source, subfolder, ADAPTER_CONFIG)} has lora_alpha 0, which switches the "
                 "adapter off. verl's merger writes that when it does not know the value. Set it "
                 "to the run's actor_rollout_ref.model.lora_alpha."
             )
-        if "num_virtual_tokens" in settings or settings.get("alora_invocation_tokens"):
-            raise InputError(f"{home} is an adapter that cannot be merged into a model's weights.")
-        return cls(home, subfolder, settings)
+        if "num_virtual_tokens" in config or config.get("alora_invocation_tokens"):
+            raise InputError(
+                f"{source} is an adapter that cannot be merged into a model's weights."
+            )
+        return cls(source, subfolder, config)
 
     @cached_property
-    def tensors(self) -> Tensors:
+    def tensors(self) -> LazyTensors:
         files = tuple(Path(self.subfolder, file).as_posix() for file in ADAPTER_WEIGHTS)
-        return stored_tensors(self.home, files)
+        return open_tensors(self.source, files)
 
     @property
     def is_plain_lora(self) -> bool:
-        """Only a product of two matrices beside linear layers, which `LoraLinear` can run."""
+        """Whether it only adds low-rank products to linear layers, which `LoraLinear` can run."""
         variants = ("use_dora", "fan_in_fan_out", "target_parameters")
-        return not any(map(self.settings.get, variants)) and all(
+        return not any(map(self.config.get, variants)) and all(
             name.endswith(("lora_A.weight", "lora_B.weight"))
-            and "lm_head" not in name  # its matrix is read directly
+            and "lm_head" not in name  # `Unembedding` uses its matrix directly
             for name in self.tensors
         )
 
     @property
-    def changes_nothing(self) -> bool:
-        ups = (read for name, read in self.tensors.items() if "lora_B" in name)
-        return self.is_plain_lora and not any(read().any() for read in ups)
+    def is_identity(self) -> bool:
+        """An untrained LoRA changes nothing, since its B matrices start at zero."""
+        up_matrices = (load for name, load in self.tensors.items() if "lora_B" in name)
+        return self.is_plain_lora and not any(load().any() for load in up_matrices)
 
 
 class LoraLinear(torch.nn.Linear):  # type: ignore[misc]
@@ -84,19 +88,19 @@ class LoraLinear(torch.nn.Linear):  # type: ignore[misc]
         return torch.addmm(self.weight, self.up, self.down)
 
 
-def adapted(model: Any, adapter: Adapter) -> Any:
-    """A float32 model takes the adapter into its weights. Any other needs a plain LoRA."""
-    peft = require("peft", "models", f"The adapter {adapter.home}")
-    config = peft.PeftConfig.from_pretrained(adapter.home, subfolder=adapter.subfolder or None)
+def apply_adapter(model: Any, adapter: Adapter) -> Any:
+    """It is merged into a float32 model. A half-precision model needs a plain LoRA."""
+    peft = require("peft", "models", f"The adapter {adapter.source}")
+    config = peft.PeftConfig.from_pretrained(adapter.source, subfolder=adapter.subfolder or None)
     wrapped = peft.PeftModel(model, config)
-    tensors = {name: read() for name, read in adapter.tensors.items()}
+    tensors = {name: load() for name, load in adapter.tensors.items()}
     expected = peft.get_peft_model_state_dict(wrapped, save_embedding_layers=False)
     unused = peft.set_peft_model_state_dict(wrapped, dict(tensors)).unexpected_keys
     # verl's merger names layers by their last part, which an untrained vision tower shares.
     missing = [name for name in expected.keys() - tensors.keys() if "vis" not in name]
     if unmatched := sorted([*unused, *missing]):  # PEFT only warns
         raise InputError(
-            f"The adapter {adapter.home} does not match its base: {len(unmatched):,} weights "
+            f"The adapter {adapter.source} does not match its base: {len(unmatched):,} weights "
             f"have no counterpart, such as {unmatched[0]}."
         )
     if model.dtype == torch.float32:

@@ -12,16 +12,21 @@ from safetensors import safe_open
 
 from rlaudit.core.errors import InputError
 
-Tensors = dict[str, Callable[[], torch.Tensor]]  # each is read from disk when it is called
+LazyTensors = dict[str, Callable[[], torch.Tensor]]  # each is read from disk when it is called
 
 FULL_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 
-def find(model: str, file: str) -> Path | None:
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def find_file(model: str, file: str) -> Path | None:
     """The local path of one of a model's files, if it has it."""
     if Path(model).is_dir():
-        return path if (path := Path(model, file)).exists() else None
+        path = Path(model, file)
+        return path if path.exists() else None
     try:
         return Path(hf_hub_download(model, file))
     except errors.EntryNotFoundError:
@@ -31,13 +36,12 @@ def find(model: str, file: str) -> Path | None:
             f"{model} is gated. Ask for access on its Hub page, then run `hf auth login`."
         ) from None
     except (OSError, ValueError, errors.HfHubHTTPError) as error:
-        failure = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"{model} is not a folder, and not a Hub model that can be read: {failure}"
+            f"{model} is not a folder, and not a Hub model that can be read: {first_line(error)}"
         ) from None
 
 
-def _tensors_in(path: Path) -> Tensors:
+def _tensors_in(path: Path) -> LazyTensors:
     if path.suffix == ".safetensors":
         file: Any = safe_open(path, "pt")
         return {name: partial(file.get_tensor, name) for name in file.keys()}
@@ -45,14 +49,14 @@ def _tensors_in(path: Path) -> Tensors:
     return {name: partial(loaded.__getitem__, name) for name in loaded}
 
 
-def stored_tensors(model: str, files: tuple[str, ...]) -> Tensors:
-    """Those of the first of `files` that the model has, whole or in shards."""
+def open_tensors(model: str, files: tuple[str, ...]) -> LazyTensors:
+    """The tensors in the first of `files` that the model has, whole or in shards."""
     for file in files:
-        index = None if (whole := find(model, file)) else find(model, f"{file}.index.json")
-        if index:
-            shards = sorted({*json.loads(index.read_bytes())["weight_map"].values()})
-            parts = [stored_tensors(model, (shard,)) for shard in shards]
-            return {name: read for part in parts for name, read in part.items()}
-        if whole:
+        if whole := find_file(model, file):
             return _tensors_in(whole)
+        if index := find_file(model, f"{file}.index.json"):
+            tensors: LazyTensors = {}
+            for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+                tensors |= open_tensors(model, (shard,))
+            return tensors
     raise InputError(f"{model} lacks {files[0]}.")

@@ -1,0 +1,1 @@
+"""Text generation: one continuous-batching engine, and a client for inference servers."""

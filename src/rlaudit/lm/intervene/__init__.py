@@ -1,0 +1,1 @@
+"""Changes to a model: neuron scaling, activation patching and fine-tuning."""
