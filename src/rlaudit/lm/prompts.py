@@ -14,6 +14,7 @@ from rlaudit.lm.packing import Tokens
 
 PLAIN = "Question: {question}\nAnswer:"
 SLOT = "{question}"
+SOLUTION_TEMPLATE = f"Question: {SLOT}\nSolution:"  # not "Answer:", itself an answer format
 _QUESTION_MARKER = "\0question\0"  # no system prompt holds this
 # Some templates print today's date, which would change the prompt from one run to the next. This
 # is the date that Llama 3's fall back on.
