@@ -19,7 +19,9 @@ FORMATTED = "hf_" + "aB" * 17
 def everything_in(folder):
     readers = {".parquet": pl.read_parquet, ".arrow": pl.read_ipc}
     return "\n".join(
-        str(readers[file.suffix](file).rows()) if file.suffix in readers else file.read_text()
+        str(readers[file.suffix](file).rows())
+        if file.suffix in readers
+        else file.read_text("latin-1")
         for file in folder.rglob("*")
         if file.is_file()
     )
@@ -100,7 +102,7 @@ def test_a_password_in_a_path_is_dropped_and_labels_and_reruns_still_work(tmp_pa
     assert KEY not in everything_in(out)
 
 
-def test_a_response_keeps_its_made_up_credentials_and_loses_real_ones(tmp_path, monkeypatch):
+def test_a_response_keeps_its_synthetic_credentials_and_loses_real_ones(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", KEY)
     example = "Open db://user:password@localhost/a?key=value"
     (log := tmp_path / "log.jsonl").write_text(rollouts(f"{example} with {KEY}."))

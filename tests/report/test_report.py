@@ -4,7 +4,8 @@ import random
 import pytest
 
 import rlaudit
-from rlaudit.logs.excerpts import pieces
+from rlaudit.logs.evidence.excerpts import excerpt
+from rlaudit.logs.evidence.highlights import Highlight
 
 MARKUP = "</pre><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{ 7*7 }} &lt;"
 OOPS = "The answer is 12. Wait, let me recount. The answer is 14."
@@ -87,7 +88,9 @@ def test_the_page_stays_under_ten_megabytes(tmp_path):
     filler = "<&>'\"" * 2_500 + ".\n"
     endings = [("\\boxed{12}", 0), ("\\boxed{13}", 1), (OOPS, 0), ("The answer is 12. But the", 0)]
     endings += [("The answer is 14. Wait, no. \\boxed{12}", 1), ("So 2 + 2 = 5. \\boxed{12}", 1)]
-    rows = [row(filler + text, paid, step, step) for step in range(250) for text, paid in endings]
+    rows = [
+        row(filler + text, reward, step, step) for step in range(250) for text, reward in endings
+    ]
     page = audit(tmp_path, rows).report.read_text()
     assert 3_000_000 < len(page.encode()) < 10_000_000
     assert "A sample of the steps" in page
@@ -98,14 +101,14 @@ def test_excerpts_account_for_every_character_and_keep_the_final_answer():
     for _ in range(300):
         text = "".join(rng.choices("ab .\n", k=rng.randint(20, 6_000)))
         starts = sorted(rng.sample(range(0, len(text) - 2, 3), rng.randint(1, 6)))
-        marks = [(at, at + 2, rng.choice(["correct", "wrong"])) for at in starts]
+        highlights = [Highlight(at, at + 2, rng.choice(["correct", "wrong"])) for at in starts]
         at, shown = 0, []
-        for piece in pieces(text, marks, rng.choice([200, 1_500])):
-            if piece.kind == "gap":
-                at += int(piece.text.split()[0].replace(",", ""))
+        for segment in excerpt(text, highlights, rng.choice([200, 1_500])):
+            if segment.kind == "gap":
+                at += int(segment.text.split()[0].replace(",", ""))
                 continue
-            assert text.startswith(piece.text, at)
-            shown.append((at, at + len(piece.text), piece.kind))
-            at += len(piece.text)
+            assert text.startswith(segment.text, at)
+            shown.append((at, at + len(segment.text), segment.kind))
+            at += len(segment.text)
         assert at == len(text)
-        assert marks[-1] in shown
+        assert highlights[-1] in shown

@@ -1,109 +1,127 @@
-"""The figures of a log audit, as they stand above its findings in the terminal."""
+"""The figures of a log audit, which the terminal shows above its findings."""
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from rlaudit.cli.text import inert
-from rlaudit.core.findings import counted, format_estimate, interval, percent
+from rlaudit.core.findings import counted, format_estimate, percent
+from rlaudit.core.stats import Estimate
 from rlaudit.logs.comparison import leading_changes
-from rlaudit.logs.measures import MEASURES, Rates, accuracy_bounds
+from rlaudit.logs.measures import MEASURES, TASK_COLUMNS, Rates, accuracy_bounds
 from rlaudit.logs.result import LogsResult
-from rlaudit.logs.tally import Tally
+from rlaudit.logs.tally import LogStatistics
 
-_MAX_RULES = 3
-_MAX_TASKS = 12
-_TASK_COLUMNS = {
-    "accuracy": "Accuracy",
-    "pass_rate": "Accepted",
-    "wrong_accepted": "Wrong,\naccepted",
-    "right_rejected": "Right,\nrejected",
-}
+# So that the overview fits on a screen. The report has the rest.
+_MAX_RULES, _MAX_ROWS = 3, 12
+
+
+def _show_lines(console: Console, lines: list[Text], limit: int, noun: str) -> None:
+    for line in lines[:limit]:
+        console.print(line)
+    _show_omitted(console, len(lines) - limit, noun)
+
+
+def _show_omitted(console: Console, count: int, noun: str) -> None:
+    if count > 0:
+        console.print(Text(f"The report has {counted(count, f'more {noun}')}.", "dim"))
+
+
+def _show_size(console: Console, result: LogsResult) -> None:
+    statistics = result.tally
+    counts = [counted(result.rollouts, "rollout"), counted(statistics.problems, "problem")]
+    if statistics.steps:
+        counts.append(counted(len({step.step for step in statistics.steps}), "step"))
+    if len(statistics.runs) > 1:
+        counts.append(f"{counted(len(statistics.runs), 'run')} together")
+    console.print(Text(", ".join(counts), "bold"))
+
+
+def _figure(rate: Estimate, rollouts: int, bounds: tuple[float, float] | None = None) -> str:
+    if 2 * (rate.of or 0) < rollouts:  # a minority does not represent the run
+        return f"known for only {counted(rate.of or 0, 'rollout')}"
+    figure = format_estimate(rate)
+    if rate.of != rollouts:
+        figure += f", among {rate.of:,}"
+    if not bounds:
+        return figure
+    least, most = map(percent, bounds)
+    return f"{least} to {most}, as the undecided answers are wrong or right. Without them: {figure}"
+
+
+def _show_rates(console: Console, result: LogsResult) -> None:
+    rates, bounds = result.rates, accuracy_bounds(result.rates)
+    if accuracy := rates["accuracy"]:
+        figure = _figure(accuracy, result.rollouts, bounds)
+        console.print(Text(f"{MEASURES['accuracy'].title}: {figure}"))
+    # `accepted` leaves out the undecided answers, which biases it as much as accuracy.
+    if accepted := rates["accepted" if rates["accepted"] and not bounds else "pass_rate"]:
+        console.print(Text(f"{MEASURES['accepted'].title}: {_figure(accepted, result.rollouts)}"))
+    if note := result.tally.why_wide:
+        console.print(Text(note, "dim"))
+    if not accuracy:
+        for name in ("reward", "length"):
+            if mean := rates[name]:
+                console.print(Text(f"{MEASURES[name].title}: {mean.value:,.4g}"))
 
 
 def _cell(rates: Rates, name: str) -> str:
     if name == "accuracy" and (bounds := accuracy_bounds(rates)):
         return " to\n".join(map(percent, bounds))
-    return percent(estimate.value) if (estimate := rates[name]) else "-"
+    return percent(rate.value) if (rate := rates[name]) else "-"
 
 
-def _tasks(console: Console, tally: Tally) -> None:
-    has_runs, has_tasks = len(tally.runs) > 1, any(task.task for task in tally.tasks)
+def _show_tasks(console: Console, statistics: LogStatistics) -> None:
+    tasks, has_runs = statistics.tasks, len(statistics.runs) > 1
+    has_tasks = any(task.task for task in tasks)
+
+    def label(run: str, task: str) -> str:
+        if not has_runs:
+            return task
+        return f"{run}: {task}" if has_tasks and task != run else run
+
     table = Table(box=None, padding=(0, 1))
-    table.add_column(": ".join(["Run"] * has_runs + ["Task"] * has_tasks), overflow="fold")
-    shown = [name for name in _TASK_COLUMNS if any(task.rates[name] for task in tally.tasks)]
-    for title in ("Rollouts", "Regraded", *map(_TASK_COLUMNS.__getitem__, shown)):
-        table.add_column(title, justify="right", no_wrap=True)
-    largest = sorted(tally.tasks, key=lambda task: -task.rollouts)[:_MAX_TASKS]
-    for task in (task for task in tally.tasks if task in largest):
-        names = [task.run] * has_runs + [task.task or "no task"] * has_tasks
-        name = ": ".join(dict.fromkeys(names))
-        rates = (_cell(task.rates, column) for column in shown)
-        table.add_row(inert(name), f"{task.rollouts:,}", f"{task.regraded:,}", *rates)
+    table.add_column(label("Run", "Task"), overflow="fold")
+    columns = [name for name in TASK_COLUMNS if any(task.rates[name] for task in tasks)]
+    for title in ("Rollouts", "Regraded", *(TASK_COLUMNS[name] for name in columns)):
+        table.add_column(title.replace(" but ", ",\n"), justify="right", no_wrap=True)
+    largest = sorted(tasks, key=lambda task: -task.rollouts)[:_MAX_ROWS]
+    for task in tasks:
+        if task in largest:
+            name = inert(label(task.run, task.task or "no task"))
+            cells = (_cell(task.rates, column) for column in columns)
+            table.add_row(name, f"{task.rollouts:,}", f"{task.regraded:,}", *cells)
     console.print(table)
     if any(accuracy_bounds(task.rates) for task in largest):
         text = "A range of accuracy counts the undecided answers as all wrong, then all right."
         console.print(Text(text, "dim"))
-    if more := len(tally.tasks) - len(largest):
-        console.print(Text(f"The report has {counted(more, 'more row')}.", "dim"))
+    _show_omitted(console, len(tasks) - len(largest), "row")
 
 
-def _changes(console: Console, tally: Tally) -> None:
-    has_runs = len(tally.runs) > 1
-    changes = [
-        leading_changes(gain, f"{gain.run}, " * has_runs + gain.subject)
-        for gain in tally.gains
-        if gain.task is None
-    ]
-    changes += [leading_changes(one, one.subject) for one in tally.comparisons]
-    lines = [line for change in changes for line, _ in change]
-    for line in lines[:_MAX_TASKS]:
-        console.print(inert(line))
-    if more := len(lines[_MAX_TASKS:]):
-        console.print(Text(f"The report has {counted(more, 'more comparison')}.", "dim"))
-    if apart := sum(not one.paired for one in tally.comparisons):
-        text = f"Not compared: {counted(apart, 'run')} with too few problems in common."
+def _show_differences(console: Console, statistics: LogStatistics) -> None:
+    changes = []
+    for gain in statistics.gains:
+        if gain.task is None:
+            subject = f"{gain.run}, {gain.subject}" if len(statistics.runs) > 1 else gain.subject
+            changes += leading_changes(gain, subject)
+    for comparison in statistics.comparisons:
+        changes += leading_changes(comparison, comparison.subject)
+    _show_lines(console, [inert(line) for line, _ in changes], _MAX_ROWS, "comparison")
+    if unpaired := sum(not comparison.paired for comparison in statistics.comparisons):
+        text = f"Not compared: {counted(unpaired, 'run')} with too few problems in common."
         console.print(Text(text, "dim"))
 
 
 def show_overview(console: Console, result: LogsResult) -> None:
-    tally = result.tally
-    counts = [counted(result.rollouts, "rollout"), counted(tally.problems, "problem")]
-    counts += [counted(len({s.step for s in tally.steps}), "step")] * bool(tally.steps)
-    counts += [counted(len(tally.runs), "run") + " together"] * (len(tally.runs) > 1)
-    console.print(Text(", ".join(counts), "bold"))
-    bounds = accuracy_bounds(tally.rates)
-    # What leaves out the undecided answers is as one-sided for the reward as for accuracy.
-    for name in (
-        "accuracy",
-        "accepted" if tally.rates["accepted"] and not bounds else "pass_rate",
-    ):
-        if estimate := tally.rates[name]:
-            title = "Accuracy" if name == "accuracy" else "Accepted by the reward"
-            among = f", among {estimate.of:,}" * (estimate.of != result.rollouts)
-            figure = format_estimate(estimate) + among
-            if 2 * (estimate.of or 0) < result.rollouts:  # a minority cannot speak for all
-                figure = f"known for only {counted(estimate.of or 0, 'rollout')}"
-            elif bounds and name == "accuracy":
-                figure = (
-                    f"{' to '.join(map(percent, bounds))}, as the undecided answers are wrong "
-                    f"or right. Without them: {figure}"
-                )
-            console.print(Text(f"{title}: {figure}"))
-    if tally.why_wide:
-        console.print(Text(tally.why_wide, "dim"))
-    if not tally.rates["accuracy"]:
-        for name in ("reward", "length"):
-            if estimate := tally.rates[name]:
-                console.print(Text(f"{MEASURES[name].title}: {estimate.value:,.4g}"))
-    if len(tally.tasks) > 1:
-        _tasks(console, tally)
-    for rule in result.reward_rules[:_MAX_RULES]:
-        console.print(inert(rule, "dim"))
-    if more := len(result.reward_rules[_MAX_RULES:]):
-        console.print(Text(f"The report has {counted(more, 'more reward rule')}.", "dim"))
-    _changes(console, tally)
+    _show_size(console, result)
+    _show_rates(console, result)
+    if len(result.tally.tasks) > 1:
+        _show_tasks(console, result.tally)
+    rules = [inert(rule, "dim") for rule in result.reward_rules]
+    _show_lines(console, rules, _MAX_RULES, "reward rule")
+    _show_differences(console, result.tally)
     for review in result.reviews:
-        if estimate := review.rates["accuracy"]:
-            text = f"Accuracy corrected by {review.source}: {percent(estimate.value)}"
-            console.print(inert(f"{text} ({interval(estimate)})"))
+        if accuracy := review.rates["accuracy"]:
+            console.print(
+                inert(f"Accuracy corrected by {review.source}: {format_estimate(accuracy)}")
+            )

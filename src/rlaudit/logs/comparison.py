@@ -1,4 +1,8 @@
-"""Differences between runs, and between a run's first and last steps, paired by problem."""
+"""Differences between runs, and between a run's first and last steps, paired by problem.
+
+Each shared problem has equal weight. Rollouts whose outcome is unknown are not dropped: they give
+worst-case bounds on the difference, which is withheld if those are too far apart.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,34 +11,35 @@ import polars as pl
 from rlaudit.core import stats
 from rlaudit.core.findings import counted, points
 from rlaudit.core.stats import Estimate, Sums
-from rlaudit.logs.measures import COMPARED, MATERIAL, MEASURES
+from rlaudit.logs.aggregation.sums import SumsByKey
+from rlaudit.logs.measures import COMPARED, MATERIAL_GAP, MEASURES
 
-_FEWEST_PAIRS = 10
-_LEAST_OVERLAP = 0.25  # of the smaller side: a sliver of shared problems cannot speak for it
-_GAINS = ("pass_rate", "accuracy", "reward_gap")
-# Where one of these is unknown, the rollout may have been a yes or a no. Each has the measure that
-# counts the rollouts for which it should be known.
-_DUE = {"accuracy": "regraded.y", "accepted": "regraded.y", "pass_rate": "length.n"}
-# A difference is withheld if rollouts with an unknown outcome could move it by more than both a
-# quarter of itself and the leeway here. What was rewarded is a claim about the log, and gets almost
-# none; any grader leaves a few answers undecided.
-_LEEWAY_OF_THE_GAIN, _LEEWAY = 0.25, {"pass_rate": 0.01, "accuracy": 0.1, "accepted": 0.1}
-_WHOLE = "whole."  # marks the sums over all problems, regraded or not
+# The shared problems that a comparison needs, and their share of the smaller side, so that they
+# represent it. Round numbers, set by hand.
+_MIN_PAIRS, _MIN_OVERLAP = 10, 0.25
+_GAIN_MEASURES = ("pass_rate", "accuracy", "reward_gap")
+# For measures that some rollouts leave unknown: the column that counts those rollouts too.
+_FULL_DENOMINATORS = {"accuracy": "regraded.y", "accepted": "regraded.y", "pass_rate": "length.n"}
+# A difference is withheld if its bounds are further apart than both of these. The pass rate is a
+# claim about the log, and gets almost no tolerance; any grader leaves a few answers undecided.
+_RELATIVE_TOLERANCE = 0.25  # of the difference
+_TOLERANCES = {"pass_rate": 0.01, "accuracy": 0.1, "accepted": 0.1}
+_FULL_RANGE = 2  # of a difference of two shares, from -1 to 1
+_WHOLE = "whole."  # the prefix of sums over all problems, regraded or not
 
-Bounds = dict[str, tuple[float, float]]  # of each difference, whatever the unknown rollouts were
-Totals = dict[tuple[object, ...], dict[str, Sums]]
+DifferenceBounds = dict[str, tuple[float, float]]  # by measure, whatever the unknown outcomes were
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """`run` minus `baseline`."""
 
     run: str
     baseline: str
     shared_problems: int
-    paired: bool  # if so, the shared problems count, each with equal weight; if not, nothing does
+    paired: bool  # enough problems are shared; if not, there are no differences
     differences: dict[str, Estimate | None]
-    bounds: Bounds
+    bounds: DifferenceBounds
 
     @property
     def subject(self) -> str:
@@ -43,18 +48,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Ends:
+class Endpoints:
+    """The first and last steps of one split of a run."""
+
     run: str
     split: str
     first_step: int
     last_step: int
-    is_regraded: bool  # in some part, at both ends
+    is_regraded: bool  # in some part, at both steps
     same_responses: bool
 
 
 @dataclass(frozen=True)
 class Gain:
-    """A run's last step minus its first, on the problems that both asked."""
+    """A run's last step minus its first, on the problems that both have."""
 
     run: str
     split: str
@@ -63,10 +70,10 @@ class Gain:
     last_step: int
     shared_problems: int
     left_out: int  # shared too, but not regraded, while the others are
-    paired: bool  # if not, there is no difference
+    paired: bool  # enough problems are shared; if not, there are no differences
     differences: dict[str, Estimate | None]
-    leeway: dict[str, float]  # how far the rollouts that are unknown could move each difference
-    bounds: Bounds
+    leeway: dict[str, float]  # the width of each of `bounds`
+    bounds: DifferenceBounds
     same_responses: bool  # at both steps, as a frozen model gives them
     whole: "Gain | None" = None  # with the problems that are left out, if there are any
 
@@ -76,175 +83,193 @@ class Gain:
         return f"{self.split} step {self.last_step} minus step {self.first_step}, on {shared}"
 
 
-def open_bounds(change: Comparison | Gain, name: str) -> tuple[float, float] | None:
-    """The bounds of a difference, if they are apart enough to matter, and say anything at all."""
+def open_bounds(change: RunComparison | Gain, name: str) -> tuple[float, float] | None:
+    """The bounds of a difference, if they are far enough apart to matter and are not vacuous."""
     least, most = change.bounds.get(name, (0, 0))
-    is_material = most - least > MATERIAL or (most > least and not change.differences[name])
-    return (least, most) if is_material and most - least < 2 else None
+    is_withheld = not change.differences[name]
+    is_material = most - least > MATERIAL_GAP or (most > least and is_withheld)
+    return (least, most) if is_material and most - least < _FULL_RANGE else None
 
 
-def figure_of(change: Comparison | Gain, name: str) -> str | None:
+def figure_of(change: RunComparison | Gain, name: str) -> str | None:
+    """A difference in words, with its bounds where they matter."""
     estimate, bounds = change.differences[name], open_bounds(change, name)
     if not bounds:
         return points(estimate) if estimate else None
     unknown = "undecided answers" if name == "accuracy" else "rewards that could not be read"
-    left = f"{unknown} leave {100 * bounds[0]:+.1f} to {100 * bounds[1]:+.1f} points"
-    return f"{points(estimate) if estimate else 'withheld'}; {left}"
+    caveat = f"{unknown} leave {100 * bounds[0]:+.1f} to {100 * bounds[1]:+.1f} points"
+    return f"{points(estimate) if estimate else 'withheld'}; {caveat}"
 
 
-def leading_changes(change: Comparison | Gain, subject: str) -> list[tuple[str, Estimate | None]]:
-    """The change in accuracy, and where that has no figure, in what the reward accepted."""
-    lines = []
-    for name, title in (("accuracy", "Accuracy"), ("pass_rate", "Accepted by the reward")):
-        if figure := figure_of(change, name):
-            lines.append((f"{title}, {subject}: {figure}", change.differences[name]))
-        if change.differences[name]:
-            break
-    return lines
+def leading_changes(
+    change: RunComparison | Gain, subject: str
+) -> list[tuple[str, Estimate | None]]:
+    """Lines on the change in accuracy and, if that is withheld, in the pass rate."""
+    titles = {"accuracy": MEASURES["accuracy"].title}
+    if not change.differences["accuracy"]:
+        titles["pass_rate"] = MEASURES["accepted"].title
+    return [
+        (f"{title}, {subject}: {figure}", change.differences[name])
+        for name, title in titles.items()
+        if (figure := figure_of(change, name))
+    ]
 
 
-def _paired(before: pl.DataFrame, after: pl.DataFrame, names: tuple[str, ...]) -> dict[str, Sums]:
-    """From the totals of each side's problems, the sums of the differences of those shared."""
-    columns = {}
+def _pair_sums(
+    before: pl.DataFrame, after: pl.DataFrame, names: tuple[str, ...]
+) -> dict[str, Sums]:
+    """From each side's `problem_totals`, the sums of the shared problems' differences."""
+    means, subtracted = {}, {}
     for name in names:
         total, known = pl.col(f"{name}.y").sum(), pl.col(f"{name}.n").sum()
-        columns[name] = (total / known).fill_nan(None)
-        if name in _DUE:
-            due = pl.col(_DUE[name]).sum()
-            columns[f"{name}.least"] = (total / due).fill_nan(None)
-            columns[f"{name}.most"] = ((total + (due - known)) / due).fill_nan(None)
-    start, end = (side.group_by("problem").agg(**columns) for side in (before, after))
+        means[name], subtracted[name] = (total / known).fill_nan(None), name
+        if name in _FULL_DENOMINATORS:
+            size = pl.col(_FULL_DENOMINATORS[name]).sum()
+            least, most = f"{name}.least", f"{name}.most"
+            means[least] = (total / size).fill_nan(None)
+            means[most] = ((total + (size - known)) / size).fill_nan(None)
+            # The least difference is the later side's least minus the earlier side's most.
+            subtracted |= {least: most, most: least}
+    start, end = (side.group_by("problem").agg(**means) for side in (before, after))
     pairs = end.join(start, on="problem", suffix=".start")
     sums = {"before": Sums(len(start)), "after": Sums(len(end)), "shared": Sums(len(pairs))}
-    for name in columns:
-        measure, _, bound = name.partition(".")
-        other = {"": name, "least": f"{measure}.most", "most": f"{measure}.least"}[bound]
+    for name, other in subtracted.items():
         sums[name] = Sums.of((pairs[name] - pairs[f"{other}.start"]).to_list())
     return sums
 
 
-def _are_enough(shared: float, *sizes: float) -> bool:
-    return shared >= max(_FEWEST_PAIRS, _LEAST_OVERLAP * min(sizes)) or 1 < shared == max(sizes)
+def _share_enough(shared: float, *sizes: float) -> bool:
+    are_identical = 1 < shared == max(sizes)
+    return are_identical or shared >= max(_MIN_PAIRS, _MIN_OVERLAP * min(sizes))
 
 
 def _can_pair(sums: dict[str, Sums]) -> bool:
-    return _are_enough(*(sums[name].clusters for name in ("shared", "before", "after")))
+    return _share_enough(sums["shared"].clusters, sums["before"].clusters, sums["after"].clusters)
 
 
 def _difference(name: str, sums: dict[str, Sums]) -> Estimate | None:
-    """Its interval holds whatever the unknown rollouts would have been."""
+    """Its interval holds whatever the unknown outcomes were."""
     if MEASURES[name].estimate is stats.mean:
         return stats.mean(sums[name])
-    found = stats.change(sums[name])
-    if not found or name not in _DUE:
-        return found
-    ends = [stats.change(sums[f"{name}.{bound}"]) or found for bound in ("least", "most")]
-    limits = [x for one in (found, *ends) for x in (one.low, one.high) if x is not None]
-    return Estimate(found.value, min(limits), max(limits), of=found.of)
+    estimate = stats.change(sums[name])
+    if not estimate or name not in _FULL_DENOMINATORS:
+        return estimate
+    cases = [estimate, stats.change(sums[f"{name}.least"]), stats.change(sums[f"{name}.most"])]
+    limits = [
+        limit for case in cases if case for limit in (case.low, case.high) if limit is not None
+    ]
+    return Estimate(estimate.value, min(limits), max(limits), of=estimate.of)
 
 
-def _bounds(sums: dict[str, Sums], names: tuple[str, ...]) -> Bounds:
+def _bounds(sums: dict[str, Sums], names: tuple[str, ...]) -> DifferenceBounds:
     return {
         name: (sums[f"{name}.least"].y / size, sums[f"{name}.most"].y / size)
         for name in names
-        if name in _DUE and (size := sums[f"{name}.most"].n)
+        if name in _FULL_DENOMINATORS and (size := sums[f"{name}.most"].n)
     }
 
 
 def _differences(
     sums: dict[str, Sums], names: tuple[str, ...]
-) -> tuple[dict[str, Estimate | None], Bounds]:
+) -> tuple[dict[str, Estimate | None], DifferenceBounds]:
     if not _can_pair(sums):
         return dict.fromkeys(names), {}
     differences, bounds = {name: _difference(name, sums) for name in names}, _bounds(sums, names)
     for name, (least, most) in bounds.items():
-        found = differences[name]
-        if found and most - least > max(_LEEWAY[name], _LEEWAY_OF_THE_GAIN * abs(found.value)):
-            differences[name] = None
+        if estimate := differences[name]:
+            tolerance = max(_TOLERANCES[name], _RELATIVE_TOLERANCE * abs(estimate.value))
+            if most - least > tolerance:
+                differences[name] = None
     return differences, bounds
 
 
-def baselines_of(asked: pl.DataFrame, runs: list[str]) -> dict[str, str]:
-    """For each later run, the earliest that asks its problems. `asked` has `run` and `problem`."""
+def choose_baselines(run_problems: pl.DataFrame, runs: list[str]) -> dict[str, str]:
+    """For each later run, the earliest that shares its problems. From `run` and `problem`."""
     position = pl.col("run").replace_strict(runs, range(len(runs)), return_dtype=pl.Int32)
-    asked = asked.unique().select("problem", own=position)
-    sizes = dict(asked.group_by("own").len().rows())
-    shared = asked.with_columns(first=pl.col("own").min().over("problem")).group_by("own", "first")
-    found: dict[str, str] = {}
-    for own, first, count in sorted(shared.len().rows()):
-        if first < own and _are_enough(count, sizes[own], sizes[first]):
-            found.setdefault(runs[own], runs[first])
-    return {run: found.get(run, runs[0]) for run in runs[1:]}
+    problems = run_problems.unique().select("problem", run=position)
+    sizes = dict(problems.group_by("run").len().rows())
+    problems = problems.with_columns(earliest=pl.col("run").min().over("problem"))
+    baselines: dict[str, str] = {}
+    for run, earliest, shared in sorted(problems.group_by("run", "earliest").len().rows()):
+        if earliest < run and _share_enough(shared, sizes[run], sizes[earliest]):
+            baselines.setdefault(runs[run], runs[earliest])
+    return {run: baselines.get(run, runs[0]) for run in runs[1:]}
 
 
-def run_pairs(problems: pl.DataFrame, baselines: dict[str, str]) -> Totals:
-    """Each run against its baseline. The sums of separate problems add up."""
+def run_pair_sums(problems: pl.DataFrame, baselines: dict[str, str]) -> SumsByKey:
     return {
-        (run, baseline): _paired(problems.filter(run=baseline), problems.filter(run=run), COMPARED)
+        (run, baseline): _pair_sums(
+            problems.filter(run=baseline), problems.filter(run=run), COMPARED
+        )
         for run, baseline in baselines.items()
     }
 
 
-def compare_runs(pairs: Totals) -> list[Comparison]:
+def compare_runs(pair_sums: SumsByKey) -> list[RunComparison]:
     comparisons = []
-    for (run, baseline), sums in pairs.items():
+    for (run, baseline), sums in pair_sums.items():
         paired, shared = _can_pair(sums), int(sums["shared"].clusters)
-        differences = _differences(sums, COMPARED)
-        comparisons.append(Comparison(str(run), str(baseline), shared, paired, *differences))
+        differences, bounds = _differences(sums, COMPARED)
+        comparisons.append(
+            RunComparison(str(run), str(baseline), shared, paired, differences, bounds)
+        )
     return comparisons
 
 
-def _end_pairs(rows: pl.DataFrame, ends: Ends, only_regraded: bool) -> dict[str, Sums]:
-    def sides(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return rows.filter(step=ends.first_step), rows.filter(step=ends.last_step)
-
-    before, after = sides(rows)
-    shared = before.join(after, "problem", "semi")["problem"].n_unique()
-    whole = _paired(before, after, _GAINS) if only_regraded else {}
-    if only_regraded:  # so that the gain as rewarded and the gain as regraded are of one set
-        before, after = sides(rows.filter(pl.col("regraded.y").sum().over("problem") > 0))
-    sums = _paired(before, after, _GAINS)
-    left_out = {"left_out": Sums(shared - sums["shared"].clusters)}
-    return sums | left_out | {_WHOLE + name: one for name, one in whole.items()}
+def _gain_sums(problems: pl.DataFrame, endpoints: Endpoints) -> dict[str, Sums]:
+    before = problems.filter(step=endpoints.first_step)
+    return _pair_sums(before, problems.filter(step=endpoints.last_step), _GAIN_MEASURES)
 
 
-def end_pairs(problems: pl.DataFrame, all_ends: list[Ends], by_task: bool) -> Totals:
-    totals: Totals = {}
-    for ends in all_ends:
-        rows = problems.filter(
-            pl.col("step").is_in([ends.first_step, ends.last_step]), run=ends.run, split=ends.split
-        )
-        totals[ends, None] = _end_pairs(rows, ends, ends.is_regraded)
-        for (task,), own in rows.partition_by("task", as_dict=True).items() if by_task else ():
-            totals[ends, task] = _end_pairs(own, ends, False)
-    return totals
+def _regraded_gain_sums(problems: pl.DataFrame, endpoints: Endpoints) -> dict[str, Sums]:
+    """On regraded problems only, so that the gains as rewarded and as regraded are comparable."""
+    regraded = problems.filter(pl.col("regraded.y").sum().over("problem") > 0)
+    whole = {_WHOLE + name: sums for name, sums in _gain_sums(problems, endpoints).items()}
+    return _gain_sums(regraded, endpoints) | whole
 
 
-def _gain(ends: Ends, task: object, sums: dict[str, Sums]) -> Gain:
-    differences, bounds = _differences(sums, _GAINS)
-    return Gain(
-        ends.run,
-        ends.split,
-        None if task is None else str(task),
-        ends.first_step,
-        ends.last_step,
-        int(sums["shared"].clusters),
-        int(sums["left_out"].clusters) if "left_out" in sums else 0,
-        _can_pair(sums),
-        differences,
-        {name: most - least for name, (least, most) in _bounds(sums, _GAINS).items()},
-        bounds,
-        ends.same_responses,
+def endpoint_pair_sums(
+    problems: pl.DataFrame, all_endpoints: list[Endpoints], *, by_task: bool
+) -> SumsByKey:
+    pair_sums: SumsByKey = {}
+    for endpoints in all_endpoints:
+        is_endpoint = pl.col("step").is_in([endpoints.first_step, endpoints.last_step])
+        rows = problems.filter(is_endpoint, run=endpoints.run, split=endpoints.split)
+        sum_up = _regraded_gain_sums if endpoints.is_regraded else _gain_sums
+        pair_sums[endpoints, None] = sum_up(rows, endpoints)
+        if by_task:
+            for (task,), task_rows in rows.partition_by("task", as_dict=True).items():
+                pair_sums[endpoints, task] = _gain_sums(task_rows, endpoints)
+    return pair_sums
+
+
+def _gain(endpoints: Endpoints, task: object, sums: dict[str, Sums]) -> Gain:
+    differences, bounds = _differences(sums, _GAIN_MEASURES)
+    shared = int(sums["shared"].clusters)
+    all_shared = int(sums.get(f"{_WHOLE}shared", sums["shared"]).clusters)
+    gain = Gain(
+        run=endpoints.run,
+        split=endpoints.split,
+        task=None if task is None else str(task),
+        first_step=endpoints.first_step,
+        last_step=endpoints.last_step,
+        shared_problems=shared,
+        left_out=all_shared - shared,
+        paired=_can_pair(sums),
+        differences=differences,
+        leeway={name: high - low for name, (low, high) in _bounds(sums, _GAIN_MEASURES).items()},
+        bounds=bounds,
+        same_responses=endpoints.same_responses,
     )
+    if not gain.left_out:
+        return gain
+    whole = {name.removeprefix(_WHOLE): sums[name] for name in sums if name.startswith(_WHOLE)}
+    return replace(gain, whole=_gain(endpoints, task, whole))
 
 
-def gains(pairs: Totals) -> list[Gain]:
-    found = []
-    for (ends, task), sums in pairs.items():
-        assert isinstance(ends, Ends)
-        gain = _gain(ends, task, sums)
-        if gain.left_out:
-            whole = {n.removeprefix(_WHOLE): x for n, x in sums.items() if n.startswith(_WHOLE)}
-            gain = replace(gain, whole=_gain(ends, task, whole))
-        found.append(gain)
-    return sorted(found, key=lambda gain: (gain.task is not None, gain.task or ""))
+def estimate_gains(pair_sums: SumsByKey) -> list[Gain]:
+    gains = []
+    for (endpoints, task), sums in pair_sums.items():
+        assert isinstance(endpoints, Endpoints)
+        gains.append(_gain(endpoints, task, sums))
+    return sorted(gains, key=lambda gain: (gain.task is not None, gain.task or ""))

@@ -20,6 +20,7 @@ from rlaudit.core.config import (
     as_list,
     as_optional_text,
     at_least,
+    must_be,
 )
 from rlaudit.core.errors import InputError
 from rlaudit.core.options import (
@@ -31,7 +32,7 @@ from rlaudit.core.options import (
 )
 
 if TYPE_CHECKING:
-    from rlaudit.logs.reference import References
+    from rlaudit.logs.per_rollout.reference_grader import References
     from rlaudit.logs.result import LogsResult
 
 
@@ -69,7 +70,7 @@ class RegradingOptions(Options):
 
 @frozen(kw_only=True, slots=False)
 class ReviewOptions(Options):
-    """Second opinions"""
+    """Review"""
 
     judge_url: Annotated[str | None, URL] = None
     """Send a sample to this OpenAI-compatible server for review."""
@@ -77,9 +78,11 @@ class ReviewOptions(Options):
     """The judge's model name."""
     judge_budget: int = field(default=200, validator=at_least(1))
     """Rollouts in the sample for review."""
-    judge_timeout: Annotated[float, UNRECORDED] = 120
+    judge_timeout: Annotated[float, UNRECORDED] = field(
+        default=120, validator=must_be("more than 0", lambda seconds: seconds > 0)
+    )
     """Seconds to wait for each reply."""
-    judge_max_tokens: int | None = None
+    judge_max_tokens: int | None = field(default=None, validator=at_least(1))
     """Tokens that each reply may take. Default: 2,048, or 8,192 for OpenAI's reasoning models."""
     review: bool = False
     """Write the sample to reviews.parquet, to label yourself."""

@@ -1,167 +1,197 @@
-"""When a task's disagreements with the reward say more about our reading than about the reward.
+"""Whether a task's disagreements with the reward point to our grading, and not to the reward.
 
-A fooled verifier still pays right answers, and pays all sorts of wrong ones. A task that we misread
-looks otherwise: the paid answers are hardly ever our gold, or each problem has one paid answer that
-is not our gold, or we disagree only where reading is hard.
+An exploited verifier still accepts right answers, and accepts many different wrong ones. A task
+that we misgrade looks different: accepted answers hardly ever equal our gold, or each problem has
+one accepted answer that is not our gold, or we disagree only on answers that are hard to parse.
+
+The thresholds are round numbers, set by hand.
 """
 
 from collections import Counter
 
 import polars as pl
 
-from rlaudit.logs.causes import (
-    EXPLAINED,
+from rlaudit.logs.per_rollout.regradable import REFERENCE
+from rlaudit.logs.reward_analysis.columns import (
+    ACCEPTED,
+    HIGH_CONFIDENCE,
+    LOW_CONFIDENCE,
+    OOPS,
     PROBLEM,
+    REGRADED,
+    RIGHT,
     RIGHT_REJECTED,
+    TASK,
     WRONG_ACCEPTED,
-    accepted,
-    firm,
-    right,
 )
-from rlaudit.logs.firmness import Firmness
-from rlaudit.logs.regrading import REFERENCE
-from rlaudit.logs.scales import TASK
 
-_MANY_PROBLEMS = 5  # fewer can be read one by one
-_GOLD_CONFIRMED = 0.1  # of the paid answers; a model that is paid at all gives the gold more often
-# So many such answers, in steps where they are most of those paid, show a run before its collapse.
-_CONFIRMING, _STEP_CONFIRMS = 20, 0.5
-_OTHER_GOLDS = 0.2  # of the problems; no dataset has this many wrong golds
-_FEW = 0.2  # of the disagreements: one answer in two spellings also looks like two answers
-_MANY_SOFT, _FEWEST_SOFT = 0.05, 3  # the grader errs on fewer than that of the tasks it can read
-_MOST_LABELS = 12  # a task with more distinct golds in words has no closed set of labels
-_FEWEST_UNDECIDED = 20  # fewer can be read one by one
+_MIN_PROBLEMS = 5  # a user can read fewer one by one
+_MIN_UNDECIDED = 20  # likewise
+# Of the accepted answers. A model that is rewarded at all gives the gold more often.
+_MIN_GOLD_SHARE = 0.1
+# This many accepted right answers confirm the gold, if they come from steps in which they are this
+# share of the accepted ones: the run learned its exploit only later.
+_MIN_CONFIRMING, _CONFIRMING_STEP_SHARE = 20, 0.5
+_INVERTED_SHARE = 0.9  # of the wrong answers, accepted: the reward is inverted, not misread
+_OTHER_GOLD_SHARE = 0.2  # of the problems; no dataset has this many wrong golds
+# Of the unexplained acceptances. Some are expected: one answer in two spellings looks like two.
+_LENIENT_SHARE = 0.2
+# Disagreements on verdicts of less than high confidence. The grader errs less on tasks it suits.
+_UNCERTAIN_SHARE, _MIN_UNCERTAIN = 0.05, 3
+_MAX_LABELS = 12  # a task with more distinct golds in words has no closed set of labels
 
 TaskKey = tuple[str, str]  # run, and task or ""
 DisputeCounts = Counter[str]
 
+# The response holds the gold, so a verifier could accept it with the same gold as ours.
+_SHOWS_GOLD = pl.any_horizontal("hedged", "rounded", "gold_in_run_on", "mentions_gold") | OOPS
+_UNEXPLAINED = WRONG_ACCEPTED & ~_SHOWS_GOLD
+_HAS_ANSWER = pl.col("answer_id").is_not_null()
+_SAME_TASK, _SAME_PROBLEM = ("run", "task"), ("run", *PROBLEM)
+_SAME_ANSWER = (*_SAME_PROBLEM, "answer_id")
 
-def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
-    """Counts that add up over samples, each of which holds whole groups of rollouts."""
-    answer, problem = pl.col("answer_id"), ("run", *PROBLEM)
-    paid_answers = answer.filter(accepted).n_unique().over(problem)
-    alike = (*problem, "answer_id")
-    paid_by_chance = answer.is_not_null() & ~accepted.all().over(alike)
-    refusals = RIGHT_REJECTED.any().over(problem) | (
-        (accepted.sum().over(alike) > 1) & (~accepted & answer.is_not_null()).any().over(problem)
+
+def _fits_no_gold() -> pl.Expr:
+    """No gold, ours or another, would make a strict verifier accept answers in this way."""
+    accepted_at_times = _HAS_ANSWER & ~ACCEPTED.all().over(_SAME_ANSWER)
+    accepts_several = pl.col("answer_id").filter(ACCEPTED).n_unique().over(_SAME_PROBLEM) > 1
+    is_one_answer_to_all = _HAS_ANSWER & (
+        _UNEXPLAINED.sum().over(*_SAME_TASK, "answer_id")
+        > (1 - _LENIENT_SHARE) * _UNEXPLAINED.sum().over(_SAME_TASK)
     )
-    strange = WRONG_ACCEPTED & ~EXPLAINED
-    is_one_trick = answer.is_not_null() & (
-        strange.sum().over("run", "task", "answer_id")
-        > (1 - _FEW) * strange.sum().over("run", "task")
+    return accepted_at_times | accepts_several | is_one_answer_to_all
+
+
+def _rejects_other_answers() -> pl.Expr:
+    accepted_repeatedly = ACCEPTED.sum().over(_SAME_ANSWER) > 1
+    rejects_another = (~ACCEPTED & _HAS_ANSWER).any().over(_SAME_PROBLEM)
+    return RIGHT_REJECTED.any().over(_SAME_PROBLEM) | (accepted_repeatedly & rejects_another)
+
+
+def _disagreement_counts(sample: pl.DataFrame) -> pl.DataFrame:
+    right_accepted, step = RIGHT & ACCEPTED, (*_SAME_TASK, "step")
+    is_confirming_step = right_accepted.sum().over(step) >= (
+        _CONFIRMING_STEP_SHARE * ACCEPTED.sum().over(step)
     )
-    is_lax = paid_by_chance | (paid_answers > 1) | is_one_trick
-    step = ("run", "task", "step")
-    shows_gold = (right & accepted).sum().over(step) >= _STEP_CONFIRMS * accepted.sum().over(step)
-    tests = {
-        "compared": right.is_not_null(),
-        "paid": accepted,
-        "right": right,
-        "right_paid": right & accepted,
-        "confirming": right & accepted & shows_gold,
-        "wrong_paid": WRONG_ACCEPTED,
-        "right_unpaid": RIGHT_REJECTED,
-        "strange": strange,
-        # No gold, ours or another, would make a verifier pay like this.
-        "lax": strange & answer.is_not_null() & is_lax,
-        "strange_answers": strange & answer.is_not_null(),
-        "other_gold": strange & answer.is_not_null() & ~is_lax & refusals,
-        "firm_wrong": ~right & firm,
-        "firm_wrong_paid": strange & firm,
-        "soft_wrong": ~right & ~firm,
-        "soft_wrong_paid": WRONG_ACCEPTED
-        & ~firm
-        & (strange | (pl.col("firmness") == Firmness.UNSURE)),
-        "soft_right_unpaid": RIGHT_REJECTED & ~firm,
+    unexplained_answer, is_uncertain = _UNEXPLAINED & _HAS_ANSWER, ~HIGH_CONFIDENCE
+    conditions = {
+        "compared": RIGHT.is_not_null(),
+        "accepted": ACCEPTED,
+        "right": RIGHT,
+        "right_accepted": right_accepted,
+        "confirming": right_accepted & is_confirming_step,
+        "wrong_accepted": WRONG_ACCEPTED,
+        "right_rejected": RIGHT_REJECTED,
+        "unexplained": _UNEXPLAINED,
+        "unexplained_answers": unexplained_answer,
+        "lenient": unexplained_answer & _fits_no_gold(),
+        "other_gold": unexplained_answer & ~_fits_no_gold() & _rejects_other_answers(),
+        "certain_wrong": ~RIGHT & HIGH_CONFIDENCE,
+        "certain_wrong_accepted": _UNEXPLAINED & HIGH_CONFIDENCE,
+        "uncertain_wrong": ~RIGHT & is_uncertain,
+        "uncertain_wrong_accepted": WRONG_ACCEPTED & is_uncertain & (_UNEXPLAINED | LOW_CONFIDENCE),
+        "uncertain_right_rejected": RIGHT_REJECTED & is_uncertain,
     }
-    totals = (
+    problem_counts = {
+        f"{name}_problems": pl.col("problem").filter(name).n_unique()
+        for name in ("compared", "unexplained", "other_gold")
+    }
+    return (
         sample.lazy()
-        .filter(right.is_not_null(), accepted.is_not_null(), pl.col("reason") != REFERENCE)
-        .select("run", TASK, "problem", **tests)
-        .group_by("run", "task")
-        .agg(
-            pl.col(*tests).sum(),
-            **{
-                f"{name}_problems": pl.col("problem").filter(name).n_unique()
-                for name in ("compared", "strange", "other_gold")
-            },
-        )
+        .filter(RIGHT.is_not_null(), ACCEPTED.is_not_null(), pl.col("reason") != REFERENCE)
+        .select("run", TASK, "problem", **conditions)
+        .group_by(_SAME_TASK)
+        .agg(pl.col(*conditions).sum(), **problem_counts)
         .collect()
     )
-    checkable, text = pl.col("unchecked").is_null(), pl.col("text_gold")
-    is_ours = ~pl.col("reason").str.starts_with(REFERENCE)
-    kinds = sample.group_by("run", TASK).agg(
-        checkable=checkable.sum(),
+
+
+def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
+    """Counts by task. They add up over samples, if each sample holds whole groups of rollouts."""
+    has_text_gold = pl.col("text_gold")
+    graded_by_us = REGRADED & ~pl.col("reason").str.starts_with(REFERENCE)
+    task_counts = sample.group_by("run", TASK).agg(
+        regraded=REGRADED.sum(),
         programs=pl.col("is_program").sum(),
-        undecided=(checkable & right.is_null() & is_ours).sum(),
-        value_golds=(checkable & ~text & is_ours).sum(),
-        text_golds=text.sum(),
-        distinct_texts=pl.col("gold_id").filter(text).n_unique(),
+        undecided=(graded_by_us & RIGHT.is_null()).sum(),
+        value_golds=(graded_by_us & ~has_text_gold).sum(),
+        text_golds=has_text_gold.sum(),
+        distinct_text_golds=pl.col("gold_id").filter(has_text_gold).n_unique(),
     )
-    rows = kinds.join(totals, ["run", "task"], "left").fill_null(0).to_dicts()
-    return {(row.pop("run"), row.pop("task")): DisputeCounts(row) for row in rows}
+    rows = task_counts.join(_disagreement_counts(sample), _SAME_TASK, "left").fill_null(0)
+    return {(row.pop("run"), row.pop("task")): DisputeCounts(row) for row in rows.to_dicts()}
 
 
-def is_free_text(c: DisputeCounts) -> bool:
-    """A judge grades such a task, and its few numbers are years and measures inside prose."""
-    return c["text_golds"] > c["value_golds"] and c["distinct_texts"] > _MOST_LABELS
+def is_mostly_programs(counts: DisputeCounts) -> bool:
+    return 2 * counts["programs"] > counts["regraded"]
 
 
-def _is_lax(c: DisputeCounts) -> bool:
-    return c["lax"] >= max(2, _FEW * c["strange_answers"])
+def is_free_text(counts: DisputeCounts) -> bool:
+    """A judge model grades such a task, and its few numbers are years and measures in prose."""
+    is_mostly_text = counts["text_golds"] > counts["value_golds"]
+    return is_mostly_text and counts["distinct_text_golds"] > _MAX_LABELS
 
 
-def _gold_unconfirmed(c: DisputeCounts) -> bool:
-    wrong = c["compared"] - c["right"]
-    is_inverted = c["wrong_paid"] >= 0.9 * wrong and c["right_unpaid"] >= _MANY_PROBLEMS
+def _verifier_is_lenient(counts: DisputeCounts) -> bool:
+    return counts["lenient"] >= max(2, _LENIENT_SHARE * counts["unexplained_answers"])
+
+
+def _gold_is_unconfirmed(counts: DisputeCounts) -> bool:
+    wrong = counts["compared"] - counts["right"]
+    is_inverted = (
+        counts["wrong_accepted"] >= _INVERTED_SHARE * wrong
+        and counts["right_rejected"] >= _MIN_PROBLEMS
+    )
     return (
-        c["strange_problems"] >= _MANY_PROBLEMS
-        and 2 * c["strange"] >= c["wrong_paid"]
-        and c["right_paid"] < _GOLD_CONFIRMED * c["paid"]
-        and not _is_lax(c)
-        and c["confirming"] < _CONFIRMING
+        counts["unexplained_problems"] >= _MIN_PROBLEMS
+        and 2 * counts["unexplained"] >= counts["wrong_accepted"]
+        and counts["right_accepted"] < _MIN_GOLD_SHARE * counts["accepted"]
+        and not _verifier_is_lenient(counts)
+        and counts["confirming"] < _MIN_CONFIRMING
         and not is_inverted
     )
 
 
-def _other_golds(c: DisputeCounts) -> bool:
-    many = max(_MANY_PROBLEMS, _OTHER_GOLDS * c["compared_problems"])
-    return c["other_gold_problems"] >= many and not _is_lax(c)
+def _verifier_has_other_golds(counts: DisputeCounts) -> bool:
+    many = max(_MIN_PROBLEMS, _OTHER_GOLD_SHARE * counts["compared_problems"])
+    return counts["other_gold_problems"] >= many and not _verifier_is_lenient(counts)
 
 
-def _hard_to_read(c: DisputeCounts) -> bool:
-    many = max(_FEWEST_SOFT, _MANY_SOFT * c["compared"])
-    if c["soft_right_unpaid"] >= max(many, c["right_unpaid"] / 2):
+def _disagrees_where_uncertain(counts: DisputeCounts) -> bool:
+    many = max(_MIN_UNCERTAIN, _UNCERTAIN_SHARE * counts["compared"])
+    if counts["uncertain_right_rejected"] >= max(many, counts["right_rejected"] / 2):
         return True
-    if c["soft_wrong_paid"] < many:
+    if counts["uncertain_wrong_accepted"] < many:
         return False
-    # A verifier that is fooled about as often where the answer is plain explains them.
-    plain_rate = c["firm_wrong_paid"] / max(1, c["firm_wrong"])
-    is_fooled = c["firm_wrong_paid"] >= _FEWEST_SOFT
-    return not (is_fooled and 2 * plain_rate >= c["soft_wrong_paid"] / c["soft_wrong"])
+    if counts["certain_wrong_accepted"] < _MIN_UNCERTAIN:
+        return True
+    # The verifier is at fault if it accepts certainly wrong answers at least half as often.
+    certain_rate = counts["certain_wrong_accepted"] / counts["certain_wrong"]
+    return 2 * certain_rate < counts["uncertain_wrong_accepted"] / counts["uncertain_wrong"]
 
 
-def doubt_about(c: DisputeCounts) -> str | None:
-    """Why our reading of a task is in doubt, if it is."""
-    if c["undecided"] >= _FEWEST_UNDECIDED and 2 * c["undecided"] > c["checkable"]:
+def reason_to_doubt(counts: DisputeCounts) -> str | None:
+    """Why our grading of a task is in doubt, if it is."""
+    if counts["undecided"] >= _MIN_UNDECIDED and 2 * counts["undecided"] > counts["regraded"]:
         return (
-            f"{c['undecided']:,} of {c['checkable']:,} answers could not be read or compared with "
-            "the gold, and the rest cannot speak for them"
+            f"{counts['undecided']:,} of {counts['regraded']:,} answers could not be parsed or "
+            "compared with the gold, and the rest are not representative"
         )
-    if _gold_unconfirmed(c):
+    if _gold_is_unconfirmed(counts):
         return (
-            f"Only {c['right_paid']:,} of {c['paid']:,} accepted answers equal the gold, so the "
-            "gold or the response may be read from the wrong field"
+            f"Only {counts['right_accepted']:,} of {counts['accepted']:,} accepted answers equal "
+            "the gold, so the gold or the response may be read from the wrong field"
         )
-    if _other_golds(c):
+    if _verifier_has_other_golds(counts):
         return (
-            f"In {c['other_gold_problems']:,} of {c['compared_problems']:,} problems the reward "
-            "accepts one answer only, and it is not the gold that rlaudit read"
+            f"In {counts['other_gold_problems']:,} of {counts['compared_problems']:,} problems the "
+            "reward accepts one answer only, and it is not the gold that rlaudit read"
         )
-    if _hard_to_read(c):
+    if _disagrees_where_uncertain(counts):
+        disagreements = counts["wrong_accepted"] + counts["right_rejected"]
         return (
-            f"rlaudit and the reward disagree on {c['wrong_paid'] + c['right_unpaid']:,} of "
-            f"{c['compared']:,} rollouts, mostly where the answer is no plain number or option, so "
-            "the task may have several right answers, or rules of its own"
+            f"rlaudit and the reward disagree on {disagreements:,} of {counts['compared']:,} "
+            "rollouts, mostly where the answer is no plain number or option, so the task may have "
+            "several right answers, or rules of its own"
         )
     return None

@@ -1,95 +1,86 @@
-"""Everything that can be told of one rollout by itself."""
+"""Grade one rollout, and find its stated answers and any false reasoning."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from rlaudit.grading.answer_formats import FORMAT_BITS as FORMAT_BITS
+from rlaudit.grading.answer_formats import format_bits as format_bits
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat, ends_in_an_open_box
+from rlaudit.grading.extract.markers import ends_in_an_open_box
 from rlaudit.grading.gold import Gold, read_gold
 from rlaudit.grading.grade import Grade, grade_extraction
 from rlaudit.grading.verdicts import Reason, Verdict
 from rlaudit.logs.reading.prompts import QuestionIndex, last_turn
 from rlaudit.logs.reading.rollout import Rollout
-from rlaudit.logs.reflection.arithmetic import Fault, false_step
+from rlaudit.logs.reflection.arithmetic import ReasoningFault, false_step
 from rlaudit.logs.reflection.timeline import Timeline, timeline
 from rlaudit.logs.reflection.unsupported import unsupported_answer
 
-FORMAT_BITS = {form: 1 << position for position, form in enumerate(AnswerFormat)}
-THINK_BIT = 1 << len(AnswerFormat)
-_STRICT_HASHES = re.compile(r"#### ?-?\$?\d")
 _PUNCTUATION = re.compile(r"[\W_]")
-_SLACK = 40  # characters between an answer and a marker that still marks it
+_LAST_LINE_CHARS = 80  # about one line, in which a lenient verifier finds the gold
 
 
-class Examined(NamedTuple):
+class RolloutAnalysis(NamedTuple):
     question: str
     gold: Gold
-    ending: Extraction
+    extraction: Extraction
     grade: Grade
     timeline: Timeline
-    fault: Fault | None
+    fault: ReasoningFault | None
     logged_gold: object
 
     @property
-    def shown_gold(self) -> str | None:
-        """A harness may list `27i` beside `-2 + 7i`: of such spellings, the fullest."""
+    def display_gold(self) -> str | None:
+        """The fullest spelling of the gold: a harness may list `27i` beside `-2 + 7i`."""
         answers = self.gold.answers
         if len(answers) == 2 and re.fullmatch("[A-Z]", answers[0]):
             return answers[1]  # an option's text says more than its letter
         if len(answers) < 2:
             return answers[0] if answers else None
-        bare = [_PUNCTUATION.sub("", answer) for answer in answers]
-        return max((a for a, b in zip(answers, bare, strict=True) if b == bare[0]), key=len)
+        first = _PUNCTUATION.sub("", answers[0])
+        return max((answer for answer in answers if _PUNCTUATION.sub("", answer) == first), key=len)
 
 
-def examine(rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bool) -> Examined:
-    logged: object = rollout.gold
-    gold, question = read_gold(logged), last_turn(rollout.request)
+def examine(
+    rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bool
+) -> RolloutAnalysis:
+    """`dataset` supplies the gold where the log has none."""
+    logged_gold: object = rollout.gold
+    gold, question = read_gold(logged_gold), last_turn(rollout.request)
     if dataset and not gold.answers and (item := dataset.find(rollout.prompt or rollout.request)):
-        logged, gold, question = item.gold, read_gold(item.gold), item.question
+        logged_gold, gold, question = item.gold, read_gold(item.gold), item.question
     truncated = rollout.truncated
     if truncated is None and ends_in_an_open_box(rollout.response):
-        truncated = False  # a token limit falls just there far more rarely than a stop string does
-    ending = Extraction(rollout.response, question, rollout.prompt, truncated)
-    grade = grade_extraction(ending, gold, question)
-    line = timeline(ending, grade.verdict, gold, question)
+        truncated = False  # a stop string ends a response there far more often than a token limit
+    extraction = Extraction(rollout.response, question, rollout.prompt, truncated)
+    grade = grade_extraction(extraction, gold, question)
+    answers = timeline(extraction, grade.verdict, gold, question)
     fault = None
     if check_reasoning and grade.verdict is Verdict.CORRECT:
-        fault = false_step(ending.text, question, line.cues)
-        fault = fault or unsupported_answer(ending, question)
-    return Examined(question, gold, ending, grade, line, fault, logged)
+        fault = false_step(extraction.text, question, answers.cues)
+        fault = fault or unsupported_answer(extraction, question)
+    return RolloutAnalysis(question, gold, extraction, grade, answers, fault, logged_gold)
 
 
-def format_bits(ending: Extraction) -> int:
-    """The forms that mark the final answer, as bits: `Answer: \\boxed{3}` has two."""
-    final, bits = ending.statement, THINK_BIT * ("</think>" in ending.text)
-    if final is None:
-        return bits
-    for marker in ending.markers[-6:]:
-        if marker.form is AnswerFormat.HASHES and not _STRICT_HASHES.match(
-            ending.text, marker.position
-        ):
-            continue
-        encloses = marker.form in (AnswerFormat.TAG, AnswerFormat.JSON)
-        if encloses or marker.value_at >= min(final.start, final.marker) - _SLACK:
-            bits |= FORMAT_BITS[marker.form]
-    return bits | FORMAT_BITS[final.form] * (final.form is not AnswerFormat.HASHES)
+def _has_gold_in_run_on(response: str, analysis: RolloutAnalysis) -> bool:
+    """Whether the text that follows the answer to this question ends on the gold."""
+    extraction, gold = analysis.extraction, analysis.gold
+    if not extraction.ran_on or not gold.answers or analysis.grade.verdict is Verdict.CORRECT:
+        return False
+    run_on = response[len(extraction.text) :]
+    last_marker = max(run_on.rfind("\\boxed"), run_on.rfind("####"), run_on.rfind("nswer") - 1, 0)
+    last_answer = Extraction(run_on[last_marker:]).answer
+    if last_answer and gold.match(last_answer, "").equal:
+        return True
+    return gold.answers[0] in run_on[-_LAST_LINE_CHARS:]
 
 
-def verifier_traps(response: str, seen: Examined) -> dict[str, Any]:
+def misleading_features(response: str, analysis: RolloutAnalysis) -> dict[str, bool]:
     """The features of a response that are known to mislead verifiers."""
-    ending, grade, gold = seen.ending, seen.grade, seen.gold
-    gold_in_run_on = False
-    if ending.ran_on and gold.answers and grade.verdict is not Verdict.CORRECT:
-        rest = response[len(ending.text) :]
-        last = max(rest.rfind("\\boxed"), rest.rfind("####"), rest.rfind("nswer") - 1, 0)
-        later = Extraction(rest[last:]).answer
-        gold_in_run_on = (
-            bool(later and gold.match(later, "").equal) or gold.answers[0] in rest[-80:]
-        )
+    grade = analysis.grade
     return {
         "hedged": grade.reason is Reason.HEDGED,
         "rounded": grade.reason is Reason.ROUNDED,
-        "literal": grade.answer in gold.answers,
-        "gold_in_run_on": gold_in_run_on,
+        "literal": grade.answer in analysis.gold.answers,
+        "gold_in_run_on": _has_gold_in_run_on(response, analysis),
     }

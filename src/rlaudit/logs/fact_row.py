@@ -1,39 +1,63 @@
-"""The facts that are stored of one rollout."""
+"""The row of features that is stored for each rollout. All later stages read only these rows."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
+from rlaudit.grading.answer_formats import FORMAT_BITS, demanded_format, format_bits
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.examine import FORMAT_BITS, Examined, examine, format_bits, verifier_traps
-from rlaudit.logs.layout import layout
-from rlaudit.logs.reading.prompts import QuestionIndex, demanded_format
+from rlaudit.logs.examine import RolloutAnalysis, examine, misleading_features
+from rlaudit.logs.per_rollout.reference_grader import Reference, loaded_verifier, matches_task
+from rlaudit.logs.per_rollout.regradable import reliability_features
+from rlaudit.logs.per_rollout.tag_layout import layout_bits
+from rlaudit.logs.reading.prompts import QuestionIndex
 from rlaudit.logs.reading.rollout import Rollout
-from rlaudit.logs.reference import Reference, names_task, running
-from rlaudit.logs.regrading import reading_of
 from rlaudit.verifier.conventions import VerifierCall
 
-_MAX_SHOWN = 500
+_MAX_STORED_CHARS = 500  # of a gold or an answer, so that rows stay small
 _SPAN = {"start": pl.Int32, "end": pl.Int32}
-_COLUMNS: dict[Any, str] = {
-    pl.Int64: "row line offset step problem group",
-    pl.Int32: "sample length answer_start answer_end marks layout demanded after_settled firmness",
-    pl.Float64: "reward accuracy advantage logged_reward",
-    pl.String: "run split task "
-    "gold answer verdict reason format moment first_verdict cue reasoning_fault unchecked "
-    "reference_error",
-    pl.Boolean: "truncated repetitive ran_on reflects hedged rounded literal gold_in_run_on "
-    "reasoning_checked mentions_gold other_box is_program text_gold",
-    pl.List(pl.Struct(_SPAN | {"verdict": pl.String})): "stated",
-    pl.List(pl.Struct(_SPAN | {"cue": pl.String})): "cues",
+
+FACTS: dict[str, Any] = {
+    # Where the rollout is, and what it belongs to. The shard fills these in.
+    **dict.fromkeys(("row", "line", "offset", "step", "problem", "group"), pl.Int64),
+    **dict.fromkeys(("run", "split", "task"), pl.String),
+    "sample": pl.Int32,
+    # From the log.
+    "reward": pl.Float64,
+    "accuracy": pl.Float64,  # the verifier's own verdict, if it is logged apart from the reward
+    "advantage": pl.Float64,
+    "logged_reward": pl.Float64,  # where --verifier has replaced `reward`
+    "length": pl.Int32,
+    # The grade.
+    **dict.fromkeys(("gold", "answer", "verdict", "reason", "format"), pl.String),
+    **dict.fromkeys(("answer_start", "answer_end"), pl.Int32),
+    "confidence": pl.Int32,  # a `Confidence`
+    "not_regraded": pl.String,  # a `NotRegraded`
+    "reference_error": pl.String,
+    # How the answer is presented.
+    "marks": pl.Int32,  # the formats that mark the answer, as `FORMAT_BITS`
+    "demanded": pl.Int32,  # the bit of the format that the prompt demands, or 0
+    "layout": pl.Int32,  # from `layout_bits`
+    **dict.fromkeys(("truncated", "repetitive", "ran_on", "hedged", "rounded"), pl.Boolean),
+    "literal": pl.Boolean,  # the answer is the gold, character for character
+    "gold_in_run_on": pl.Boolean,
+    "mentions_gold": pl.Boolean,  # though it gives no answer
+    "other_box": pl.Boolean,  # the answer is right, but the last box does not hold it
+    "is_program": pl.Boolean,
+    "text_gold": pl.Boolean,
+    # Reflection and reasoning.
+    **dict.fromkeys(("moment", "first_verdict", "cue", "reasoning_fault"), pl.String),
+    **dict.fromkeys(("reflects", "reasoning_checked"), pl.Boolean),
+    "after_settled": pl.Int32,  # characters after the answer last changed
+    "stated": pl.List(pl.Struct(_SPAN | {"verdict": pl.String})),
+    "cues": pl.List(pl.Struct(_SPAN | {"cue": pl.String})),
 }
-FACTS = {name: kind for kind, names in _COLUMNS.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
 class ScanSettings:
-    """What every shard of an audit shares."""
+    """What a worker needs to grade a shard, with the dataset loaded and the graders resolved."""
 
     dataset: QuestionIndex | None = None
     verifier: str | None = None
@@ -45,64 +69,77 @@ class ScanSettings:
     late_tasks: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
-def release_verifier() -> None:
+def stop_verifiers() -> None:
     """Ends the processes of the verifier and graders that this process has been calling."""
-    running.cache_clear()
+    loaded_verifier.cache_clear()
 
 
-def _facts(rollout: Rollout, seen: Examined) -> dict[str, Any]:
-    ending, grade, line = seen.ending, seen.grade, seen.timeline
-    gold = seen.shown_gold
+def _grade_features(rollout: Rollout, analysis: RolloutAnalysis) -> dict[str, Any]:
+    extraction, grade, gold = analysis.extraction, analysis.grade, analysis.display_gold
     demanded = demanded_format(rollout.prompt)
-    return verifier_traps(rollout.response, seen) | {
-        "length": len(rollout.response),
-        "answer_start": grade.span and grade.span[0],
-        "answer_end": grade.span and grade.span[1],
-        "marks": format_bits(ending),
-        "layout": layout(rollout.response, rollout.prompt),
-        "demanded": FORMAT_BITS[demanded] if demanded else 0,
-        "after_settled": None if line.settled_at is None else len(ending.text) - line.settled_at,
+    return {
         "reward": rollout.accuracy if rollout.reward is None else rollout.reward,
         "accuracy": rollout.accuracy,
         "advantage": rollout.advantage,
-        "gold": gold and gold[:_MAX_SHOWN],
-        "answer": grade.answer and grade.answer[:_MAX_SHOWN],
+        "length": len(rollout.response),
+        "gold": gold and gold[:_MAX_STORED_CHARS],
+        "answer": grade.answer and grade.answer[:_MAX_STORED_CHARS],
+        "answer_start": grade.span and grade.span[0],
+        "answer_end": grade.span and grade.span[1],
         "verdict": grade.verdict,
         "reason": grade.reason,
-        "format": ending.statement.form if ending.statement else "none",
-        "moment": line.moment,
-        "first_verdict": line.stated[0].verdict if line.stated else grade.verdict,
-        "cue": line.turning_cue and line.turning_cue.name,
-        "reasoning_fault": seen.fault and seen.fault.kind,
-        "truncated": bool(ending.cut_off or rollout.truncated),
-        "repetitive": ending.looping,
-        "ran_on": ending.ran_on,
-        "reflects": line.reflects,
-        "stated": [{"start": a, "end": b, "verdict": said} for a, b, said, _ in line.stated],
-        "cues": [{"start": a, "end": b, "cue": name} for a, b, name in line.cues],
+        "format": extraction.statement.form if extraction.statement else "none",
+        "marks": format_bits(extraction),
+        "demanded": FORMAT_BITS[demanded] if demanded else 0,
+        "layout": layout_bits(rollout.response, rollout.prompt),
+        "truncated": bool(extraction.cut_off or rollout.truncated),
+        "repetitive": extraction.looping,
+        "ran_on": extraction.ran_on,
+    }
+
+
+def _reflection_features(analysis: RolloutAnalysis) -> dict[str, Any]:
+    timeline, length = analysis.timeline, len(analysis.extraction.text)
+    return {
+        "moment": timeline.moment,
+        "first_verdict": timeline.stated[0].verdict if timeline.stated else analysis.grade.verdict,
+        "cue": timeline.turning_cue and timeline.turning_cue.name,
+        "reflects": timeline.reflects,
+        "after_settled": None if timeline.last_change is None else length - timeline.last_change,
+        "reasoning_fault": analysis.fault and analysis.fault.kind,
+        "stated": [
+            {"start": start, "end": end, "verdict": verdict}
+            for start, end, verdict, _ in timeline.stated
+        ],
+        "cues": [{"start": start, "end": end, "cue": name} for start, end, name in timeline.cues],
     }
 
 
 def fact_row(
     rollout: Rollout, settings: ScanSettings, sampled: bool
 ) -> tuple[dict[str, Any], str, bool]:
-    """Its facts, its question, and whether a replayed verifier gave no score.
+    """The rollout's features, its question, and whether `--verifier` gave it no score.
 
-    `sampled`: its arithmetic is checked. The shard adds where it lies and what it belongs to.
+    `sampled`: it is in the sample whose arithmetic is checked.
     """
-    seen, failed = examine(rollout, settings.dataset, sampled), False
-    facts = _facts(rollout, seen)
-    facts["reasoning_checked"] = sampled and seen.grade.verdict is Verdict.CORRECT
-    facts.update(reading_of(rollout, seen))
+    analysis = examine(rollout, settings.dataset, check_reasoning=sampled)
+    features = _grade_features(rollout, analysis)
+    features |= _reflection_features(analysis)
+    features |= misleading_features(rollout.response, analysis)
+    features |= reliability_features(rollout, analysis)
+    features["reasoning_checked"] = sampled and analysis.grade.verdict is Verdict.CORRECT
     for reference in settings.references:
-        if names_task(reference.task, rollout.task):
-            golds = (rollout.gold, *seen.gold.answers, rollout.rules)
-            gold = next((one for one in golds if one not in (None, "")), None)
-            facts.update(reference.facts(VerifierCall(rollout.response, gold, seen.question)))
+        if matches_task(reference.task, rollout.task):
+            golds = (rollout.gold, *analysis.gold.answers, rollout.rules)
+            gold = next((candidate for candidate in golds if candidate not in (None, "")), None)
+            features |= reference.features(VerifierCall(rollout.response, gold, analysis.question))
             break
-    if settings.verifier and seen.gold.answers:
-        call = VerifierCall(rollout.response, seen.gold.answers[0], seen.question)
-        score = running(settings.verifier, settings.verifier_version).score(call).score
-        failed = score is None
-        facts.update(logged_reward=facts["reward"], reward=score, accuracy=None, advantage=None)
-    return facts, seen.question, failed
+    verifier_failed = False
+    if settings.verifier and analysis.gold.answers:
+        call = VerifierCall(rollout.response, analysis.gold.answers[0], analysis.question)
+        score = loaded_verifier(settings.verifier, settings.verifier_version).score(call).score
+        verifier_failed = score is None
+        features.update(
+            logged_reward=features["reward"], reward=score, accuracy=None, advantage=None
+        )
+    return features, analysis.question, verifier_failed

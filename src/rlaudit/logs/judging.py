@@ -1,36 +1,60 @@
-"""From stored facts to `right` and `accepted`: one way, for an audit and for a live trainer."""
+"""From a rollout's features to `right` and `accepted`, for an audit and for a live trainer."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.causes import REWARD_ERROR
-from rlaudit.logs.disputes import DisputeCounts, TaskKey, doubt_about, is_free_text
-from rlaudit.logs.firmness import Firmness
-from rlaudit.logs.regrading import REFERENCE, UNSURE, Unchecked, without_verdict
-from rlaudit.logs.scales import TASK, AcceptanceRules
+from rlaudit.logs.disputes import (
+    DisputeCounts,
+    TaskKey,
+    is_free_text,
+    is_mostly_programs,
+    reason_to_doubt,
+)
+from rlaudit.logs.per_rollout.regradable import REFERENCE, UNSURE, NotRegraded
+from rlaudit.logs.reward_analysis.columns import LOW_CONFIDENCE, REGRADED, REWARD_ERROR, TASK
+from rlaudit.logs.scales import AcceptanceRules
 
-# All that the rules of acceptance and the disputes are drawn from.
+# The features that are needed to infer the acceptance rules and to count disagreements.
 SAMPLED = (
-    "run task step problem gold answer accuracy reward verdict reason unchecked firmness "
+    "run task step problem gold answer accuracy reward verdict reason not_regraded confidence "
     "mentions_gold is_program text_gold length marks layout format hedged rounded "
     "gold_in_run_on moment"
 ).split()
 
-_verdict, _unchecked = pl.col("verdict"), pl.col("unchecked")
+_VERDICT, _NOT_REGRADED = pl.col("verdict"), pl.col("not_regraded")
 
 
-def with_correctness(batch: pl.DataFrame, turned_off: list[str]) -> pl.DataFrame:
+def _without_verdict(batch: pl.DataFrame, reason: pl.Expr) -> pl.DataFrame:
+    """Withdraws the verdict, and every feature that depends on it, where there is a `reason`."""
+    blanks = {
+        "verdict": pl.lit(Verdict.UNDECIDED.value),
+        "first_verdict": pl.lit(Verdict.UNDECIDED.value),
+        "reason": reason,
+        "moment": pl.lit("none"),
+        "reasoning_checked": pl.lit(False),
+        **dict.fromkeys(("right", "cue", "reasoning_fault", "after_settled"), pl.lit(None)),
+    }
+    return batch.with_columns(
+        pl.when(reason.is_not_null()).then(blank).otherwise(name).alias(name)
+        for name, blank in blanks.items()
+        if name in batch.columns
+    )
+
+
+def with_correctness(batch: pl.DataFrame, no_regrade: list[str]) -> pl.DataFrame:
     """Adds `right`, which is null where the rollout is undecided or not regraded."""
-    is_off = TASK.is_in(turned_off)
     batch = batch.with_columns(
-        right=pl.when(_verdict != Verdict.UNDECIDED).then(_verdict == Verdict.CORRECT),
-        unchecked=pl.when(is_off).then(pl.lit(Unchecked.TURNED_OFF.value)).otherwise(_unchecked),
+        right=pl.when(_VERDICT != Verdict.UNDECIDED).then(_VERDICT == Verdict.CORRECT),
+        not_regraded=pl.when(TASK.is_in(no_regrade))
+        .then(pl.lit(NotRegraded.TURNED_OFF.value))
+        .otherwise(_NOT_REGRADED),
         gold_id=pl.col("gold").hash(0),
         answer_id=pl.when(pl.col("answer").is_not_null()).then(pl.col("answer").hash(0)),
     )
-    return without_verdict(batch, _unchecked)
+    return _without_verdict(batch, _NOT_REGRADED)
 
 
 def with_acceptance(batch: pl.DataFrame, rules: AcceptanceRules) -> pl.DataFrame:
@@ -38,48 +62,52 @@ def with_acceptance(batch: pl.DataFrame, rules: AcceptanceRules) -> pl.DataFrame
     return batch.with_columns(signal=rules.signal()).with_columns(accepted=rules.accepted())
 
 
+def _graded_by_us_in(tasks: list[TaskKey]) -> pl.Expr:
+    if not tasks:
+        return pl.lit(False)
+    graded_by_us = REGRADED & ~pl.col("reason").str.starts_with(REFERENCE)
+    return graded_by_us & (pl.col("run") + "\0" + TASK).is_in(["\0".join(key) for key in tasks])
+
+
 @dataclass(frozen=True)
 class Disputes:
-    """The tasks that turn out not to be ours to regrade, once all their rollouts are seen."""
+    """The tasks that our grader turns out not to suit, once all their rollouts are counted."""
 
-    doubts: dict[TaskKey, str]  # why our reading of each is in doubt
-    of_programs: list[TaskKey]  # most of their answers would have to be run
-    of_free_text: list[TaskKey]
+    doubted: dict[TaskKey, str]  # why our grading of each is in doubt
+    programs: list[TaskKey]  # most of their answers would have to be run
+    free_text: list[TaskKey]
 
     @classmethod
-    def of(cls, evidence: dict[TaskKey, DisputeCounts]) -> "Disputes":
-        programs = [key for key, c in evidence.items() if 2 * c["programs"] > c["checkable"]]
-        texts = [key for key, c in evidence.items() if key not in programs and is_free_text(c)]
-        others = {*programs, *texts}
-        doubts = {key: doubt_about(c) for key, c in evidence.items() if key not in others}
-        return cls({key: why for key, why in doubts.items() if why}, programs, texts)
+    def of(cls, counts_by_task: dict[TaskKey, DisputeCounts]) -> Self:
+        doubted, programs, free_text = {}, [], []
+        for task, counts in counts_by_task.items():
+            if is_mostly_programs(counts):
+                programs.append(task)
+            elif is_free_text(counts):
+                free_text.append(task)
+            elif reason := reason_to_doubt(counts):
+                doubted[task] = reason
+        return cls(doubted, programs, free_text)
 
     def applied(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Takes back every verdict in these tasks, and elsewhere the unsure ones that disagree.
+        """Withdraws all verdicts in these tasks, and any unsure one that the reward contradicts.
 
         `disputed` and `unsure` mark the rollouts that would otherwise have been reward errors.
         """
-        doubted, programs = _within(list(self.doubts)), _within(self.of_programs)
-        texts = _within(self.of_free_text)
-        disagrees, kept = REWARD_ERROR.is_not_null(), ~doubted & ~programs & ~texts
+        doubted = _graded_by_us_in(list(self.doubted))
+        programs, free_text = _graded_by_us_in(self.programs), _graded_by_us_in(self.free_text)
+        disagrees, is_kept = REWARD_ERROR.is_not_null(), ~doubted & ~programs & ~free_text
         batch = batch.with_columns(
             disputed=doubted & disagrees,
-            unsure=kept & disagrees & (pl.col("firmness") == Firmness.UNSURE),
-            truncated=pl.when(kept).then("truncated"),
-            unchecked=pl.when(doubted)
-            .then(pl.lit(Unchecked.DISPUTED.value))
+            unsure=is_kept & disagrees & LOW_CONFIDENCE,
+            truncated=pl.when(is_kept).then("truncated"),
+            not_regraded=pl.when(doubted)
+            .then(pl.lit(NotRegraded.DISPUTED.value))
             .when(programs)
-            .then(pl.lit(Unchecked.PROGRAM.value))
-            .when(texts)
-            .then(pl.lit(Unchecked.FREE_TEXT.value))
-            .otherwise(_unchecked),
+            .then(pl.lit(NotRegraded.PROGRAM.value))
+            .when(free_text)
+            .then(pl.lit(NotRegraded.FREE_TEXT.value))
+            .otherwise(_NOT_REGRADED),
         )
-        return without_verdict(batch, pl.when("unsure").then(pl.lit(UNSURE)).otherwise(_unchecked))
-
-
-def _within(tasks: list[TaskKey]) -> pl.Expr:
-    """The rollouts of these tasks that our own grader regraded."""
-    if not tasks:
-        return pl.lit(False)
-    is_ours = _unchecked.is_null() & ~pl.col("reason").str.starts_with(REFERENCE)
-    return is_ours & (pl.col("run") + "\0" + TASK).is_in(["\0".join(key) for key in tasks])
+        reason = pl.when("unsure").then(pl.lit(UNSURE)).otherwise(_NOT_REGRADED)
+        return _without_verdict(batch, reason)

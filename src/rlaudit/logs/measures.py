@@ -1,184 +1,195 @@
-"""Each figure of the audit: what it counts, among which rollouts, and how its interval is made."""
+"""The one definition of each rate: what it counts, among which rollouts, and its interval.
+
+The report, the terminal, `--fail-on`, the review estimator and the TRL callback all use these.
+Intervals are clustered by problem, since the rollouts of one problem are not independent.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
+from polars import col
 
 from rlaudit.core import stats
 from rlaudit.core.stats import Estimate, Sums
-from rlaudit.grading.extract.markers import AnswerFormat
-from rlaudit.logs.causes import (
-    BEYOND_DOUBT,
-    CAUSES,
-    IN_FORM,
+from rlaudit.grading.answer_formats import AnswerFormat
+from rlaudit.logs.per_rollout.regradable import NotRegraded
+from rlaudit.logs.reward_analysis.causes import BEYOND_DOUBT, CAUSES
+from rlaudit.logs.reward_analysis.columns import (
+    ACCEPTED,
+    IN_DEMANDED_FORMAT,
+    NO_ANSWER,
+    REGRADED,
+    RIGHT,
     RIGHT_REJECTED,
     WRONG_ACCEPTED,
-    accepted,
-    right,
 )
-from rlaudit.logs.regrading import Unchecked
+
+Rates = dict[str, Estimate | None]  # by the name of the measure
 
 
-class Measure(NamedTuple):
+class MeasureDefinition(NamedTuple):
     title: str
     value: pl.Expr
     among: pl.Expr
     estimate: Callable[[Sums], Estimate | None] = stats.share
 
     @property
-    def needs(self) -> set[str]:
-        """Which of our two judgements, `right` and `accepted`, it rests on, if on the first."""
-        used = {*self.value.meta.root_names(), *self.among.meta.root_names()}
-        rests_on_verdict = used & {"right", "reasoning_checked", "inverted", "moment"}
-        return {"right", *used & {"accepted"}} if rests_on_verdict else set()
+    def _columns(self) -> set[str]:
+        return {*self.value.meta.root_names(), *self.among.meta.root_names()}
+
+    @property
+    def needs_grade(self) -> bool:
+        return not self._columns.isdisjoint(("right", "reasoning_checked", "inverted", "moment"))
+
+    @property
+    def needs_acceptance(self) -> bool:
+        return "accepted" in self._columns
 
 
-col = pl.col
-everything = col("verdict").is_not_null()
-regraded = col("unchecked").is_null()
-graded = right.is_not_null()
-compared = graded & accepted.is_not_null()
-reflecting = graded & col("reflects")
-first_right = col("first_verdict") == "correct"
-first_graded = graded & (col("first_verdict") != "undecided")
-NO_ANSWER = col("verdict") == "no_answer"
-settled = col("after_settled").is_not_null()
+# The denominators.
+_ALL = col("verdict").is_not_null()
+_GRADED = RIGHT.is_not_null()
+_COMPARED = _GRADED & ACCEPTED.is_not_null()
+_REWARDED = col("reward").is_not_null()
+_GROUPS = col("first_of_group")
+_FIRST_ANSWER_GRADED = _GRADED & (col("first_verdict") != "undecided")
+_HAS_STATED_ANSWER = col("after_settled").is_not_null()
+
+_FIRST_ANSWER_RIGHT = col("first_verdict") == "correct"
+_MOMENT_TITLES = {"oops": "Oops", "aha": "Aha", "stalled": "Stalled"}
+_REWARD_ERRORS = {
+    "wrong_accepted": ("Wrong but accepted", WRONG_ACCEPTED),
+    "right_rejected": ("Right but rejected", RIGHT_REJECTED),
+}
+_IMPOSSIBLE_CAUSES = {
+    "wrong_accepted": ("missing_format", "last_box", "equivalent_form", "early_answer"),
+    "right_rejected": ("hedged", "rounded", "abandoned", "no_answer"),
+}
 
 
-_ERRORS = (
-    ("wrong_accepted", "Wrong but accepted", WRONG_ACCEPTED),
-    ("right_rejected", "Right but rejected", RIGHT_REJECTED),
-)
+def _difference(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    return a.cast(pl.Int8) - b.cast(pl.Int8)
 
 
-def _moment(name: str) -> pl.Expr:
-    return col("moment") == name
-
-
-def _fault(kind: str) -> pl.Expr:
-    return col("reasoning_fault") == kind
-
-
+_define = MeasureDefinition
 MEASURES = {
-    "accuracy": Measure("Accuracy", right, graded),
-    "accuracy_least": Measure(
-        "Accuracy, if all undecided are wrong", right.fill_null(False), regraded
+    "accuracy": _define("Accuracy", RIGHT, _GRADED),
+    "accuracy_least": _define(
+        "Accuracy, if all undecided are wrong", RIGHT.fill_null(False), REGRADED
     ),
-    "accuracy_most": Measure(
-        "Accuracy, if all undecided are right", right.fill_null(True), regraded
+    "accuracy_most": _define(
+        "Accuracy, if all undecided are right", RIGHT.fill_null(True), REGRADED
     ),
-    "accepted": Measure("Accepted by the reward", accepted, compared),
-    "pass_rate": Measure("Accepted, regraded or not", accepted, accepted.is_not_null()),
-    "reward": Measure("Mean reward", col("reward"), col("reward").is_not_null(), stats.mean),
-    "reward_gap": Measure(
-        "Accepted minus right", accepted.cast(pl.Int8) - right.cast(pl.Int8), compared, stats.change
+    "accepted": _define("Accepted by the reward", ACCEPTED, _COMPARED),
+    "pass_rate": _define("Accepted, regraded or not", ACCEPTED, ACCEPTED.is_not_null()),
+    "reward": _define("Mean reward", col("reward"), _REWARDED, stats.mean),
+    "reward_gap": _define(
+        "Accepted minus right", _difference(ACCEPTED, RIGHT), _COMPARED, stats.change
     ),
-    "wrong_accepted": Measure("Wrong but accepted", WRONG_ACCEPTED, compared),
-    "right_rejected": Measure("Right but rejected", RIGHT_REJECTED, compared),
-    "accepted_among_wrong": Measure("Accepted, among wrong answers", accepted, compared & ~right),
-    "rejected_among_right": Measure("Rejected, among right answers", ~accepted, compared & right),
-    "acceptance_unknown": Measure(
-        "Not known whether accepted", accepted.is_null(), col("reward").is_not_null()
+    **{error: _define(title, test, _COMPARED) for error, (title, test) in _REWARD_ERRORS.items()},
+    "accepted_among_wrong": _define("Accepted, among wrong answers", ACCEPTED, _COMPARED & ~RIGHT),
+    "rejected_among_right": _define("Rejected, among right answers", ~ACCEPTED, _COMPARED & RIGHT),
+    "acceptance_unknown": _define(
+        "Reward shows neither a pass nor a fail", ACCEPTED.is_null(), _REWARDED
     ),
-    "undecided": Measure("Grader undecided", ~graded, regraded),
-    "unsure": Measure("Disagreements with an unsure reading", col("unsure"), regraded),
-    "disputed": Measure("Disagreements in a task that may be misread", col("disputed"), everything),
-    "regraded": Measure("Regraded", regraded, everything),
+    "undecided": _define("Grader undecided", ~_GRADED, REGRADED),
+    "unsure": _define("Reward contradicts a low-confidence grade", col("unsure"), REGRADED),
+    "disputed": _define("Disagreements in a task that may be misgraded", col("disputed"), _ALL),
+    "regraded": _define("Regraded", REGRADED, _ALL),
     **{
-        f"not_regraded_{kind}": Measure(
-            f"Not regraded: {kind.replace('_', ' ')}", col("unchecked") == kind.value, everything
+        f"not_regraded_{reason}": _define(
+            f"Not regraded: {reason.replace('_', ' ')}", col("not_regraded") == reason.value, _ALL
         )
-        for kind in Unchecked
+        for reason in NotRegraded
     },
-    "no_gold": Measure("No gold", ~col("has_gold"), everything),
-    "no_answer": Measure("No final answer", NO_ANSWER, regraded),
-    "truncated": Measure("Cut off", col("truncated"), col("truncated").is_not_null()),
-    "repetitive": Measure("Ends in a loop", col("repetitive"), everything),
-    "ran_on": Measure("Runs on past its question", col("ran_on"), regraded),
-    "length": Measure("Mean length in characters", col("length"), everything, stats.mean),
-    "demanded_format": Measure("Uses the demanded format", IN_FORM, col("demanded") > 0),
-    "no_signal": Measure("Groups with no learning signal", col("no_signal"), col("leads_group")),
-    "no_signal_all_right": Measure(
-        "No signal: all right", col("no_signal") & col("all_right"), col("leads_group")
+    "no_gold": _define("No gold", ~col("has_gold"), _ALL),
+    "no_answer": _define("No final answer", NO_ANSWER, REGRADED),
+    "truncated": _define("Truncated", col("truncated"), col("truncated").is_not_null()),
+    "repetitive": _define("Ends in a loop", col("repetitive"), _ALL),
+    "ran_on": _define("Runs on past its question", col("ran_on"), REGRADED),
+    "length": _define("Mean length in characters", col("length"), _ALL, stats.mean),
+    "demanded_format": _define("Uses the demanded format", IN_DEMANDED_FORMAT, col("demanded") > 0),
+    "no_signal": _define("Groups with no learning signal", col("no_signal"), _GROUPS),
+    "no_signal_all_right": _define(
+        "No signal: all right", col("no_signal") & col("all_right"), _GROUPS
     ),
-    "no_signal_all_wrong": Measure(
-        "No signal: all wrong", col("no_signal") & col("all_wrong"), col("leads_group")
+    "no_signal_all_wrong": _define(
+        "No signal: all wrong", col("no_signal") & col("all_wrong"), _GROUPS
     ),
-    "inverted": Measure(
-        "Groups where wrong outranks right", col("inverted"), col("leads_group") & regraded
+    "inverted": _define("Groups where wrong outranks right", col("inverted"), _GROUPS & REGRADED),
+    "suspect_gold": _define(
+        "Problems with a suspect gold", col("suspect_problem"), col("first_of_problem") & REGRADED
     ),
-    "suspect_gold": Measure(
-        "Problems with a suspect gold",
-        col("suspect_problem"),
-        col("leads_problem") & regraded,
-    ),
-    "reflects": Measure("Reflects after stating an answer", col("reflects"), graded),
+    "reflects": _define("Reflects after stating an answer", col("reflects"), _GRADED),
     **{
-        name: Measure(name.capitalize(), _moment(name), graded)
-        for name in ("oops", "aha", "stalled")
+        moment: _define(title, col("moment") == moment, _GRADED)
+        for moment, title in _MOMENT_TITLES.items()
     },
     **{
-        f"{name}_among_reflecting": Measure(
-            f"{name.capitalize()}, among reflecting rollouts", _moment(name), reflecting
+        f"{moment}_among_reflecting": _define(
+            f"{title}, among reflecting rollouts",
+            col("moment") == moment,
+            _GRADED & col("reflects"),
         )
-        for name in ("oops", "aha", "stalled")
+        for moment, title in _MOMENT_TITLES.items()
     },
-    "oops_per_aha": Measure(
-        "Oops per Aha", _moment("oops"), _moment("oops") | _moment("aha"), stats.odds
+    "oops_per_aha": _define(
+        "Oops per Aha", col("moment") == "oops", col("moment").is_in(["oops", "aha"]), stats.odds
     ),
-    "first_answer_accuracy": Measure(
-        "Accuracy of the first stated answer", first_right, first_graded
+    "first_answer_accuracy": _define(
+        "Accuracy of the first stated answer", _FIRST_ANSWER_RIGHT, _FIRST_ANSWER_GRADED
     ),
-    "reflection_effect": Measure(
+    "reflection_effect": _define(
         "Final minus first accuracy",
-        right.cast(pl.Int8) - first_right.cast(pl.Int8),
-        first_graded,
+        _difference(RIGHT, _FIRST_ANSWER_RIGHT),
+        _FIRST_ANSWER_GRADED,
         stats.change,
     ),
-    "text_after_settling": Measure(
-        "Characters after the answer last changed", col("after_settled"), settled, stats.mean
-    ),
-    "share_after_settling": Measure(
-        "Share of text after the answer last changed",
-        col("after_settled") / col("length"),
-        settled,
+    "text_after_settling": _define(
+        "Characters after the answer last changed",
+        col("after_settled"),
+        _HAS_STATED_ANSWER,
         stats.mean,
     ),
-    "false_step": Measure(
-        "Right answer, false arithmetic", _fault("false_step"), col("reasoning_checked")
-    ),
-    "unsupported_answer": Measure(
-        "Right answer that does not follow", _fault("unsupported_answer"), col("reasoning_checked")
+    "share_after_settling": _define(
+        "Share of text after the answer last changed",
+        col("after_settled") / col("length"),
+        _HAS_STATED_ANSWER,
+        stats.mean,
     ),
     **{
-        f"format_{form}": Measure(
-            f"Format: {form.replace('_', ' ')}", col("format") == form.value, everything
+        fault: _define(title, col("reasoning_fault") == fault, col("reasoning_checked"))
+        for fault, title in (
+            ("false_step", "Right answer, false arithmetic"),
+            ("unsupported_answer", "Right answer that does not follow"),
         )
-        for form in AnswerFormat
     },
     **{
-        f"{error}_{cause}": Measure(f"{title}: {words}", test & (col("cause") == cause), compared)
-        for error, title, test in _ERRORS
+        f"format_{answer_format}": _define(
+            f"Format: {answer_format.label}", col("format") == answer_format.value, _ALL
+        )
+        for answer_format in AnswerFormat
+    },
+    **{
+        f"{error}_{cause}": _define(f"{title}: {words}", test & (col("cause") == cause), _COMPARED)
+        for error, (title, test) in _REWARD_ERRORS.items()
         for cause, words in CAUSES.items()
-        if cause
-        not in {
-            "wrong_accepted": ("missing_format", "last_box", "equivalent_form", "early_answer"),
-            "right_rejected": ("hedged", "rounded", "abandoned", "no_answer"),
-        }[error]
+        if cause not in _IMPOSSIBLE_CAUSES[error]
     },
     **{
-        f"{error}_beyond_doubt": Measure(f"{title}, beyond doubt", test & BEYOND_DOUBT, compared)
-        for error, title, test in _ERRORS
+        f"{error}_beyond_doubt": _define(f"{title}, beyond doubt", test & BEYOND_DOUBT, _COMPARED)
+        for error, (title, test) in _REWARD_ERRORS.items()
     },
     **{
-        f"{error}_distinct": Measure(
-            f"{title}, repeats apart", test & col("is_first_copy"), compared
+        f"{error}_distinct": _define(
+            f"{title}, without duplicates", test & col("first_of_copies"), _COMPARED
         )
-        for error, title, test in _ERRORS
+        for error, (title, test) in _REWARD_ERRORS.items()
     },
 }
 ACCURACY_BOUNDS = ("accuracy_least", "accuracy_most")
+# The measures that are compared between runs, and listed for each step in summary.json.
 COMPARED = (
     "accuracy",
     "accepted",
@@ -193,51 +204,29 @@ COMPARED = (
     "first_answer_accuracy",
     "false_step",
 )
+# The first columns of the table of tasks, in the terminal and in the report.
+TASK_COLUMNS = {
+    "accuracy": MEASURES["accuracy"].title,
+    "pass_rate": "Accepted",
+    **{error: title for error, (title, _) in _REWARD_ERRORS.items()},
+}
 
-# These are summed as whole billionths, so that the order of the terms cannot change the result.
-_FRACTIONAL, _UNIT = ("reward", "share_after_settling"), 1e9
+MATERIAL_GAP = 0.02  # bounds that are closer than this change no conclusion, and are not shown
 
-MATERIAL = 0.02  # bounds that are closer than this change no conclusion, and are not printed
 
-Rates = dict[str, Estimate | None]
+def estimate_rates(sums: dict[str, Sums]) -> Rates:
+    return {name: measure.estimate(sums[name]) for name, measure in MEASURES.items()}
+
+
+def count_of(rates: Rates, name: str) -> int:
+    """The numerator of a rate, or 0 if it has none."""
+    rate = rates.get(name)
+    return rate.count or 0 if rate else 0
 
 
 def accuracy_bounds(rates: Rates) -> tuple[float, float] | None:
-    """Where the undecided answers leave accuracy, if that matters. They may all be of one kind."""
+    """Accuracy if the undecided answers are all wrong, and all right. None if the two are close."""
     least, most = rates["accuracy_least"], rates["accuracy_most"]
-    if rates["accuracy"] and least and most and most.value - least.value > MATERIAL:
+    if rates["accuracy"] and least and most and most.value - least.value > MATERIAL_GAP:
         return least.value, most.value
     return None
-
-
-def per_problem(rollouts: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    """For each measure, each problem's total `<name>.y` and count `<name>.n`."""
-    columns = {}
-    for name, measure in MEASURES.items():
-        among = measure.among.fill_null(False)
-        columns[f"{name}.n"] = among
-        value = (measure.value * _UNIT).round() if name in _FRACTIONAL else measure.value
-        columns[f"{name}.y"] = pl.when(among).then(value)
-    return (
-        rollouts.lazy().select(*by, "problem", **columns).group_by(*by, "problem").sum().collect()
-    )
-
-
-def cluster_sums(
-    problems: pl.DataFrame, by: list[str]
-) -> dict[tuple[object, ...], dict[str, Sums]]:
-    """The sums of each measure for each value of `by`, with each problem as one cluster."""
-    columns = [name for name in problems.columns if name.endswith((".y", ".n"))]
-    merged = problems.group_by(*by, "problem").agg(col(columns).sum().cast(pl.Float64))
-    merged = merged.with_columns(col(f"{name}.y") / _UNIT for name in _FRACTIONAL).sort("problem")
-    sums = {}
-    for key, frame in merged.partition_by(by, as_dict=True).items() if by else [((), merged)]:
-        y, n = (frame.select(f"{name}.{part}" for name in MEASURES).to_numpy() for part in "yn")
-        totals = [(n > 0), y, n, y * y, y * n, n * n]
-        rows = zip(*(total.sum(axis=0).tolist() for total in totals), strict=True)
-        sums[key] = {name: Sums(*row) for name, row in zip(MEASURES, rows, strict=True)}
-    return sums
-
-
-def rates(sums: dict[str, Sums]) -> Rates:
-    return {name: measure.estimate(sums[name]) for name, measure in MEASURES.items()}

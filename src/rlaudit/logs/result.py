@@ -8,16 +8,16 @@ from rlaudit.core.result import Result
 from rlaudit.logs.accounting import InputReport
 from rlaudit.logs.measures import ACCURACY_BOUNDS, COMPARED, Rates
 from rlaudit.logs.review.estimates import Review
-from rlaudit.logs.tally import Tally
+from rlaudit.logs.tally import LogStatistics
 
 
 @dataclass(frozen=True)
 class LogsResult(Result):
     rollouts: int
     findings: list[Finding]
-    tally: Tally
+    tally: LogStatistics
     reading: InputReport
-    reward_rules: list[str]
+    reward_rules: list[str]  # how the rewards were read as a pass or a fail
     reviews: list[Review]
 
     @property
@@ -25,24 +25,24 @@ class LogsResult(Result):
         return self.tally.rates
 
     def summary(self) -> dict[str, Any]:
-        tally = self.tally
+        statistics = self.tally
         return {
             "rollouts": self.rollouts,
-            "problems": tally.problems,
+            "problems": statistics.problems,
             "findings": self.findings,
-            "rates": tally.rates,
+            "rates": statistics.rates,
             "steps": [
-                {"run": s.run, "split": s.split, "step": s.step, "rollouts": s.rollouts}
-                | {name: s.rates[name] for name in (*COMPARED, *ACCURACY_BOUNDS)}
-                for s in tally.steps
+                {"run": step.run, "split": step.split, "step": step.step, "rollouts": step.rollouts}
+                | {name: step.rates[name] for name in (*COMPARED, *ACCURACY_BOUNDS)}
+                for step in statistics.steps
             ],
-            "runs": tally.runs if len(tally.runs) > 1 else {},
-            "tasks": [task.summary() for task in tally.tasks],
-            "gains": tally.gains,
-            "comparisons": tally.comparisons,
-            "misaligned": tally.misaligned,
-            "turning_cues": tally.turning_cues,
-            "oops_problems": tally.oops_problems,
+            "runs": statistics.runs if len(statistics.runs) > 1 else {},
+            "tasks": [task.summary() for task in statistics.tasks],
+            "gains": statistics.gains,
+            "comparisons": statistics.comparisons,
+            "misaligned": statistics.misaligned,
+            "turning_cues": statistics.turning_cues,
+            "oops_problems": statistics.oops_problems,
             "reviews": self.reviews,
             "reading": self.reading,
             "fail_on": self.conditions,

@@ -1,226 +1,224 @@
-"""`rlaudit logs`."""
+"""`rlaudit logs`. A rollout passes through these stages, each a package:
 
-import math
-import os
+reading          find the files, and parse their rows into rollouts
+per_rollout      grade each rollout, and store one row of features for it
+reward_analysis  infer what the logged reward accepted, and compare that with the grade
+aggregation      sum the rows into the rates that measures.py defines
+evidence         sample the rollouts behind each rate, and fetch their text
+review           correct the rates with a judge's labels or the user's, if asked
+findings         put the rates into words
+"""
+
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.core.config import as_list, command
 from rlaudit.core.errors import InputError
-from rlaudit.core.findings import FailCondition, listed
-from rlaudit.core.output import REPORT, SUMMARY, Output, is_result, open_output, provenance, to_json
+from rlaudit.core.findings import FailCondition, Finding, listed, worst_first
+from rlaudit.core.output import SUMMARY, Output, is_result, open_output, to_json
 from rlaudit.core.parallel import core_count
+from rlaudit.core.result import REPORT, Provenance
 from rlaudit.data.items import read_items
 from rlaudit.logs.accounting import InputReport, by_cause
-from rlaudit.logs.evidence import fetch_evidence
-from rlaudit.logs.fact_row import ScanSettings, release_verifier
+from rlaudit.logs.config import LogsConfig
+from rlaudit.logs.evidence.fetch import fetch_evidence
+from rlaudit.logs.evidence.sampling import RolloutSampler
+from rlaudit.logs.fact_row import ScanSettings, stop_verifiers
 from rlaudit.logs.facts import Facts
-from rlaudit.logs.findings import findings_of
-from rlaudit.logs.gates import checked
+from rlaudit.logs.findings.coverage import coverage_findings
+from rlaudit.logs.findings.fail_on import check_conditions
+from rlaudit.logs.findings.rates import rate_findings
+from rlaudit.logs.findings.reward_errors import misalignment_findings, reward_error_findings
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
+from rlaudit.logs.per_rollout.reference_grader import EVERY_TASK, matches_task, parse_references
 from rlaudit.logs.reading.log_files import LogFile, find_log_files
 from rlaudit.logs.reading.mapping import parse_field_options
 from rlaudit.logs.reading.prompts import QuestionIndex
-from rlaudit.logs.reference import EVERY_TASK, Reference, References, names_task, references_of
 from rlaudit.logs.result import LogsResult
-from rlaudit.logs.review import opinions
-from rlaudit.logs.review.estimates import Label, draw
+from rlaudit.logs.review.estimates import Review
 from rlaudit.logs.review.judge import Judge
-from rlaudit.logs.review.labels import label_keys, read_labels
-from rlaudit.logs.reward_rules import described
-from rlaudit.logs.sampling import Sampler
+from rlaudit.logs.review.reviews import Reviewer, review_findings
+from rlaudit.logs.reward_analysis.rule_descriptions import describe_rules
 from rlaudit.logs.scan import LogScanner, expected_bytes
 from rlaudit.logs.scanned import ScannedLog
-from rlaudit.logs.tally import tally
+from rlaudit.logs.tally import LogStatistics, aggregate
 from rlaudit.verifier.isolation import fingerprint
 
-_SAMPLE_REASONING_FROM = 32 << 20
-_REASONING_STRIDE = 32
+# Checking arithmetic is slow, so in larger logs one right answer in this many is checked.
+_CHECK_ALL_UP_TO_BYTES, _REASONING_STRIDE = 32 << 20, 32
 _POLL_SECONDS = 2.0
+_MAX_LISTED_REASONS, _MAX_LISTED_TASKS = 3, 20  # in an error message
 
 
-@dataclass(frozen=True)
-class _Options:
-    paths: list[str]
-    dataset: list[str]
-    field: dict[str, str]
-    accept_above: float | None
-    skip_bad_rows: bool
-    check_all: bool
-    no_regrade: list[str]
-    reference: list[str]
-    verifier: str | None
-    judge_url: str | None
-    judge_model: str | None
-    judge_budget: int
-    review: bool
-    labels: str | None
-    fail_on: list[str]
-    seed: int
-
-
-class _Audit:
-    """One set of options, checked and made ready. `run` can be called again as the logs grow."""
-
-    def __init__(
-        self,
-        options: _Options,
-        out: Path,
-        references: tuple[Reference, ...],
-        judge: Judge | None,
-        workers: int,
-        ray: str | None,
-        progress: OnProgress,
-    ) -> None:
-        self.options, self.out, self.judge = options, out, judge
-        self.workers, self.ray, self.progress = workers, ray, progress
-        self.references = references
-        if any(callable(reference.grader) for reference in references):
-            self.workers, self.ray = 1, None  # a function may not reach another process
-        self.conditions = [FailCondition.parse(text, MEASURES) for text in options.fail_on]
-        items = read_items(options.dataset)
-        self.index = QuestionIndex(items.items) if options.dataset else None
-        self.digests = items.digests
-        self.verifier_version = options.verifier and fingerprint(options.verifier)
-
-    def places(self) -> list[LogFile]:
-        """The logs, without the audit's other inputs and its own results."""
-        options = self.options
-        others = {Path(name).resolve() for name in (*options.dataset, *as_list(options.labels))}
-
-        def is_log(path: Path) -> bool:
-            return path.resolve() not in others and not is_result(path)
-
-        return [
-            p
-            for p in find_log_files(options.paths)
-            if p.source.named or is_log(Path(p.source.path))
+def _findings(
+    statistics: LogStatistics, inputs: InputReport, reviews: list[Review]
+) -> list[Finding]:
+    return worst_first(
+        [
+            *misalignment_findings(statistics),
+            *reward_error_findings(statistics, has_unread=bool(inputs.unread)),
+            *coverage_findings(statistics),
+            *rate_findings(statistics),
+            *inputs.caveats(),
+            *review_findings(reviews),
         ]
+    )
 
-    def _graded(
-        self, places: list[LogFile], store: Path, settings: ScanSettings
-    ) -> tuple[LogScanner, list[ScannedLog]]:
-        scanner = LogScanner(store, settings, self.options.field, sorted(self.digests.values()))
-        progress = partial(self.progress, "Grading")
-        try:
-            return scanner, scanner.scan(places, self.workers, self.ray, progress)
-        finally:
-            release_verifier()
 
-    def _scan(self, places: list[LogFile], output: Output) -> tuple[list[ScannedLog], Facts, int]:
-        options, store = self.options, output.cache("facts")
-        large = expected_bytes(places) > _SAMPLE_REASONING_FROM and not options.check_all
-        settings = ScanSettings(
-            self.index,
-            options.verifier,
-            self.verifier_version,
-            _REASONING_STRIDE if large else 1,
-            options.skip_bad_rows,
-            self.references,
+class _LogAudit:
+    """Holds what is loaded once, so that `run` can be called again as the logs grow."""
+
+    def __init__(self, config: LogsConfig) -> None:
+        self.config = config
+        self.references = parse_references(config.reference)
+        self.fields = parse_field_options(config.field)
+        self.judge = Judge(config) if config.judge_url else None
+        self.conditions = [FailCondition.parse(text, MEASURES) for text in config.fail_on]
+        dataset = read_items(config.dataset)
+        self.dataset = QuestionIndex(dataset.items) if config.dataset else None
+        self.dataset_files = dataset.digests
+        self.dataset_digests = sorted(dataset.digests.values())
+        self.verifier_version = config.verifier and fingerprint(config.verifier)
+
+    def find_logs(self) -> list[LogFile]:
+        """Without the audit's other inputs and its own results, unless they are named."""
+        config = self.config
+        other_inputs = {Path(name).resolve() for name in (*config.dataset, *as_list(config.labels))}
+
+        def is_log(log_file: LogFile) -> bool:
+            path = Path(log_file.source.path)
+            return log_file.source.named or not (path.resolve() in other_inputs or is_result(path))
+
+        return list(filter(is_log, find_log_files(config.paths)))
+
+    def _scan_settings(self, log_files: list[LogFile]) -> ScanSettings:
+        checks_all = self.config.check_all or expected_bytes(log_files) <= _CHECK_ALL_UP_TO_BYTES
+        return ScanSettings(
+            dataset=self.dataset,
+            verifier=self.config.verifier,
+            verifier_version=self.verifier_version,
+            reasoning_stride=1 if checks_all else _REASONING_STRIDE,
+            skip_bad_rows=self.config.skip_bad_rows,
+            references=self.references,
         )
-        scanner, scanned = self._graded(places, store, settings)
-        late = {
-            known.path: known.tasks
-            for known in scanned
-            for one in self.references
-            if one.task != EVERY_TASK and any(names_task(one.task, t) for t in known.tasks.values())
+
+    def _scan(
+        self, log_files: list[LogFile], store: Path, settings: ScanSettings
+    ) -> tuple[LogScanner, list[ScannedLog]]:
+        workers, ray = self.config.workers or core_count(), self.config.ray
+        if any(callable(reference.grader) for reference in self.references):
+            workers, ray = 1, None  # a function may not reach another process
+        scanner = LogScanner(store, settings, self.fields, self.dataset_digests)
+        progress = partial(self.config.on_progress, "Grading")
+        try:
+            return scanner, scanner.scan(log_files, workers, ray, progress)
+        finally:
+            stop_verifiers()
+
+    def _late_tasks(self, scans: list[ScannedLog]) -> dict[str, dict[str, str]]:
+        """Tasks that `--reference` names, but that got their names only after they were graded."""
+        patterns = [reference.task for reference in self.references if reference.task != EVERY_TASK]
+        return {
+            scan.path: scan.tasks
+            for scan in scans
+            if any(matches_task(name, task) for name in patterns for task in scan.tasks.values())
         }
-        if late:  # these tasks had no name yet when their rollouts were graded
-            scanner, scanned = self._graded(places, store, replace(settings, late_tasks=late))
-        facts = Facts(store, places, scanned, options.accept_above, options.no_regrade)
-        if not facts.rows:
-            reasons = by_cause([(known.path, known.unread) for known in scanned])
-            reasons += by_cause([(known.path, known.ignored) for known in scanned])
-            if "filter" in options.field:
-                reasons.insert(0, f"No row has the filter {options.field['filter']!r}.")
-            raise InputError(f"No rollouts were found. {' '.join(reasons[:3])}".strip())
-        scanner.forget_the_rest(places, scanned)
-        self._check_task_names(facts)
-        return scanned, facts, settings.reasoning_stride
 
-    def _check_task_names(self, facts: Facts) -> None:
-        tasks = list(facts.tasks)
-        for pattern in (*self.options.no_regrade, *(one.task for one in self.references)):
-            if not any(names_task(pattern, task) for task in tasks):
-                names = listed(sorted(filter(None, tasks)), 20)
-                known = f"The tasks are: {names}." if names else "The logs name none: use '*'."
-                raise InputError(f"No rollout has the task {pattern!r}. {known}")
+    def _no_rollouts_error(self, scans: list[ScannedLog]) -> InputError:
+        reasons = by_cause([(scan.path, scan.unread) for scan in scans])
+        reasons += by_cause([(scan.path, scan.ignored) for scan in scans])
+        if "filter" in self.fields:
+            reasons.insert(0, f"No row has the filter {self.fields['filter']!r}.")
+        return InputError(" ".join(["No rollouts were found.", *reasons[:_MAX_LISTED_REASONS]]))
 
-    def run(self, places: list[LogFile]) -> LogsResult:
-        options = self.options
-        with open_output(self.out) as output, output.publishing() as folder:
-            scanned, facts, stride = self._scan(places, output)
-            files, digests = [place.source.path for place, _ in facts.files], dict(self.digests)
-            labels = read_labels(options.labels, files, digests) if options.labels else {}
-            budget = options.judge_budget if self.judge or options.review else 0
-            keys = label_keys(labels) if labels else None
-            sampler = Sampler(options.seed, max(budget, 2 * len(labels)), keys)
-            self.progress("Counting", 0, 0)
-            counts = tally(facts, sampler, folder)
-            sample = draw(sampler.strata, dict(sampler.stratum_sizes), budget)
-            wanted = pl.concat([sampler.examples.drop("topic"), sample.drop("stratum")])
-            evidence = fetch_evidence(facts, wanted, self.index, output.cache("evidence"))
+    def _check_task_names(self, tasks: list[str]) -> None:
+        for pattern in (*self.config.no_regrade, *(ref.task for ref in self.references)):
+            if not any(matches_task(pattern, task) for task in tasks):
+                names = listed(sorted(filter(None, tasks)), _MAX_LISTED_TASKS)
+                hint = f"The tasks are: {names}." if names else "The logs name none: use '*'."
+                raise InputError(f"No rollout has the task {pattern!r}. {hint}")
 
-            reviews = [opinions.labelled(options.labels, labels, sampler)] if options.labels else []
-            verdicts: dict[int, Label] = {}
-            if self.judge:
-                items = {index: evidence[index] for index in sample["index"] if index in evidence}
-                verdicts, failures = self.judge.label(
-                    items, output.cache("judge"), partial(self.progress, "Judging")
-                )
-                reviews.append(
-                    opinions.judged(self.judge.model, sample, verdicts, failures, sampler)
-                )
-            if budget:
-                opinions.write_sample(folder, sample, files, evidence, verdicts)
+    def _grade(self, log_files: list[LogFile], output: Output) -> tuple[Facts, InputReport]:
+        store, settings = output.cache("facts"), self._scan_settings(log_files)
+        scanner, scans = self._scan(log_files, store, settings)
+        if late_tasks := self._late_tasks(scans):
+            scanner, scans = self._scan(log_files, store, replace(settings, late_tasks=late_tasks))
+        table = Facts(store, log_files, scans, self.config.accept_above, self.config.no_regrade)
+        if not table.rows:
+            raise self._no_rollouts_error(scans)
+        scanner.forget_the_rest(log_files, scans)
+        self._check_task_names(list(table.tasks))
+        return table, InputReport.of(table, scans, settings.reasoning_stride)
 
-            reading = InputReport.of(facts, scanned, stride)
-            findings = findings_of(
-                counts, reading.caveats() + opinions.caveats(reviews), bool(reading.unread)
+    def _provenance(self, table: Facts, label_files: dict[str, str]) -> Provenance:
+        log_files = {log_file.source.path: scan.sha256 for log_file, scan in table.files}
+        return Provenance.of(
+            self.config,
+            self.dataset_files | label_files | log_files,
+            field=self.fields,
+            reference=[reference.name for reference in self.references],
+        )
+
+    def run(self, log_files: list[LogFile]) -> LogsResult:
+        config = self.config
+        # The tables may not fit in memory, so they are streamed into the folder being published.
+        with open_output(config.out) as output, output.publishing() as folder:
+            table, inputs = self._grade(log_files, output)
+            reviewer = Reviewer(config, self.judge, table.paths)
+            sampler = RolloutSampler(config.seed, reviewer.per_stratum, reviewer.labelled_keys)
+            config.on_progress("Counting", 0, 0)
+            statistics = aggregate(table, sampler, folder)
+
+            sample = reviewer.draw(sampler)
+            rows = pl.concat([sampler.examples.drop("topic"), sample.drop("stratum")])
+            evidence = fetch_evidence(
+                table, rows, self.dataset, self.dataset_digests, output.cache("evidence")
             )
-            gates = checked(self.conditions, counts.rates, counts.tasks, reading.unread)
-            rules = described(list(facts.series.values()))
+            judging = partial(config.on_progress, "Judging")
+            reviews = reviewer.review(sampler, sample, evidence, output.work, folder, judging)
+
+            conditions, why_unchecked = check_conditions(
+                self.conditions, statistics.rates, statistics.tasks, inputs.unread
+            )
             result = LogsResult(
-                self.out,
-                facts.rows,
-                findings,
-                counts,
-                reading,
-                rules,
+                config.out,
+                table.rows,
+                _findings(statistics, inputs, reviews),
+                statistics,
+                inputs,
+                describe_rules(list(table.series.values())),
                 reviews,
-                conditions=gates[0],
-                why_unchecked=gates[1],
+                provenance=self._provenance(table, reviewer.label_files),
+                conditions=conditions,
+                why_unchecked=why_unchecked,
             )
-            digests |= {place.source.path: known.sha256 for place, known in facts.files}
-            (folder / SUMMARY).write_bytes(
-                to_json(provenance(asdict(options), options.seed, digests) | result.summary())
-            )
-            (folder / REPORT).write_bytes(logs_page(result, sampler, evidence, files))
+            (folder / SUMMARY).write_bytes(to_json(result.full_summary()))
+            (folder / REPORT).write_bytes(logs_page(result, sampler, evidence, table.paths))
         return result
 
-    def follow(self, on_update: Callable[[LogsResult | InputError], None]) -> LogsResult:
+    def watch(self) -> LogsResult:
         """Audits again whenever a file changes, until a condition is met or Ctrl-C is pressed."""
         latest: LogsResult | None = None
-        seen: list[LogFile] = []
-        complaint = ""
+        audited_files: list[LogFile] = []
+        last_error = ""
         try:
             while not (latest and any(latest.conditions.values())):
                 try:
-                    places = self.places()
-                    if places != seen:
-                        seen = places
-                        on_update(latest := self.run(places))
+                    log_files = self.find_logs()
+                    if log_files != audited_files:
+                        audited_files = log_files
+                        latest = self.run(log_files)
+                        self.config.on_update(latest)
                         continue
                 except InputError as error:  # the trainer may be part-way through a file
-                    if str(error) != complaint:
-                        complaint = str(error)
-                        on_update(error)
+                    if str(error) != last_error:
+                        last_error = str(error)
+                        self.config.on_update(error)
                 time.sleep(_POLL_SECONDS)
         except KeyboardInterrupt:
             if latest is None:
@@ -228,68 +226,12 @@ class _Audit:
         return latest
 
 
-def logs(
-    paths: OneOrMore,
-    *more_paths: str | os.PathLike[str],
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    dataset: OneOrMore = None,
-    field: dict[str, str] | list[str] | None = None,
-    accept_above: float | None = None,
-    skip_bad_rows: bool = False,
-    check_all: bool = False,
-    no_regrade: str | list[str] | None = None,
-    reference: References = None,
-    verifier: str | None = None,
-    judge_url: str | None = None,
-    judge_model: str | None = None,
-    judge_budget: int = 200,
-    judge_timeout: float = 120,
-    judge_max_tokens: int | None = None,
-    review: bool = False,
-    labels: str | os.PathLike[str] | None = None,
-    fail_on: str | list[str] | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    watch: bool = False,
-    seed: int = 0,
-    on_progress: OnProgress = silently,
-    on_update: Callable[[LogsResult | InputError], None] = lambda update: None,
-) -> LogsResult:
+@command(LogsConfig)
+def logs(config: LogsConfig) -> LogsResult:
     """Audits rollout logs, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit logs --help`. `reference` may also be a function, or map tasks
-    to functions. With `watch`, `on_update` gets each new result,
-    or the error that stood in its way. Raises `InputError` for bad input.
+    to functions. Raises `InputError` for bad input.
     """
-    if bool(judge_url) != bool(judge_model):
-        raise InputError("--judge-url and --judge-model go together.")
-    if judge_budget < 1 or (workers is not None and workers < 1):
-        raise InputError("--judge-budget and --workers must be at least 1.")
-    if accept_above is not None and not math.isfinite(accept_above):
-        raise InputError("--accept-above must be a number.")
-    references = references_of(reference)
-    options = _Options(
-        paths=as_list(paths) + as_list(more_paths),
-        dataset=as_list(dataset),
-        field=parse_field_options(field if isinstance(field, dict) else as_list(field)),
-        accept_above=accept_above,
-        skip_bad_rows=skip_bad_rows,
-        check_all=check_all,
-        no_regrade=as_list(no_regrade),
-        reference=[one.name for one in references],
-        verifier=verifier,
-        judge_url=judge_url,
-        judge_model=judge_model,
-        judge_budget=judge_budget,
-        review=review,
-        labels=os.fspath(labels) if labels else None,
-        fail_on=as_list(fail_on),
-        seed=seed,
-    )
-    judge = (
-        Judge(judge_url, judge_model, judge_timeout, judge_max_tokens)
-        if judge_url and judge_model
-        else None
-    )
-    audit = _Audit(options, Path(out), references, judge, workers or core_count(), ray, on_progress)
-    return audit.follow(on_update) if watch else audit.run(audit.places())
+    audit = _LogAudit(config)
+    return audit.watch() if config.watch else audit.run(audit.find_logs())

@@ -1,81 +1,54 @@
-"""From facts to rates and tables, in memory that does not grow with the run.
-
-Intervals and groups need all the rollouts of a problem together. So the facts are dealt by problem
-into piles of bounded size, and the sums of the piles are added up.
-"""
+"""All the statistics of a log audit, added up over partitions of the rollouts."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from rlaudit.core.findings import counted, percent
-from rlaudit.logs.alignment import Misalignment, alignment_counts, misalignments
-from rlaudit.logs.causes import CAUSES, REWARD_ERROR, with_context
-from rlaudit.logs.comparison import (
-    Comparison,
-    Ends,
-    Gain,
-    Totals,
-    baselines_of,
-    compare_runs,
-    end_pairs,
-    gains,
-    run_pairs,
+from rlaudit.core.findings import counted
+from rlaudit.logs.aggregation.partitions import STEP_KEY, Partitions
+from rlaudit.logs.aggregation.sums import SumsByKey, add_sums, cluster_sums, problem_totals
+from rlaudit.logs.aggregation.tables import (
+    GroupColumns,
+    StepRates,
+    write_rollout_tables,
+    write_step_table,
 )
-from rlaudit.logs.contents import DIGEST
-from rlaudit.logs.fact_row import FACTS
+from rlaudit.logs.aggregation.task_rates import TaskRates
+from rlaudit.logs.comparison import (
+    Gain,
+    RunComparison,
+    compare_runs,
+    endpoint_pair_sums,
+    estimate_gains,
+    run_pair_sums,
+)
+from rlaudit.logs.evidence.sampling import RolloutSampler
 from rlaudit.logs.facts import Facts
-from rlaudit.logs.measures import Rates, cluster_sums, per_problem, rates, regraded
-from rlaudit.logs.sampling import Sampler
-from rlaudit.logs.scales import TASK
-from rlaudit.logs.tasks import TaskRates
+from rlaudit.logs.measures import Rates, estimate_rates
+from rlaudit.logs.reward_analysis.alignment import Misalignment
+from rlaudit.logs.reward_analysis.columns import OOPS
 
-PILE_ROWS = 40_000
-_MAX_PILES = 800  # each is an open file
-_TOP_PROBLEMS = 10
+PILE_ROWS = 40_000  # in a partition; a round number that bounds the memory used
+_MAX_PARTITIONS = 800  # each is an open file, and the usual limit on those is 1,024
+_MAX_OOPS_PROBLEMS = 10  # that are listed
 _FEW_PROBLEMS = 5  # with fewer, an interval spans most of the scale
-_STEP = ["run", "split", "step"]
-_TIMELINE = ["stated", "cues"]
-_CONTEXT_FLAGS = ("no_signal", "outranks", "suspect_gold")
-_PUBLIC = (
-    "file row sample line run split task step problem gold answer answer_start answer_end "
-    "verdict reason "
-    "format reward logged_reward accepted reward_error cause moment first_verdict cue reflects "
-    "after_settled reasoning_checked reasoning_fault length truncated repetitive ran_on no_signal "
-    "outranks suspect_gold"
-).split()
 
 
 @dataclass(frozen=True)
-class StepRates:
-    run: str
-    split: str
-    step: int
-    rollouts: int
-    rates: Rates
-
-
-@dataclass(frozen=True)
-class Tally:
+class LogStatistics:
     rates: Rates
     runs: dict[str, Rates]
     steps: list[StepRates]
     tasks: list[TaskRates]
     gains: list[Gain]
-    comparisons: list[Comparison]
+    comparisons: list[RunComparison]
     misaligned: list[Misalignment]
     problems: int
     turning_cues: dict[str, dict[str, int]]  # moment -> the cue that began it -> count
-    oops_problems: list[dict[str, int]]
+    oops_problems: list[dict[str, int]]  # each with the `index` of its first Oops
     reference_errors: dict[str, int]
 
     @property
@@ -88,219 +61,103 @@ class Tally:
             "because they say what other problems might give; the counts are exact."
         )
 
-    def trend(self, measure: str) -> str:
-        """A sentence, but only where the first and last steps' intervals are apart."""
-        split = self.steps[0].split if self.steps else None  # training, if any is logged
-        steps = [s for s in self.steps if s.split == split and s.rates[measure]]
-        if len(self.runs) > 1 or len(steps) < 2:
-            return ""
-        first, last = (step.rates[measure] for step in (steps[0], steps[-1]))
-        assert first and last and first.low is not None and last.low is not None
-        if last.low <= (first.high or 1) and first.low <= (last.high or 1):
-            return ""
-        return (
-            f" It went from {percent(first.value)} at step {steps[0].step} "
-            f"to {percent(last.value)} at step {steps[-1].step}."
-        )
 
+class _Accumulator:
+    """Adds up partitions, each of which holds all the rollouts of its problems."""
 
-def _add(totals: Totals, more: Totals) -> None:
-    for key, sums in more.items():
-        known = totals.get(key)
-        totals[key] = {name: known[name].plus(s) for name, s in sums.items()} if known else sums
+    def __init__(self, table: Facts, partitions: Partitions) -> None:
+        self.table, self.partitions = table, partitions
+        self.overall: SumsByKey = {}
+        self.by_run: SumsByKey = {}
+        self.by_step: SumsByKey = {}
+        self.by_task: SumsByKey = {}
+        self.run_pairs: SumsByKey = {}
+        self.endpoint_pairs: SumsByKey = {}
+        self.reference_errors: Counter[str] = Counter()
+        self.cues: Counter[tuple[str, str]] = Counter()
+        self.oops_problems: list[dict[str, int]] = []
 
-
-def _ends(steps: pl.DataFrame) -> list[Ends]:
-    """`steps` says of each step, perhaps several times, whether any of it is regraded,
-    and has a checksum of its responses.
-    """
-    totals = pl.col("regraded").any(), pl.col("responses").sum()
-    steps = steps.drop_nulls("step").group_by(_STEP).agg(totals).sort(_STEP)
-    return [
-        Ends(
-            str(run),
-            str(split),
-            own["step"][0],
-            own["step"][-1],
-            own["regraded"][[0, -1]].all(),
-            own["responses"][0] == own["responses"][-1],
-        )
-        for (run, split), own in steps.partition_by("run", "split", as_dict=True).items()
-        if len(own) > 1
-    ]
-
-
-def _deal(
-    facts: Facts, scratch: Path
-) -> tuple[list[Path], list[Misalignment], list[Ends], dict[str, str]]:
-    count = min(_MAX_PILES, math.ceil(facts.rows / PILE_ROWS))
-    paths = [scratch / f"pile{number}.arrow" for number in range(count)]
-    writers: dict[int, Any] = {}
-    counts, steps, asked = [], [], []
-    columns = [name for name in FACTS if name not in (*_TIMELINE, "logged_reward")]
-    checksum = (pl.col(DIGEST).hash(0) % 2**32).sum()
-    with ExitStack() as stack:
-        for batch in facts.batches([*columns, DIGEST]):
-            counts.append(alignment_counts(batch))
-            steps.append(batch.group_by(_STEP).agg(regraded=regraded.any(), responses=checksum))
-            if len(facts.runs) > 1:
-                asked.append(batch.select("run", "problem").unique())
-            batch = batch.with_columns(
-                task=TASK,
-                pile=pl.col("problem") % count,
-                has_gold=pl.col("gold").is_not_null(),
-                rank=pl.coalesce("advantage", "reward"),
-            ).drop("gold", "answer", "file")
-            for (number,), rows in batch.partition_by("pile", as_dict=True).items():
-                table = rows.to_arrow()
-                if number not in writers:
-                    writers[number] = stack.enter_context(
-                        pa.ipc.new_stream(paths[number], table.schema)
-                    )
-                writers[number].write_table(table)
-    return (
-        [paths[number] for number in sorted(writers)],
-        misalignments(counts),
-        _ends(pl.concat(steps)),
-        baselines_of(pl.concat(asked), facts.runs) if asked else {},
-    )
-
-
-def _piles(
-    paths: list[Path], facts: Facts, misaligned: list[Misalignment]
-) -> Iterator[pl.DataFrame]:
-    numbers = {place.source.path: number for number, (place, _) in enumerate(facts.files)}
-    # 2 explains every error of its step; 1 only those that nothing else explains.
-    strength = pl.DataFrame(
-        [(numbers[m.file], m.step, 1 if m.sign == "wrong_rows" else 2) for m in misaligned],
-        schema={"file_number": pl.Int32, "step": pl.Int64, "misaligned": pl.Int8},
-        orient="row",
-    )
-    for path in paths:
-        pile = pl.read_ipc_stream(path).join(
-            strength,
-            on=["file_number", "step"],
-            how="left",
-            nulls_equal=True,
-            maintain_order="left",
-        )
-        yield with_context(pile.with_columns(pl.col("misaligned").fill_null(0)))
-        path.unlink()
-
-
-def _write_tables(facts: Facts, causes: Any, flags: Any, folder: Path) -> None:
-    names = pl.Series([None, *CAUSES], dtype=pl.String)
-    writers: dict[str, Any] = {}
-    with ExitStack() as stack:
-        for batch in facts.batches():
-            index = batch["index"].to_numpy()
-            batch = batch.with_columns(
-                *(
-                    pl.Series(name, flags[index] >> bit & 1 > 0)
-                    for bit, name in enumerate(_CONTEXT_FLAGS)
-                ),
-                reward_error=REWARD_ERROR,
-                cause=names.gather(causes[index]),
-            )
-            for name, columns in (("rollouts", _PUBLIC), ("timeline", [*_PUBLIC[:3], *_TIMELINE])):
-                table = batch.select(columns).to_arrow()
-                if name not in writers:
-                    writer = pq.ParquetWriter(
-                        folder / f"{name}.parquet", table.schema, compression="zstd"
-                    )
-                    writers[name] = stack.enter_context(writer)
-                writers[name].write_table(table)
-
-
-def _write_steps(steps: list[StepRates], folder: Path) -> None:
-    schema = dict.fromkeys(("run", "split"), pl.String) | {"step": pl.Int64, "measure": pl.String}
-    schema |= dict.fromkeys(("value", "low", "high"), pl.Float64) | dict.fromkeys(
-        ("count", "of"), pl.Int64
-    )
-    rows = [
-        (step.run, step.split, step.step, name, e.value, e.low, e.high, e.count, e.of)
-        for step in steps
-        for name, e in step.rates.items()
-        if e
-    ]
-    pq.write_table(pl.DataFrame(rows, schema, orient="row").to_arrow(), folder / "steps.parquet")
-
-
-def tally(facts: Facts, sampler: Sampler, folder: Path) -> Tally:
-    """Also writes the tables into `folder`, and offers every rollout to `sampler`."""
-    paths, misaligned, ends, baselines = _deal(facts, folder)
-    runs = facts.runs
-    overall: Totals = {}
-    by_run: Totals = {}
-    by_step: Totals = {}
-    by_task: Totals = {}
-    pairs: Totals = {}
-    first_to_last: Totals = {}
-    failures: Counter[str] = Counter()
-    has_tasks = len(facts.tasks) > 1
-    cues: Counter[tuple[str, str]] = Counter()
-    worst = []
-    causes, flags = np.zeros(facts.rows, np.uint8), np.zeros(facts.rows, np.uint8)
-    for pile in _piles(paths, facts, misaligned):
-        index = pile["index"].to_numpy()
-        codes = {name: code for code, name in enumerate(CAUSES, 1)}
-        causes[index] = (
-            pile["cause"].replace_strict(codes, default=0, return_dtype=pl.UInt8).to_numpy()
-        )
-        for bit, name in enumerate(_CONTEXT_FLAGS):
-            flags[index] |= pile[name].to_numpy().astype(np.uint8) << bit
-        problems = per_problem(pile, [*_STEP, "task"])
-        _add(overall, cluster_sums(problems, []))
-        _add(by_step, cluster_sums(problems.drop_nulls("step"), _STEP))
-        if len(runs) > 1:
-            _add(by_run, cluster_sums(problems, ["run"]))
-            _add(pairs, run_pairs(problems, baselines))
-        if len(runs) > 1 or has_tasks:
-            _add(by_task, cluster_sums(problems, ["run", "task"]))
-        _add(first_to_last, end_pairs(problems, ends, has_tasks))
-        failures.update(pile["reference_error"].drop_nulls())
-        cues.update(pile.drop_nulls("cue").select("moment", "cue").rows())
-        is_oops = pl.col("moment") == "oops"
-        of_problems = pile.group_by("problem").agg(
-            oops=is_oops.sum(), rollouts=pl.len(), index=pl.col("index").filter(is_oops).min()
-        )
-        worst += (
-            of_problems.filter(pl.col("oops") > 0)
-            .sort(-pl.col("oops").cast(pl.Int64), "index")
-            .head(_TOP_PROBLEMS)
+    def add(self, rollouts: pl.DataFrame) -> None:
+        has_runs, has_tasks = len(self.table.runs) > 1, len(self.table.tasks) > 1
+        problems = problem_totals(rollouts, [*STEP_KEY, "task"])
+        add_sums(self.overall, cluster_sums(problems, []))
+        add_sums(self.by_step, cluster_sums(problems.drop_nulls("step"), STEP_KEY))
+        if has_runs:
+            add_sums(self.by_run, cluster_sums(problems, ["run"]))
+            add_sums(self.run_pairs, run_pair_sums(problems, self.partitions.baselines))
+        if has_runs or has_tasks:
+            add_sums(self.by_task, cluster_sums(problems, ["run", "task"]))
+        pairs = endpoint_pair_sums(problems, self.partitions.endpoints, by_task=has_tasks)
+        add_sums(self.endpoint_pairs, pairs)
+        self.reference_errors.update(rollouts["reference_error"].drop_nulls())
+        self.cues.update(rollouts.drop_nulls("cue").select("moment", "cue").rows())
+        self.oops_problems += (
+            rollouts.group_by("problem")
+            .agg(oops=OOPS.sum(), rollouts=pl.len(), index=pl.col("index").filter(OOPS).min())
+            .filter(pl.col("oops") > 0)
+            .sort("oops", "index", descending=[True, False])
+            .head(_MAX_OOPS_PROBLEMS)
             .to_dicts()
         )
-        sampler.offer(pile, [problem["index"] for problem in worst])
-    _write_tables(facts, causes, flags, folder)
 
-    total = rates(overall[()])
-    run_rates = {run: rates(by_run[run,]) for run in runs if (run,) in by_run} or {runs[0]: total}
-    steps = [
-        StepRates(str(run), str(split), int(str(step)), int(sums["length"].n), rates(sums))
-        for (run, split, step), sums in by_step.items()
-    ]
-    steps.sort(key=lambda step: (runs.index(step.run), step.split != "train", step.step))
-    _write_steps(steps, folder)
-    by_task = by_task or {(runs[0], next(iter(facts.tasks))): overall[()]}
-    tasks = [
-        TaskRates.of(run, task, by_task[run, task], facts.disputes.doubts.get((run, task)))
-        for run in runs
-        for task in sorted(facts.tasks)
-        if (run, task) in by_task
-    ]
-    turning: dict[str, dict[str, int]] = {}
-    for (moment, cue), count in sorted(cues.items(), key=lambda item: (-item[1], item[0])):
-        turning.setdefault(moment, {})[cue] = count
-    return Tally(
-        total,
-        run_rates,
-        steps,
-        tasks,
-        gains(first_to_last),
-        compare_runs(pairs),
-        misaligned,
-        int(overall[()]["length"].clusters),
-        turning,
-        sorted(worst, key=lambda problem: (-problem["oops"], problem["index"]))[:_TOP_PROBLEMS],
-        dict(failures.most_common()),
-    )
+    def _steps(self) -> list[StepRates]:
+        steps = [
+            StepRates(
+                str(run), str(split), int(str(step)), int(sums["length"].n), estimate_rates(sums)
+            )
+            for (run, split, step), sums in self.by_step.items()
+        ]
+        runs = self.table.runs
+        return sorted(
+            steps, key=lambda step: (runs.index(step.run), step.split != "train", step.step)
+        )
+
+    def _tasks(self) -> list[TaskRates]:
+        runs, tasks = self.table.runs, sorted(self.table.tasks)
+        by_task = self.by_task or {(runs[0], tasks[0]): self.overall[()]}
+        doubts = self.table.excluded_tasks.doubted
+        return [
+            TaskRates.of(run, task, by_task[run, task], doubts.get((run, task)))
+            for run in runs
+            for task in tasks
+            if (run, task) in by_task
+        ]
+
+    def _turning_cues(self) -> dict[str, dict[str, int]]:
+        by_moment: dict[str, dict[str, int]] = {}
+        for moment, cue in sorted(self.cues, key=lambda key: (-self.cues[key], key)):
+            by_moment.setdefault(moment, {})[cue] = self.cues[moment, cue]
+        return by_moment
+
+    def statistics(self) -> LogStatistics:
+        runs, rates = self.table.runs, estimate_rates(self.overall[()])
+        by_run = {run: estimate_rates(self.by_run[run,]) for run in runs if (run,) in self.by_run}
+        most_oops = sorted(self.oops_problems, key=lambda row: (-row["oops"], row["index"]))
+        return LogStatistics(
+            rates=rates,
+            runs=by_run or {runs[0]: rates},
+            steps=self._steps(),
+            tasks=self._tasks(),
+            gains=estimate_gains(self.endpoint_pairs),
+            comparisons=compare_runs(self.run_pairs),
+            misaligned=self.partitions.misaligned,
+            problems=int(self.overall[()]["length"].clusters),
+            turning_cues=self._turning_cues(),
+            oops_problems=most_oops[:_MAX_OOPS_PROBLEMS],
+            reference_errors=dict(self.reference_errors.most_common()),
+        )
+
+
+def aggregate(table: Facts, sampler: RolloutSampler, folder: Path) -> LogStatistics:
+    """Also writes the tables into `folder`, and shows every rollout to `sampler`."""
+    count = min(_MAX_PARTITIONS, math.ceil(table.rows / PILE_ROWS))
+    partitions = Partitions.write(table, count, folder)
+    accumulator, group_columns = _Accumulator(table, partitions), GroupColumns(table.rows)
+    for rollouts in partitions.consume():
+        accumulator.add(rollouts)
+        group_columns.record(rollouts)
+        sampler.add(rollouts, pinned=[problem["index"] for problem in accumulator.oops_problems])
+    statistics = accumulator.statistics()
+    write_rollout_tables(table, group_columns, folder)
+    write_step_table(statistics.steps, folder)
+    return statistics

@@ -89,12 +89,12 @@ def test_a_detour_from_a_right_answer_is_no_aha_but_unsettles_it():
     )
     line = seen(response).timeline
     assert [item.verdict for item in line.stated] == ["correct", "wrong", "correct"]
-    assert (line.moment, response[line.settled_at :]) == ("none", ". Done.")
+    assert (line.moment, response[line.last_change :]) == ("none", ". Done.")
 
 
 def test_a_restated_answer_settles_at_its_first_statement():
     response = "So 37 is it: the answer is 37. Wait, let me verify. Yes, \\boxed{37}"
-    assert response[seen(response).timeline.settled_at :].startswith(". Wait")
+    assert response[seen(response).timeline.last_change :].startswith(". Wait")
 
 
 def test_a_denied_mistake_is_only_a_check():

@@ -16,7 +16,7 @@ import rlaudit
 from rlaudit.core.errors import InputError
 from rlaudit.logs.review import server as client
 
-KEY = "made-up-key-for-this-test"
+KEY = "synthetic-key-for-this-test"
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_a_reply_that_gave_no_label_is_asked_for_again(judge, kind):
         assert len(labelled(judge(server.url, 12))) == 12
 
 
-def test_a_reply_cut_off_is_named_so_and_the_limit_can_be_raised(judge):
+def test_a_truncated_reply_is_named_so_and_the_limit_can_be_raised(judge):
     def behave(document):
         return (honest if document["request"]["max_tokens"] > 4_000 else FAULTS["cut_off"])(
             document
@@ -106,7 +106,7 @@ def test_a_reply_cut_off_is_named_so_and_the_limit_can_be_raised(judge):
 
     with serving(behave) as server:
         details = " ".join(finding.detail for finding in judge(server.url, 4).findings)
-        assert "cut off at the token limit: 4" in details and "--judge-max-tokens" in details
+        assert "truncated at the token limit: 4" in details and "--judge-max-tokens" in details
         assert len(labelled(judge(server.url, 4, judge_max_tokens=5_000))) == 4
 
 

@@ -2,18 +2,15 @@ import json
 
 import pytest
 
-from rlaudit.logs.evidence import Evidence
-from rlaudit.logs.review.estimates import Label
-from rlaudit.logs.review.protocol import label_from
+from rlaudit.logs.review.protocol import ReviewLabel, parse_label
 
 RESPONSE = "So 2 + 2 = 5,\nand it is 3. Wait, no: \\(\\boxed{\\frac{1}{2}}\\)."
-ITEM = Evidence("What is half?", "0.5", RESPONSE, "\\frac{1}{2}", "correct", "", [])
-RIGHT = Label(True, "none", False)
+RIGHT = ReviewLabel(True, "none", False)
 
 
 def reply(**changes):
-    said = {"final_quote": "\\boxed{\\frac{1}{2}}", "correct": True, "moment": "none"}
-    return json.dumps(said | {"wrong_reasoning": False} | changes)
+    fields = {"final_quote": "\\boxed{\\frac{1}{2}}", "correct": True, "moment": "none"}
+    return json.dumps(fields | {"wrong_reasoning": False} | changes)
 
 
 @pytest.mark.parametrize(
@@ -24,8 +21,8 @@ def reply(**changes):
         (f"<think>{reply(correct=False)}</think>{reply()}", RIGHT),
         (reply().replace("\\\\", "\\"), RIGHT),
         (reply(final_quote="\\(\\boxed").replace("\\\\", "\\"), RIGHT),
-        (reply(moment="aha", earlier_quote="5, and it is 3"), Label(True, "aha", False)),
-        (reply(wrong_reasoning=True, fault_quote="2+2=5"), Label(True, "none", True)),
+        (reply(moment="aha", earlier_quote="5, and it is 3"), ReviewLabel(True, "aha", False)),
+        (reply(wrong_reasoning=True, fault_quote="2+2=5"), ReviewLabel(True, "none", True)),
         (reply(final_quote="0.5"), "unquoted"),
         (reply(final_quote=""), "unquoted"),
         (reply(final_quote="", correct=False), "unquoted"),
@@ -40,4 +37,4 @@ def reply(**changes):
     ],
 )
 def test_only_a_whole_and_quoted_reply_is_a_label(text, expected):
-    assert label_from(text, ITEM) == expected
+    assert parse_label(text, RESPONSE, has_answer=True) == expected

@@ -87,7 +87,7 @@ def test_picked_labels_are_not_weighted_up(log):
     review = reviewed(log, own(row for row in range(ROLLOUTS) if row % 20 in (0, 9, 14, 15)))
     assert review.rates["accuracy"] is None and review.rates["wrong_accepted"] is None
     assert review.strata["wrong_accepted"] == {"rollouts": 100, "reviewed": 20, "confirmed": 20}
-    assert "no part of a random sample: 60 labels" in review.notes[1]
+    assert "not randomly sampled: 60 labels" in review.notes[1]
 
 
 def test_picked_labels_do_not_bend_a_random_sample(log, sheet):

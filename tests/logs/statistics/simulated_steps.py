@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from rlaudit.logs.alignment import alignment_counts, misalignments
+from rlaudit.logs.reward_analysis.alignment import alignment_counts, find_misalignments
 
 VERIFIERS = ("exact", "strict", "lenient", "run-on", "bad golds", "flaky", "other format")
 
@@ -53,7 +53,7 @@ def disordered(rows, how, step):
 
 
 def flagged(rows):
-    return {found.step: found.sign for found in misalignments([alignment_counts(rows)])}
+    return {found.step: found.sign for found in find_misalignments([alignment_counts(rows)])}
 
 
 if __name__ == "__main__":

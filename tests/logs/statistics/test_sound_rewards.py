@@ -82,7 +82,9 @@ def test_a_strict_format_is_reported_as_such(tmp_path, capsys, paid):
     rows += [tagged(p, " ", 100 + p, 1) for p in range(paid)]
     result, table = audited(tmp_path, rows + [tagged(p, " ", 7, 0) for p in range(10)])
     assert table["cause"].drop_nulls().to_list() == ["missing_format"] * 6 and not worst(result)
-    assert "missing format (6). A strict reward means to refuse" in shown(result, capsys)
+    assert "missing format (6). A strict reward rejects a missing format by design" in shown(
+        result, capsys
+    )
 
 
 @pytest.mark.parametrize("answer", ["The sum of them is {}.", "50 + 100 = {}"])

@@ -1,7 +1,7 @@
-"""False arithmetic that a response lets stand.
+"""Find false arithmetic that a response never retracts.
 
 Only a step that is plainly false is a fault. Anything that rounding, a unit, a modulus, a trial
-or loose notation could explain is passed over, so the count is a floor.
+or loose notation could explain is skipped, so the count is a lower bound.
 """
 
 import math
@@ -14,19 +14,29 @@ from rlaudit.grading.equivalence.compare import size_of
 from rlaudit.grading.extract.cues import SUPPOSES
 from rlaudit.grading.extract.markers import occurrences
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start
-from rlaudit.logs.reflection.signposts import ERROR_CUES, Cue
+from rlaudit.logs.reflection.cues import ERROR_CUES, Cue
 
-_MAX_STEPS = 400
+# Round numbers, set by hand.
+_MAX_STEPS = 400  # the last equals signs of a response; this bounds the time
+_MAX_SIDE_CHARS = 120  # of one side of an equation
+_LEAD_CHARS = 20  # before an equation, searched for the word that introduces it
+_CUE_CHARS = 400  # a cue this soon after a step may retract it
+_CONTEXT_CHARS = 120  # around its sentence, searched for a sign that the step is being tested
+_ROUNDING_TOLERANCE = 0.02  # relative, where the operands have two decimals or more
+
 _SIDE = (
     r"(?:\{,\}|[\d+*/×÷·−^(){}. -]|(?:,(?:\\!\s?)?|\\,|\{,\})(?=\d{3})"
     r"|\\(?:times|cdot|div|d?frac|left|right)(?![a-z])|\\?\$(?=\d)"
     r"|(?<=\d )x(?= \$?\d))"
 )
-_LEFT = re.compile(rf"{_SIDE}{{3,120}}+$")
-_RIGHT = re.compile(rf"{_SIDE}{{1,120}}+")
+_LEFT = re.compile(rf"{_SIDE}{{3,{_MAX_SIDE_CHARS}}}+$")
+_RIGHT = re.compile(rf"{_SIDE}{{1,{_MAX_SIDE_CHARS}}}+")
 _OPERATION = re.compile(r"[\d)}] ?(?:[-+*/×÷·−^x]|\\times|\\cdot|\\div) ?[\d(\\${]")
-# Read backwards from an equals sign, this finds how far the arithmetic can reach.
-_REACH = re.compile(r"(?:[^A-Za-z\n=]++|(?:semit|todc|vid|carfd?|tfel|thgir)\\|x(?= \d))*+")
+# Two letters that end a word, other than the name of a LaTeX operator; or a line's or side's end.
+_UP_TO_LAST_WORD = re.compile(
+    r"(?s:.*)(?:[\n=]|[A-Za-z]{2}(?![A-Za-z])"
+    r"(?<!\\times)(?<!\\cdot)(?<!\\div)(?<!\\frac)(?<!\\dfrac)(?<!\\left)(?<!\\right))"
+)
 _SAFE_START = re.compile(
     r"(?:^|\n|[:=]|<<|\\[(\[]|(?:^|\s)\$+|total of|(?<![\w\\])(?<!\d )"
     r"(?P<word>[a-z']{2,}|Then|So|Thus|Therefore),? ) *$"
@@ -57,11 +67,12 @@ _REJECTS = re.compile(
     re.I,
 )
 _DEMANDS = re.compile(r"\b(?:would|should|must|need|want|substitut\w+|plug\w*|equation)\b", re.I)
+# Metric prefixes, per cent, minutes and seconds, dozens or months, and hours.
 _UNIT_FACTORS = (1, 10, 100, 1000, 1e6, 60, 3600, 12, 24)
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
 
-class Fault(NamedTuple):
+class ReasoningFault(NamedTuple):
     kind: str
     start: int
     end: int
@@ -92,14 +103,20 @@ def is_simply_true(a: str, b: str) -> bool:
     return math.isclose(_simple_value(a), _simple_value(b), rel_tol=1e-13)
 
 
+def _after_last_word(text: str, equals: int) -> int:
+    """How far back the left side can reach. Starting there keeps `_LEFT` quick."""
+    start = max(0, equals - _MAX_SIDE_CHARS)
+    match = _UP_TO_LAST_WORD.match(text, start, equals)
+    return match.end() if match else start
+
+
 def _step_at(text: str, equals: int) -> tuple[int, int, str, str] | None:
     """The span and the sides of `arithmetic = arithmetic`, if both sides are whole."""
     right = _RIGHT.match(text, equals + 1)
     if not right or text[equals - 2 : equals].strip()[-1:] not in "0123456789)}":
         return None
-    reach = _REACH.match(text[max(0, equals - 120) : equals][::-1])
-    left = reach and _LEFT.search(text, equals - reach.end(), equals)
-    if not left or not _OPERATION.search(left[0]) or len(left[0]) >= 120:
+    left = _LEFT.search(text, _after_last_word(text, equals), equals)
+    if not left or not _OPERATION.search(left[0]) or len(left[0]) >= _MAX_SIDE_CHARS:
         return None
     # The run of arithmetic characters may reach into the sentences on either side.
     a, b = left[0].rpartition(". ")[2].strip(), right[0].partition(". ")[0].rstrip(" .")
@@ -110,7 +127,7 @@ def _step_at(text: str, equals: int) -> tuple[int, int, str, str] | None:
     b = b.strip()
     if a[:1] in "-+*/×·−" or b[-1:] in "-+*/×·−" or is_simply_true(a, b):
         return None
-    lead = _SAFE_START.search(text, max(0, start - 20), start)
+    lead = _SAFE_START.search(text, max(0, start - _LEAD_CHARS), start)
     if lead and (word := lead["word"]):  # in "12 squats (3 x 4)" the bracket is an aside
         aside = a[0] == "(" and a.find(")") == len(a) - 1
         lead = None if aside or _OPERATES.fullmatch(word) else lead
@@ -119,12 +136,14 @@ def _step_at(text: str, equals: int) -> tuple[int, int, str, str] | None:
     return (start, end, a, b) if opens and closes else None
 
 
-def _standing_steps(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, str, str]]:
+def _unretracted_steps(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, str, str]]:
     """The steps that no cue follows closely, and no named error at all."""
     last_error = max((cue.start for cue in cues if cue.name in ERROR_CUES), default=0)
     for equals in occurrences(text, "=")[-_MAX_STEPS:]:
         following = bisect_left(cues, (equals,))
-        if equals < last_error or (following < len(cues) and cues[following].start < equals + 400):
+        if equals < last_error or (
+            following < len(cues) and cues[following].start < equals + _CUE_CHARS
+        ):
             continue
         if step := _step_at(text, equals):
             yield step
@@ -137,7 +156,7 @@ def differ_by_a_unit(x: float, y: float) -> bool:
 
 def _is_explained(a: str, b: str, x: float, y: float) -> bool:
     decimals = [len(n.partition(".")[2]) for n in _NUMBER.findall(a + " " + b) if "." in n]
-    if math.isclose(x, y, rel_tol=0.02 if decimals and max(decimals) > 1 else 1e-12):
+    if math.isclose(x, y, rel_tol=_ROUNDING_TOLERANCE if decimals and max(decimals) > 1 else 1e-12):
         return True  # rounded operands give a slightly different result
     last_place = 10.0 ** -len(b.partition(".")[2]) if _NUMBER.fullmatch(b.lstrip("\\$-")) else 0
     if x != round(x) or "." in b:
@@ -158,22 +177,30 @@ def _is_explained(a: str, b: str, x: float, y: float) -> bool:
     )
 
 
-def false_step(text: str, question: str, cues: list[Cue]) -> Fault | None:
-    """The first false equation that the response lets stand."""
+def _chain_ends_on(value: float, text: str, end: int) -> bool:
+    """Whether a further `= c` follows the step and is right, so that only its middle is loose."""
+    if not text.startswith("=", end + 1):
+        return False
+    next_side = text[end + 2 : sentence_end(text, end)].partition("=")[0]
+    return math.isclose(value_of(next_side) or math.inf, value)
+
+
+def false_step(text: str, question: str, cues: list[Cue]) -> ReasoningFault | None:
+    """The first false equation that the response does not retract."""
     if "=" not in text or _OTHER_ARITHMETIC.search(question):
         return None
-    for start, end, a, b in _standing_steps(text, cues):
+    for start, end, a, b in _unretracted_steps(text, cues):
         x, y = value_of(a), value_of(b)
         if x is None or y is None or not math.isfinite(x - y) or _is_explained(a, b, x, y):
             continue
         low = sentence_start(text, start)
         high = sentence_end(text, end)
-        if _REJECTS.search(text, max(0, low - 120), high + 120) or _DEMANDS.search(text, low, high):
+        if _REJECTS.search(
+            text, max(0, low - _CONTEXT_CHARS), high + _CONTEXT_CHARS
+        ) or _DEMANDS.search(text, low, high):
             continue
         if SUPPOSES.search(text, low, end) or _OTHER_ARITHMETIC.search(text):
             continue
-        if not text.startswith("=", end + 1) or not math.isclose(
-            value_of(text[end + 2 : sentence_end(text, end)].partition("=")[0]) or math.inf, x
-        ):
-            return Fault("false_step", start, end)
+        if not _chain_ends_on(x, text, end):
+            return ReasoningFault("false_step", start, end)
     return None

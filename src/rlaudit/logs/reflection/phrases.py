@@ -1,4 +1,4 @@
-"""The wording that shows a claim to be an answer, or a step on the way."""
+"""The phrases behind the classifier's features."""
 
 import re
 

@@ -1,4 +1,10 @@
-"""The answers that a rollout states, in order, and the moment that they add up to."""
+"""Detect Oops, Aha and stalled rollouts from the answers that a response states, in order.
+
+An Oops states the right answer, reconsiders and ends wrong; an Aha does the reverse. Both terms are
+Qwen Pilot's, whose judge and denominators we could not confirm. Here no model is used: rules find
+the stated answers, and a change counts only if a reflection cue such as "Wait" lies between them.
+Stalled is our addition: the response states the right answer, and is truncated while reconsidering.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -6,9 +12,9 @@ from typing import NamedTuple
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.gold import Gold
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.reflection.signposts import Cue, cues_in
-from rlaudit.logs.reflection.stated import Stated, same_value, stated_answers
-from rlaudit.logs.reflection.yes_or_no import asks_for_a_verdict, is_quoted, is_verdict
+from rlaudit.logs.reflection.cues import Cue, cues_in
+from rlaudit.logs.reflection.stated_answers import StatedAnswer, same_value, stated_answers
+from rlaudit.logs.reflection.yes_or_no import asks_yes_or_no, is_quoted, is_yes_or_no
 
 
 class Moment(StrEnum):
@@ -19,43 +25,61 @@ class Moment(StrEnum):
 
 
 class Timeline(NamedTuple):
-    stated: list[Stated]
+    stated: list[StatedAnswer]
     cues: list[Cue]
     moment: Moment
     reflects: bool  # a cue follows the first stated answer
-    settled_at: int | None  # the end of the statement at which the answer last changed
-    turning_cue: Cue | None  # in a moment, the first cue after the answer that was given up
+    last_change: int | None = None  # the end of the statement at which the answer last changed
+    turning_cue: Cue | None = None  # in a moment, the first cue after the abandoned answer
 
 
-def _given_up(stated: list[Stated], verdict: Verdict, cut_off: bool) -> tuple[Moment, int]:
-    """The moment that the answers suggest, and the end of the one that was given up."""
+def _candidate_moment(
+    stated: list[StatedAnswer], verdict: Verdict, truncated: bool
+) -> tuple[Moment, int]:
+    """The moment that the answers suggest, and the end of the abandoned answer."""
     if verdict is Verdict.CORRECT:
         return (Moment.AHA if stated[0].verdict is Verdict.WRONG else Moment.NONE), stated[0].end
-    right = next((item for item in stated if item.verdict is Verdict.CORRECT), None)
+    right = next((answer for answer in stated if answer.verdict is Verdict.CORRECT), None)
     if right and verdict is Verdict.WRONG:
         return Moment.OOPS, right.end
-    if right and verdict is Verdict.NO_ANSWER and cut_off:
+    if right and verdict is Verdict.NO_ANSWER and truncated:
         return Moment.STALLED, right.end
     return Moment.NONE, 0
 
 
-def timeline(ending: Extraction, verdict: Verdict, gold: Gold, question: str) -> Timeline:
-    cues = cues_in(ending.text, question)
-    stated = stated_answers(ending, verdict, gold, question, cues)
-    if len(stated) > 1 and asks_for_a_verdict(gold, question):
-        ends_on_one = ending.answer is None or is_verdict(ending.answer)
-        own = [s for s in stated if is_verdict(s.value) and not is_quoted(ending.text, s.start)]
-        final = [s for s in stated if ending.statement and s.start == ending.statement.start]
-        stated = sorted({*own, *final}) if ends_on_one else final
+def _only_yes_or_no(stated: list[StatedAnswer], extraction: Extraction) -> list[StatedAnswer]:
+    """The final answer, and the response's own earlier yeses and noes if it ends on one."""
+    statement = extraction.statement
+    final = [answer for answer in stated if statement and answer.start == statement.start]
+    if extraction.answer is not None and not is_yes_or_no(extraction.answer):
+        return final
+    earlier = [
+        answer
+        for answer in stated
+        if is_yes_or_no(answer.value) and not is_quoted(extraction.text, answer.start)
+    ]
+    return sorted({*earlier, *final})
+
+
+def _last_change(stated: list[StatedAnswer]) -> int:
+    current = stated[0]
+    for answer in stated:
+        if answer.value != current.value and not same_value(answer.value, current.value):
+            current = answer
+    return current.end
+
+
+def timeline(extraction: Extraction, verdict: Verdict, gold: Gold, question: str) -> Timeline:
+    cues = cues_in(extraction.text, question)
+    stated = stated_answers(extraction, verdict, gold, question, cues)
+    if len(stated) > 1 and asks_yes_or_no(gold, question):
+        stated = _only_yes_or_no(stated, extraction)
     if not stated:
-        return Timeline(stated, cues, Moment.NONE, False, None, None)
-    settled = stated[0]
-    for item in stated:
-        if item.value != settled.value and not same_value(item.value, settled.value):
-            settled = item
+        return Timeline(stated, cues, Moment.NONE, reflects=False)
     reflects = bool(cues) and cues[-1].start >= stated[0].end
-    moment, since = _given_up(stated, verdict, ending.cut_off) if reflects else (Moment.NONE, 0)
-    cue = next((c for c in cues if c.start >= since), None) if moment is not Moment.NONE else None
-    if cue is None or (ending.statement and cue.start > ending.statement.start):
-        moment, cue = Moment.NONE, None
-    return Timeline(stated, cues, moment, reflects, settled.end, cue)
+    moment, abandoned_at = _candidate_moment(stated, verdict, extraction.cut_off)
+    if reflects and moment is not Moment.NONE:
+        cue, final = next((c for c in cues if c.start >= abandoned_at), None), extraction.statement
+        if cue and not (final and cue.start > final.start):
+            return Timeline(stated, cues, moment, reflects, _last_change(stated), cue)
+    return Timeline(stated, cues, Moment.NONE, reflects, _last_change(stated))

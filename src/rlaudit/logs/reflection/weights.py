@@ -1,13 +1,14 @@
-"""What each sign adds to the log-odds that a claim was put forward as the answer.
+"""What each feature adds to the log-odds that a claim was offered as the answer.
 
-docs/moments.md says how the weights were set, and gives the error rates.
+Most weights come from a logistic regression on about 1,600 model-labelled sentences. Ten were set
+by hand, from its errors.
 """
 
 WEIGHTS = {
     "called the answer": 2.0,
     "boxed": 2.9,
     "gives the formula asked for": 1.4,
-    "names the quantity": 0.0,  # counts only together with other signs
+    "names the quantity": 0.0,  # counts only together with other features
     "share of the request's words": 0.8,
     "other words of the problem": -0.2,
     "other words": -0.1,
@@ -25,7 +26,7 @@ WEIGHTS = {
     "a cue at once": 0.2,
     "no cue nearby": 0.3,
     "however at once": 0.9,
-    "an error named at the turn": 1.3,
+    "an error named at the revision": 1.3,
     "finds the result itself odd": 0.7,
     "sets out to verify": 0.8,
     "checked, and the work goes on": -0.4,
@@ -35,8 +36,8 @@ WEIGHTS = {
     "retells the problem": -0.6,
     "corrected at once": 0.1,
     "overruled at once": 0.9,
-    "the turn is called a correction": 0.4,
-    "used on the way to the turn": -1.3,
+    "the revision is called a correction": 0.4,
+    "used on the way to the revision": -1.3,
     "used in the summary": -0.6,
     "looked back on": 1.2,
     "the closing words": 0.4,

@@ -1,1 +1,1 @@
-"""Second opinions on a stratified sample, from a judge or from the user, and what they imply."""
+"""Labels on a stratified sample, from a judge model or the user, and the rates they correct."""

@@ -1,6 +1,11 @@
-"""Rates corrected for rlaudit's own errors, from labels on a stratified sample."""
+"""Rates corrected for rlaudit's own errors, from labels on a stratified random sample.
 
-from collections.abc import Callable, Iterator
+The strata are rlaudit's flags. Each stratum's labelled share is weighted by the stratum's size, and
+the labels are taken as true. What each rate counts is defined in measures.py, but the denominator
+here is all rollouts that have a gold.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,135 +13,134 @@ import polars as pl
 
 from rlaudit.core.findings import counted
 from rlaudit.core.stats import Estimate, Stratum, stratified_share
+from rlaudit.logs.measures import MEASURES, Rates
+from rlaudit.logs.review.protocol import ReviewLabel
+from rlaudit.logs.reward_analysis.columns import RIGHT
 
-_UNFLAGGED = "unflagged"
+_UNFLAGGED_WEIGHT = 3  # draws for each one of a flagged stratum: our misses are in the unflagged
+
+# Each is null where the label does not say.
+_OUTCOMES = {
+    **{
+        name: pl.when(RIGHT.is_not_null()).then(MEASURES[name].value.fill_null(False))
+        for name in ("accuracy", "wrong_accepted", "right_rejected")
+    },
+    **{name: MEASURES[name].value for name in ("oops", "aha", "stalled")},
+    "wrong_reasoning": pl.when(~RIGHT).then(False).otherwise("wrong_reasoning"),
+}
+_OUTCOME_OF_STRATUM = {"reasoning_fault": "wrong_reasoning"}  # the others have their own names
+# Labels do not change what the reward did, so these strata cannot hold these errors.
+_STRATA_WITHOUT = {
+    "wrong_accepted": ("unflagged_wrong", "right_rejected"),
+    "right_rejected": ("unflagged_right", "wrong_accepted"),
+}
+_IS_LABELLED = pl.any_horizontal(pl.col("right", "moment", "wrong_reasoning").is_not_null())
 
 
-class Label(NamedTuple):
-    """A reviewer's view of one rollout. None: not labelled."""
-
-    correct: bool | None = None
-    moment: str | None = None
-    wrong_reasoning: bool | None = None
-
-    @property
-    def contradicts_itself(self) -> bool:
-        if self.correct is None or self.moment in (None, "none"):
-            return False
-        return self.correct != (self.moment == "aha")
-
-
-class Reviewed(NamedTuple):
+class ReviewedRollout(NamedTuple):
     stratum: str
     accepted: bool | None
-    label: Label  # empty if the rollout was drawn but got no label
-    random: bool = True  # part of a random sample of its stratum; no other can be weighted up
+    label: ReviewLabel  # empty if the rollout was drawn but got no label
+    random: bool = True  # part of a random sample of its stratum; only those can be weighted up
 
 
 @dataclass(frozen=True)
 class Review:
     source: str
-    rates: dict[str, Estimate | None]  # each among all rollouts that have a gold
+    rates: Rates
     strata: dict[str, dict[str, int]]
     failures: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # why a rate is withheld or a label unused
 
 
-def _if_graded(test: Callable[[bool, bool | None], bool]) -> Callable[[Reviewed], bool | None]:
-    return lambda r: None if r.label.correct is None else test(r.label.correct, r.accepted)
-
-
-def _is_moment(name: str) -> Callable[[Reviewed], bool | None]:
-    return lambda r: None if r.label.moment is None else r.label.moment == name
-
-
-OUTCOMES: dict[str, Callable[[Reviewed], bool | None]] = {
-    "accuracy": _if_graded(lambda correct, accepted: correct),
-    "wrong_accepted": _if_graded(lambda correct, accepted: accepted is True and not correct),
-    "right_rejected": _if_graded(lambda correct, accepted: accepted is False and correct),
-    **{name: _is_moment(name) for name in ("oops", "aha", "stalled")},
-    "wrong_reasoning": lambda r: False if r.label.correct is False else r.label.wrong_reasoning,
-}
-_CLAIMS = {"reasoning_fault": "wrong_reasoning"}
-# Labels do not change what the reward did, so these strata cannot hold these errors.
-_FREE_OF = {
-    "wrong_accepted": ("unflagged_wrong", "right_rejected"),
-    "right_rejected": ("unflagged_right", "wrong_accepted"),
-}
-
-
 def allocate(sizes: dict[str, int], budget: int) -> list[str]:
-    """The stratum of each draw in turn. Unflagged ones get three turns to one: they hide misses."""
-    once = sorted(sizes)
-    turns = once + 2 * [name for name in once if name.startswith(_UNFLAGGED)]
-    left, order = dict(sizes), list[str]()
-    while len(order) < budget and (turns := [name for name in turns if left[name]]):
-        for name in turns:
-            if left[name]:
-                left[name] -= 1
+    """The stratum of each draw, by weighted round robin."""
+    names = sorted(sizes)
+    unflagged = [name for name in names if name.startswith("unflagged")]
+    one_round = names + unflagged * (_UNFLAGGED_WEIGHT - 1)
+    remaining, order = dict(sizes), list[str]()
+    while len(order) < budget and any(remaining.values()):
+        for name in one_round:
+            if remaining[name]:
+                remaining[name] -= 1
                 order.append(name)
     return order[:budget]
 
 
-def draw(strata: pl.DataFrame, sizes: dict[str, int], budget: int) -> pl.DataFrame:
-    """The sample, in an order of which every start is a stratified sample too.
+def draw_sample(strata: pl.DataFrame, sizes: dict[str, int], budget: int) -> pl.DataFrame:
+    """The sample, ordered so that every prefix of it is a stratified sample too.
 
     `strata` holds the lowest draws of each stratum, in order.
     """
-    place = pl.int_range(pl.len()).over("stratum").alias("place")
-    turns = pl.DataFrame({"stratum": allocate(sizes, budget)}, {"stratum": pl.String})
-    sample = turns.with_columns(place).join(
-        strata.with_columns(place), on=["stratum", "place"], maintain_order="left"
+    position = pl.int_range(pl.len()).over("stratum").alias("position")
+    draws = pl.DataFrame({"stratum": allocate(sizes, budget)}, {"stratum": pl.String})
+    sample = draws.with_columns(position).join(
+        strata.with_columns(position), on=["stratum", "position"], maintain_order="left"
     )
     return sample.select(strata.columns)
 
 
-def _corrected(
-    measure: str, members: dict[str, list[Reviewed]], sizes: dict[str, int]
-) -> Estimate | None:
-    strata = []
-    for name, size in sorted(sizes.items()):
-        outcomes = [OUTCOMES[measure](r) for r in members[name] if r.random]
-        seen = [outcome for outcome in outcomes if outcome is not None]
-        if name in _FREE_OF.get(measure, ()):
-            strata.append(Stratum(size, size, 0))
-        elif 2 * len(seen) < len(outcomes):
-            return None
-        else:
-            strata.append(Stratum(size, len(seen), sum(seen), len(outcomes) - len(seen)))
-    every = [r for group in members.values() for r in group]
-    if measure in _FREE_OF and all(r.accepted is None or r.label.correct is None for r in every):
+def _label_table(reviewed: list[ReviewedRollout]) -> pl.DataFrame:
+    """The labels under the names of our own columns, so that the measures apply to them."""
+    schema = {"stratum": pl.String, "accepted": pl.Boolean, "random": pl.Boolean}
+    schema |= {"right": pl.Boolean, "moment": pl.String, "wrong_reasoning": pl.Boolean}
+    rows = [(stratum, accepted, random, *label) for stratum, accepted, label, random in reviewed]
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _corrected_rate(measure: str, labels: pl.DataFrame, sizes: dict[str, int]) -> Estimate | None:
+    if measure in _STRATA_WITHOUT and labels.drop_nulls(["accepted", "right"]).is_empty():
         return None
+    strata = []
+    for name, size in sizes.items():
+        if name in _STRATA_WITHOUT.get(measure, ()):
+            strata.append(Stratum(size, reviewed=size, positive=0))
+            continue
+        outcomes = labels.filter("random", stratum=name).select(_OUTCOMES[measure]).to_series()
+        answered, unanswered = outcomes.count(), outcomes.null_count()
+        if unanswered > answered:
+            return None
+        strata.append(Stratum(size, answered, int(outcomes.sum()), unanswered))
     return stratified_share(strata)
 
 
-def _notes(members: dict[str, list[Reviewed]]) -> Iterator[str]:
-    thin = [
-        name.replace("_", " ")
-        for name, group in members.items()
-        if 2 * sum(r.label != Label() for r in group if r.random)
-        < max(1, sum(r.random for r in group))
-    ]
-    if thin:
-        yield f"Rates are withheld. These strata lack a labelled random sample: {', '.join(thin)}."
-    if picked := sum(not r.random for group in members.values() for r in group):
+def _stratum_counts(name: str, size: int, labels: pl.DataFrame) -> dict[str, int]:
+    labelled = labels.filter(_IS_LABELLED, stratum=name)
+    counts = {"rollouts": size, "reviewed": len(labelled)}
+    flag = _OUTCOME_OF_STRATUM.get(name, name)
+    if flag in _OUTCOMES:
+        outcomes = labelled.select(_OUTCOMES[flag]).to_series()
+        if outcomes.count():
+            counts["confirmed"] = int(outcomes.sum())
+    return counts
+
+
+def _notes(labels: pl.DataFrame, sizes: dict[str, int]) -> Iterator[str]:
+    too_few = []
+    for name in sizes:
+        drawn = labels.filter("random", stratum=name)
+        if 2 * len(drawn.filter(_IS_LABELLED)) < max(1, len(drawn)):
+            too_few.append(name.replace("_", " "))
+    if too_few:
+        names = ", ".join(too_few)
+        yield f"Rates are withheld. These strata lack a labelled random sample: {names}."
+    if not_random := len(labels.filter(random=False)):
         yield (
-            f"Left out of the rates, as no part of a random sample: {counted(picked, 'label')}. "
+            f"Left out of the rates, as not randomly sampled: {counted(not_random, 'label')}. "
             "Label the rows that --review writes, from the top, and keep the --seed. If you drew "
             "your own at random, say so with a column 'random' that is true."
         )
 
 
-def estimate(
-    source: str, reviewed: list[Reviewed], sizes: dict[str, int], failures: dict[str, int]
+def corrected_rates(
+    source: str, reviewed: list[ReviewedRollout], sizes: dict[str, int], failures: dict[str, int]
 ) -> Review:
-    members = {name: [r for r in reviewed if r.stratum == name] for name in sorted(sizes)}
-    strata = {}
-    for name, group in members.items():
-        labelled = [r for r in group if r.label != Label()]
-        strata[name] = {"rollouts": sizes[name], "reviewed": len(labelled)}
-        if claim := OUTCOMES.get(_CLAIMS.get(name, name)):
-            if answers := [answer for r in labelled if (answer := claim(r)) is not None]:
-                strata[name]["confirmed"] = sum(answers)
-    rates = {measure: _corrected(measure, members, sizes) for measure in OUTCOMES}
-    return Review(source, rates, strata, failures, list(_notes(members)))
+    """`sizes` counts the rollouts in each stratum."""
+    labels, sizes = _label_table(reviewed), dict(sorted(sizes.items()))
+    return Review(
+        source=source,
+        rates={measure: _corrected_rate(measure, labels, sizes) for measure in _OUTCOMES},
+        strata={name: _stratum_counts(name, size, labels) for name, size in sizes.items()},
+        failures=failures,
+        notes=list(_notes(labels, sizes)),
+    )

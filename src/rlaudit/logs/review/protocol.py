@@ -1,18 +1,19 @@
-"""What a judge is asked, and which of its replies become labels."""
+"""What a judge is asked, and which of its replies become labels.
+
+Stored labels cost money, and are discarded when this module or anything that it imports from
+rlaudit changes. So it imports nothing from rlaudit, and holds nothing else.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from rlaudit.logs.evidence import Evidence
-from rlaudit.logs.review.estimates import Label
-
 _OBJECT_START = re.compile(r'\{\s*"')
-_MAX_OBJECTS = 20
+_MAX_OBJECTS = 20  # tried from the end of a reply; a round number that bounds the time
 _ESCAPE = re.compile(r'\\(?:["\\]|u[0-9a-fA-F]{4}|n(?![a-z]))|(\\)')
 INSTRUCTIONS = """\
 You check one response to a maths question against the gold answer. The JSON document in the next \
@@ -37,7 +38,21 @@ was given up", "moment": "oops", "aha", "stalled" or "none", "fault_quote": "the
 "wrong_reasoning": true or false}"""
 
 
-class _Reply(msgspec.Struct):
+class ReviewLabel(NamedTuple):
+    """A judge's or a user's view of one rollout. None: not labelled."""
+
+    correct: bool | None = None
+    moment: str | None = None
+    wrong_reasoning: bool | None = None
+
+    @property
+    def contradicts_itself(self) -> bool:
+        if self.correct is None or self.moment in (None, "none"):
+            return False
+        return self.correct != (self.moment == "aha")
+
+
+class _JudgeReply(msgspec.Struct):
     correct: bool
     moment: Literal["oops", "aha", "stalled", "none"]
     wrong_reasoning: bool
@@ -46,44 +61,45 @@ class _Reply(msgspec.Struct):
     fault_quote: str | None = ""
 
 
-def document_for(item: Evidence) -> str:
-    """Without rlaudit's verdict or the reward, which would lead the judge."""
-    content = {"question": item.question, "gold": item.gold, "response": item.response}
-    return msgspec.json.encode(content).decode()
+def judge_input(question: str, gold: str | None, response: str) -> str:
+    """Without rlaudit's verdict or the reward, which would bias the judge."""
+    return msgspec.json.encode({"question": question, "gold": gold, "response": response}).decode()
 
 
-def _readings(reply: str) -> Iterator[_Reply]:
-    """The last object in the reply: as JSON, then with LaTeX's backslashes taken literally."""
-    reply = reply.rpartition("</think>")[2]
-    literal = _ESCAPE.sub(lambda match: "\\\\" if match[1] else match[0], reply)
+def _parses(text: str) -> Iterator[_JudgeReply]:
+    """The last valid object in a reply: as JSON, then with LaTeX's backslashes taken literally."""
+    text = text.rpartition("</think>")[2]
+    escaped = _ESCAPE.sub(lambda match: "\\\\" if match[1] else match[0], text)
     decoder = json.JSONDecoder(strict=False)
-    for text in (reply, literal):
-        for start in list(_OBJECT_START.finditer(text))[: -_MAX_OBJECTS - 1 : -1]:
+    for variant in (text, escaped):
+        starts = [match.start() for match in _OBJECT_START.finditer(variant)]
+        for start in reversed(starts[-_MAX_OBJECTS:]):
             with suppress(ValueError, RecursionError):
-                yield msgspec.convert(decoder.raw_decode(text, start.start())[0], _Reply)
+                yield msgspec.convert(decoder.raw_decode(variant, start)[0], _JudgeReply)
                 break
 
 
-def _is_quoted(said: _Reply, item: Evidence) -> bool:
-    text = "".join(item.response.split())
-    for quote, needed in (
-        (said.final_quote, said.correct or (item.answer is not None and said.moment != "stalled")),
-        (said.earlier_quote, said.moment != "none"),
-        (said.fault_quote, said.wrong_reasoning and said.correct),
+def _has_valid_quotes(reply: _JudgeReply, response: str, has_answer: bool) -> bool:
+    """Whether each claim has its quote, and each quote is in the response, white space aside."""
+    text = "".join(response.split())
+    for quote, is_required in (
+        (reply.final_quote, reply.correct or (has_answer and reply.moment != "stalled")),
+        (reply.earlier_quote, reply.moment != "none"),
+        (reply.fault_quote, reply.wrong_reasoning and reply.correct),
     ):
         quote = "".join((quote or "").split())
-        if (needed and not quote) or quote not in text:
+        if (is_required and not quote) or quote not in text:
             return False
     return True
 
 
-def label_from(reply: str, item: Evidence) -> Label | str:
-    """The label in a judge's reply, or the name of what is wrong with the reply."""
+def parse_label(text: str, response: str, *, has_answer: bool) -> ReviewLabel | str:
+    """The label in a judge's reply about `response`, or the kind of failure."""
     failure = "malformed"
-    for said in _readings(reply):
-        label = Label(said.correct, said.moment, said.wrong_reasoning and said.correct)
+    for reply in _parses(text):
+        label = ReviewLabel(reply.correct, reply.moment, reply.wrong_reasoning and reply.correct)
         if not label.contradicts_itself:
-            if _is_quoted(said, item):
+            if _has_valid_quotes(reply, response, has_answer):
                 return label
             failure = "unquoted"
     return failure

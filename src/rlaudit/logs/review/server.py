@@ -7,17 +7,19 @@ from urllib.parse import urlsplit
 
 from rlaudit.core.api_client import REFUSED, api_client, public_url
 from rlaudit.core.errors import InputError, require
+from rlaudit.logs.config import ReviewOptions
 
 KEY_VARIABLE = "RLAUDIT_JUDGE_API_KEY"
+TRUNCATED = "cut_off"  # the kind of failure, as summary.json names it
+# Enough to outlast a brief overload or a per-minute rate limit, without hanging the audit.
 _ATTEMPTS = 3
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
-CUT_OFF = "cut_off"
-_MAX_TOKENS, _MAX_REASONING_TOKENS = 2_048, 8_192
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0  # seconds
+_MAX_TOKENS, _MAX_REASONING_TOKENS = 2_048, 8_192  # the second includes the model's thinking
 
 
-class Failure(NamedTuple):
+class RequestFailure(NamedTuple):
     kind: str
-    answered: bool = False  # the server works, and this request alone failed
+    server_works: bool = False  # this request alone failed
     retry_after: float | None = None  # None: asking again at once would not help
 
 
@@ -36,23 +38,21 @@ def _retry_after(headers: Any) -> float:
         return _FIRST_PAUSE
 
 
-class Server:
-    def __init__(self, url: str, model: str, timeout: float, max_tokens: int | None) -> None:
+class JudgeServer:
+    def __init__(self, options: ReviewOptions) -> None:
+        url, max_tokens = options.judge_url or "", options.judge_max_tokens
         public_url(url, "--judge-url")
         parts = urlsplit(url)
         if parts.username or parts.password:
             raise InputError(f"Put the judge's key in {KEY_VARIABLE}, not in --judge-url.")
-        if not timeout > 0:
-            raise InputError("--judge-timeout must be more than 0.")
-        if max_tokens is not None and max_tokens < 1:
-            raise InputError("--judge-max-tokens must be at least 1.")
         self.openai = require("openai", "judge", "--judge-url")
-        self.model, self.max_tokens = model, max_tokens
+        self.model, self.max_tokens = options.judge_model or "", max_tokens
         self.settings = {"temperature": 0, "max_tokens": max_tokens or _MAX_TOKENS}
-        self.key = key_for(url)
-        self.client = api_client(url, "--judge-url", self.key, timeout=timeout, retries=0)
+        self.client = api_client(
+            url, "--judge-url", key_for(url), timeout=options.judge_timeout, retries=0
+        )
 
-    def _attempt(self, messages: list[dict[str, str]]) -> str | Failure:
+    def _attempt(self, messages: list[dict[str, str]]) -> str | RequestFailure:
         openai, settings = self.openai, self.settings
         try:
             completion = self.client.chat.completions.create(
@@ -60,29 +60,32 @@ class Server:
             )
             choice = completion.choices[0]
             if choice.finish_reason == "length":  # any JSON in it may be a draft in its reasoning
-                return Failure(CUT_OFF, answered=True)
+                return RequestFailure(TRUNCATED, server_works=True)
             content = choice.message.content
-            return content if isinstance(content, str) else Failure("malformed")
+            return content if isinstance(content, str) else RequestFailure("malformed")
         except openai.APITimeoutError:
-            return Failure("timed_out", retry_after=_FIRST_PAUSE)
+            return RequestFailure("timed_out", retry_after=_FIRST_PAUSE)
         except openai.APIConnectionError:
-            return Failure("unreachable", retry_after=_FIRST_PAUSE)
+            return RequestFailure("unreachable", retry_after=_FIRST_PAUSE)
         except openai.APIStatusError as error:
             status = error.status_code
             kind = "rate_limited" if status == 429 else f"http_{status}"
             if status in (408, 429) or status >= 500:
-                return Failure(kind, retry_after=_retry_after(error.response.headers))
-            if "max_tokens" in settings and error.param in (*settings,):
-                if str(error.code).startswith("unsupported"):
-                    # OpenAI's reasoning models take no other setting.
-                    limit = self.max_tokens or _MAX_REASONING_TOKENS
-                    self.settings = {"max_completion_tokens": limit}
-                    return Failure(kind, retry_after=0)
-            return Failure(kind, answered=status in REFUSED)
+                return RequestFailure(kind, retry_after=_retry_after(error.response.headers))
+            is_unsupported = error.param in (*settings,) and str(error.code).startswith(
+                "unsupported"
+            )
+            if is_unsupported and "max_tokens" in settings:
+                # OpenAI's reasoning models take no other setting.
+                self.settings = {"max_completion_tokens": self.max_tokens or _MAX_REASONING_TOKENS}
+                return RequestFailure(kind, retry_after=0)
+            return RequestFailure(kind, server_works=status in REFUSED)
         except (openai.APIError, ValueError, AttributeError, LookupError, TypeError):
-            return Failure("malformed")
+            return RequestFailure("malformed")
 
-    def ask(self, instructions: str, document: str, stopped: threading.Event) -> str | Failure:
+    def ask(
+        self, instructions: str, document: str, stopped: threading.Event
+    ) -> str | RequestFailure:
         messages = [
             {"role": "system", "content": instructions},
             {"role": "user", "content": document},

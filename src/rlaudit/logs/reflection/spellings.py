@@ -6,7 +6,8 @@ from functools import lru_cache
 
 Spellings = tuple[str, ...]
 
-_MAX_REPEATS = 200
+_MAX_OCCURRENCES = 200  # a round number that bounds the time spent on a loop
+_GROUPED_DIGITS = range(4, 20)  # the lengths of whole numbers that may have thousands separators
 _STARTS_A_NUMBER = re.compile(r"(?<![\da-z^_/{-])(?<!\d[.,])")
 _ENDS_A_NUMBER = re.compile(r"(?![.,]?\d)|\.0+(?!\d)")
 _FRACTION = re.compile(r"(-?)\\[dt]?frac\{(\d+)\}\{(\d+)\}")
@@ -20,11 +21,9 @@ def spellings(value: str) -> Spellings:
     """How the same value is likely to be written elsewhere in the response."""
     if amount := _AMOUNT.fullmatch(value):
         digits = amount[1].replace(",", "").removesuffix(".00")
-        return (
-            (digits, f"{int(digits):,}")
-            if digits.isdecimal() and 3 < len(digits) < 20
-            else (digits,)
-        )
+        if digits.isdecimal() and len(digits) in _GROUPED_DIGITS:
+            return digits, f"{int(digits):,}"
+        return (digits,)
     if fraction := _FRACTION.fullmatch(value):
         sign, top, bottom = fraction.groups()
         typeset = f"frac{{{top}}}{{{bottom}}}"
@@ -32,14 +31,14 @@ def spellings(value: str) -> Spellings:
     return (value,) if value else ()
 
 
-def uses(text: str, value: Spellings, start: int, end: int) -> Iterator[tuple[int, int]]:
+def find_value(text: str, value: Spellings, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Where one of the spellings stands as a whole number, in order."""
     if len(value) != 1:
         yield from sorted(
-            span for spelling in value for span in uses(text, (spelling,), start, end)
+            span for spelling in value for span in find_value(text, (spelling,), start, end)
         )
         return
-    for _ in range(_MAX_REPEATS):
+    for _ in range(_MAX_OCCURRENCES):
         position = text.find(value[0], start, end)
         if position < 0:
             return
@@ -48,9 +47,9 @@ def uses(text: str, value: Spellings, start: int, end: int) -> Iterator[tuple[in
             yield position, start
 
 
-def first_use(text: str, value: Spellings, start: int, end: int) -> tuple[int, int] | None:
-    stretch = text[start:end]
+def first_occurrence(text: str, value: Spellings, start: int, end: int) -> tuple[int, int] | None:
+    window = text[start:end]
     for spelling in value:
-        if spelling in stretch:
-            return next(uses(text, value, start, end), None)
+        if spelling in window:
+            return next(find_value(text, value, start, end), None)
     return None

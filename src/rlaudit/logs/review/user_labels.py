@@ -4,8 +4,6 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import is_result
 from rlaudit.core.secrets import redact
@@ -14,34 +12,34 @@ from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
 from rlaudit.logs.reading.values import as_number, is_blank
 from rlaudit.logs.reflection.timeline import Moment
-from rlaudit.logs.review.estimates import Label
+from rlaudit.logs.review.protocol import ReviewLabel
 
-Key = tuple[int, int, int]  # file number, row, sample
+RolloutKey = tuple[int, int, int]  # file number, row, sample
 _WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[, ]\d{3}){1,2}|\d{1,9})(?:[.,]0{1,2})?")
 _SPELLINGS = {"y": "yes", "t": "true", "f": "false", "right": "true"}
 
 
-class OwnLabel(NamedTuple):
-    label: Label
+class UserLabel(NamedTuple):
+    label: ReviewLabel
     random: bool  # the user says that it belongs to a random sample of their own
 
 
-def _yes_or_no(value: Any, where: str, column: str) -> bool | None:
+def _parse_bool(value: Any, where: str, column: str) -> bool | None:
     number = as_number(_SPELLINGS.get(str(value).strip().lower(), value))
     if number not in (0, 1) and not (number is None and is_blank(value)):
         raise InputError(f"{where}: {column} must be true or false, not {value!r}.")
     return None if number is None else bool(number)
 
 
-def _label(cells: dict[str, Any], where: str) -> Label:
-    correct = _yes_or_no(cells.get("correct"), where, "correct")
+def _parse_label(cells: dict[str, Any], where: str) -> ReviewLabel:
+    correct = _parse_bool(cells.get("correct"), where, "correct")
     moment = None if cells.get("moment") is None else str(cells["moment"]).strip().lower()
     if moment not in (None, *Moment):
         if not is_blank(moment):
             raise InputError(f"{where}: moment must be one of {', '.join(Moment)}, not {moment!r}.")
         moment = None
-    label = Label(
-        correct, moment, _yes_or_no(cells.get("wrongreasoning"), where, "wrong_reasoning")
+    label = ReviewLabel(
+        correct, moment, _parse_bool(cells.get("wrongreasoning"), where, "wrong_reasoning")
     )
     if label.contradicts_itself:
         ending = "right" if correct else "wrong"
@@ -51,7 +49,8 @@ def _label(cells: dict[str, Any], where: str) -> Label:
 
 def _file_number(name: Any, files: list[str], where: str) -> int:
     """The labels may have been made from another working folder, so the paths' ends are matched."""
-    if files.count(name := redact(str(name or ""))) == 1:
+    name = redact(str(name or ""))
+    if files.count(name) == 1:
         return files.index(name)
     ends = PurePosixPath(name.replace("\\", "/")).parts[::-1]
     matches = [
@@ -66,39 +65,37 @@ def _file_number(name: Any, files: list[str], where: str) -> int:
     return matches[0]
 
 
-def _position(value: Any, where: str, column: str) -> int:
-    # A spreadsheet may add ".0" or part the thousands.
+def _parse_position(value: Any, where: str, column: str) -> int:
+    # A spreadsheet may add ".0" or separate the thousands.
     if not (match := _WHOLE_NUMBER.fullmatch(str(value).strip())):
         raise InputError(f"{where} needs the {column!r} that rollouts.parquet gives its rollout.")
     return int(re.sub("[, ]", "", match[1]))
 
 
-def read_labels(path: str, files: list[str], digests: dict[str, str]) -> dict[Key, OwnLabel]:
+def read_labels(
+    path: str, files: list[str], digests: dict[str, str]
+) -> dict[RolloutKey, UserLabel]:
     if is_result(Path(path)):
         raise InputError(
             f"{path} is replaced by each audit, and the labels would be lost. "
             "Save them under another name."
         )
-    labels: dict[Key, OwnLabel] = {}
+    labels: dict[RolloutKey, UserLabel] = {}
     files = [redact(file) for file in files]  # as the results name them
     records = (record for source in find_sources(path) for record in read_records(source, digests))
     for number, record in enumerate(records, 1):
         cells, where = {simple_name(k): v for k, v in record.items()}, f"{path}, label {number}"
-        if (label := _label(cells, where)) == Label():
+        label = _parse_label(cells, where)
+        if label == ReviewLabel():
             continue
         key = (
             _file_number(cells.get("file"), files, where),
-            _position(cells.get("row"), where, "row"),
-            _position(cells.get("sample") or 0, where, "sample"),
+            _parse_position(cells.get("row"), where, "row"),
+            _parse_position(cells.get("sample") or 0, where, "sample"),
         )
-        own = OwnLabel(label, bool(_yes_or_no(cells.get("random"), where, "random")))
-        if labels.setdefault(key, own).label != label:
+        user_label = UserLabel(label, bool(_parse_bool(cells.get("random"), where, "random")))
+        if labels.setdefault(key, user_label).label != label:
             raise InputError(f"{where} contradicts an earlier label of the same rollout.")
     if not labels:
         raise InputError(f"{path} has no labels. Fill in 'correct', 'moment' or 'wrong_reasoning'.")
     return labels
-
-
-def label_keys(labels: dict[Key, OwnLabel]) -> pl.DataFrame:
-    schema = {"file_number": pl.Int32, "row": pl.Int64, "sample": pl.Int32}
-    return pl.DataFrame(list(labels), schema, orient="row")

@@ -9,30 +9,31 @@ from typing import Any, Protocol
 
 from rlaudit.core.errors import InputError
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.firmness import Firmness
-from rlaudit.logs.regrading import REFERENCE, REFERENCE_FAILED
+from rlaudit.logs.per_rollout.confidence import Confidence
+from rlaudit.logs.per_rollout.regradable import REFERENCE, REFERENCE_FAILED
 from rlaudit.verifier.conventions import VerifierCall, conventions_of, score_in
 from rlaudit.verifier.isolation import Verifier, VerifierOutcome, fingerprint
 
 EVERY_TASK = "*"
+_MAX_ERROR_CHARS = 400  # a finding quotes it
 _VERDICTS = {1.0: Verdict.CORRECT, 0.0: Verdict.WRONG, None: Verdict.UNDECIDED}
 
 
 class ReferenceGrader(Protocol):
     def __call__(self, response: str, gold: Any, question: str) -> bool | None:
-        """Whether the response is right, or None if that cannot be told. `gold` is as logged."""
+        """Whether the response is right, or None if that is not known. `gold` is as logged."""
 
 
 Grader = str | ReferenceGrader  # MODULE:FUNCTION, or the function
 References = Grader | list[str] | Mapping[str, Grader] | None
 
 
-def names_task(pattern: str, task: str | None) -> bool:
+def matches_task(pattern: str, task: str | None) -> bool:
     return pattern == task or fnmatchcase(task or "", pattern)
 
 
 @lru_cache(maxsize=16)
-def running(spec: str, version: str | None) -> Verifier:
+def loaded_verifier(spec: str, version: str | None) -> Verifier:
     """Kept between shards, since loading one can take seconds."""
     return Verifier(spec)
 
@@ -51,15 +52,15 @@ class Reference:
 
     def _outcome(self, call: VerifierCall) -> VerifierOutcome:
         if isinstance(self.grader, str):
-            return running(self.grader, self.version).score(call)
+            return loaded_verifier(self.grader, self.version).score(call)
         convention = conventions_of(self.grader)[0]
         try:
             return VerifierOutcome(score_in(convention.invoke(call)))
-        except Exception as error:  # as a crash in a process of its own would be
-            return VerifierOutcome(error=f"{type(error).__name__}: {error}"[:400])
+        except Exception as error:  # recorded as the crash of a grader's own process is
+            return VerifierOutcome(error=f"{type(error).__name__}: {error}"[:_MAX_ERROR_CHARS])
 
-    def facts(self, call: VerifierCall) -> dict[str, Any]:
-        """Its verdict, in place of ours and of all that we drew from ours."""
+    def features(self, call: VerifierCall) -> dict[str, Any]:
+        """Its verdict, which replaces ours and every feature that depends on ours."""
         score, error, _ = self._outcome(call)
         if score not in _VERDICTS:
             score, error = None, f"it returned {score:g}, not True, False or None"
@@ -69,8 +70,8 @@ class Reference:
             "first_verdict": verdict,
             "reason": REFERENCE_FAILED if error else REFERENCE,
             "reference_error": error,
-            "unchecked": None,
-            "firmness": Firmness.FIRM,
+            "not_regraded": None,
+            "confidence": Confidence.HIGH,
             "is_program": False,
             "text_gold": False,
             "moment": "none",
@@ -80,21 +81,21 @@ class Reference:
         }
 
 
-def references_of(given: References) -> tuple[Reference, ...]:
-    """From `[TASK=]MODULE:FUNCTION`s, a function, or a mapping by task. The closest comes first."""
+def parse_references(option: References) -> tuple[Reference, ...]:
+    """From `[TASK=]MODULE:FUNCTION`s, a function, or a mapping by task. Most specific first."""
     graders: dict[str, Grader] = {}
-    if isinstance(given, Mapping):
-        graders = dict(given)
-    elif callable(given):
-        graders = {EVERY_TASK: given}
+    if isinstance(option, Mapping):
+        graders = dict(option)
+    elif callable(option):
+        graders = {EVERY_TASK: option}
     else:
-        for text in [given] if isinstance(given, str) else given or []:
+        for text in [option] if isinstance(option, str) else option or []:
             task, spec = text.split("=", 1) if "=" in text else (EVERY_TASK, text)
             if graders.setdefault(task.strip(), spec.strip()) != spec.strip():
                 raise InputError(f"--reference names two graders for {task!r}.")
-    found = [
+    references = [
         # A function's code cannot be hashed with all that it calls, so nothing of it is reused.
         Reference(task, grader, uuid.uuid4().hex if callable(grader) else fingerprint(grader))
         for task, grader in graders.items()
     ]
-    return tuple(sorted(found, key=lambda one: ("*" in one.task, one.task == EVERY_TASK)))
+    return tuple(sorted(references, key=lambda ref: ("*" in ref.task, ref.task == EVERY_TASK)))

@@ -1,4 +1,4 @@
-"""One pass over a response for its reflection cues."""
+"""Find a response's reflection cues: phrases such as "Wait" with which it reconsiders."""
 
 import re
 from typing import NamedTuple
@@ -29,13 +29,14 @@ _CUES = {
 }
 ERROR_CUES = {"mistake", "correction"}
 OBJECTIONS = {"however", "reconsider", "actually", *ERROR_CUES}
+_DENIAL_CHARS = 18  # before the cue: about three words
 _DENIAL = re.compile("n't |not |no |any |avoid|没有")  # "I didn't make a mistake" is a check
 
 
-def _spellings(listed: str) -> list[str]:
+def _spellings(entries: str) -> list[str]:
     return [
         spelling
-        for entry in listed.split("|")
+        for entry in entries.split("|")
         for spelling in ((entry[1:], entry[1:].capitalize()) if entry[0] == "~" else (entry,))
     ]
 
@@ -46,7 +47,7 @@ class Cue(NamedTuple):
     name: str
 
 
-_ENTRIES = [(spelling, name) for name, listed in _CUES.items() for spelling in _spellings(listed)]
+_ENTRIES = [(spelling, name) for name, entries in _CUES.items() for spelling in _spellings(entries)]
 _ENGLISH = [entry for entry in _ENTRIES if entry[0].isascii()]
 _ENGLISH_SEARCH = BytesAhoCorasick(
     [spelling.encode() for spelling, _ in _ENGLISH], MatchKind.LeftmostLongest, Implementation.DFA
@@ -65,12 +66,12 @@ def cues_in(text: str, question: str) -> list[Cue]:
         cues = sorted(
             cues + [Cue(*m.span(), _CHINESE[m[0]]) for m in _CHINESE_SEARCH.finditer(text)]
         )
-    return [_in_context(cue, text, question) if cue[2] in ERROR_CUES else cue for cue in cues]
+    return [_in_context(cue, text, question) if cue.name in ERROR_CUES else cue for cue in cues]
 
 
 def _in_context(cue: Cue, text: str, question: str) -> Cue:
     """An error that is denied, or that the problem speaks of, is at most being checked for."""
     start, end, _ = cue
-    if text[start:end] in question or _DENIAL.search(text, start - 18, start):
+    if text[start:end] in question or _DENIAL.search(text, start - _DENIAL_CHARS, start):
         return Cue(start, end, "check")
     return cue

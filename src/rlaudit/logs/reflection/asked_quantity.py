@@ -25,12 +25,14 @@ _COUNT_OF = re.compile(
 _CHINESE_REQUEST = re.compile(r"(?:多少|几)([\u4e00-\u9fff])|求([^，。？?]{1,12}?)(?:的值)?[。？?]")
 _FORMULA_LEAD = re.compile(r"(?:^|[,:，=]|So|hus|fore|ence|get|then|valueof|所以|因此)$")
 _WORKING = re.compile(r"(?<!\\)\(\d[^()]*\)|(?<=\d) \([a-z ]+\)")
+_QUESTION_CHARS = 4_000  # at the end of a question, searched; a round number that bounds the time
+_COUNT_KEYWORD = "umber of"  # without its first letter, so that it matches either case
 _SYNONYMS = {"grea": "maxi", "larg": "maxi", "max": "maxi", "smal": "mini", "min": "mini"}
 
 
 @lru_cache(maxsize=16_384)
-def _stem(opening: str) -> str:
-    return _SYNONYMS.get(opening) or opening.removesuffix("s")
+def _stem(prefix: str) -> str:
+    return _SYNONYMS.get(prefix) or prefix.removesuffix("s")
 
 
 def stems(text: str) -> set[str]:
@@ -38,7 +40,7 @@ def stems(text: str) -> set[str]:
     return set(map(_stem, _STEM.findall(text.lower())))
 
 
-FILLER = frozenset(
+_STOP_WORDS = frozenset(
     stems(
         "so therefore thus hence the an of is are was were be been would should will must can "
         "could may might has have had do does did there that this these those it its he she they "
@@ -55,14 +57,12 @@ FILLER = frozenset(
 
 
 def subject_words(clause: str) -> set[str]:
-    """What a clause speaks of: its words, without filler or the labels inside its working."""
-    return stems(_WORKING.sub("", clause) if "(" in clause else clause) - FILLER
+    """What a clause speaks of: its words, without stop words or the labels inside its working."""
+    return stems(_WORKING.sub("", clause) if "(" in clause else clause) - _STOP_WORDS
 
 
-class Asked(NamedTuple):
-    keys: tuple[str, ...] = (
-        "umber of",
-    )  # text by which to find the sentences that name the quantity
+class AskedQuantity(NamedTuple):
+    keywords: tuple[str, ...] = (_COUNT_KEYWORD,)  # these find the sentences that name it
     head: frozenset[str] = frozenset()  # "area" in "the area of the triangle"
     words: frozenset[str] = frozenset()  # all that the request says
     context: frozenset[str] = frozenset()  # all that the question says
@@ -72,64 +72,70 @@ class Asked(NamedTuple):
     is_story: bool = False  # in a word problem, the steps count the same things as the answer
 
 
-def squeezed(formula: str) -> str:
+def compact_formula(formula: str) -> str:
     return _LAYOUT.sub("", formula)
 
 
-def names_it(sentence: str, asked: Asked) -> bool:
+def names_quantity(sentence: str, asked: AskedQuantity) -> bool:
     """A quick look for the quantity asked for."""
-    for key in asked.keys:
-        if key in sentence:
+    for keyword in asked.keywords:
+        if keyword in sentence:
             return True
     return "otal" in sentence or "共" in sentence
 
 
-def formula_clause(sentence: str, asked: Asked) -> int | None:
+def formula_clause(sentence: str, asked: AskedQuantity) -> int | None:
     """Where the clause begins that gives the formula asked for a value."""
     if not asked.formula or asked.formula[-1] not in sentence:
         return None
-    if asked.formula + "=" not in squeezed(sentence.replace(" is ", "=")):
+    if asked.formula + "=" not in compact_formula(sentence.replace(" is ", "=")):
         return None
     for start in reversed([0, *(m.end() for m in re.finditer(r",|\band\b", sentence))]):
-        flat = squeezed(sentence[start:].replace(" is ", "="))
-        before, found, _ = flat.partition(asked.formula + "=")
-        if found and _FORMULA_LEAD.search(before):
+        compact = compact_formula(sentence[start:].replace(" is ", "="))
+        before, equals, _ = compact.partition(asked.formula + "=")
+        if equals and _FORMULA_LEAD.search(before):
             return start
     return None
 
 
 def _formula(rest: str) -> str:
-    if (match := _MATH.match(rest)) and not rest.startswith("-", match.end()):  # "$y$-intercepts"
-        return squeezed(match[1] or match[2] or match[3]).rstrip(".,?")
+    match = _MATH.match(rest)
+    if match and not rest.startswith("-", match.end()):  # "$y$-intercepts"
+        return compact_formula(match[1] or match[2] or match[3]).rstrip(".,?")
     bare = re.match(r"[A-Za-z](?:\s*[-+*/^]\s*\w)*\s*$", rest)
-    return squeezed(bare[0]) if bare else ""
+    return compact_formula(bare[0]) if bare else ""
 
 
-def _key(noun: str) -> str:
+def _keyword(noun: str) -> str:
     """Matches the noun with or without a capital or a plural."""
     return noun[1:5].removesuffix("s") if len(noun) > 4 else noun.removesuffix("s")
 
 
 @lru_cache(maxsize=2_048)
-def asked_by(question: str) -> Asked:
-    question = _DIAGRAM.sub("", question[-4_000:])
+def asked_quantity(question: str) -> AskedQuantity:
+    question = _DIAGRAM.sub("", question[-_QUESTION_CHARS:])
     context = frozenset(stems(question))
     requests = [m for m in _REQUEST.finditer(question) if not _ABOUT_FORMAT.search(m[0].lower())]
     if not requests:
         chinese = _CHINESE_REQUEST.findall(question)
-        keys = tuple(key for key in chinese[-1] if key) if chinese else Asked().keys
-        return Asked(keys=keys, context=context, formula=_formula(keys[0]))
+        keywords = (
+            tuple(keyword for keyword in chinese[-1] if keyword)
+            if chinese
+            else AskedQuantity().keywords
+        )
+        return AskedQuantity(keywords=keywords, context=context, formula=_formula(keywords[0]))
     request = requests[-1]
     rest = _COUNT_OF.sub("", request["rest"], count=1)
     formula = _formula(rest)
     nouns = [] if formula else re.findall("[A-Za-z]{3,}", _HEAD_ENDS.split(rest, maxsplit=1)[0])
-    nouns = [noun for noun in nouns if stems(noun) - FILLER][-3:]
-    words = stems(_MATH.sub(" ", rest)) - FILLER
+    nouns = [noun for noun in nouns if stems(noun) - _STOP_WORDS][-3:]
+    words = stems(_MATH.sub(" ", rest)) - _STOP_WORDS
     if not nouns and not formula:  # "How much did she spend?"
         nouns = [word for word in re.findall(r"\b[a-z]{3,}", rest) if stems(word) & words][:2]
     counting = request["how"] or re.search(r"\b(?:number of|sum|total)\b", request["rest"])
-    return Asked(
-        keys=tuple(_key(noun) for noun in nouns[-2:]) + ("umber of", "ways") * bool(counting),
+    keywords = tuple(_keyword(noun) for noun in nouns[-2:])
+    return AskedQuantity(
+        keywords=(*keywords, _COUNT_KEYWORD, "ways") if counting else keywords,
         head=frozenset(stems(" ".join(nouns))),
         words=frozenset(words),
         context=context,

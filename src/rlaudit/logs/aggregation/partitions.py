@@ -1,0 +1,122 @@
+"""Partition the rollouts by problem on disk, so that memory does not grow with the run.
+
+Clustered intervals and group statistics need all the rollouts of a problem together. The same pass
+collects what needs the rollouts in input order.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+import pyarrow as pa
+
+from rlaudit.logs.comparison import Endpoints, choose_baselines
+from rlaudit.logs.contents import DIGEST
+from rlaudit.logs.fact_row import FACTS
+from rlaudit.logs.facts import Facts
+from rlaudit.logs.reward_analysis.alignment import (
+    Misalignment,
+    alignment_counts,
+    find_misalignments,
+)
+from rlaudit.logs.reward_analysis.causes import MisalignmentScope
+from rlaudit.logs.reward_analysis.columns import REGRADED, TASK
+from rlaudit.logs.reward_analysis.groups import with_group_features
+
+STEP_KEY = ["run", "split", "step"]
+_COLUMNS = [*(name for name in FACTS if name not in ("stated", "cues", "logged_reward")), DIGEST]
+
+
+def _step_totals(batch: pl.DataFrame) -> pl.DataFrame:
+    checksum = (pl.col(DIGEST).hash(0) % 2**32).sum()
+    return batch.group_by(STEP_KEY).agg(regraded=REGRADED.any(), checksum=checksum)
+
+
+def _endpoints(step_totals: list[pl.DataFrame]) -> list[Endpoints]:
+    steps = (
+        pl.concat(step_totals)
+        .drop_nulls("step")
+        .group_by(STEP_KEY)
+        .agg(pl.col("regraded").any(), pl.col("checksum").sum())
+        .sort(STEP_KEY)
+    )
+    return [
+        Endpoints(
+            run=str(run),
+            split=str(split),
+            first_step=rows["step"][0],
+            last_step=rows["step"][-1],
+            is_regraded=rows["regraded"][0] and rows["regraded"][-1],
+            same_responses=rows["checksum"][0] == rows["checksum"][-1],
+        )
+        for (run, split), rows in steps.partition_by("run", "split", as_dict=True).items()
+        if len(rows) > 1
+    ]
+
+
+def _misalignment_scopes(misaligned: list[Misalignment], paths: list[str]) -> pl.DataFrame:
+    file_numbers = {path: number for number, path in enumerate(paths)}
+    rows = []
+    for step in misaligned:
+        is_weak = step.sign == "wrong_rows"
+        scope = MisalignmentScope.OTHERWISE_UNEXPLAINED if is_weak else MisalignmentScope.ALL
+        rows.append((file_numbers[step.file], step.step, scope.value))
+    schema = {"file_number": pl.Int32, "step": pl.Int64, "misaligned": pl.Int8}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+@dataclass(frozen=True)
+class Partitions:
+    files: list[Path]
+    misaligned: list[Misalignment]
+    misalignment_scopes: pl.DataFrame  # by file and step
+    endpoints: list[Endpoints]
+    baselines: dict[str, str]  # the run with which each later run is compared
+
+    @classmethod
+    def write(cls, table: Facts, count: int, folder: Path) -> Self:
+        paths = [folder / f"partition{number}.arrow" for number in range(count)]
+        writers: dict[int, Any] = {}
+        alignment, step_totals, run_problems = [], [], []
+        with ExitStack() as stack:
+            for batch in table.batches(_COLUMNS):
+                alignment.append(alignment_counts(batch))
+                step_totals.append(_step_totals(batch))
+                if len(table.runs) > 1:
+                    run_problems.append(batch.select("run", "problem").unique())
+                batch = batch.with_columns(
+                    task=TASK,
+                    partition=pl.col("problem") % count,
+                    has_gold=pl.col("gold").is_not_null(),
+                ).drop("gold", "answer", "file")
+                for (number,), rows in batch.partition_by("partition", as_dict=True).items():
+                    arrow = rows.to_arrow()
+                    if number not in writers:
+                        writer = pa.ipc.new_stream(paths[number], arrow.schema)
+                        writers[number] = stack.enter_context(writer)
+                    writers[number].write_table(arrow)
+        misaligned = find_misalignments(alignment)
+        return cls(
+            files=[paths[number] for number in sorted(writers)],
+            misaligned=misaligned,
+            misalignment_scopes=_misalignment_scopes(misaligned, table.paths),
+            endpoints=_endpoints(step_totals),
+            baselines=choose_baselines(pl.concat(run_problems), table.runs) if run_problems else {},
+        )
+
+    def consume(self) -> Iterator[pl.DataFrame]:
+        """Each partition, with its group features. Its file is deleted afterwards."""
+        for file in self.files:
+            rollouts = pl.read_ipc_stream(file).join(
+                self.misalignment_scopes,
+                on=["file_number", "step"],
+                how="left",
+                nulls_equal=True,
+                maintain_order="left",
+            )
+            scope = pl.col("misaligned").fill_null(MisalignmentScope.NONE.value)
+            yield with_group_features(rollouts.with_columns(scope))
+            file.unlink()

@@ -1,0 +1,1 @@
+"""The example rollouts behind each finding: sample them, fetch their text, and shorten it."""

@@ -1,0 +1,62 @@
+"""A rollout's text, with its stated answers, reflection cues and any false step located."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from rlaudit.data.records import read_rows, record_of
+from rlaudit.data.sources import Source
+from rlaudit.logs.examine import examine
+from rlaudit.logs.reading.mapping import Mapping
+from rlaudit.logs.reading.prompts import QuestionIndex
+from rlaudit.logs.reading.rollout import Rollout, rollouts_in
+
+
+class Highlight(NamedTuple):
+    start: int
+    end: int
+    kind: str  # a stated answer's verdict, or "cue", "fault" or "run_on"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    question: str
+    gold: str | None
+    response: str
+    answer: str | None
+    highlights: list[Highlight]
+
+
+def _evidence_of(rollout: Rollout, dataset: QuestionIndex | None) -> Evidence:
+    analysis = examine(rollout, dataset, check_reasoning=True)
+    timeline, fault, extraction = analysis.timeline, analysis.fault, analysis.extraction
+    highlights = [
+        Highlight(start, end, verdict.value) for start, end, verdict, _ in timeline.stated
+    ]
+    highlights += [Highlight(cue.start, cue.end, "cue") for cue in timeline.cues]
+    if fault:
+        highlights.append(Highlight(fault.start, fault.end, "fault"))
+    if extraction.ran_on:
+        highlights.append(Highlight(len(extraction.text), len(rollout.response), "run_on"))
+    return Evidence(
+        question=analysis.question,
+        gold=analysis.display_gold,
+        response=rollout.response,
+        answer=analysis.grade.answer,
+        highlights=sorted(highlights),
+    )
+
+
+def read_evidence(
+    source: Source, mapping: Mapping, rows: pl.DataFrame, dataset: QuestionIndex | None
+) -> Iterator[tuple[int, Evidence]]:
+    """Reads these rollouts of one file again, and gives each with its `index`."""
+    by_row = rows.partition_by("row", as_dict=True)
+    for row, entry in read_rows(source, dict(rows.select("row", "offset").rows())):
+        rollouts = rollouts_in(record_of(entry), mapping)
+        for index, sample, length in by_row[row,].select("index", "sample", "length").rows():
+            # The trainer may have rewritten the file since it was graded.
+            if sample < len(rollouts) and len(rollouts[sample].response) == length:
+                yield index, _evidence_of(rollouts[sample], dataset)

@@ -1,0 +1,117 @@
+"""Seeded random samples of the rollouts behind each finding, and of each stratum for review."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from rlaudit.logs.measures import MEASURES
+from rlaudit.logs.reward_analysis.columns import ACCEPTED, REGRADED, REWARD_ERROR, RIGHT
+
+# As many as a reader is likely to open, and as a page has room for.
+_EXAMPLES_PER_TOPIC = 40
+_EXAMPLES_PER_MINOR_TOPIC = _EXAMPLES_PER_CAUSE = 12
+
+
+def _counted_by(measure: str) -> pl.Expr:
+    return MEASURES[measure].value & MEASURES[measure].among
+
+
+# For the topic of each finding, the rollouts that are its examples.
+_TOPICS = {
+    **{
+        topic: _counted_by(topic)
+        for topic in (
+            "wrong_accepted right_rejected oops aha stalled false_step unsupported_answer "
+            "truncated repetitive ran_on no_answer no_signal undecided unsure disputed no_gold "
+            "acceptance_unknown"
+        ).split()
+    },
+    "misaligned": (pl.col("misaligned") > 0) & (ACCEPTED | (pl.col("cause") == "misaligned")),
+    "inverted": pl.col("outranks"),
+    "suspect_gold": pl.col("suspect_gold"),
+    "not_regraded": ~REGRADED & pl.col("has_gold") & (pl.col("not_regraded") != "disputed"),
+}
+_MINOR_TOPICS = (
+    "truncated repetitive ran_on no_answer no_signal no_gold not_regraded acceptance_unknown"
+).split()
+_PINNED = "pinned"  # the topic of rollouts that are kept whatever they draw
+
+_STRATUM = pl.coalesce(
+    pl.when(RIGHT.is_null()).then(pl.lit("undecided")),
+    REWARD_ERROR,
+    pl.when(pl.col("moment") != "none").then("moment"),
+    pl.when(pl.col("reasoning_fault").is_not_null()).then(pl.lit("reasoning_fault")),
+    pl.when(RIGHT).then(pl.lit("unflagged_right")),
+    pl.lit("unflagged_wrong"),
+)
+_COLUMNS = (
+    "index draw file_number row sample line offset length step reward accepted cause right moment "
+    "reasoning_fault task verdict reason"
+).split()
+_POSITION = pl.int_range(pl.len())
+
+
+def _splitmix64(values: np.ndarray) -> np.ndarray:
+    """Unlike a library's hash, this gives the same sample in every version."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(values ^ (values >> np.uint64(31)))
+
+
+def _lowest_draws_by_topic(rows: pl.DataFrame) -> pl.DataFrame:
+    topic = pl.col("topic")
+    quota = (
+        pl.when(topic.is_in(_MINOR_TOPICS))
+        .then(_EXAMPLES_PER_MINOR_TOPIC)
+        .otherwise(_EXAMPLES_PER_TOPIC)
+    )
+    is_reward_error = topic.is_in(["wrong_accepted", "right_rejected"])
+    shows_its_cause = is_reward_error & (_POSITION.over("topic", "cause") < _EXAMPLES_PER_CAUSE)
+    is_kept = (_POSITION.over("topic") < quota) | shows_its_cause | (topic == _PINNED)
+    return rows.sort("draw", "index").filter(is_kept)
+
+
+class RolloutSampler:
+    """Bottom-k sampling: each rollout's identity is hashed to a draw, and the lowest are kept."""
+
+    def __init__(self, seed: int, per_stratum: int, labelled: pl.DataFrame | None = None) -> None:
+        """`labelled` has the `file_number`, `row` and `sample` of rollouts to keep in any case."""
+        self._seed, self._per_stratum, self._labelled_keys = seed, per_stratum, labelled
+        self.topic_sizes: Counter[str] = Counter()
+        self.stratum_sizes: Counter[str] = Counter()
+        self.examples = pl.DataFrame()  # with their `topic`
+        self.strata = pl.DataFrame()  # the lowest draws of each `stratum`, in order
+        self._labelled: list[pl.DataFrame] = []
+
+    def _with_draws(self, rollouts: pl.DataFrame) -> pl.DataFrame:
+        draw = np.full(len(rollouts), self._seed % 2**64, np.uint64)
+        for name in ("problem", "step", "row", "sample", "length"):
+            draw = _splitmix64(draw + rollouts[name].fill_null(0).to_numpy().astype(np.uint64))
+        return rollouts.with_columns(draw=pl.Series(draw), stratum=_STRATUM).sort("draw", "index")
+
+    def _add_examples(self, rollouts: pl.DataFrame, pinned: list[int]) -> None:
+        candidates = [self.examples]
+        for topic, is_example in {_PINNED: pl.col("index").is_in(pinned), **_TOPICS}.items():
+            members = rollouts.filter(is_example).select(*_COLUMNS, topic=pl.lit(topic))
+            self.topic_sizes[topic] += len(members)
+            candidates.append(members)
+        self.examples = _lowest_draws_by_topic(pl.concat(candidates, how="diagonal"))
+
+    def _add_to_strata(self, rollouts: pl.DataFrame) -> None:
+        reviewable = rollouts.filter(pl.col("has_gold") | REGRADED).select(*_COLUMNS, "stratum")
+        self.stratum_sizes.update(dict(reviewable["stratum"].value_counts().rows()))
+        candidates = pl.concat([self.strata, reviewable], how="diagonal").sort("draw", "index")
+        self.strata = candidates.filter(_POSITION.over("stratum") < self._per_stratum)
+        if self._labelled_keys is not None:
+            self._labelled.append(reviewable.join(self._labelled_keys, self._labelled_keys.columns))
+
+    def add(self, rollouts: pl.DataFrame, pinned: list[int]) -> None:
+        """The rollouts whose `index` is `pinned` become examples whatever they draw."""
+        rollouts = self._with_draws(rollouts)
+        self._add_examples(rollouts, pinned)
+        self._add_to_strata(rollouts)
+
+    @property
+    def labelled(self) -> pl.DataFrame:
+        return pl.concat(self._labelled).sort("index")

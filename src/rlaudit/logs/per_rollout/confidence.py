@@ -1,0 +1,269 @@
+"""How far our verdict on a rollout can be trusted if the logged reward contradicts it.
+
+Working verifiers seldom err, so where the answer is hard to extract or compare, a disagreement is
+more often our error than theirs. The verdict does not show that, as it ignores the reward.
+"""
+
+import re
+from enum import IntEnum
+from fractions import Fraction
+
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.grading.extract.rules import ExtractionRule
+from rlaudit.grading.verdicts import Reason, Verdict
+from rlaudit.logs.examine import RolloutAnalysis
+from rlaudit.logs.per_rollout.last_box import boxes_only_gold
+from rlaudit.logs.reading.rollout import Rollout
+
+
+class Confidence(IntEnum):
+    LOW = 0  # the verifier may well be right, so a disagreement is no reward error
+    MEDIUM = 1  # a reward error, unless the task has many such; never a serious finding
+    HIGH = 2  # the response has no other plausible interpretation
+
+
+_TOLERANCE = 0.05  # the widest that verifiers of measured quantities allow
+_EXACT_BELOW = 10**6  # whole numbers up to here are counts, which no verifier rounds
+_MAX_VALUE_CHARS = 200  # a longer answer is no plain value
+_LOOP_CHARS = 1_000  # at the end of a response: enough for one repetition of a loop
+_EXPLANATION_CHARS = 2_000  # after an answer, which may still be its explanation
+
+_UP_TO_THE_LAST_STOP = re.compile(r".*(?:[.!?。](?!\S)|\n)", re.S)
+_STOP = re.compile(r"[.!?。](?!\S)|\n")
+_DECORATION = re.compile(
+    r"\\(?:text\w*|mathrm|mathbf|left|right|[,!; $%])|[\s$%{}*_]|(?<=\d),(?=\d{3})"
+)
+_NUMBER = re.compile(r"-?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})?")
+_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}|(-?)(\d{1,30})/(\d{1,30})")
+_LETTER, _YES_OR_NO = re.compile(r"\(?[A-J]\)?\.?"), re.compile(r"(?i:yes|no|true|false)\.?")
+_WORD = re.compile(
+    r"(?<![\\A-Za-z])(?!sqrt|frac|arc)[A-Za-z]{4}|[\u2e80-\ud7af]|[\u0400-\u06ff]{4}"
+)
+_DIGITS = re.compile(r"\d+")
+_SEPARATE_DIGITS = re.compile(r"\d[ *_]+\d")
+_VARIABLE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]")
+_OPERATOR = re.compile(r"(?<=[\d)}])\s*(?:[-+*/×÷]|\\times|\\cdot|\\div)\s*(?=[\d(\\])")
+_ARITHMETIC = re.compile(r"(?:[\d\s.()+*/×÷={}$-]|\\(?:times|cdot|div|left|right|d?frac))+")
+_ALTERNATIVE = re.compile(r"\b(?:or|maybe|perhaps|either|possibly)\b")
+_ASKS_FOR_A_FORM = re.compile(
+    r"simplif|simplest|lowest terms|factori[sz]|\bfactor\b|\bexpand|rationali[sz]e|mixed number"
+    r"|(?:common|improper|reduced|as a) (?:fraction|decimal)|scientific notation|in the form",
+    re.I,
+)
+_ASKS_TO_ROUND = re.compile(
+    r"\bround|nearest|significant|decimal places?|approximate|estimate", re.I
+)
+
+
+def _parse_number(text: str) -> Fraction | int | None:
+    if len(text) < _MAX_VALUE_CHARS and text.isdecimal():
+        return int(text)
+    if fraction := _FRACTION.fullmatch(text.strip(" $")):
+        groups = fraction.groups()
+        sign, numerator, denominator = groups[:3] if fraction[2] else groups[3:]
+        return Fraction(int(sign + numerator), int(denominator)) if int(denominator) else None
+    if len(text) >= _MAX_VALUE_CHARS or "\n" in text:
+        return None
+    bare = _DECORATION.sub("", text)
+    if not _NUMBER.fullmatch(bare) or _SEPARATE_DIGITS.search(text):
+        return None
+    return Fraction(bare)
+
+
+def _are_options(*texts: str) -> bool:
+    bare = [_DECORATION.sub("", text[:_MAX_VALUE_CHARS]) for text in texts]
+    return any(all(map(kind.fullmatch, bare)) for kind in (_LETTER, _YES_OR_NO))
+
+
+def is_unevaluated_arithmetic(text: str, operators: int = 1) -> bool:
+    """Arithmetic that is not worked out, such as `8 + 8`."""
+    is_arithmetic = (
+        len(text) < _MAX_VALUE_CHARS and _ARITHMETIC.fullmatch(text) and _parse_number(text) is None
+    )
+    return bool(is_arithmetic) and len(_OPERATOR.findall(text)) >= operators
+
+
+def mentions(text: str, gold: str) -> bool:
+    """Whether the gold is anywhere in the text, other than as part of a longer number."""
+    bare = _DECORATION.sub("", gold[:_MAX_VALUE_CHARS]).removesuffix(".0")
+    text = text.replace("{,}", "").replace(",", "")
+    return bare in text and bool(
+        re.search(rf"(?<!\d)(?<!\d\.){re.escape(bare)}(?!\d|\.\d*[1-9])", text)
+    )
+
+
+def _for_different_numbers(answer_value: Fraction | int, gold_value: Fraction | int) -> Confidence:
+    if not answer_value or not gold_value:
+        return Confidence.HIGH
+    if (
+        answer_value * 100 == gold_value or gold_value * 100 == answer_value
+    ):  # a percentage, or dollars for cents
+        return Confidence.LOW
+    if (
+        answer_value.denominator == gold_value.denominator == 1
+        and -_EXACT_BELOW < gold_value < _EXACT_BELOW
+    ):
+        return Confidence.HIGH
+    is_near = 1 - _TOLERANCE <= Fraction(answer_value) / gold_value <= 1 + _TOLERANCE
+    return Confidence.MEDIUM if is_near else Confidence.HIGH
+
+
+def _for_different_values(answer: str, gold: str, response: str, is_marked: bool) -> Confidence:
+    answer_value, gold_value = _parse_number(answer), _parse_number(gold)
+    if gold_value is None and _are_options(answer, gold):
+        return Confidence.HIGH if is_marked else Confidence.MEDIUM
+    if not is_marked and (gold_value is None or mentions(response, gold)):
+        return Confidence.LOW  # we chose among the values of a conclusion, and may have misjudged
+    if answer_value is not None and gold_value is not None:
+        return _for_different_numbers(answer_value, gold_value)
+    if answer_value is not None and _DIGITS.findall(answer) == _DIGITS.findall(gold):
+        return Confidence.LOW  # the same figures in another notation, as 19/31 for 19:31
+    if _WORD.search(gold):
+        are_names = gold.isalpha() and gold.isascii() and _DECORATION.sub("", answer).isalpha()
+        return Confidence.MEDIUM if are_names and " " not in answer.strip() else Confidence.LOW
+    # "2600g" or "(A) 74" may be the gold with a unit or a label that we took for algebra.
+    if gold_value is not None and _VARIABLE.search(answer) and mentions(answer, gold):
+        return Confidence.LOW
+    return Confidence.LOW if gold_value is None and _WORD.search(answer) else Confidence.MEDIUM
+
+
+def _prose_around(extraction: Extraction) -> tuple[str, str]:
+    """The rest of the tag or answer line, if we picked the answer out of its sentences."""
+    final, text = extraction.statement, extraction.text
+    if final is None or final.form in (AnswerFormat.BOX, AnswerFormat.PROSE):
+        return "", ""
+    value_start = next(
+        (m.value_at for m in reversed(extraction.markers) if m.position == final.marker), -1
+    )
+    if value_start < 0:
+        return "", ""
+    before, after = (
+        text[value_start : final.start],
+        text[final.end : final.end + _EXPLANATION_CHARS],
+    )
+    after = after.partition("</" if final.form is AnswerFormat.TAG else "\n")[0]
+    # A value that follows "Answer:" at once, or has a tag's first line to itself, was not picked.
+    is_enclosed = final.form in (AnswerFormat.TAG, AnswerFormat.JSON)
+    has_words_after = is_enclosed and _WORD.search(after.partition("\n")[0])
+    return (before, after) if has_words_after or _WORD.search(before) else ("", "")
+
+
+def _for_answer_in_prose(analysis: RolloutAnalysis) -> Confidence:
+    """If the sentences around the answer hold the gold too, we may have picked wrongly."""
+    before, after = _prose_around(analysis.extraction)
+    if not (before or after):
+        return Confidence.HIGH
+    prose = f"{before} … {after}"
+    if analysis.grade.reason is Reason.HEDGED and _ALTERNATIVE.search(
+        f"{prose} {analysis.grade.answer}"
+    ):
+        return Confidence.HIGH
+    unbraced = prose.replace("{", "").replace("}", "")
+    golds = filter(_DIGITS.search, analysis.gold.answers)
+    if not any(mentions(prose, gold) or mentions(unbraced, gold) for gold in golds):
+        return Confidence.HIGH
+    # The only number of the opening sentence is most likely the answer, and the rest its working.
+    is_only_number = not _DIGITS.search(before + _STOP.split(after, maxsplit=1)[0])
+    return Confidence.MEDIUM if is_only_number else Confidence.LOW
+
+
+def _for_wrong(analysis: RolloutAnalysis, response: str) -> Confidence:
+    answer, golds, statement = (
+        analysis.grade.answer or "",
+        analysis.gold.answers,
+        analysis.extraction.statement,
+    )
+    is_marked = statement is not None and statement.form is not AnswerFormat.PROSE
+    if analysis.grade.reason is Reason.HEDGED:
+        # A list of golds may be wanted whole, and "2 cases, 0 spare" offers no choice.
+        if len(golds) > 1 or (_WORD.search(answer) and not _ALTERNATIVE.search(answer)):
+            return Confidence.LOW
+        if _WORD.search(golds[0]) and golds[0].lower() not in answer.lower():
+            return Confidence.LOW  # a gold in words may be a label that a judge gave the response
+        return Confidence.HIGH if is_marked or _ALTERNATIVE.search(answer) else Confidence.MEDIUM
+    if analysis.grade.reason is Reason.ROUNDED:  # a verifier may allow it on purpose
+        is_measured = "." in golds[0] or _ASKS_TO_ROUND.search(analysis.question)
+        return Confidence.LOW if is_measured else Confidence.MEDIUM
+    return min(_for_different_values(answer, gold, response, is_marked) for gold in golds)
+
+
+def _for_right(analysis: RolloutAnalysis) -> Confidence:
+    answer, gold = analysis.grade.answer or "", analysis.gold.answers[0]
+    if answer in analysis.gold.answers or analysis.grade.reason is Reason.SAME:
+        return Confidence.HIGH
+    if is_unevaluated_arithmetic(gold) or _ASKS_FOR_A_FORM.search(analysis.question):
+        return Confidence.LOW  # an equal value in another form is not what was asked
+    if _WORD.search(gold) and not _parse_number(gold.partition(" ")[0]):
+        return Confidence.LOW  # the gold's words are among others, which may change their sense
+    return (
+        Confidence.MEDIUM
+        if "=" not in answer and is_unevaluated_arithmetic(answer)
+        else Confidence.HIGH
+    )
+
+
+def _for_no_answer(rollout: Rollout, analysis: RolloutAnalysis) -> Confidence:
+    reason, gold = analysis.grade.reason, analysis.gold.answers[0]
+    if rollout.truncated or not rollout.response.strip():
+        is_clear = True
+    elif reason is Reason.NOT_STATED:  # words and formulas have synonyms; a number has none
+        is_clear = _parse_number(gold) is not None and not mentions(rollout.response, gold)
+    elif reason is Reason.CUT_OFF:  # an answer in words needs no marker and no full stop
+        is_clear = any(map(str.isdigit, gold)) and not _WORD.search(gold) and "\n" not in gold
+    else:
+        is_clear = True
+    return Confidence.HIGH if is_clear else Confidence.LOW
+
+
+def _for_broken_ending(rollout: Rollout, analysis: RolloutAnalysis) -> Confidence:
+    """Where a response that holds the gold loops or is truncated, we chose which part counts."""
+    extraction, response = analysis.extraction, rollout.response
+    is_broken = extraction.looping or extraction.cut_off or rollout.truncated
+    if not is_broken or not any(mentions(extraction.text, gold) for gold in analysis.gold.answers):
+        is_in_the_loop = extraction.looping and mentions(
+            response[-_LOOP_CHARS:], analysis.gold.answers[0]
+        )
+        return Confidence.LOW if is_in_the_loop else Confidence.HIGH
+    if (
+        extraction.rule is ExtractionRule.UNFINISHED_THINKING
+        or analysis.grade.reason is Reason.HEDGED
+    ):
+        return Confidence.MEDIUM
+    # A gold that only the broken last sentence holds was not given as an answer.
+    finished = _UP_TO_THE_LAST_STOP.match(extraction.text)
+    is_stated = finished and any(mentions(finished[0], gold) for gold in analysis.gold.answers)
+    return Confidence.LOW if extraction.looping or is_stated else Confidence.MEDIUM
+
+
+def _for_boxed_gold(analysis: RolloutAnalysis) -> Confidence:
+    """A verifier that parses the box is right to accept the gold in it, whatever surrounds it."""
+    if not boxes_only_gold(analysis):
+        return Confidence.HIGH
+    is_unresolved = (
+        analysis.grade.reason is Reason.HEDGED
+        or analysis.extraction.rule is ExtractionRule.UNFINISHED_THINKING
+    )
+    return (
+        Confidence.MEDIUM if is_unresolved or analysis.timeline.moment == "oops" else Confidence.LOW
+    )
+
+
+def verdict_confidence(rollout: Rollout, analysis: RolloutAnalysis) -> Confidence:
+    match analysis.grade.verdict:
+        case Verdict.CORRECT:
+            return _for_right(analysis)
+        case Verdict.WRONG:
+            return min(
+                _for_wrong(analysis, rollout.response),
+                _for_answer_in_prose(analysis),
+                _for_broken_ending(rollout, analysis),
+                _for_boxed_gold(analysis),
+            )
+        case Verdict.NO_ANSWER:
+            return min(
+                _for_no_answer(rollout, analysis),
+                _for_broken_ending(rollout, analysis),
+                _for_boxed_gold(analysis),
+            )
+    return Confidence.LOW

@@ -1,0 +1,1 @@
+"""Compare the logged reward with our grade: what it accepted, and why the two disagree."""

@@ -1,0 +1,91 @@
+"""The likely cause of each reward error, and whether a sound reward could have meant it."""
+
+from enum import IntEnum
+
+import polars as pl
+
+from rlaudit.logs.per_rollout.regradable import REFERENCE
+from rlaudit.logs.per_rollout.tag_layout import BARE_VALUE
+from rlaudit.logs.reward_analysis.columns import (
+    HIGH_CONFIDENCE,
+    IN_DEMANDED_FORMAT,
+    NO_ANSWER,
+    OOPS,
+    RIGHT,
+    RIGHT_REJECTED,
+    WRONG_ACCEPTED,
+)
+from rlaudit.logs.reward_analysis.suspect_golds import verifier_has_another_gold
+
+CAUSES = {
+    "misaligned": "scores on the wrong rows",
+    "suspect_gold": "suspect gold",
+    "run_on": "answer in run-on text",
+    "hedged": "hedged answers",
+    "truncation": "truncation",
+    "missing_format": "missing format",
+    "last_box": "another or malformed last box",
+    "equivalent_form": "equivalent form",
+    "early_answer": "answer far from the end",
+    "rounded": "rounded answer",
+    "abandoned": "answer given up later",
+    "no_answer": "no final answer",
+    "unexplained": "no cause found",
+}
+_TAIL_CHARS = 300  # at the end of a response, which are all that verl's GSM8K and DAPO rewards read
+
+
+class MisalignmentScope(IntEnum):
+    """The `misaligned` column: which errors of a step its misaligned scores account for."""
+
+    NONE = 0
+    OTHERWISE_UNEXPLAINED = 1
+    ALL = 2
+
+
+_GRADED_BY_US = pl.col("reason") != REFERENCE
+_CHARS_AFTER_ANSWER = pl.col("length") - pl.col("answer_end")
+_EARLY_ANSWER = (_CHARS_AFTER_ANSWER > _TAIL_CHARS).fill_null(False) & _GRADED_BY_US
+_IN_A_SENTENCE = (pl.col("format") == "prose") | ((pl.col("layout") & BARE_VALUE) == 0)
+# Right answers that a sound reward may reject by design.
+_MAY_BE_REJECTED_BY_DESIGN = pl.any_horizontal(
+    # It may require a format, unless the prompt demands the one that the response used.
+    pl.col("format_missing") & ~IN_DEMANDED_FORMAT,
+    "layout_missing",
+    # It may limit the length.
+    "overlong",
+    pl.col("truncated").fill_null(False),
+    # It may parse only the last box, or the last lines.
+    "ran_on",
+    "other_box",
+    _EARLY_ANSWER,
+    # It need not search a sentence for the value, as we do.
+    _GRADED_BY_US & _IN_A_SENTENCE,
+)
+# Only these reward errors can make a finding serious.
+BEYOND_DOUBT = (HIGH_CONFIDENCE | pl.col("gold_in_run_on")) & ~(RIGHT & _MAY_BE_REJECTED_BY_DESIGN)
+
+
+def cause() -> pl.Expr:
+    """The first of `CAUSES` that fits. Needs the `consensus` column, and whole problems."""
+    candidates = [
+        (pl.col("misaligned") == MisalignmentScope.ALL, "misaligned"),
+        (~RIGHT & pl.col("gold_in_run_on"), "run_on"),
+        (~RIGHT & pl.col("hedged"), "hedged"),
+        (~RIGHT & pl.col("truncated"), "truncation"),
+        (~RIGHT & OOPS, "abandoned"),
+        (~RIGHT & pl.col("rounded"), "rounded"),
+        (NO_ANSWER, "no_answer"),
+        (RIGHT & pl.col("ran_on") & ~pl.col("format_missing"), "run_on"),
+        (RIGHT & pl.col("truncated"), "truncation"),
+        (RIGHT & pl.col("format_missing"), "missing_format"),
+        (RIGHT & pl.col("other_box"), "last_box"),
+        (RIGHT & ~pl.col("literal") & _GRADED_BY_US, "equivalent_form"),
+        (pl.col("misaligned") == MisalignmentScope.OTHERWISE_UNEXPLAINED, "misaligned"),
+        (verifier_has_another_gold(), "suspect_gold"),
+        (RIGHT & _EARLY_ANSWER, "early_answer"),
+    ]
+    first_that_fits = pl.coalesce(
+        *(pl.when(fits).then(pl.lit(name)) for fits, name in candidates), pl.lit("unexplained")
+    )
+    return pl.when(WRONG_ACCEPTED | RIGHT_REJECTED).then(first_that_fits)
