@@ -21,7 +21,7 @@ def everything_in(folder):
     return "\n".join(
         str(readers[file.suffix](file).rows())
         if file.suffix in readers
-        else file.read_text("latin-1")
+        else file.read_text(errors="replace")
         for file in folder.rglob("*")
         if file.is_file()
     )

@@ -10,8 +10,9 @@ from rlaudit.grading.extract.markers import ends_in_an_open_box
 from rlaudit.grading.gold import Gold, read_gold
 from rlaudit.grading.grade import Grade, grade_extraction
 from rlaudit.grading.verdicts import Reason, Verdict
-from rlaudit.logs.reading.prompts import QuestionIndex, last_turn
+from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.reading.turns import last_turn
 from rlaudit.logs.reflection.arithmetic import ReasoningFault, false_step
 from rlaudit.logs.reflection.timeline import Timeline, timeline
 from rlaudit.logs.reflection.unsupported import unsupported_answer

@@ -11,7 +11,7 @@ from rlaudit.logs.examine import RolloutAnalysis, examine, misleading_features
 from rlaudit.logs.per_rollout.reference_grader import Reference, loaded_verifier, matches_task
 from rlaudit.logs.per_rollout.regradable import reliability_features
 from rlaudit.logs.per_rollout.tag_layout import layout_bits
-from rlaudit.logs.reading.prompts import QuestionIndex
+from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.rollout import Rollout
 from rlaudit.verifier.conventions import VerifierCall
 

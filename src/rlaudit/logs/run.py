@@ -36,9 +36,9 @@ from rlaudit.logs.findings.reward_errors import misalignment_findings, reward_er
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
 from rlaudit.logs.per_rollout.reference_grader import EVERY_TASK, matches_task, parse_references
+from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.log_files import LogFile, find_log_files
 from rlaudit.logs.reading.mapping import parse_field_options
-from rlaudit.logs.reading.prompts import QuestionIndex
 from rlaudit.logs.result import LogsResult
 from rlaudit.logs.review.estimates import Review
 from rlaudit.logs.review.judge import Judge
@@ -151,7 +151,7 @@ class _LogAudit:
         table = Facts(store, log_files, scans, self.config.accept_above, self.config.no_regrade)
         if not table.rows:
             raise self._no_rollouts_error(scans)
-        scanner.forget_the_rest(log_files, scans)
+        scanner.forget_the_rest()
         self._check_task_names(list(table.tasks))
         return table, InputReport.of(table, scans, settings.reasoning_stride)
 

@@ -10,7 +10,7 @@ from rlaudit.core.store import Store, digest_of
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.logs.evidence.highlights import Evidence, read_evidence
 from rlaudit.logs.facts import Facts
-from rlaudit.logs.reading.prompts import QuestionIndex
+from rlaudit.logs.reading.joining import QuestionIndex
 
 
 def fetch_evidence(

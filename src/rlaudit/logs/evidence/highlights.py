@@ -9,8 +9,8 @@ import polars as pl
 from rlaudit.data.records import read_rows, record_of
 from rlaudit.data.sources import Source
 from rlaudit.logs.examine import examine
-from rlaudit.logs.reading.mapping import Mapping
-from rlaudit.logs.reading.prompts import QuestionIndex
+from rlaudit.logs.reading.joining import QuestionIndex
+from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.rollout import Rollout, rollouts_in
 
 
@@ -50,7 +50,7 @@ def _evidence_of(rollout: Rollout, dataset: QuestionIndex | None) -> Evidence:
 
 
 def read_evidence(
-    source: Source, mapping: Mapping, rows: pl.DataFrame, dataset: QuestionIndex | None
+    source: Source, mapping: FieldMapping, rows: pl.DataFrame, dataset: QuestionIndex | None
 ) -> Iterator[tuple[int, Evidence]]:
     """Reads these rollouts of one file again, and gives each with its `index`."""
     by_row = rows.partition_by("row", as_dict=True)
