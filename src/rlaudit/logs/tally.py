@@ -1,4 +1,4 @@
-"""All the statistics of a log audit, added up over partitions of the rollouts."""
+"""All the statistics of a log audit, added up over buckets of the rollouts."""
 
 import math
 from collections import Counter
@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.core.findings import counted
-from rlaudit.logs.aggregation.partitions import STEP_KEY, Partitions
+from rlaudit.logs.aggregation.buckets import STEP_KEY, Buckets
 from rlaudit.logs.aggregation.sums import SumsByKey, add_sums, cluster_sums, problem_totals
 from rlaudit.logs.aggregation.tables import (
     GroupColumns,
@@ -31,8 +31,8 @@ from rlaudit.logs.measures import Rates, estimate_rates
 from rlaudit.logs.reward_analysis.alignment import Misalignment
 from rlaudit.logs.reward_analysis.columns import OOPS
 
-PILE_ROWS = 40_000  # in a partition; a round number that bounds the memory used
-_MAX_PARTITIONS = 800  # each is an open file, and the usual limit on those is 1,024
+PILE_ROWS = 40_000  # in a bucket; a round number that bounds the memory used
+_MAX_BUCKETS = 800  # each is an open file, and the usual limit on those is 1,024
 _MAX_OOPS_PROBLEMS = 10  # that are listed
 _FEW_PROBLEMS = 5  # with fewer, an interval spans most of the scale
 
@@ -63,10 +63,10 @@ class LogStatistics:
 
 
 class _Accumulator:
-    """Adds up partitions, each of which holds all the rollouts of its problems."""
+    """Adds up buckets, each of which holds all the rollouts of its problems."""
 
-    def __init__(self, table: Facts, partitions: Partitions) -> None:
-        self.table, self.partitions = table, partitions
+    def __init__(self, table: Facts, buckets: Buckets) -> None:
+        self.table, self.buckets = table, buckets
         self.overall: SumsByKey = {}
         self.by_run: SumsByKey = {}
         self.by_step: SumsByKey = {}
@@ -84,10 +84,10 @@ class _Accumulator:
         add_sums(self.by_step, cluster_sums(problems.drop_nulls("step"), STEP_KEY))
         if has_runs:
             add_sums(self.by_run, cluster_sums(problems, ["run"]))
-            add_sums(self.run_pairs, run_pair_sums(problems, self.partitions.baselines))
+            add_sums(self.run_pairs, run_pair_sums(problems, self.buckets.baselines))
         if has_runs or has_tasks:
             add_sums(self.by_task, cluster_sums(problems, ["run", "task"]))
-        pairs = endpoint_pair_sums(problems, self.partitions.endpoints, by_task=has_tasks)
+        pairs = endpoint_pair_sums(problems, self.buckets.endpoints, by_task=has_tasks)
         add_sums(self.endpoint_pairs, pairs)
         self.reference_errors.update(rollouts["reference_error"].drop_nulls())
         self.cues.update(rollouts.drop_nulls("cue").select("moment", "cue").rows())
@@ -140,7 +140,7 @@ class _Accumulator:
             tasks=self._tasks(),
             gains=estimate_gains(self.endpoint_pairs),
             comparisons=compare_runs(self.run_pairs),
-            misaligned=self.partitions.misaligned,
+            misaligned=self.buckets.misaligned,
             problems=int(self.overall[()]["length"].clusters),
             turning_cues=self._turning_cues(),
             oops_problems=most_oops[:_MAX_OOPS_PROBLEMS],
@@ -150,10 +150,10 @@ class _Accumulator:
 
 def aggregate(table: Facts, sampler: RolloutSampler, folder: Path) -> LogStatistics:
     """Also writes the tables into `folder`, and shows every rollout to `sampler`."""
-    count = min(_MAX_PARTITIONS, math.ceil(table.rows / PILE_ROWS))
-    partitions = Partitions.write(table, count, folder)
-    accumulator, group_columns = _Accumulator(table, partitions), GroupColumns(table.rows)
-    for rollouts in partitions.consume():
+    count = min(_MAX_BUCKETS, math.ceil(table.rows / PILE_ROWS))
+    buckets = Buckets.write(table, count, folder)
+    accumulator, group_columns = _Accumulator(table, buckets), GroupColumns(table.rows)
+    for rollouts in buckets.consume():
         accumulator.add(rollouts)
         group_columns.record(rollouts)
         sampler.add(rollouts, pinned=[problem["index"] for problem in accumulator.oops_problems])

@@ -44,18 +44,18 @@ class StepRates:
 
 
 class GroupColumns:
-    """Carries columns from the partitions back into input order, in two bytes a rollout."""
+    """Carries columns from the buckets back into input order, in two bytes a rollout."""
 
     def __init__(self, rollouts: int) -> None:
         self._causes = np.zeros(rollouts, np.uint8)
         self._flags = np.zeros(rollouts, np.uint8)
 
-    def record(self, partition: pl.DataFrame) -> None:
-        index = partition["index"].to_numpy()
-        codes = partition["cause"].replace_strict(_CAUSE_CODES, default=0, return_dtype=pl.UInt8)
+    def record(self, bucket: pl.DataFrame) -> None:
+        index = bucket["index"].to_numpy()
+        codes = bucket["cause"].replace_strict(_CAUSE_CODES, default=0, return_dtype=pl.UInt8)
         self._causes[index] = codes.to_numpy()
         for bit, name in enumerate(_GROUP_FLAGS):
-            self._flags[index] |= partition[name].to_numpy().astype(np.uint8) << bit
+            self._flags[index] |= bucket[name].to_numpy().astype(np.uint8) << bit
 
     def columns_of(self, batch: pl.DataFrame) -> list[pl.Series]:
         index = batch["index"].to_numpy()

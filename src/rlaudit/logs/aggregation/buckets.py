@@ -1,4 +1,4 @@
-"""Partition the rollouts by problem on disk, so that memory does not grow with the run.
+"""Hash the rollouts by problem into buckets on disk, so that memory does not grow with the run.
 
 Clustered intervals and group statistics need all the rollouts of a problem together. The same pass
 collects what needs the rollouts in input order.
@@ -69,7 +69,7 @@ def _misalignment_scopes(misaligned: list[Misalignment], paths: list[str]) -> pl
 
 
 @dataclass(frozen=True)
-class Partitions:
+class Buckets:
     files: list[Path]
     misaligned: list[Misalignment]
     misalignment_scopes: pl.DataFrame  # by file and step
@@ -78,7 +78,7 @@ class Partitions:
 
     @classmethod
     def write(cls, table: Facts, count: int, folder: Path) -> Self:
-        paths = [folder / f"partition{number}.arrow" for number in range(count)]
+        paths = [folder / f"bucket{number}.arrow" for number in range(count)]
         writers: dict[int, Any] = {}
         alignment, step_totals, run_problems = [], [], []
         with ExitStack() as stack:
@@ -89,10 +89,10 @@ class Partitions:
                     run_problems.append(batch.select("run", "problem").unique())
                 batch = batch.with_columns(
                     task=TASK,
-                    partition=pl.col("problem") % count,
+                    bucket=pl.col("problem") % count,
                     has_gold=pl.col("gold").is_not_null(),
                 ).drop("gold", "answer", "file")
-                for (number,), rows in batch.partition_by("partition", as_dict=True).items():
+                for (number,), rows in batch.partition_by("bucket", as_dict=True).items():
                     arrow = rows.to_arrow()
                     if number not in writers:
                         writer = pa.ipc.new_stream(paths[number], arrow.schema)
@@ -108,7 +108,7 @@ class Partitions:
         )
 
     def consume(self) -> Iterator[pl.DataFrame]:
-        """Each partition, with its group features. Its file is deleted afterwards."""
+        """Each bucket, with its group features. Its file is deleted afterwards."""
         for file in self.files:
             rollouts = pl.read_ipc_stream(file).join(
                 self.misalignment_scopes,
