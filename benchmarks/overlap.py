@@ -23,7 +23,7 @@ _DECON = (
 )
 
 
-def timed(name: str, megabytes: int, command: list[object]) -> float:
+def time_command(name: str, megabytes: int, command: list[object]) -> float:
     """Its CPU-seconds, which other work on the machine changes least."""
     began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run([*map(str, command)], check=True, capture_output=True)
@@ -33,7 +33,7 @@ def timed(name: str, megabytes: int, command: list[object]) -> float:
     return used
 
 
-def by_decon(
+def run_decon(
     python: str, folder: Path, bench: list[Item], megabytes: int
 ) -> tuple[float, set[int]]:
     (folder / "evals").mkdir()
@@ -44,7 +44,7 @@ def by_decon(
     ]
     pl.DataFrame(rows).write_ndjson(folder / "evals" / "bench.jsonl")
     folders = [folder / name for name in ("corpus", "evals", "reports")]
-    seconds = timed("decon", megabytes, [python, "-c", _DECON, *folders, core_count()])
+    seconds = time_command("decon", megabytes, [python, "-c", _DECON, *folders, core_count()])
     lines = (line for file in folders[2].rglob("*.jsonl") for line in file.read_text().splitlines())
     return seconds, {json.loads(line)["eval_instance_index"] for line in lines}
 
@@ -53,17 +53,19 @@ def main(bench_file: Path, text_file: Path, megabytes: int, seed: int, folder: P
     bench, text = (read_items([str(file)]).items for file in (bench_file, text_file))
     changes = overlap_corpus.write(folder / "corpus", bench, text, megabytes, seed)
     command = ["overlap", folder / "corpus", "--bench", bench_file, "--out", folder / "out"]
-    ours = timed("rlaudit", megabytes, [sys.executable, "-m", "rlaudit", *command])
+    rlaudit_seconds = time_command(
+        "rlaudit", megabytes, [sys.executable, "-m", "rlaudit", *command]
+    )
     items = pl.read_parquet(folder / "out" / "items.parquet").with_columns(
         change=pl.Series(changes)
     )
-    found = {"rlaudit": pl.col("match") != "none", "as exact": pl.col("match") == "exact"}
-    found["too short"] = pl.col("too_short")
+    columns = {"rlaudit": pl.col("match") != "none", "as exact": pl.col("match") == "exact"}
+    columns["too short"] = pl.col("too_short")
     if python := os.environ.get("DECON_PYTHON"):
-        theirs, flagged = by_decon(python, folder, bench, megabytes)
-        found["decon"] = pl.col("item").is_in(flagged)
-        print(f"{theirs / ours:.1f} times as fast, in CPU-seconds")
-    sums = {name: column.sum() for name, column in found.items()}
+        decon_seconds, flagged = run_decon(python, folder, bench, megabytes)
+        columns["decon"] = pl.col("item").is_in(flagged)
+        print(f"{decon_seconds / rlaudit_seconds:.1f} times as fast, in CPU-seconds")
+    sums = {name: column.sum() for name, column in columns.items()}
     print(items.group_by("change").agg(items=pl.len(), **sums).sort("change"))
 
 
@@ -71,7 +73,7 @@ if __name__ == "__main__":
     samples = Path(sys.argv[1]) / "samples"
     if not samples.exists():
         sys.exit(print("Skipped: the samples are absent."))
-    for sought, size in (("gsm8k/test.jsonl.gz", 300), ("math500/math500_test.json.gz", 20)):
+    for bench_name, size in (("gsm8k/test.jsonl.gz", 300), ("math500/math500_test.json.gz", 20)):
         with tempfile.TemporaryDirectory() as scratch:
-            print(f"{sought} in {size} MB")
-            main(samples / sought, samples / "gsm8k/train.jsonl.gz", size, 2_027, Path(scratch))
+            print(f"{bench_name} in {size} MB")
+            main(samples / bench_name, samples / "gsm8k/train.jsonl.gz", size, 2_027, Path(scratch))

@@ -15,7 +15,7 @@ _NAMES = "Zoltan Priya Mateo Ingrid Kofi Yuki Amara Lars".split()
 Change = Callable[[str, random.Random, list[str]], str]
 
 
-def reformatted(question: str, rng: random.Random, _: list[str]) -> str:
+def reformat(question: str, rng: random.Random, _: list[str]) -> str:
     """Two or three of these at once."""
     ways: list[Callable[[str], str]] = [
         lambda text: re.sub(r"\d[\d,.]*\d|\d", rng.choice((r"$\g<0>$", r"\\(\g<0>\\)")), text),
@@ -31,32 +31,32 @@ def reformatted(question: str, rng: random.Random, _: list[str]) -> str:
     return text
 
 
-def edited(question: str, rng: random.Random, vocabulary: list[str]) -> str:
+def edit_words(question: str, rng: random.Random, vocabulary: list[str]) -> str:
     parts = question.split()
     for place in rng.sample(range(len(parts)), max(1, round(len(parts) / 10))):
         parts[place] = rng.choice(vocabulary)
     return " ".join(parts)
 
 
-def renumbered(question: str, rng: random.Random, _: list[str]) -> str:
+def renumber(question: str, rng: random.Random, _: list[str]) -> str:
     return _NUMBER.sub(lambda number: str(int(number[0]) + rng.randint(1, 40)), question)
 
 
-def renamed(question: str, rng: random.Random, vocabulary: list[str]) -> str:
+def rename(question: str, rng: random.Random, vocabulary: list[str]) -> str:
     names = sorted(
         {w for w in re.findall(r"\b[A-Z][a-z]{2,}", question) if w.lower() not in vocabulary}
     )
     for name, other in zip(names, rng.sample(_NAMES, len(_NAMES)), strict=False):
         question = question.replace(name, other)
-    return renumbered(question, rng, vocabulary)
+    return renumber(question, rng, vocabulary)
 
 
 CHANGES: dict[str, Change | None] = {
     "exact": lambda question, *_: question,
-    "reformatted": reformatted,
-    "a tenth of the words": edited,
-    "numbers": renumbered,
-    "numbers and names": renamed,
+    "reformatted": reformat,
+    "a tenth of the words": edit_words,
+    "numbers": renumber,
+    "numbers and names": rename,
     "absent": None,
 }
 

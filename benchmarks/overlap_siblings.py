@@ -1,4 +1,4 @@
-"""Copies found and siblings accused by `rlaudit overlap`, on each item file in a folder.
+"""Copies found and siblings falsely flagged by `rlaudit overlap`, on each item file in a folder.
 
 Up to 300 distinct questions of a file are the benchmark, and the rest are the corpus. A third of
 the benchmark is planted on pages as it is, and a third with other case, spacing and markup.
@@ -18,21 +18,21 @@ import polars as pl
 import rlaudit
 from rlaudit.data.items import Item, read_items
 
-_BENCH = 300
+_MAX_BENCH_ITEMS = 300
 _CHANGES = ("exact", "reformatted", "absent")
 
 
-def reformatted(question: str, rng: random.Random) -> str:
+def reformat(question: str, rng: random.Random) -> str:
     text = rng.choice((str.upper, str.lower, html.escape))(question)
     if "&" not in text:
         text = re.sub(r"\d[\d,.]*\d|\d", rng.choice((r"$\g<0>$", r"<b>\g<0></b>")), text)
     return text.replace(" ", rng.choice(("  ", "&nbsp;")))
 
 
-def measured(bench: list[Item], others: list[Item], folder: Path) -> pl.DataFrame:
+def measure(bench: list[Item], others: list[Item], folder: Path) -> pl.DataFrame:
     rng, changes = random.Random(0), [_CHANGES[number % 3] for number in range(len(bench))]
     pages = [(item.question, item.gold) for item in others] + [
-        (item.question if change == "exact" else reformatted(item.question, rng), item.gold)
+        (item.question if change == "exact" else reformat(item.question, rng), item.gold)
         for item, change in zip(bench, changes, strict=True)
         if change != "absent"
     ]
@@ -42,25 +42,25 @@ def measured(bench: list[Item], others: list[Item], folder: Path) -> pl.DataFram
     }
     for name, rows in files.items():
         (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
-    found = rlaudit.overlap(
+    result = rlaudit.overlap(
         folder / "corpus.jsonl", bench=folder / "bench.jsonl", out=folder / "out", workers=1
     )
-    return found.items.with_columns(change=pl.Series(changes))
+    return result.items.with_columns(change=pl.Series(changes))
 
 
-def halves(file: Path) -> tuple[list[Item], list[Item]]:
-    read = read_items([str(file)], need_gold=False).items
-    items = list({" ".join(item.question.lower().split()): item for item in read}.values())
+def split_items(file: Path) -> tuple[list[Item], list[Item]]:
+    rows = read_items([str(file)], need_gold=False).items
+    items = list({" ".join(item.question.lower().split()): item for item in rows}.values())
     random.Random(0).shuffle(items)
-    size = min(_BENCH, len(items) // 2)
+    size = min(_MAX_BENCH_ITEMS, len(items) // 2)
     return items[:size], items[size:]
 
 
 def counts(items: pl.DataFrame) -> dict[str, int]:
     sums = {"too_short": pl.col("too_short")}
     for change in _CHANGES:
-        is_so = pl.col("change") == change
-        sums |= {change: is_so, f"{change}_flagged": is_so & (pl.col("match") != "none")}
+        has_change = pl.col("change") == change
+        sums |= {change: has_change, f"{change}_flagged": has_change & (pl.col("match") != "none")}
     return items.select(**sums).sum().row(0, named=True)
 
 
@@ -68,7 +68,7 @@ if __name__ == "__main__":
     rows = []
     for file in sorted(Path(sys.argv[1]).iterdir()):
         with tempfile.TemporaryDirectory() as scratch:
-            began, items = time.process_time(), measured(*halves(file), Path(scratch))
+            began, items = time.process_time(), measure(*split_items(file), Path(scratch))
         rows.append(counts(items) | {"seconds": round(time.process_time() - began, 1)})
         print(file.name, rows[-1], flush=True)
     print("In all", pl.DataFrame(rows).sum().row(0, named=True))

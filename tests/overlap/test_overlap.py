@@ -1,6 +1,8 @@
 import gzip
 import json
 import random
+import re
+import shutil
 from unicodedata import normalize
 
 import polars as pl
@@ -8,12 +10,14 @@ import pytest
 from command_line import invoke
 
 import rlaudit
+from rlaudit.core import code_version, store
 from rlaudit.data.sources import zstd
-from rlaudit.overlap import scan, shards
-from rlaudit.overlap.matching import matches
-from rlaudit.overlap.questions import Asked
-from rlaudit.overlap.searching import Searcher
-from rlaudit.overlap.targets import targets
+from rlaudit.overlap import corpus
+from rlaudit.overlap.matching import find_matches
+from rlaudit.overlap.queries.query import build_queries
+from rlaudit.overlap.queries.questions import BenchQuestion
+from rlaudit.overlap.search import shards
+from rlaudit.overlap.search.searcher import Searcher
 from rlaudit.plant.corpus import Recipe, plan
 from rlaudit.plant.problems import make_problem
 
@@ -89,7 +93,7 @@ def test_an_answer_counts_straight_after_or_where_it_is_marked(search, after, an
     assert search({"a.txt": (CUBIC + after).encode()}).items["with_answer"][1] is answered
 
 
-def test_a_short_question_is_found_as_a_row_of_a_data_set(search):
+def test_a_short_question_is_found_as_a_row_of_a_dataset(search):
     rows = [{"question": "what is 2+2", "answer": 4}, {"question": "What is 2 - 2?", "answer": 0}]
     assert search({"a.jsonl": lines(rows)}).hits.select("item", "match", "row").rows() == [
         (4, "exact", 0)
@@ -160,16 +164,16 @@ def test_shards_and_workers_change_nothing(search, monkeypatch, tmp_path):
     assert whole.items["count"][0] == 30 * 6
     monkeypatch.setattr(shards, "SHARD_BYTES", 1_000)
     monkeypatch.setattr(shards, "MARGIN", 600)
-    monkeypatch.setattr(scan, "_INLINE_BYTES", 0)
+    monkeypatch.setattr(corpus, "_INLINE_BYTES", 0)
     for workers, per_worker in ((1, 4), (2, 100), (2, 0)):
-        monkeypatch.setattr(scan, "_FILES_PER_WORKER", per_worker)
+        monkeypatch.setattr(corpus, "_FILES_PER_WORKER", per_worker)
         again = search(files, workers=workers)
         assert again.items.equals(whole.items) and again.hits.equals(whole.hits)
 
 
 def test_a_stopped_search_goes_on_from_its_last_shard(search, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_BYTES", 100)
-    monkeypatch.setattr(scan, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(corpus, "_SAVE_SECONDS", 0)
     searched, plain = [], Searcher.search
 
     def failing_once(self, path, shard):
@@ -186,19 +190,95 @@ def test_a_stopped_search_goes_on_from_its_last_shard(search, monkeypatch):
     assert search({}).items["count"][0] == 8 and len(searched) == 6
 
 
+@pytest.mark.parametrize("by_file", [False, True])
+def test_a_killed_search_keeps_what_it_had_finished(search, monkeypatch, tmp_path, by_file):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 100)
+    monkeypatch.setattr(corpus, "SHARD_BYTES", 100)
+    monkeypatch.setattr(corpus, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(corpus, "_workers_can_read", lambda *_: by_file)
+    monkeypatch.setattr(store, "_COMMIT_SECONDS", 3_600 if by_file else 0)
+    searched, plain = [], Searcher.search
+
+    def copying_the_disk(self, path, shard):
+        searched.append((path[-7:], shard.first_row))
+        if searched[-1] == ("b.jsonl", 2) and not (tmp_path / "killed").exists():
+            shutil.copytree(tmp_path / "out", tmp_path / "killed")
+        return plain(self, path, shard)
+
+    monkeypatch.setattr(Searcher, "search", copying_the_disk)
+    whole = search(dict.fromkeys(("a.jsonl", "b.jsonl"), lines([{"text": FERRY}] * 4)))
+    shutil.rmtree(tmp_path / "out")
+    shutil.copytree(tmp_path / "killed", tmp_path / "out")
+    searched.clear()
+    resumed = search({})
+    assert searched[0] == ("b.jsonl", 0 if by_file else 2)
+    assert resumed.hits.equals(whole.hits) and resumed.full_summary() == whole.full_summary()
+
+
+@pytest.fixture
+def searches_again(search, monkeypatch):
+    """Whether a finished search is repeated by a second call."""
+    search({"a.jsonl": lines([{"text": FERRY}])})
+    searched, plain = [], Searcher.search
+    monkeypatch.setattr(Searcher, "search", lambda *args: searched.append(1) or plain(*args))
+
+    def run(**options):
+        search({}, **options)
+        return bool(searched)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("modules", "is_stale"),
+    [
+        (r"overlap\.(benchmark|config|corpus|findings|page|result|run)", False),
+        (r"(?!overlap\.|data\.).*", False),
+        (r"overlap\..*matching", True),
+        (r"overlap\.text\.tokens", True),
+        (r"overlap\.queries\.boilerplate", True),
+        (r"data\.text_formats", True),
+    ],
+)
+def test_only_an_edit_to_the_search_discards_it(searches_again, monkeypatch, modules, is_stale):
+    source = code_version._source
+
+    def edited(module):
+        text = source(module)
+        return (
+            text + "EDITED = 1\n" if text and re.fullmatch(rf"rlaudit\.{modules}", module) else text
+        )
+
+    monkeypatch.setattr(code_version, "_source", edited)
+    assert searches_again() == is_stale
+
+
+@pytest.mark.parametrize(
+    ("options", "is_stale"),
+    [
+        ({"fail_on": "any>0", "workers": 2}, False),
+        ({"field": "text"}, True),
+        ({"skip_bad_rows": True}, True),
+        ({"items": ITEMS | {FERRY: "7"}}, True),
+    ],
+)
+def test_only_options_that_bear_on_the_search_repeat_it(searches_again, options, is_stale):
+    assert searches_again(**options) == is_stale
+
+
 def test_ray_gives_the_same(search, ray_address):
     assert search({"a.jsonl": lines([{"text": FERRY}] * 2)}, ray=ray_address).items["count"][0] == 2
 
 
-def test_the_sieve_keeps_every_exact_copy_that_a_plain_reading_finds():
+def test_the_prefilter_keeps_every_exact_copy_that_a_plain_search_finds():
     rng = random.Random(1)
     questions = [make_problem(n).question for n in range(60)] + [*ITEMS][:4]
-    sought = targets([Asked(question) for question in questions])
+    queries = build_queries([BenchQuestion(question) for question in questions])
     documents = [" ".join(rng.choices([*questions, FILLER * 40], k=12)) for _ in range(6)]
-    shard = shards.Shard(lines({"text": text} for text in documents), 0, "")
-    found = Searcher(sought, []).search("a", shard).copies
-    for item, target in enumerate(sought):
-        plain = [m.kind for text in documents for m in matches(target, text, len(text))]
+    shard = shards.CorpusShard(lines({"text": text} for text in documents), 0, "")
+    found = Searcher(queries, []).search("a", shard).by_query
+    for item, query in enumerate(queries):
+        plain = [m.kind for text in documents for m in find_matches(query, text, len(text))]
         assert plain.count("exact") == (found[item].counts.get("exact", 0) if item in found else 0)
 
 

@@ -7,8 +7,8 @@ import pytest
 from command_line import invoke
 
 import rlaudit
-from rlaudit.overlap import searching
-from rlaudit.overlap.spelling import places_of_squeezed, spellings, squeezed, unmarked
+from rlaudit.overlap.search import searcher
+from rlaudit.overlap.text.normalize import blank_markup, canonical_forms, compact, compact_offsets
 
 KILN = "A kiln fires 36 glazed bowls every morning, and 7 of them crack. How many bowls are sound?"
 ASK = "Think carefully, and put your final answer in a box."
@@ -98,9 +98,9 @@ def test_a_templated_item_is_found_reworded_or_without_its_instruction(search):
     assert found.conditions == {"template>0": False}
 
 
-def test_siblings_are_seldom_read_closely(search, monkeypatch):
-    read, could_match = [], searching.could_match
-    monkeypatch.setattr(searching, "could_match", lambda *a: read.append(1) or could_match(*a))
+def test_siblings_are_seldom_aligned(search, monkeypatch):
+    read, could_match = [], searcher.could_match
+    monkeypatch.setattr(searcher, "could_match", lambda *a: read.append(1) or could_match(*a))
     pool = drawn(countdown, 3_000)
     assert search([(q, 1) for q in pool[:1_000]], pool[1_000:]).findings[0].severity == "clear"
     assert len(read) < len(pool)
@@ -173,17 +173,17 @@ def test_a_gate_is_decided_only_if_the_doubtful_items_cannot_change_it(search):
     assert search([(KILN, 29), ("", 1)], ["A page."], fail_on="any>0").conditions["any>0"] is None
 
 
-def test_squeezing_keeps_places_and_markup_changes_no_spelling():
+def test_compacting_keeps_offsets_and_markup_changes_no_canonical_form():
     rng = random.Random(0)
     same = [("×", r"\times "), ("<", "&lt;"), ("3/4", r"\dfrac{3}{4}"), ("x²", "x^{2}")]
     same += [("1,240", "<b>1240</b>"), ("it’s", "**It's**"), ("π", r"\(\pi\)"), ("é", "&eacute;")]
     for _ in range(200):
         pairs = rng.choices(same, k=4)
         one, other = (" ".join(pair[side] for pair in pairs).encode() for side in (0, 1))
-        assert spellings(unmarked(one)) & spellings(unmarked(other))
-        plain = unmarked(other)
+        assert canonical_forms(blank_markup(one)) & canonical_forms(blank_markup(other))
+        plain = blank_markup(other)
         assert len(plain) == len(other)
-        assert bytes(plain[at] for at in places_of_squeezed(plain)).lower() == squeezed(plain)
+        assert bytes(plain[at] for at in compact_offsets(plain)).lower() == compact(plain)
 
 
 def test_a_question_under_many_prompts_is_found_under_none(search):

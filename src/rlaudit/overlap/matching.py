@@ -1,4 +1,9 @@
-"""Read a passage closely, and say whether and how it copies an item."""
+"""Align a passage with a query, and classify it as an exact, near or template match.
+
+Decontamination usually flags any shared long n-gram. This aligns whole questions instead, by their
+longest common subsequence with numbers masked, so it also finds reworded and renumbered copies.
+The thresholds were tuned by hand on other seeds of the generator in benchmarks/overlap.py.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,197 +12,251 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel, LCSseq
 
-from rlaudit.overlap.hashing import rough_tokens
-from rlaudit.overlap.targets import Target
-from rlaudit.overlap.words import STEM, Words, bare, evidence, is_content, plain_numbers, words
+from rlaudit.overlap.queries.query import Query
+from rlaudit.overlap.text.ngrams import ascii_tokens
+from rlaudit.overlap.text.tokens import (
+    STEM_LENGTH,
+    Tokenized,
+    is_content_word,
+    mask_numbers,
+    normalize_numbers,
+    specificity,
+    tokenize,
+)
 
-Kind = Literal["exact", "near", "template"]
-KINDS: tuple[Kind, ...] = ("exact", "near", "template")
+MatchKind = Literal["exact", "near", "template"]
+KINDS: tuple[MatchKind, ...] = ("exact", "near", "template")  # the closest first
 
-AFTER = 1_200  # characters after a question in which its answer stands beside it
-_STRAIGHT_AFTER = 8  # tokens
-_ANSWER_CUES = ("####", "answer", "boxed", "result", "=")
-_WIDEST = 1.6  # times the item's length
-_SPREAD = 1.2
-_NEAR_WORDS, _CLOSE_NUMBERS, _PINNED = 0.5, 0.65, 1.8
-_NEAR_EVIDENCE, _LEAST_NEAR = 8.0, 5.0  # in telling words: see `evidence`
-_TEMPLATE_WORDS, _TEMPLATE_STEMS = 0.75, 0.62
-_TEMPLATE_EVIDENCE, _LEAST_TEMPLATE = 7, 4
-_LONG_FORMULA, _WHOLE = 14, 0.95
-_ROUGHLY = 0.6
+# An answer after a match
+ANSWER_WINDOW = 1_200  # characters: room for a worked solution
+_ADJACENT_TOKENS = 8  # further on, a short answer may be there by chance
+_LONG_ANSWER = 2  # in `specificity`, as of a three-digit number
+_ANSWER_MARKERS = ("####", "answer", "boxed", "result")
+_MARKER_WINDOW, _EQUALS_WINDOW = 24, 4  # characters before the answer
+
+# The part of a passage that is aligned
+_MAX_STRETCH, _EXTRA_WIDTH = 1.6, 4  # times the query's length, plus tokens
+_MAX_PADDING = 12  # tokens on either side
+_FREE_STRETCH = 1.2  # times the query's length; a wider alignment scores lower
+_CLOSE_ALIGNMENT = 0.75  # the share of the query's tokens that a close copy has in order
+
+# A near match
+_NEAR_STEM_RECALL = 0.5
+_NUMBER_RECALL, _CLOSE_NUMBER_RECALL = 0.8, 0.65  # a close copy may lose one number of three
+_NEAR_SPECIFICITY, _CLOSE_SPECIFICITY = 8.0, 5.0
+_NEAR_SCORE = 1.8  # of recall + alignment + the matched numbers and stems, in these units:
+_NUMBERS_PER_POINT, _STEMS_PER_POINT = 8, 25
+
+# A template match
+_TEMPLATE_STEMS, _TEMPLATE_STEM_RECALL = 7, 0.62
+_MIN_TEMPLATE_STEMS = 4  # with fewer than _TEMPLATE_STEMS, none may be lost
+_LONG_FORMULA, _FORMULA_ALIGNMENT = 14, 0.95  # tokens, and the share of them in order
+
+_QUICK_ALIGNMENT = 0.6  # below _CLOSE_ALIGNMENT, since `ascii_tokens` splits text crudely
 
 
-class Match(NamedTuple):
-    kind: Kind
-    likeness: float
+class PassageMatch(NamedTuple):
+    kind: MatchKind
+    similarity: float
     start: int  # in characters
     end: int
     with_answer: bool
 
 
-def _places(sought: list[str], tokens: list[str]) -> Iterator[tuple[int, int]]:
-    """Each run of tokens that spells `sought`, however its words are spaced or hyphenated."""
-    spelt, parts = ([f" {t} " if t[0].isdecimal() else t for t in x] for x in (sought, tokens))
-    wanted = "".join(spelt)
-    text = "".join(parts)
-    if (at := text.find(wanted)) < 0:
+class _TokenMatch(NamedTuple):
+    kind: MatchKind
+    similarity: float
+    start: int  # in tokens
+    end: int
+
+
+def _joinable(tokens: list[str]) -> list[str]:
+    """Words may run together, but numbers stay apart."""
+    return [f" {token} " if token[0].isdecimal() else token for token in tokens]
+
+
+def _find_all(needle: list[str], tokens: list[str]) -> Iterator[tuple[int, int]]:
+    """Each run of tokens that spells `needle`, however its words are spaced or hyphenated."""
+    parts = _joinable(tokens)
+    wanted, text = "".join(_joinable(needle)), "".join(parts)
+    if (offset := text.find(wanted)) < 0:
         return
-    starts = dict(zip(accumulate(map(len, parts), initial=0), count()))
-    while at >= 0:
-        if at in starts and at + len(wanted) in starts:
-            yield starts[at], starts[at + len(wanted)]
-        at = text.find(wanted, at + 1)
+    token_at = dict(zip(accumulate(map(len, parts), initial=0), count()))
+    while offset >= 0:
+        if offset in token_at and offset + len(wanted) in token_at:
+            yield token_at[offset], token_at[offset + len(wanted)]
+        offset = text.find(wanted, offset + 1)
 
 
-def is_answered(target: Target, after: str) -> bool:
-    """Further on, a small number is there by chance unless something marks it."""
-    tokens, spans = words(after if target.answers else "")
-    for answer in target.answers:
-        for first, _ in _places(answer, plain_numbers(tokens)):
-            before = after[max(0, spans[first][0] - 24) : spans[first][0]].lower()
-            if first < _STRAIGHT_AFTER or evidence(answer) >= 2:
+def has_answer(query: Query, after: str) -> bool:
+    """Whether the text after a match gives the answer: at once, marked, or too long for chance."""
+    if not query.answers:
+        return False
+    tokens, spans = tokenize(after)
+    for answer in query.answers:
+        for first, _ in _find_all(answer, normalize_numbers(tokens)):
+            if first < _ADJACENT_TOKENS or specificity(answer) >= _LONG_ANSWER:
                 return True
-            if any(cue in before[-4:] or (cue != "=" and cue in before) for cue in _ANSWER_CUES):
+            start = spans[first][0]
+            before = after[max(0, start - _MARKER_WINDOW) : start].lower()
+            if "=" in before[-_EQUALS_WINDOW:] or any(mark in before for mark in _ANSWER_MARKERS):
                 return True
     return False
 
 
-def _densest(target: Target, tokens: list[str]) -> tuple[int, int]:
-    """The run of about the item's length that holds most of its words and numbers."""
-    places = [i for i, t in enumerate(tokens) if t[:STEM] in target.stems or t in target.numbers]
-    width, inside, first, best = _WIDEST * len(target.tokens) + 4, Counter[str](), 0, (0, 0, 0, 0)
-    for place in places:
-        inside[tokens[place][:STEM]] += 1
-        while place - places[first] > width:
-            if left := inside.pop(stem := tokens[places[first]][:STEM]) - 1:
-                inside[stem] = left
+def _best_window(query: Query, tokens: list[str]) -> tuple[int, int]:
+    """The first run of about the query's length that has the most of its stems and numbers."""
+    hits = [i for i, t in enumerate(tokens) if t[:STEM_LENGTH] in query.stems or t in query.numbers]
+    width = _MAX_STRETCH * len(query.tokens) + _EXTRA_WIDTH
+    best, most = (0, len(tokens)), 0
+    in_window, first = Counter[str](), 0
+    for hit in hits:
+        in_window[tokens[hit][:STEM_LENGTH]] += 1
+        while hit - hits[first] > width:
+            stem = tokens[hits[first]][:STEM_LENGTH]
+            in_window[stem] -= 1
+            if not in_window[stem]:
+                del in_window[stem]
             first += 1
-        best = max(best, (len(inside), -place, places[first], place + 1))
-    return best[2:] if places else (0, len(tokens))
+        if len(in_window) > most:
+            best, most = (hits[first], hit + 1), len(in_window)
+    return best
 
 
-class _Comparison(NamedTuple):
-    first: int  # the passage's tokens that the item lines up with
-    last: int
-    in_order: float  # the share of the item's tokens that line up, any number with any other
-    stems: int  # how many of its own words are there, in any order
-    kept_words: float
+class _PassageAlignment(NamedTuple):
+    start: int  # the passage's tokens that the query aligns with
+    end: int
+    in_order: float  # the share of the query's tokens that align, with numbers masked
+    stems: int  # how many of its stems are there, in any order
+    stem_recall: float
     numbers: Counter[str]  # those of its numbers that are there
-    lost: set[int]  # the places of its own words that line up in no phrase
+    loses_words: bool  # one of its specific content words aligns in no phrase
     renumbered: bool
     renamed: bool
 
 
-def _compare(target: Target, text: str, passage: Words) -> _Comparison | None:
-    low, high = _densest(target, passage.tokens)
-    slack = min(len(target.tokens) // 3 + 2, 12)
-    low = max(0, low - slack)
-    tokens = passage.tokens[low : high + slack]
-    stems = target.stems & {token[:STEM] for token in tokens if is_content(token)}
-    blocks = Indel.opcodes(bare(target.tokens), bare(tokens)).as_matching_blocks()[:-1]
+def _align(query: Query, text: str, passage: Tokenized) -> _PassageAlignment | None:
+    low, high = _best_window(query, passage.tokens)
+    padding = min(len(query.tokens) // 3 + 2, _MAX_PADDING)
+    low = max(0, low - padding)
+    tokens = passage.tokens[low : high + padding]
+    # Each block has an index into the query (a), an index into `tokens` (b) and a size.
+    opcodes = Indel.opcodes(mask_numbers(query.tokens), mask_numbers(tokens))
+    blocks = opcodes.as_matching_blocks()[:-1]  # the last is empty
     if not blocks:
         return None
-    pairs = {block.a + n: block.b + n for block in blocks for n in range(block.size)}
-    firm = [block for block in blocks if block.size > 1] or blocks
-    first, last = firm[0].b, firm[-1].b + firm[-1].size
-    # Pieces of neighbouring problems line up too, but spread further than one copy does.
-    in_order = len(pairs) / max(len(target.tokens), (last - first) / _SPREAD)
-    in_phrases = {block.a + n for block in firm for n in range(block.size)}
-    # A close copy ends where the item does. The solution after it may hold any number.
+    aligned = {block.a + n: block.b + n for block in blocks for n in range(block.size)}
+    phrases = [block for block in blocks if block.size > 1] or blocks
+    start, end = phrases[0].b, phrases[-1].b + phrases[-1].size
+    # Pieces of neighbouring problems align too, but spread further than one copy does.
+    in_order = len(aligned) / max(len(query.tokens), (end - start) / _FREE_STRETCH)
     copy = range(len(tokens))
-    if in_order >= _TEMPLATE_WORDS:
-        rest = len(target.tokens) - firm[-1].a - firm[-1].size
-        copy = copy[max(0, first - firm[0].a) : last + rest]
-    unpaired = {
-        i for i, token in enumerate(target.tokens) if i not in in_phrases and is_content(token)
-    }
-    numbers = target.numbers & Counter(tokens[i] for i in copy)
+    if in_order >= _CLOSE_ALIGNMENT:
+        # A close copy ends where the query does. The solution after it may hold any number.
+        unaligned_tail = len(query.tokens) - phrases[-1].a - phrases[-1].size
+        copy = copy[max(0, start - phrases[0].a) : end + unaligned_tail]
+    in_phrases = {block.a + n for block in phrases for n in range(block.size)}
+    lost = {i for i, t in enumerate(query.tokens) if i not in in_phrases and is_content_word(t)}
+    stems = query.stems & {token[:STEM_LENGTH] for token in tokens if is_content_word(token)}
+    numbers = query.numbers & Counter(tokens[i] for i in copy)
+    has_new_numbers = any(query.tokens[a] != tokens[b] for a, b in aligned.items() if b in copy)
     has_new_names = any(
-        text[passage.spans[low + i][0]].isupper() and tokens[i] not in target.tokens for i in copy
+        text[passage.spans[low + i][0]].isupper() and tokens[i] not in query.tokens for i in copy
     )
-    return _Comparison(
-        low + first,
-        low + last,
-        in_order,
-        len(stems),
-        len(stems) / len(target.stems) if target.stems else in_order,
-        numbers,
-        {i for i in unpaired if target.own[i]},
-        numbers != target.numbers
-        and any(target.tokens[a] != tokens[b] for a, b in pairs.items() if b in copy),
-        bool(unpaired) and unpaired <= target.names and has_new_names,
+    return _PassageAlignment(
+        start=low + start,
+        end=low + end,
+        in_order=in_order,
+        stems=len(stems),
+        stem_recall=len(stems) / len(query.stems) if query.stems else in_order,
+        numbers=numbers,
+        loses_words=any(query.is_specific[i] for i in lost),
+        renumbered=has_new_numbers and numbers != query.numbers,
+        renamed=has_new_names and bool(lost) and lost <= query.names,
     )
 
 
-def _is_template(target: Target, seen: _Comparison) -> bool:
-    """A question with few words of its own must keep all of them, or all but its names."""
-    if seen.in_order < _TEMPLATE_WORDS:
+def _has_same_wording(query: Query, alignment: _PassageAlignment) -> bool:
+    """A question with few specific words must keep all of them, or all but its names."""
+    if alignment.in_order < _CLOSE_ALIGNMENT:
         return False
-    if seen.stems >= _TEMPLATE_EVIDENCE and seen.kept_words >= _TEMPLATE_STEMS:
+    if alignment.stems >= _TEMPLATE_STEMS and alignment.stem_recall >= _TEMPLATE_STEM_RECALL:
         return True
-    marked = zip(target.tokens, target.own, strict=True)
-    own = {place: token for place, (token, is_own) in enumerate(marked) if is_own}
-    if seen.renamed:
-        rest = {token for place, token in own.items() if place not in target.names}
-        return sum(map(is_content, rest)) >= _LEAST_TEMPLATE
-    if seen.stems >= _LEAST_TEMPLATE and not seen.lost:
+    specific = [i for i, is_specific in enumerate(query.is_specific) if is_specific]
+    if alignment.renamed:
+        others = {query.tokens[i] for i in specific if i not in query.names}
+        return sum(map(is_content_word, others)) >= _MIN_TEMPLATE_STEMS
+    if alignment.loses_words:
+        return False
+    if alignment.stems >= _MIN_TEMPLATE_STEMS:
         return True
-    is_long = len(target.tokens) >= _LONG_FORMULA and len(own) >= _LONG_FORMULA / 2
-    return is_long and not seen.lost and seen.in_order >= _WHOLE
+    is_long_formula = len(query.tokens) >= _LONG_FORMULA and len(specific) >= _LONG_FORMULA / 2
+    return is_long_formula and alignment.in_order >= _FORMULA_ALIGNMENT
 
 
-def _is_near(target: Target, seen: _Comparison) -> bool:
-    """The less of its wording a passage keeps, the more its numbers must pin it down."""
-    is_close, pinning = seen.in_order >= _TEMPLATE_WORDS, evidence(seen.numbers)
-    may_lose_one = is_close and seen.stems + pinning >= _NEAR_EVIDENCE
-    if seen.numbers.total() < (_CLOSE_NUMBERS if may_lose_one else 0.8) * target.numbers.total():
-        return False
-    support = seen.kept_words + seen.in_order + pinning / 8 + seen.stems / 25
-    if seen.kept_words < _NEAR_WORDS or support < _PINNED:
-        return False
-    return seen.stems + pinning >= (_LEAST_NEAR if is_close else _NEAR_EVIDENCE)
+def _is_near(query: Query, alignment: _PassageAlignment) -> bool:
+    """The less of the wording a passage keeps, the more specific its matching numbers must be."""
+    is_close = alignment.in_order >= _CLOSE_ALIGNMENT
+    number_specificity = specificity(alignment.numbers)
+    matched = alignment.stems + number_specificity
+    min_recall = _NUMBER_RECALL
+    if is_close and matched >= _NEAR_SPECIFICITY:
+        min_recall = _CLOSE_NUMBER_RECALL
+    score = (
+        alignment.stem_recall
+        + alignment.in_order
+        + number_specificity / _NUMBERS_PER_POINT
+        + alignment.stems / _STEMS_PER_POINT
+    )
+    return (
+        alignment.numbers.total() >= min_recall * query.numbers.total()
+        and alignment.stem_recall >= _NEAR_STEM_RECALL
+        and score >= _NEAR_SCORE
+        and matched >= (_CLOSE_SPECIFICITY if is_close else _NEAR_SPECIFICITY)
+    )
 
 
-def _changed_copy(target: Target, text: str, passage: Words) -> tuple[Kind, float, int, int] | None:
-    if not (seen := _compare(target, text, passage)):
+def _changed_copy(query: Query, text: str, passage: Tokenized) -> _TokenMatch | None:
+    if not (alignment := _align(query, text, passage)):
         return None
-    is_template, likeness = _is_template(target, seen), (seen.in_order + seen.kept_words) / 2
-    if is_template and (seen.renumbered or seen.renamed):
-        return "template", likeness, seen.first, seen.last
-    if is_template or _is_near(target, seen):
-        return "near", likeness, seen.first, seen.last
+    similarity = (alignment.in_order + alignment.stem_recall) / 2
+    has_same_wording = _has_same_wording(query, alignment)
+    if has_same_wording and (alignment.renumbered or alignment.renamed):
+        return _TokenMatch("template", similarity, alignment.start, alignment.end)
+    if has_same_wording or _is_near(query, alignment):
+        return _TokenMatch("near", similarity, alignment.start, alignment.end)
     return None
 
 
-def could_match(target: Target, data: bytes) -> bool:
-    """A quick test that copies pass, and most of what the sieve keeps does not."""
-    if not target.rough:
+def could_match(query: Query, data: bytes) -> bool:
+    """A quick test that copies pass, and most of the prefilter's other candidates do not."""
+    if not query.ascii_words:
         return True
-    tokens = rough_tokens(data)
-    stems = {token[:STEM] for token in tokens}
-    missing = {stem for stem in target.stems if stem.encode() not in stems}
-    if len(missing) > (1 - _NEAR_WORDS) * len(target.stems):
+    tokens = ascii_tokens(data)
+    stems = {token[:STEM_LENGTH] for token in tokens}
+    missing = {stem for stem in query.stems if stem.encode() not in stems}
+    if len(missing) > (1 - _NEAR_STEM_RECALL) * len(query.stems):
         return False
-    if len(stems & target.rough_numbers) >= _CLOSE_NUMBERS * len(target.rough_numbers):
+    if len(stems & query.short_integers) >= _CLOSE_NUMBER_RECALL * len(query.short_integers):
         return True
-    if missing and len(target.stems) - len(missing) < _TEMPLATE_EVIDENCE:
-        if (
-            not missing <= target.name_stems
-            or len(target.stems - target.name_stems) < _LEAST_TEMPLATE
-        ):
+    # Without the query's numbers, it can only be a template match.
+    if missing and len(query.stems) - len(missing) < _TEMPLATE_STEMS:
+        only_names_missing = missing <= query.name_stems
+        if not only_names_missing or len(query.stems - query.name_stems) < _MIN_TEMPLATE_STEMS:
             return False
-    return bool(LCSseq.similarity(target.rough, tokens) >= _ROUGHLY * len(target.rough))
+    in_order = LCSseq.similarity(query.ascii_words, tokens)
+    return bool(in_order >= _QUICK_ALIGNMENT * len(query.ascii_words))
 
 
-def matches(target: Target, text: str, read_to: int) -> list[Match]:
-    """The copies in `text[:read_to]`. What follows is read only for the answer."""
-    passage = words(text[:read_to])
-    found: list[tuple[Kind, float, int, int]]
-    found = [("exact", 1.0, *place) for place in _places(target.tokens, passage.tokens)]
-    if not found and (changed := _changed_copy(target, text, passage)):
-        found = [changed]
-    return [
-        Match(kind, likeness, start, end, is_answered(target, text[end : end + AFTER]))
-        for kind, likeness, first, last in found
-        for start, end in [(passage.spans[first][0], passage.spans[last - 1][1])]
-    ]
+def find_matches(query: Query, text: str, search_to: int) -> list[PassageMatch]:
+    """The copies in `text[:search_to]`. What follows is searched only for the answer."""
+    passage = tokenize(text[:search_to])
+    copies = [_TokenMatch("exact", 1.0, *run) for run in _find_all(query.tokens, passage.tokens)]
+    if not copies and (changed := _changed_copy(query, text, passage)):
+        copies = [changed]
+    matches = []
+    for copy in copies:
+        start, end = passage.spans[copy.start][0], passage.spans[copy.end - 1][1]
+        with_answer = has_answer(query, text[end : end + ANSWER_WINDOW])
+        matches.append(PassageMatch(copy.kind, copy.similarity, start, end, with_answer))
+    return matches

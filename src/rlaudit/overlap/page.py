@@ -3,12 +3,26 @@
 from rlaudit.html.page import render
 from rlaudit.overlap.matching import KINDS
 from rlaudit.overlap.result import OverlapResult
+from rlaudit.overlap.search.hits import MAX_HITS
 
 _SHOWN_ITEMS = 50  # of each kind
+_TITLES = {"exact": "Exact", "near": "Reworded", "template": "Other numbers or names", "any": "Any"}
 
 
 def overlap_page(result: OverlapResult, corpus: list[str]) -> bytes:
     best = result.hits.unique("item", keep="first").drop("match", "with_answer")
     items = result.items.join(best, "item").sort("count", "item", descending=[True, False])
     shown = {kind: items.filter(match=kind).head(_SHOWN_ITEMS).to_dicts() for kind in KINDS}
-    return render("overlap/page.html", result=result, name=", ".join(corpus), shown=shown)
+    benchmarks = {
+        name: {_TITLES[measure]: rate for measure, rate in rates.items()}
+        for name, rates in result.benchmarks.items()
+    }
+    return render(
+        "overlap/page.html",
+        result=result,
+        name=", ".join(corpus),
+        shown=shown,
+        titles=_TITLES,
+        benchmarks=benchmarks,
+        max_hits=MAX_HITS,
+    )

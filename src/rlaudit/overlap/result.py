@@ -1,28 +1,40 @@
 """The result of `rlaudit overlap`."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from rlaudit.core.findings import FailCondition, Finding, Severity, counted, worst_first
+from rlaudit.core.findings import FailCondition, Finding
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, share
+from rlaudit.overlap.benchmark import BenchQueries
+from rlaudit.overlap.corpus import CorpusTotals
+from rlaudit.overlap.findings import gaps, overlap_findings
 from rlaudit.overlap.matching import KINDS
-from rlaudit.overlap.searching import Copies, Found, Searcher
+from rlaudit.overlap.search.hits import QueryHits
 
-MEASURES = (*KINDS, "any")
-_HEADLINES: dict[str, tuple[Severity, str]] = {
-    "exact": ("serious", "word for word"),
-    "near": ("serious", "in other words"),
-    "template": ("warning", "with other numbers or names"),
+MEASURES = (*KINDS, "any")  # what --fail-on can name
+_HIT_COLUMNS = {
+    "item": pl.Int64,
+    "match": pl.String,
+    "likeness": pl.Float64,
+    "with_answer": pl.Boolean,
+    "file": pl.String,
+    "row": pl.Int64,
+    "passage": pl.String,
+    "after": pl.String,
 }
-_SHOWN = 5
-_HIT_COLUMNS = {"item": pl.Int64, "match": pl.String, "likeness": pl.Float64}
-_HIT_COLUMNS |= {"with_answer": pl.Boolean, "file": pl.String, "row": pl.Int64}
-_HIT_COLUMNS |= {"passage": pl.String, "after": pl.String}
+
+
+def _counts_towards(items: pl.DataFrame, measure: str) -> pl.Series:
+    """Each item counts under its closest match only."""
+    return items["match"] != "none" if measure == "any" else items["match"] == measure
+
+
+def _rates(items: pl.DataFrame) -> dict[str, Estimate | None]:
+    return {measure: share(Sums.of(_counts_towards(items, measure))) for measure in MEASURES}
 
 
 @dataclass(frozen=True)
@@ -30,101 +42,64 @@ class OverlapResult(Result):
     items: pl.DataFrame
     hits: pl.DataFrame
     counts: dict[str, int]
-    complaints: list[str]
+    row_errors: list[str]  # the first few rows of the corpus that could not be read, and why
     ignored: list[str]  # each file of the corpus that was not searched, and why
-    left_out: list[str]  # the same of the benchmark's files and rows
-    doubts: list[str]  # where short questions stand, perhaps by chance
-
-    @staticmethod
-    def _rates(items: pl.DataFrame) -> dict[str, Estimate | None]:
-        found = items["match"]
-        masks = {kind: found == kind for kind in KINDS} | {"any": found != "none"}
-        return {name: share(Sums.of(mask)) for name, mask in masks.items()}
+    left_out: list[str]  # the same for the benchmark's files and rows
+    inconclusive: list[str]  # where short questions occur, perhaps by chance
 
     @property
     def rates(self) -> dict[str, Estimate | None]:
-        return self._rates(self.items)
+        return _rates(self.items)
 
     @property
     def benchmarks(self) -> dict[str, dict[str, Estimate | None]]:
         parts = self.items.partition_by("bench", as_dict=True, maintain_order=True)
-        return {str(name): self._rates(part) for (name,), part in parts.items()}
+        return {str(name): _rates(part) for (name,), part in parts.items()}
 
-    def _gaps(self) -> Iterator[Finding]:
-        """What could hide a copy."""
-        if short := self.counts["too_short"]:
-            headline = f"{counted(short, 'question')} could not be ruled out"
-            detail = "They are so short that a corpus can hold them by chance: see too_short in "
-            detail += f"items.parquet. {' '.join(self.doubts[:_SHOWN])}"
-            yield Finding("too_short", "warning", headline, detail.strip())
-        if bad := self.counts["bad_rows"]:
-            headline = f"{counted(bad, 'row')} of the corpus could not be read"
-            yield Finding("bad_rows", "warning", headline, " ".join(self.complaints))
-        if self.ignored:
-            headline = f"{counted(len(self.ignored), 'file')} went unsearched"
-            yield Finding("ignored", "warning", headline, " ".join(self.ignored[:_SHOWN]))
-        if self.left_out:
-            headline = "Part of the benchmark could not be read"
-            yield Finding("left_out", "warning", headline, " ".join(self.left_out[:_SHOWN]))
+    @property
+    def findings(self) -> list[Finding]:
+        return overlap_findings(self)
 
     @property
     def unsearched(self) -> str:
         """Why an item that was not found may still be there. Empty if all was searched."""
-        return " ".join(f"{gap.headline}." for gap in self._gaps())
+        return " ".join(f"{gap.headline}." for gap in gaps(self))
 
     @property
     def statement(self) -> str:
         """The result in a sentence or two, which name no path."""
-        held, items = int((self.items["match"] != "none").sum()), len(self.items)
+        matched = int(_counts_towards(self.items, "any").sum())
+        count = f"{matched:,} of {len(self.items):,} items"
         if not self.unsearched:
-            return f"The training text holds {held:,} of {items:,} items in some form."
-        if held:
-            return (
-                f"The training text holds at least {held:,} of {items:,} items. {self.unsearched}"
-            )
+            return f"The training text holds {count} in some form."
+        if matched:
+            return f"The training text holds at least {count}. {self.unsearched}"
         return f"Whether the training text holds the items is not known. {self.unsearched}"
+
+    def _could_count_towards(self, measure: str) -> pl.Series:
+        """The most that a search with no gaps could have found."""
+        possible = _counts_towards(self.items, measure) | self.items["too_short"]
+        if self.counts["bad_rows"] or self.ignored or self.left_out:
+            closer = KINDS[: KINDS.index(measure)] if measure in KINDS else ()
+            possible |= ~self.items["match"].is_in(closer)
+        if self.left_out:  # assume as many unread items as were read, and that all match
+            possible = possible.extend_constant(True, len(self.items))
+        return possible
 
     def is_met(self, condition: FailCondition) -> bool | None:
         """None if what was not searched could change the outcome."""
-        is_unread = bool(self.counts["bad_rows"] or self.ignored or self.left_out)
-        found = self.items["match"]
-        held = found != "none" if condition.measure == "any" else found == condition.measure
-        closer = KINDS[: KINDS.index(condition.measure)] if condition.measure in KINDS else ()
-        possible = held | self.items["too_short"] | (~found.is_in(closer) & is_unread)
-        if self.left_out:
-            possible = possible.extend_constant(True, len(found))
-        outcomes = {
-            condition.is_met({condition.measure: share(Sums.of(mask))}) for mask in (held, possible)
-        }
-        return outcomes.pop() if len(outcomes) == 1 else None
-
-    def _absence(self) -> Finding:
-        detail = f"Searched: {counted(self.counts['documents'], 'document')}. A translation "
-        detail += "or a free retelling would not be found."
-        if self.unsearched:
-            return Finding("none", "note", "No copy was found, but the search has gaps", detail)
-        return Finding("none", "clear", "No item was found in the corpus", detail)
-
-    def _templates(self) -> Iterator[Finding]:
-        if templated := self.counts["templated"]:
-            headline = f"{counted(templated, 'item')} came from a template that others share"
-            detail = "The same template filled with other values is not counted as a copy."
-            yield Finding("templated", "note", headline, detail)
-
-    @property
-    def findings(self) -> list[Finding]:
-        found = []
-        for kind, (severity, how) in _HEADLINES.items():
-            if (rate := self.rates[kind]) and rate.count:
-                answered = self.items.filter(match=kind)["with_answer"].sum()
-                headline = f"The corpus holds {counted(rate.count, 'item')} {how}"
-                detail = f"The item's answer stands beside {answered:,} of them."
-                found.append(Finding(kind, severity, headline, detail, rate))
-        return [*worst_first([*(found or [self._absence()]), *self._gaps()]), *self._templates()]
+        measure = condition.measure
+        at_least, at_most = (
+            condition.is_met({measure: share(Sums.of(mask))})
+            for mask in (_counts_towards(self.items, measure), self._could_count_towards(measure))
+        )
+        return at_least if at_least == at_most else None
 
     def summary(self) -> dict[str, Any]:
-        found = {"rates": self.rates, "benchmarks": self.benchmarks, "counts": self.counts}
-        return found | {
+        return {
+            "rates": self.rates,
+            "benchmarks": self.benchmarks,
+            "counts": self.counts,
             "ignored": self.ignored,
             "left_out": self.left_out,
             "findings": self.findings,
@@ -132,38 +107,47 @@ class OverlapResult(Result):
         }
 
 
-def overlap_of(
-    out: Path,
-    rows: list[tuple[str, str, int]],
-    searcher: Searcher,
-    found: Found,
-    files: int,
-    ignored: list[str],
-    left_out: list[str],
+def build_result(
+    out: Path, bench: BenchQueries, corpus: CorpusTotals, only_in_rows: set[int]
 ) -> OverlapResult:
-    """Each of `rows` is an item's benchmark, its question, and the place of its target."""
-    items, hits, doubts = [], [], []
-    for item, (bench, question, place) in enumerate(rows):
-        copies = found.copies.get(place, Copies())
-        best = next((kind for kind in KINDS if kind in copies.counts), None)
-        is_unsure = bool(copies.doubtful) or place in searcher.verbatim.only_in_rows
-        if copies.doubtful and not best:
-            doubts.append(f"Item {item} stands in {copies.doubtful}.")
-        items.append(
-            {"item": item, "match": best or "none", "count": copies.counts[best] if best else 0}
-            | {"with_answer": bool(best and copies.answered[best])}
-            | {f"{kind}_count": copies.counts.get(kind, 0) for kind in KINDS}
-            | {
-                "too_short": is_unsure and not best,
-                "templated": searcher.targets[place].is_templated,
-                "bench": bench,
-                "question": question,
+    """`only_in_rows` are the queries that were not searched for in running text."""
+    totals = corpus.totals
+    item_rows, hit_rows, inconclusive = [], [], []
+    for item, row in enumerate(bench.rows):
+        hits = totals.by_query.get(row.query, QueryHits())
+        kind = hits.closest_kind
+        if hits.inconclusive_at and not kind:
+            inconclusive.append(f"Item {item} occurs in {hits.inconclusive_at}.")
+        item_rows.append(
+            {
+                "item": item,
+                "match": kind or "none",
+                "count": hits.counts[kind] if kind else 0,
+                "with_answer": bool(kind and hits.with_answer[kind]),
+                **{f"{name}_count": hits.counts.get(name, 0) for name in KINDS},
+                "too_short": not kind and (bool(hits.inconclusive_at) or row.query in only_in_rows),
+                "templated": bench.queries[row.query].is_templated,
+                "bench": row.bench,
+                "question": row.question,
             }
         )
-        hits += [{"item": item, **asdict(hit)} for hit in copies.hits]
-    table = pl.DataFrame(items)
-    counts = {"items": len(items), "files": files}
-    counts |= {name: int(table[name].sum()) for name in ("too_short", "templated")}
-    counts |= {name: getattr(found, name) for name in ("documents", "text_bytes", "bad_rows")}
-    passages = pl.DataFrame(hits, _HIT_COLUMNS)
-    return OverlapResult(out, table, passages, counts, found.complaints, ignored, left_out, doubts)
+        hit_rows += [{"item": item, **asdict(hit)} for hit in hits.best]
+    items = pl.DataFrame(item_rows)
+    return OverlapResult(
+        out,
+        items=items,
+        hits=pl.DataFrame(hit_rows, _HIT_COLUMNS),
+        counts={
+            "items": len(items),
+            "files": len(corpus.digests),
+            "too_short": int(items["too_short"].sum()),
+            "templated": int(items["templated"].sum()),
+            "documents": totals.documents,
+            "text_bytes": totals.text_bytes,
+            "bad_rows": totals.bad_rows,
+        },
+        row_errors=totals.errors,
+        ignored=corpus.ignored,
+        left_out=bench.left_out,
+        inconclusive=inconclusive,
+    )

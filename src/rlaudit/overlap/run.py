@@ -1,5 +1,6 @@
 """`rlaudit overlap`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,61 +11,38 @@ from rlaudit.core.findings import FailCondition
 from rlaudit.core.output import is_result, open_output
 from rlaudit.core.parallel import core_count
 from rlaudit.core.result import Provenance
-from rlaudit.data.items import read_items
 from rlaudit.data.sources import Source, find_sources
-from rlaudit.grading.gold import read_gold
+from rlaudit.overlap.benchmark import read_benchmarks
 from rlaudit.overlap.config import OverlapConfig
+from rlaudit.overlap.corpus import CorpusTotals, search_corpus
 from rlaudit.overlap.page import overlap_page
-from rlaudit.overlap.questions import Asked
-from rlaudit.overlap.result import MEASURES, OverlapResult, overlap_of
-from rlaudit.overlap.scan import Scanner
-from rlaudit.overlap.searching import Found, Searcher
-from rlaudit.overlap.targets import Target, targets
+from rlaudit.overlap.result import MEASURES, OverlapResult, build_result
+from rlaudit.overlap.search.files import SearchJob
+from rlaudit.overlap.search.searcher import Searcher
 
-MAX_ITEMS, MAX_QUESTION = 200_000, 30_000
+_LISTED_REASONS = 3
 
 
-def _sought(
-    names: list[str], digests: dict[str, str], left_out: list[str]
-) -> tuple[list[tuple[str, str, int]], list[Target]]:
-    """A row for each item, and a target for each distinct question."""
-    rows, places, asked = [], dict[str, int](), list[Asked]()
-    for name in names:
-        read = read_items([name], need_gold=False)
-        digests |= read.digests
-        left_out += read.left_out
-        for question, gold, solution in read.items:
-            if (place := places.setdefault(question, len(places))) == len(asked):
-                asked.append(Asked(question))
-            asked[place] = Asked(
-                question,
-                [*dict.fromkeys([*asked[place].answers, *read_gold(gold).answers])],
-                [text for text in (solution, gold) if isinstance(text, str)],
-            )
-            rows.append((name, question, place))
-    if not rows:
-        raise InputError("--bench has no items.")
-    if len(rows) > MAX_ITEMS or max(map(len, places)) > MAX_QUESTION:
-        raise InputError(
-            f"The limits are {MAX_ITEMS:,} items, and {MAX_QUESTION:,} characters in a question."
-        )
-    return rows, targets(asked)
-
-
-def _corpus_files(paths: list[str], benchmarks: dict[str, str]) -> list[Source]:
+def _corpus_files(paths: list[str], bench_files: Iterable[str]) -> list[Source]:
     """Each once, and without the benchmarks and results that a folder may also hold."""
 
-    def identity(path: str) -> object:
+    def resolve(path: str) -> str | Path:
         return path if "://" in path else Path(path).resolve()
 
-    others = set(map(identity, benchmarks))
-    found = {
-        identity(source.path): source
+    excluded = set(map(resolve, bench_files))
+    sources = {
+        resolve(source.path): source
         for path in paths
         for source in find_sources(path, any_format=True)
-        if source.named or not (identity(source.path) in others or is_result(Path(source.path)))
+        if source.named or not (resolve(source.path) in excluded or is_result(Path(source.path)))
     }
-    return list(found.values())
+    return list(sources.values())
+
+
+def _require_text(corpus: CorpusTotals) -> None:
+    if not corpus.totals.text_bytes:
+        reasons = " ".join([*corpus.totals.errors, *corpus.ignored][:_LISTED_REASONS])
+        raise InputError(f"The corpus holds no text. {reasons}".strip())
 
 
 @command(OverlapConfig)
@@ -74,31 +52,23 @@ def overlap(config: OverlapConfig) -> OverlapResult:
     The options are those of `rlaudit overlap --help`. Raises `InputError` for bad input.
     """
     conditions = [FailCondition.parse(text, MEASURES) for text in config.fail_on]
-    digests: dict[str, str] = {}
-    left_out: list[str] = []
-    rows, sought = _sought(config.bench, digests, left_out)
-    sources, searcher = _corpus_files(config.corpus, digests), Searcher(sought, config.field)
-
+    bench = read_benchmarks(config.bench)
+    sources = _corpus_files(config.corpus, bench.digests)
+    searcher = Searcher(bench.queries, config.field)
     with open_output(config.out, "hits.parquet") as output:
-        progress = partial(config.on_progress, "Searching")
-        scanner = Scanner.of(output.cache("corpus"), searcher, config.skip_bad_rows, progress)
-        scanner.scan(sources, config.workers or core_count(), config.ray)
-        found, ignored = Found(), []
-        for source in sources:
-            known = scanner.stored(source)
-            found.add(known.found)
-            if known.ignored:
-                ignored.append(known.ignored)
-            else:
-                digests[source.path] = known.sha256
-        if not found.text_bytes:
-            reasons = " ".join([*found.complaints, *ignored][:3])
-            raise InputError(f"The corpus holds no text. {reasons}".strip())
-        files = len(sources) - len(ignored)
-        result = overlap_of(config.out, rows, searcher, found, files, ignored, left_out)
+        corpus = search_corpus(
+            sources,
+            SearchJob(searcher, config.skip_bad_rows),
+            output.cache("corpus"),
+            workers=config.workers or core_count(),
+            ray=config.ray,
+            progress=partial(config.on_progress, "Searching"),
+        )
+        _require_text(corpus)
+        result = build_result(config.out, bench, corpus, searcher.only_in_rows)
         result = replace(
             result,
-            provenance=Provenance.of(config, digests),
+            provenance=Provenance.of(config, bench.digests | corpus.digests),
             conditions={condition.text: result.is_met(condition) for condition in conditions},
             why_unchecked=result.unsearched,
         )

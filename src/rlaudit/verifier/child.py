@@ -16,7 +16,7 @@ from rlaudit.verifier.loading import load, loaded_code_digest
 
 ChildReply = dict[str, Any]
 
-_MAX_ERROR_CHARS = 400  # enough for a message, but not for a dumped response
+_MAX_ERROR_CHARS = 400  # a round number that keeps a finding readable
 _RACE_SWITCH_SECONDS = 1e-5  # threads take turns this often, so that a race shows in few calls
 # Right in every common format. The convention under which this scores best is used.
 _PROBE = VerifierCall(

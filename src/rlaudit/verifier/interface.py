@@ -59,7 +59,7 @@ class _PlainOutcomes(NamedTuple):
         return infer_rule(scores.with_columns(length=0, marks=0), accept_above)
 
 
-class _Candidate(NamedTuple):
+class _ScoredInterface(NamedTuple):
     interface: VerifierInterface
     separation: float  # the true positive rate less the false positive rate
     true_positive_rate: float
@@ -85,10 +85,10 @@ def _score_plain_cases(
     return outcomes
 
 
-def _candidate(interface: VerifierInterface, outcomes: _PlainOutcomes) -> _Candidate:
+def _score_interface(interface: VerifierInterface, outcomes: _PlainOutcomes) -> _ScoredInterface:
     tpr = fmean(interface.rule.accepts(outcome.score) for outcome in outcomes.right)
     fpr = fmean(interface.rule.accepts(outcome.score) for outcome in outcomes.wrong)
-    return _Candidate(interface, tpr - fpr, tpr)
+    return _ScoredInterface(interface, tpr - fpr, tpr)
 
 
 def detect_interface(
@@ -99,7 +99,7 @@ def detect_interface(
     gold_choices = [False]
     if any(problem.gold_as_written != problem.gold for problem in problems):
         gold_choices.append(True)
-    candidates: list[_Candidate] = []
+    candidates: list[_ScoredInterface] = []
     errors, hangs = Counter[str](), 0
     for style, gold_as_written in product(STYLES, gold_choices):
         outcomes = _score_plain_cases(verifier, problems, style, gold_as_written)
@@ -107,7 +107,9 @@ def detect_interface(
         hangs += outcomes.hangs
         if any(outcome.score is not None for outcome in outcomes.all):
             rule = outcomes.infer_rule(accept_above)
-            candidates.append(_candidate(VerifierInterface(style, gold_as_written, rule), outcomes))
+            candidates.append(
+                _score_interface(VerifierInterface(style, gold_as_written, rule), outcomes)
+            )
             if candidates[-1].separation == 1:
                 break
         if hangs >= _MAX_HANGS:

@@ -16,7 +16,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.verifier.config import DEFAULT_TIMEOUT
 from rlaudit.verifier.conventions import VerifierCall
 
-_LOAD_SECONDS = 180  # generous, since a verifier may import torch or load a model
+_LOAD_SECONDS = 180  # a round number, far more than slow imports take
 _POLL_SECONDS = 0.2
 
 

@@ -1,0 +1,54 @@
+"""Read the benchmarks, and build one query for each distinct question."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rlaudit.core.errors import InputError
+from rlaudit.data.items import read_items
+from rlaudit.grading.gold import read_gold
+from rlaudit.overlap.queries.query import Query, build_queries
+from rlaudit.overlap.queries.questions import BenchQuestion
+
+MAX_ITEMS, MAX_QUESTION = 200_000, 30_000  # every worker holds the queries and their index
+
+
+class BenchRow(NamedTuple):
+    bench: str  # as it was named in --bench
+    question: str
+    query: int  # items with the same question share a query
+
+
+@dataclass(frozen=True)
+class BenchQueries:
+    rows: list[BenchRow]  # one for each item
+    queries: list[Query]
+    digests: dict[str, str]
+    left_out: list[str]  # the files and rows that gave no item, and why
+
+
+def read_benchmarks(names: list[str]) -> BenchQueries:
+    rows: list[BenchRow] = []
+    digests: dict[str, str] = {}
+    left_out: list[str] = []
+    index_of: dict[str, int] = {}
+    questions: dict[str, BenchQuestion] = {}
+    for name in names:
+        bench = read_items([name], need_gold=False)
+        digests |= bench.digests
+        left_out += bench.left_out
+        for item in bench.items:
+            earlier = questions.get(item.question, BenchQuestion(item.question))
+            questions[item.question] = BenchQuestion(
+                item.question,
+                answers=[*dict.fromkeys([*earlier.answers, *read_gold(item.gold).answers])],
+                solutions=[text for text in (item.solution, item.gold) if isinstance(text, str)],
+            )
+            index = index_of.setdefault(item.question, len(index_of))
+            rows.append(BenchRow(name, item.question, index))
+    if not rows:
+        raise InputError("--bench has no items.")
+    if len(rows) > MAX_ITEMS or max(map(len, questions)) > MAX_QUESTION:
+        raise InputError(
+            f"The limits are {MAX_ITEMS:,} items, and {MAX_QUESTION:,} characters in a question."
+        )
+    return BenchQueries(rows, build_queries(list(questions.values())), digests, left_out)

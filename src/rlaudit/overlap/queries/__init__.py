@@ -1,0 +1,1 @@
+"""Turn benchmark questions into search queries."""
