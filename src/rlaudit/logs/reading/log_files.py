@@ -51,16 +51,14 @@ def _path_without_split(run_path: tuple[str, ...]) -> tuple[str, ...]:
 def _run_names(first_files: list[PathNames]) -> list[str]:
     """Each argument is a run, but the steps and splits of one run may be given one by one."""
     run_paths = [names.run_path() for names in first_files]
-    splits = {
-        (_path_without_split(run_path), names.named_split() or "train")
-        for run_path, names in zip(run_paths, first_files, strict=True)
-    }
+    splitless = list(map(_path_without_split, run_paths))
+    split_names = (names.named_split() or "train" for names in first_files)
+    splits = set(zip(splitless, split_names, strict=True))
     paired = {run for run, split in splits if split == "train" and (run, "eval") in splits}
     runs = [
-        _path_without_split(run_path) if _path_without_split(run_path) in paired else run_path
-        for run_path in run_paths
+        short if short in paired else path for short, path in zip(splitless, run_paths, strict=True)
     ]
-    depth = 1
+    depth = 1  # the fewest names at the end of the paths that tell the runs apart
     while len({run[-depth:] for run in runs}) < len({*runs}):
         depth += 1
     return ["/".join(run[-depth:]) for run in runs]
@@ -98,9 +96,8 @@ def find_log_files(arguments: list[str]) -> list[LogFile]:
     paths = {source.path for _, sources in listings for source in sources}
     stems = (HARNESS_OUTPUT.fullmatch(source.stem) for _, sources in listings for source in sources)
     totals = {f"results_{match[2]}" for match in stems if match}
-    defaults = _run_names(
-        [PathNames(next(s for s in sources if s.format)) for _, sources in listings]
-    )
+    first_tables = [next(s for s in sources if s.format) for _, sources in listings]
+    defaults = _run_names(list(map(PathNames, first_tables)))
     files: dict[str, LogFile] = {}
     for (run, sources), default in zip(listings, defaults, strict=True):
         for names in parse_paths([s for s in sources if not is_ignored(s, paths, totals)]):

@@ -35,14 +35,13 @@ def map_bare_texts(
     items = ((dataset.questions[row[POSITION]], row[TEXTS]) for row in sample.records)
     is_from_dataset = []
     for question, value in items:
-        first, item = value[0] if isinstance(value, list) else value, dataset.find(question)
+        first = value[0] if isinstance(value, list) else value
+        item = dataset.find(question)
         is_prompt = question in first and len(first) < 2 * len(question)
         is_from_dataset.append(is_prompt or bool(item and first in (str(item.gold), item.solution)))
-    return (
-        None
-        if all(is_from_dataset)
-        else replace(mapping, dataset_questions=tuple(dataset.questions))
-    )
+    if all(is_from_dataset):
+        return None
+    return replace(mapping, dataset_questions=tuple(dataset.questions))
 
 
 def model_answer_field(records: list[dict[str, Any]], dataset: QuestionIndex) -> str | None:

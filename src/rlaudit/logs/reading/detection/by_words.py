@@ -17,6 +17,8 @@ from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
 from rlaudit.logs.reading.mapping import Paths
 from rlaudit.logs.reading.values import as_number, is_blank
 
+_MAX_LABEL_CHARS = MAX_ANSWER_CHARS / 3  # so short a text, beside a long one, is no response
+_MIN_WORKED_CHARS = 2 * MAX_ANSWER_CHARS  # so long an `answer` has reasoning in it
 _MIN_WRONG_ROWS = 3  # a worked solution may end with one wrong answer by chance
 _ENDS_WITH_PREDICTION = 0.8  # of the wrong rows, for a text to be the model's
 _CHAIN_OF_THOUGHT = ranks("chainofthought cot")  # a dataset's, unless a prediction is beside it
@@ -95,7 +97,7 @@ class WordSearch(NameSearch):
             for path in paths
             if path != longest
             and not sample.contains(longest, path)
-            and not (is_long and 3 * sample.mean_length(path) < MAX_ANSWER_CHARS)
+            and not (is_long and sample.mean_length(path) < _MAX_LABEL_CHARS)
         ]
 
     def choose_response(self, paths: list[Path]) -> Paths:
@@ -135,7 +137,7 @@ class WordSearch(NameSearch):
 
     def long_answers(self) -> list[Path]:
         answers = fields.named(self.unassigned(), ranks("answer answers"))
-        return [path for path in answers if self.sample.mean_length(path) > 2 * MAX_ANSWER_CHARS]
+        return [path for path in answers if self.sample.mean_length(path) > _MIN_WORKED_CHARS]
 
     def _answer_behind_prediction(self) -> Paths:
         """A long `answer` that ends with the prediction even where that is marked wrong."""

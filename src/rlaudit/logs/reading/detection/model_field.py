@@ -42,9 +42,8 @@ def _candidates(mapping: FieldMapping, sample: list[dict[str, Any]], min_values:
         if path in used or EACH in path or any(map(name_words.names_a_judge, path)):
             continue
         values = [fields.get(record, path) for record in sample]
-        is_setting = _SETTING_NAME.fullmatch(path[-1]) and all(
-            isinstance(v, int | float) for v in values
-        )
+        are_numbers = all(isinstance(value, int | float) for value in values)
+        is_setting = are_numbers and _SETTING_NAME.fullmatch(path[-1])
         are_names = all(isinstance(v, str) and len(v) <= _MAX_NAME_CHARS for v in values)
         if not (is_setting or are_names) or not min_values <= len(set(values)) <= _MAX_VALUES:
             continue
@@ -79,17 +78,12 @@ def _divides_evenly(counts: dict[str, Counter[int]]) -> bool:
 def with_model_field(
     mapping: FieldMapping, sample: list[dict[str, Any]], source: Source
 ) -> FieldMapping:
-    """`sample` has rows of `source`, and of other files like it."""
+    """Adds such a field, if there is one. `sample` has rows of `source` and of files like it."""
     paths = mapping.paths
     role = next((role for role in ("model", "section") if role not in paths), None)
     problem_fields = [paths[name][0] for name in ("question", "problem", "prompt") if name in paths]
-    if (
-        mapping.layout is not HOME_MADE
-        or mapping.sections
-        or mapping.rows
-        or not role
-        or not problem_fields
-    ):
+    is_flat_table = mapping.layout is HOME_MADE and not (mapping.sections or mapping.rows)
+    if not (is_flat_table and role and problem_fields):
         return mapping
     # Where the file can be sought, the sample is spread over it, and so must show two values.
     candidates = _candidates(mapping, sample, min_values=2 if source.can_seek else 1)
@@ -106,7 +100,7 @@ def with_model_field(
     dividing = [path for path, by_value in counts.items() if _divides_evenly(by_value)]
     if not dividing:
         return mapping
-    # The finest division, and of equals the one that has names and not numbers.
+    # The finest division, and among equals the one that has names and not numbers.
     letters = {path: sum(map(str.isalpha, set("".join(counts[path])))) for path in dividing}
     best = max(dividing, key=lambda p: (len(counts[p]), letters[p]))
     return replace(

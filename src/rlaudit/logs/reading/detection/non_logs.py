@@ -21,7 +21,7 @@ from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS
 _LOG_WORDS = re.compile(
     rb"response|completion|output|generat|predict|message|question|prompt|answer", re.I
 )
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES = 1 << 16  # searched for those words, which a log has in its header or first rows
 _CONSOLE_LOGS = (".log", ".out", ".err")
 
 

@@ -13,6 +13,7 @@ NAMED_STEP = re.compile(
     r"(?:(?:global[_-]?)?steps?|iter(?:ation)?|checkpoint|ckpt)[_=\s-]?(\d{1,15})(?![\dk])",
     re.I,
 )
+# A name that is little but a number, such as verl's 20.jsonl.
 _BARE_STEP = re.compile(
     r"(?:(?:completions|rollouts?|generations|train|eval|val)[_-])*(\d{1,7})(?:[_-]rank[_-]?\d+)?",
     re.I,
@@ -25,13 +26,14 @@ _HELD_OUT_FOLDER = re.compile(rf"(?:{_HELD_OUT})(?:[_-].*)?|.*[_-](?:{_HELD_OUT}
 _BENCHMARK = re.compile(
     r"(?<![a-z])(?:gsm[_-]?(?:8k(?:[_-](?:main|socratic|platinum))?|hard|plus|symbolic)"
     r"|math[_-]?500|(?:aime|amc|hmmt)(?:[_-]?(?:20)?2\d(?!\d))?"
-    r"|minerva(?:[_-]?math)?|olympiad(?:[_-]?bench)?|omni[_-]?math|college[_-]?math|svamp|asdiv|mawps"
-    r"|gpqa(?:[_-]?(?:diamond|main|extended))?|mmlu(?:[_-]?(?:pro|stem|redux))?"
+    r"|minerva(?:[_-]?math)?|olympiad(?:[_-]?bench)?|omni[_-]?math|college[_-]?math|svamp"
+    r"|asdiv|mawps|gpqa(?:[_-]?(?:diamond|main|extended))?|mmlu(?:[_-]?(?:pro|stem|redux))?"
     r"|(?:humaneval|mbpp)(?:[_-]?plus)?|livecodebench|ifeval"
     r"|truthfulqa|hotpotqa|triviaqa|countdown|pubmedqa|medqa|medmcqa|simpleqa|hellaswag|winogrande"
     r"|commonsenseqa|strategyqa|openbookqa|theoremqa|bigcodebench|musique|bamboogle|popqa)(?![a-z])",
     re.I,
 )
+# Gives "math_500" and "math500" one name.
 _JOINER = re.compile("[_-](?!main|socratic|platinum|extended)")
 # The names that lm-eval and lighteval give their files, and that Qwen2.5-Math's harness does.
 HARNESS_OUTPUT = re.compile(r"(?:samples|details)_(.+)_(\d{4}-\d\d-\d\dT.*)")
@@ -48,8 +50,11 @@ _PARENTS_WITH_A_STEP = 3  # folders above a file in which a named step counts, a
 
 
 def split_in(name: str) -> str | None:
+    """The split that a name mentions: "train", "eval", or None."""
     words = {word.lower() for word in _SPLIT.findall(name)}
-    return None if not words else "train" if words <= {"train", "training"} else "eval"
+    if not words:
+        return None
+    return "train" if words <= {"train", "training"} else "eval"
 
 
 class PathNames:
@@ -68,9 +73,8 @@ class PathNames:
 
     def _find_step(self) -> tuple[int, re.Match[str] | None]:
         names = self.names
-        for depth in range(
-            1, min(len(names), max(self.depth_in_argument, _PARENTS_WITH_A_STEP + 1)) + 1
-        ):
+        max_depth = min(len(names), max(self.depth_in_argument, _PARENTS_WITH_A_STEP + 1))
+        for depth in range(1, max_depth + 1):
             if match := NAMED_STEP.search(names[-depth]):
                 return depth, match
             # In step_5/0.jsonl the bare number is a rank.
