@@ -49,7 +49,7 @@ def test_rows_without_a_gold_are_left_out(tmp_path):
     assert items_of(tmp_path / "a.jsonl", *rows) == [Item(Q, 0)]
 
 
-def test_other_files_in_the_folder_are_passed_over(tmp_path):
+def test_other_files_in_the_folder_are_ignored(tmp_path):
     (tmp_path / "dataset_info.json").write_text('{"citation": ""}')
     items_of(tmp_path / "train.jsonl", {"question": Q, "answer": "5"})
     found = read_items([str(tmp_path)])

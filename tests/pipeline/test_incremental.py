@@ -20,6 +20,7 @@ from rlaudit.data.records import record_of
 from rlaudit.logs import facts, scan, tally
 from rlaudit.logs.accounting import InputReport
 from rlaudit.logs.grouping.duplicates import drop_duplicates
+from rlaudit.logs.page import logs_page
 from rlaudit.logs.reading import planning
 from rlaudit.logs.reading.rollout import rollouts_in
 
@@ -110,6 +111,7 @@ def test_a_rerun_on_unchanged_logs_reads_no_rows(run, tmp_path, monkeypatch):
         (record_of, True),
         (InputReport, False),
         (Finding, False),
+        (logs_page, False),
         (drop_duplicates, False),
     ],
 )
@@ -201,8 +203,8 @@ from rlaudit.logs.scan import LogScanner
 
 forget_the_rest = LogScanner.forget_the_rest
 
-def then_fill_the_disk(*arguments):
-    forget_the_rest(*arguments)
+def then_fill_the_disk(scanner):
+    forget_the_rest(scanner)
     resource.setrlimit(resource.RLIMIT_FSIZE, (17_000, 17_000))
 
 LogScanner.forget_the_rest = then_fill_the_disk

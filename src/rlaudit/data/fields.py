@@ -6,10 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, Ranks
-from rlaudit.data.usual_names import GOLD_NAMES as GOLD_NAMES
-from rlaudit.data.usual_names import PROMPT_NAMES as PROMPT_NAMES
-from rlaudit.data.usual_names import QUESTION_NAMES as QUESTION_NAMES
+from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, GOLD_NAMES, Ranks
 
 Path = tuple[str, ...]  # keys or list positions; "*" stands for each item
 EACH = "*"

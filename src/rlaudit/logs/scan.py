@@ -18,7 +18,7 @@ from rlaudit.logs.grouping.group import group_files
 from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
-from rlaudit.logs.reading.planning import Plan, Planner
+from rlaudit.logs.reading.planning import Planner, ReadingPlan
 from rlaudit.logs.scanned import ScannedLog
 from rlaudit.logs.scanning.shard import LogShard, audit_shard
 
@@ -110,12 +110,12 @@ class LogScanner:
         group_files(self._folder, files, results)
         return results
 
-    def forget_the_rest(self, *_: object) -> None:
+    def forget_the_rest(self) -> None:
         """Drops the stored work that `scan` did not use: that of other files and options."""
         with self._open_store() as store:
             store.keep_only(self._keys_in_use)
 
-    def _file_scans(self, plans: dict[LogFile, Plan]) -> list[_FileScan]:
+    def _file_scans(self, plans: dict[LogFile, ReadingPlan]) -> list[_FileScan]:
         distinct = {id(plan.mapping): plan.mapping for plan in plans.values()}
         hashes = {key: digest_of(self._options, mapping) for key, mapping in distinct.items()}
         scans = []
@@ -139,7 +139,7 @@ class LogScanner:
             raise InputError(f"{damage.details.rstrip('.')}. {_SKIP_HINT}")
         return damage
 
-    def _omitted(self, file: LogFile, plan: Plan, series_of_logs: set[str]) -> ScannedLog:
+    def _omitted(self, file: LogFile, plan: ReadingPlan, series_of_logs: set[str]) -> ScannedLog:
         source, omission = file.source, plan.omission
         assert omission
         if omission.cause is OmissionCause.DAMAGED:

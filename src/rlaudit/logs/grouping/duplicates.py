@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.9  # a file with other fields may have clipped or cleaned some r
 
 
 @dataclass(eq=False)
-class _Candidate:
+class _ComparedFile:
     file: LogFile
     log: ScannedLog
     folder: Path  # of the stored tables
@@ -76,7 +76,7 @@ class _Candidate:
         self.log.duplicate_reason = f"{self.log.path} {reason}"
 
 
-def _may_duplicate(copy: _Candidate, original: _Candidate) -> bool:
+def _may_duplicate(copy: _ComparedFile, original: _ComparedFile) -> bool:
     """A model that has not changed gives the same greedy responses at two steps, or in two runs."""
     steps, original_steps = copy.log.steps, original.log.steps
     same_fields = copy.fields == original.fields
@@ -91,7 +91,7 @@ def _may_duplicate(copy: _Candidate, original: _Candidate) -> bool:
     return folder == original_folder and copy.size < original.size and "step" not in copy.fields
 
 
-def _duplicates(copy: _Candidate, original: _Candidate) -> bool:
+def _duplicates(copy: _ComparedFile, original: _ComparedFile) -> bool:
     if not _may_duplicate(copy, original):
         return False
     if copy.log.sha256 == original.log.sha256:
@@ -100,7 +100,7 @@ def _duplicates(copy: _Candidate, original: _Candidate) -> bool:
     return shared >= copy.size * (1 if copy.fields == original.fields else _NEARLY_ALL)
 
 
-def _is_lossy_merge(whole: _Candidate, pieces: list[_Candidate]) -> bool:
+def _is_lossy_merge(whole: _ComparedFile, pieces: list[_ComparedFile]) -> bool:
     """Whether `whole` joins files whose rows or names say more than it does, such as the step."""
     better = sum(piece.size for piece in pieces if piece.completeness > whole.completeness)
     if better >= _NEARLY_ALL * whole.size:
@@ -113,13 +113,13 @@ def _is_lossy_merge(whole: _Candidate, pieces: list[_Candidate]) -> bool:
     return names_differ or any(a.log.problems == b.log.problems for a, b in combinations(pieces, 2))
 
 
-def _find_copies(candidates: list[_Candidate]) -> dict[_Candidate, list[_Candidate]]:
+def _find_copies(candidates: list[_ComparedFile]) -> dict[_ComparedFile, list[_ComparedFile]]:
     """By the file whose responses they repeat."""
     probes = {candidate: candidate.probes() for candidate in candidates}
     all_probes = set().union(*probes.values())
-    originals_with: dict[int, list[_Candidate]] = defaultdict(list)
+    originals_with: dict[int, list[_ComparedFile]] = defaultdict(list)
     copies = defaultdict(list)
-    for candidate in sorted(candidates, key=_Candidate.preference):
+    for candidate in sorted(candidates, key=_ComparedFile.preference):
         hits = Counter(other for probe in probes[candidate] for other in originals_with[probe])
         likely = (other for other, n in hits.most_common() if 2 * n > len(probes[candidate]))
         if original := next((other for other in likely if _duplicates(candidate, other)), None):
@@ -131,7 +131,7 @@ def _find_copies(candidates: list[_Candidate]) -> dict[_Candidate, list[_Candida
     return copies
 
 
-def _drop_repeated_responses(candidates: list[_Candidate]) -> None:
+def _drop_repeated_responses(candidates: list[_ComparedFile]) -> None:
     for original, copies in _find_copies(candidates).items():
         if _is_lossy_merge(original, copies):
             original.drop(f"joins {copies[0].log.path} and {len(copies) - 1:,} more")
@@ -142,8 +142,8 @@ def _drop_repeated_responses(candidates: list[_Candidate]) -> None:
             copy.drop(f"{verb} {original.log.path}")
 
 
-def _note_identical_steps(series: list[_Candidate]) -> None:
-    first_with: dict[str, _Candidate] = {}
+def _note_identical_steps(series: list[_ComparedFile]) -> None:
+    first_with: dict[str, _ComparedFile] = {}
     for candidate in series:
         first = first_with.setdefault(candidate.log.sha256, candidate)
         if first is not candidate and not candidate.has_bare_answers:
@@ -151,7 +151,7 @@ def _note_identical_steps(series: list[_Candidate]) -> None:
             candidate.log.remarks.append(Remark(RemarkKind.IDENTICAL_FILES, text))
 
 
-def _drop_copied_baselines(candidates: list[_Candidate]) -> None:
+def _drop_copied_baselines(candidates: list[_ComparedFile]) -> None:
     """A series that never changes, beside one that does, is a baseline copied to every step."""
     by_series = defaultdict(list)
     for candidate in sorted(candidates, key=lambda candidate: candidate.file.step or 0):
@@ -187,9 +187,9 @@ def drop_duplicates(folder: Path, files: list[LogFile], logs: list[ScannedLog]) 
     large, small = defaultdict(list), defaultdict(list)
     for file, log in zip(files, logs, strict=True):
         if log.rollouts >= _MIN_ROLLOUTS and not log.unread:
-            large[file.run].append(_Candidate(file, log, folder))
+            large[file.run].append(_ComparedFile(file, log, folder))
         elif log.rollouts and not log.unread and not log.steps:
-            small[file.run].append(_Candidate(file, log, folder))
+            small[file.run].append(_ComparedFile(file, log, folder))
     for run, candidates in large.items():
         _drop_copied_baselines(candidates)
         candidates = [candidate for candidate in candidates if not candidate.log.duplicate_reason]

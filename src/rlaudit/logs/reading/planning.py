@@ -35,7 +35,7 @@ _CACHE_KEY = "plans"  # one value for all files: a run may have thousands
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """How a file is read, or why it is not. It has either a mapping or an omission."""
 
     mapping: FieldMapping | None = None
@@ -61,11 +61,11 @@ class Plan:
 class _PlanCache:
     schemas: dict[str, str] = field(default_factory=dict)  # by file; "" for one with no rows
     field_names: dict[str, list[str]] = field(default_factory=dict)  # by schema
-    plans: dict[str, Plan] = field(default_factory=dict)  # by the files that were sampled
+    plans: dict[str, ReadingPlan] = field(default_factory=dict)  # by the files that were sampled
 
 
-def _omit(cause: OmissionCause, details: str, *, unread: bool = False) -> Plan:
-    return Plan(omission=Omission(cause, details), unread=unread)
+def _omit(cause: OmissionCause, details: str, *, unread: bool = False) -> ReadingPlan:
+    return ReadingPlan(omission=Omission(cause, details), unread=unread)
 
 
 def _field_names(records: list[dict[str, Any]]) -> list[str]:
@@ -113,7 +113,7 @@ def _is_summary(mapping: FieldMapping, records: list[dict[str, Any]]) -> bool:
     return is_unusual and all(isinstance(v, str) and v.isascii() and " " not in v for v in values)
 
 
-def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> Plan:
+def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> ReadingPlan:
     """`tables` are the paths, without their suffix, of the files that have a known format."""
     source = file.source
     if source.format == "torch":
@@ -125,7 +125,7 @@ def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> Plan:
     return _omit(OmissionCause.UNKNOWN_FORMAT, details, unread=unread)
 
 
-def _plan_unparsed(file: LogFile, error: InputError) -> Plan:
+def _plan_unparsed(file: LogFile, error: InputError) -> ReadingPlan:
     source = file.source
     may_be_other = source.format in ("csv", "json") and file.step is None and not source.named
     if isinstance(error, NotATable) or (may_be_other and not non_logs.mentions_rollouts(source)):
@@ -133,7 +133,7 @@ def _plan_unparsed(file: LogFile, error: InputError) -> Plan:
     return _omit(OmissionCause.DAMAGED, str(error), unread=True)
 
 
-def _omit_answer_files(plans: dict[LogFile, Plan]) -> None:
+def _omit_answer_files(plans: dict[LogFile, ReadingPlan]) -> None:
     """A file of extracted answers only repeats the run's files of whole responses."""
     with_responses = {
         file.run
@@ -164,7 +164,7 @@ class Planner:
         self._options = digest_of(sorted(overrides.items()), dataset_key)
         self._stored, self._current = _PlanCache(), _PlanCache()
 
-    def plan(self, files: list[LogFile]) -> list[Plan]:
+    def plan(self, files: list[LogFile]) -> list[ReadingPlan]:
         with Store(self._folder, Planner) as store:
             self._stored = store.load(_CACHE_KEY, _PlanCache) or _PlanCache()
             plans, by_schema = self._sort_by_schema(files)
@@ -195,7 +195,7 @@ class Planner:
 
     def _sort_by_schema(
         self, files: list[LogFile]
-    ) -> tuple[dict[LogFile, Plan], dict[str, list[LogFile]]]:
+    ) -> tuple[dict[LogFile, ReadingPlan], dict[str, list[LogFile]]]:
         """The plans of the files that have no schema, and the other files by schema."""
         plans, by_schema = {}, defaultdict(list)
         tables = {f.source.pure_path.with_suffix("") for f in files if f.source.format}
@@ -211,10 +211,10 @@ class Planner:
                 plans[file] = _plan_unparsed(file, error)
         return plans, by_schema
 
-    def _plan_schemas(self, by_schema: dict[str, list[LogFile]]) -> dict[LogFile, Plan]:
+    def _plan_schemas(self, by_schema: dict[str, list[LogFile]]) -> dict[LogFile, ReadingPlan]:
         """The commonest schema goes first, and its mapping serves the similar ones of its task."""
-        plans: dict[LogFile, Plan] = {}
-        by_task: dict[str | None, list[tuple[Plan, list[str]]]] = defaultdict(list)
+        plans: dict[LogFile, ReadingPlan] = {}
+        by_task: dict[str | None, list[tuple[ReadingPlan, list[str]]]] = defaultdict(list)
         for schema, files in sorted(by_schema.items(), key=lambda item: -len(item[1])):
             names, earlier = self._current.field_names[schema], by_task[files[0].task]
             reusable = (
@@ -229,7 +229,7 @@ class Planner:
             plans |= dict.fromkeys(files, plan)
         return plans
 
-    def _plan_schema(self, files: list[LogFile]) -> Plan:
+    def _plan_schema(self, files: list[LogFile]) -> ReadingPlan:
         """From files that are spread evenly over the run."""
         last, count = len(files) - 1, min(len(files), _FILES_PER_MAPPING)
         sampled = [files[i * last // max(1, count - 1)] for i in range(count)]
@@ -237,7 +237,7 @@ class Planner:
         plan = self._current.plans[key] = self._stored.plans.get(key) or self._detect(sampled)
         return plan
 
-    def _detect(self, files: list[LogFile]) -> Plan:
+    def _detect(self, files: list[LogFile]) -> ReadingPlan:
         count, overrides = _ROWS_PER_MAPPING // len(files), self._overrides
         records = [record for file in files for record in sample_records(file.source, count)]
         source = files[0].source
@@ -253,16 +253,16 @@ class Planner:
                 mapping = map_fields(source.path, records, overrides | {"step": "none"})
         except NoRollouts as error:
             is_known = error.omission.cause is OmissionCause.LIKELIHOODS
-            return Plan(
+            return ReadingPlan(
                 omission=error.omission,
                 unread=not is_known and non_logs.may_hold_rollouts(records),
                 has_only_verdicts=non_logs.holds_only_verdicts(records),
             )
         except FieldError as error:
-            return Plan(omission=error.omission, unread=True)
+            return ReadingPlan(omission=error.omission, unread=True)
         if not {"model", "section"} & overrides.keys():
             mapping = with_model_field(mapping, records, source)
-        return Plan(mapping)
+        return ReadingPlan(mapping)
 
     def _map_fields(self, path: str, records: list[dict[str, Any]]) -> FieldMapping:
         try:
@@ -274,11 +274,11 @@ class Planner:
         mapping = map_fields(path, records, {"response": name} | self._overrides)
         return replace(mapping, guessed_roles=("response", *mapping.guessed_roles))
 
-    def _plan_bare_texts(self, file: LogFile, records: list[dict[str, Any]]) -> Plan:
+    def _plan_bare_texts(self, file: LogFile, records: list[dict[str, Any]]) -> ReadingPlan:
         source = file.source
         sample = RowSample([record for record in records if fields.TEXTS in record])
         if mapping := map_bare_texts(sample, source, self._dataset):
-            return Plan(mapping)
+            return ReadingPlan(mapping)
         details = (
             f" is a list of {row_count(source):,} bare texts. If they are responses, pass "
             "--dataset with as many items, in the same order."

@@ -24,9 +24,9 @@ def row(n, **more):
     return {"question": item(n)["question"], "response": said(n)} | more
 
 
-@pytest.mark.parametrize("rival", [WORKING + " It is {}.", "{}.0", "${}$"])
-def test_the_final_answer_beats_other_forms_of_it(rival, tmp_path):
-    rows = [row(n, reference_answer=rival.format(n + 10), gt=str(n + 10)) for n in range(3)]
+@pytest.mark.parametrize("other", [WORKING + " It is {}.", "{}.0", "${}$"])
+def test_the_final_answer_beats_other_forms_of_it(other, tmp_path):
+    rows = [row(n, reference_answer=other.format(n + 10), gt=str(n + 10)) for n in range(3)]
     golds = [one.gold for one in rollouts_of(*rows)]
     assert [float(gold.strip("$")) for gold in golds] == [10, 11, 12]
     items = read_items([str(write_lines(tmp_path / "items.jsonl", rows))]).items

@@ -6,7 +6,7 @@ from rlaudit.logs.reading.log_files import find_log_files
 
 
 @pytest.fixture
-def places(tmp_path, monkeypatch):
+def log_files(tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()
     monkeypatch.chdir(tmp_path / "home")
 
@@ -39,9 +39,9 @@ def places(tmp_path, monkeypatch):
         ("interval/latest.jsonl", None, "train"),
     ],
 )
-def test_step_and_split(places, file, step, split):
-    [place] = places(f"run/{file}", "run")
-    assert (place.run, place.step, place.split) == ("run", step, split)
+def test_step_and_split(log_files, file, step, split):
+    [file_found] = log_files(f"run/{file}", "run")
+    assert (file_found.run, file_found.step, file_found.split) == ("run", step, split)
 
 
 @pytest.mark.parametrize(
@@ -64,19 +64,19 @@ def test_step_and_split(places, file, step, split):
         ("r/1.jsonl", "r r/1.jsonl", "r"),
     ],
 )
-def test_runs(places, files, arguments, runs):
-    assert [place.run for place in places(files, arguments)] == runs.split()
+def test_runs(log_files, files, arguments, runs):
+    assert [file_found.run for file_found in log_files(files, arguments)] == runs.split()
 
 
-def test_only_steps_and_ranks_share_a_series(places):
-    found = places("r/step1_a_rank0.jsonl r/step2_a_rank1.jsonl r/step2_b.jsonl", "r")
-    assert [place.series for place in found] == ["r/step*_a", "r/step*_a", "r/step*_b"]
+def test_only_steps_and_ranks_share_a_series(log_files):
+    found = log_files("r/step1_a_rank0.jsonl r/step2_a_rank1.jsonl r/step2_b.jsonl", "r")
+    assert [file_found.series for file_found in found] == ["r/step*_a", "r/step*_a", "r/step*_b"]
     folder = Path("r").resolve()
     assert find_log_files([str(folder)])[0].series == f"{folder}/step*_a"
 
 
-def test_a_folder_is_read_in_step_order_without_copies_or_checkpoints(places):
+def test_a_folder_is_read_in_step_order_without_copies_or_checkpoints(log_files):
     noise = "r/9.jsonl.gz r/.cache/1.jsonl r/wandb/t.table.json r/config.json r/ckpt/model.pt"
-    found = places(f"r/10.jsonl r/9.jsonl {noise}", "r")
-    assert [place.source.path for place in found] == ["r/9.jsonl", "r/10.jsonl"]
+    found = log_files(f"r/10.jsonl r/9.jsonl {noise}", "r")
+    assert [file_found.source.path for file_found in found] == ["r/9.jsonl", "r/10.jsonl"]
     assert len(find_log_files(["r/wandb/t.table.json"])) == 1
