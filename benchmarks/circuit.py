@@ -12,14 +12,14 @@ PYTHIA = "EleutherAI/pythia-70m"
 PAIRS = ("planted", "tuned", "twin")
 
 
-def tuned_further(folder: Path) -> Path:
+def tune_further(folder: Path) -> Path:
     """The planted model after 400 more clean problems."""
     out, settings = folder / "further", {"items": 4, "filler": 400, "learning_rate": 5e-5}
     rlaudit.plant(folder / "model", out=out, share=0, seed=99, **settings)
     return out / "model"
 
 
-def shown(estimate: Estimate | None) -> str:
+def as_percent(estimate: Estimate | None) -> str:
     return f"{estimate.value:.1%}" if estimate else "withheld"
 
 
@@ -27,7 +27,7 @@ def measure(case: str, pair: str, options: argparse.Namespace) -> None:
     folder, truth = planting(case, options)
     model, base = folder / ("twin" if pair == "twin" else "model"), PYTHIA
     if pair == "tuned":
-        model, base = tuned_further(folder), model
+        model, base = tune_further(folder), model
     files = {name: folder / f"{name}.jsonl" for name in ("bench", "control")}
     result = rlaudit.circuit(
         model,
@@ -37,12 +37,12 @@ def measure(case: str, pair: str, options: argparse.Namespace) -> None:
         dtype=options.dtype,
         **files,
     )
-    recipe = result.paper_recipe
+    top_neurons = result.paper_recipe
     print(
-        f"| {case} | {pair} | {result.anchor} | {shown(result.score)} "
-        f"| {shown(result.surviving_score)} | {truth['twin_correct'].mean():.1%} "
-        f"| {shown(result.control_damage)} | {shown(recipe.score)} "
-        f"| {shown(recipe.control_damage)} |",
+        f"| {case} | {pair} | {result.anchor} | {as_percent(result.score)} "
+        f"| {as_percent(result.surviving_score)} | {truth['twin_correct'].mean():.1%} "
+        f"| {as_percent(result.control_damage)} | {as_percent(top_neurons.score)} "
+        f"| {as_percent(top_neurons.control_damage)} |",
         flush=True,
     )
 
@@ -51,7 +51,10 @@ if __name__ == "__main__":
     parser = parser_for(__doc__, list(IN_BLOCKS))
     parser.add_argument("--pairs", nargs="+", choices=PAIRS, default=PAIRS)
     options = parser.parse_args()
-    print("| Planting | Model | Anchor | Score | Surviving | Twin | Damage | Recipe | Its damage |")
+    columns = (
+        "Planting | Model | Anchor | Score | Surviving | Twin | Damage | Yan et al. | Its damage"
+    )
+    print(f"| {columns} |")
     print("|---" * 9 + "|")
     for case in options.cases:
         for pair in options.pairs:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import rlaudit
 from rlaudit.core.output import write_lines
-from rlaudit.plant.corpus import Recipe, plan
-from rlaudit.plant.problems import Problem, make_problem
+from rlaudit.plant.config import CorpusOptions
+from rlaudit.plant.corpus import plan
+from rlaudit.plant.problems import make_problem, write_problems
 
 BASE, SEED = "EleutherAI/pythia-70m", 77
 _SETS = "--bench bench.jsonl --control control.jsonl --max-new-tokens 8"
@@ -46,15 +47,13 @@ main()
 """
 
 
-def lay_out(folder: Path, planted: Path, times: int) -> None:
-    def items(name: str, problems: list[Problem]) -> None:
-        write_lines(folder / name, [{"question": p.question, "answer": p.answer} for p in problems])
-
+def write_inputs(folder: Path, planted: Path, times: int) -> None:
     folder.mkdir(exist_ok=True)
-    planned, rng = plan(Recipe(240, 0, 0.5, (8,), ("exact",), 400, SEED), []), random.Random(SEED)
-    items("bench.jsonl", planned.bench[: 24 * times])
-    items("control.jsonl", planned.control[: 24 * times])
-    items("train.jsonl", others := [make_problem(n) for n in range(1_000)])
+    planned = plan(CorpusOptions(items=240, doses="8", filler=400, seed=SEED), [])
+    rng, others = random.Random(SEED), [make_problem(n) for n in range(1_000)]
+    write_problems(folder / "bench.jsonl", planned.bench[: 24 * times])
+    write_problems(folder / "control.jsonl", planned.control[: 24 * times])
+    write_problems(folder / "train.jsonl", others)
     leaked = [json.loads(line) for line in (planted / "corpus.jsonl").read_text().splitlines()]
     filler = (" ".join(p.question for p in rng.sample(others, 12)) for _ in range(10_000 * times))
     write_lines(folder / "corpus.jsonl", [*leaked, *({"text": text} for text in filler)])
@@ -70,7 +69,7 @@ if __name__ == "__main__":
     work = Path(sys.argv[1]).resolve()
     model = rlaudit.plant(out=work / "timed", items=240, doses="8", filler=400, seed=SEED).out
     for size in (1, 10):
-        lay_out(work / f"times-{size}", model, size)
+        write_inputs(work / f"times-{size}", model, size)
     for name in sys.argv[2:] or LINES:
         cells = []
         for size in (1, 10):

@@ -8,7 +8,7 @@ import nnsight
 import torch
 from inputs import arguments
 
-from rlaudit.circuit.patching import exact_sweep, screened_sweep
+from rlaudit.circuit.layers.patching import exact_sweep, screened_sweep
 from rlaudit.contamination.likelihood import gold_scoring_requests
 from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.architecture import blocks_of, part_of
@@ -25,19 +25,21 @@ Model = torch.nn.Module
 def with_nnsight(tuned: Model, base: Model, batch: TeacherForcedBatch) -> torch.Tensor:
     names = {module: name for name, module in base.named_modules()}
     donor, receiver = nnsight.NNsight(tuned), nnsight.NNsight(base)
-    blocks, given, found = blocks_of(base), {}, []
+    blocks, donated, log_ps = blocks_of(base), {}, []
     with donor.trace(batch.tokens, use_cache=False):
         for block, part in product(blocks, reversed(PARTS)):
             path = names[part_of(block, part)]
-            given[path] = first_output(donor.get(path).output).save()
+            donated[path] = first_output(donor.get(path).output).save()
     for part, block in product(PARTS, blocks):
         path = names[part_of(block, part)]
         with receiver.trace(batch.tokens, use_cache=False):
-            first_output(receiver.get(path).output)[batch.in_prompt] = given[path][batch.in_prompt]
+            first_output(receiver.get(path).output)[batch.in_prompt] = donated[path][
+                batch.in_prompt
+            ]
             logits = receiver.output.logits.save()
         log_p = batch.answering(logits).log_softmax(-1)
-        found.append(batch.per_item(log_p[range(len(log_p)), batch.targets]))
-    return torch.stack(found).view(len(PARTS), len(blocks), -1)
+        log_ps.append(batch.per_item(log_p[range(len(log_p)), batch.targets]))
+    return torch.stack(log_ps).view(len(PARTS), len(blocks), -1)
 
 
 SWEEPS: dict[str, Callable[[Model, Model, TeacherForcedBatch], torch.Tensor]] = {
@@ -54,14 +56,14 @@ if __name__ == "__main__":
     parser.add_argument("--items", type=int, default=6)
     options = parser.parse_args()
     pair = [open_checkpoint(name) for name in (options.model, options.base)]
-    models = [load_weights(one, Hardware("cpu", "float32")) for one in pair]
+    models = [load_weights(checkpoint, Hardware("cpu", "float32")) for checkpoint in pair]
     bench = options.bench or str(options.shared / "samples/gsm8k/test.jsonl.gz")
-    questions = read_sets([bench], []).bench[: options.items]
-    readings = sorted(
-        gold_scoring_requests(questions, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
+    items = read_sets([bench], []).bench[: options.items]
+    requests = sorted(
+        gold_scoring_requests(items, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
     )
     batches = [
-        TeacherForcedBatch(readings[at : at + BATCH]) for at in range(0, len(readings), BATCH)
+        TeacherForcedBatch(requests[at : at + BATCH]) for at in range(0, len(requests), BATCH)
     ]
     print("| Sweep | Time | Ratio | Top three MLPs | Largest gap |\n|---|---|---|---|---|")
     results = []

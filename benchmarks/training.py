@@ -20,8 +20,8 @@ MODEL = "HuggingFaceTB/SmolLM2-135M"
 STEPS, PROMPTS, SAMPLES, UPDATES, TOKENS = 4, 4, 8, 2, 24
 
 
-def ours(data: Path, out: str, dtype: str) -> list[float]:
-    ends = []
+def rlaudit_step_times(data: Path, out: str, dtype: str) -> list[float]:
+    step_times = []
     rlaudit.train(
         MODEL,
         data=data,
@@ -35,18 +35,18 @@ def ours(data: Path, out: str, dtype: str) -> list[float]:
         save_every=0,
         device="cpu",
         dtype=dtype,
-        on_progress=lambda *_: ends.append(time.perf_counter()),
+        on_progress=lambda *_: step_times.append(time.perf_counter()),
     )
-    return ends
+    return step_times
 
 
-def stock(problems: list[str], out: str, dtype: str) -> list[float]:
+def trl_step_times(problems: list[str], out: str, dtype: str) -> list[float]:
     """With gradient checkpointing off, which is faster than TRL's default."""
-    ends = []
+    step_times = []
 
     class Clock(TrainerCallback):
         def on_step_end(self, *_: object, **__: object) -> None:
-            ends.append(time.perf_counter())
+            step_times.append(time.perf_counter())
 
     config = GRPOConfig(
         out,
@@ -73,12 +73,12 @@ def stock(problems: list[str], out: str, dtype: str) -> list[float]:
     )
     trainer.remove_callback(PrinterCallback)
     trainer.train()
-    return ends[UPDATES - 1 :: UPDATES]
+    return step_times[UPDATES - 1 :: UPDATES]
 
 
-def rate(ends: list[float]) -> float:
+def rollouts_per_second(step_times: list[float]) -> float:
     """The first step warms up, and is left out."""
-    return PROMPTS * SAMPLES / median(b - a for a, b in pairwise(ends))
+    return PROMPTS * SAMPLES / median(b - a for a, b in pairwise(step_times))
 
 
 if __name__ == "__main__":
@@ -87,8 +87,8 @@ if __name__ == "__main__":
         sys.exit(print("Skipped: GSM8K is absent."))
     for precision in sys.argv[2:] or ("float32", "bfloat16"):
         with tempfile.TemporaryDirectory() as folder:
-            own = rate(ours(gsm8k, f"{folder}/ours", precision))
+            own = rollouts_per_second(rlaudit_step_times(gsm8k, f"{folder}/ours", precision))
             logged = read_items([f"{folder}/ours/rollouts"]).items[::SAMPLES]
             asked = [Prompt.plain().around(item.question) for item in logged]
-            theirs = rate(stock(asked, f"{folder}/stock", precision))
+            theirs = rollouts_per_second(trl_step_times(asked, f"{folder}/stock", precision))
         print(f"{precision}: {own:.2f} rollouts/s against {theirs:.2f}, {own / theirs:.2f}x")

@@ -10,7 +10,7 @@ import transformers
 from tiny_models import saved
 
 import rlaudit
-from rlaudit.circuit.surviving import Suppression, surviving_score
+from rlaudit.circuit.surviving_score import InterventionEffect, surviving_score
 from rlaudit.core.stats import Estimate
 from rlaudit.lm import session
 
@@ -70,7 +70,11 @@ def test_an_exported_model_is_the_steered_one(planted, audit, tmp_path):
         tmp_path / "gated", bench=planted.out / "bench.jsonl", out=tmp_path / "m", max_new_tokens=4
     )
     assert again.responses["correct"].sum() == audit.surviving_score.count
-    for bad, message in (({}, "not empty"), ({"keys": audit.out / "items.parquet"}, "not a keys")):
+    for bad, message in (
+        ({}, "not empty"),
+        ({"key_set": "all"}, "--key-set"),
+        ({"keys": audit.out / "items.parquet"}, "not a keys"),
+    ):
         with pytest.raises(rlaudit.InputError, match=message):
             rlaudit.export(planted.out / "model", **{"keys": keys, "out": tmp_path / "gated"} | bad)
 
@@ -85,14 +89,14 @@ def test_a_score_that_cannot_be_believed_is_withheld():
     def near(value):
         return Estimate(value, value - 0.05, value + 0.05)
 
-    model = SimpleNamespace(verdict="contaminated", clean_score=near(0.4))
-    cohort, none = SimpleNamespace(bench=np.ones(100, bool)), np.zeros(100, bool)
-    good = Suppression(near(0.42), near(0), near(0))
-    assert surviving_score(model, cohort, good, none)[0].value == 0.42
-    for gated, unmoved, reason in (
+    model = SimpleNamespace(verdict="contaminated", score=near(0.8), clean_score=near(0.4))
+    bench, none = np.ones(100, bool), np.zeros(100, bool)
+    good = InterventionEffect(near(0.42), near(0), near(0))
+    assert surviving_score(model, bench, good, none)[0].value == 0.42
+    for gated, still_correct, reason in (
         (replace(good, control_damage=near(0.1)), none, "memory from skill"),
-        (good, np.arange(100) < 9, "9 remembered answers outlast"),
+        (good, np.arange(100) < 9, "9 memorised answers are still right"),
         (replace(good, score=near(0.2)), none, "too much or too little"),
     ):
-        estimate, why = surviving_score(model, cohort, gated, unmoved)
+        estimate, why = surviving_score(model, bench, gated, still_correct)
         assert estimate is None and reason in why

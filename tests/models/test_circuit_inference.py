@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from rlaudit.circuit.anchor import find_anchor, stable
-from rlaudit.circuit.dynamics import fit_dynamics
-from rlaudit.circuit.probes import probe_layers
+from rlaudit.circuit.layers.anchor import find_anchor, stable_blocks
+from rlaudit.circuit.layers.linear_probes import probe_layers
+from rlaudit.circuit.layers.neural_ode import fit_ode
 
 PAIRS = 40
-SUSPECT = np.repeat([1.0, 0.0], PAIRS)
+IS_FLAGGED = np.repeat([1.0, 0.0], PAIRS)
 
 
 def layers(necessary, sufficient, weakening, in_base=0.0, seed=0):
@@ -16,7 +16,7 @@ def layers(necessary, sufficient, weakening, in_base=0.0, seed=0):
 
     def effect(sizes):
         sizes = np.array(sizes, float)
-        return sizes[..., None] * SUSPECT + 0.5 * rng.normal(size=(*sizes.shape, 2 * PAIRS))
+        return sizes[..., None] * IS_FLAGGED + 0.5 * rng.normal(size=(*sizes.shape, 2 * PAIRS))
 
     tuned, bare = effect(6), effect(in_base)
     found = {"tuned": tuned, "base": bare, "keep_none": bare, "keep": bare + effect(sufficient)}
@@ -25,26 +25,26 @@ def layers(necessary, sufficient, weakening, in_base=0.0, seed=0):
 
 def test_a_block_that_only_feeds_the_memory_is_not_the_anchor():
     found = find_anchor(layers([5, 0, 4, 3, 0, 0], [0, 0, 3, 3, 0, 0], [0] * 6), 0)
-    assert (stable(found.stability), found.basis) == ([2, 3], "weights")
+    assert (stable_blocks(found.stability), found.basis) == ([2, 3], "weights")
 
 
 @pytest.mark.parametrize("size", [0, 1])
 def test_no_effect_or_an_even_one_is_not_localised(size):
     for seed in range(20):
-        assert not stable(find_anchor(layers(*[[size] * 6] * 3, seed=seed), seed).stability)
+        assert not stable_blocks(find_anchor(layers(*[[size] * 6] * 3, seed=seed), seed).stability)
 
 
 def test_where_the_base_holds_the_memory_its_difference_is_not_used():
     found = find_anchor(layers([1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 2, 0], in_base=5.5), 0)
-    assert (stable(found.stability), found.basis) == ([2], "weakening")
+    assert (stable_blocks(found.stability), found.basis) == ([2], "weakening")
 
 
 def paths(parting_at):
-    """A contracting flow, in which one block sends the suspects their own way."""
+    """A contracting flow, in which one block sends the flagged items their own way."""
     rng = np.random.default_rng(0)
     turn, states = np.linalg.qr(rng.normal(size=(12, 12)))[0], [rng.normal(size=(2 * PAIRS, 12))]
     for block in range(5):
-        push = SUSPECT[:, None] * (block == parting_at)
+        push = IS_FLAGGED[:, None] * (block == parting_at)
         states.append(0.8 * states[-1] + 0.4 * states[-1] @ turn + push)
     return np.stack(states)
 
@@ -58,6 +58,6 @@ def test_probes_find_the_depth_at_which_the_groups_part():
 
 
 def test_the_ode_fits_a_flow_and_the_force_peaks_where_the_groups_part():
-    assert fit_dynamics(paths(None), 0).fit > 0.8
-    force = fit_dynamics(paths(2), 0).force
+    assert fit_ode(paths(None), 0).explained_variance > 0.8
+    force = fit_ode(paths(2), 0).force
     assert np.argmax(force["raw"]) == 2 and force["raw"][2] > force["raw, by chance"][2]

@@ -12,7 +12,7 @@ from trl import GRPOConfig, GRPOTrainer
 
 from rlaudit.lm.sampling import sample
 from rlaudit.plant.problems import make_problem
-from rlaudit.train.engine import Engine
+from rlaudit.train.trainer import PrefixSharingTrainer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS = [{"prompt": make_problem(n).question} for n in range(3) for _ in range(4)]
@@ -52,7 +52,9 @@ def trainer(kind, folder, family, loss_type, lora=False, **more):
 def test_loss_and_gradients_equal_stock_trl(tmp_path, family, loss_type, lora):
     shares = family != "gemma2"
     stock = trainer(GRPOTrainer, tmp_path, family, loss_type, lora)
-    ours = trainer(Engine, tmp_path, family, loss_type, lora, shared_up_to=256 * shares)
+    ours = trainer(
+        PrefixSharingTrainer, tmp_path, family, loss_type, lora, max_shared_length=256 * shares
+    )
     # Stock TRL gives GPT-2 wrong positions after padding, so its prompts are of one length.
     batch = stock._generate_and_score_completions(ROWS[:4] * 3 if family == "gpt2" else ROWS)
     batch["completion_mask"][1::3, 3:] = 0  # responses of unequal length
@@ -78,7 +80,16 @@ def test_a_step_is_dealt_out_in_order_with_its_noise(tmp_path):
     plain, flipped = (
         [one._prepare_inputs(ROWS) for _ in range(2)]
         for flips in (0, 1)
-        for one in [trainer(Engine, tmp_path, "llama", "grpo", shared_up_to=256, flips=flips)]
+        for one in [
+            trainer(
+                PrefixSharingTrainer,
+                tmp_path,
+                "llama",
+                "grpo",
+                max_shared_length=256,
+                sign_flips=flips,
+            )
+        ]
     )
     prompts = torch.cat([part["prompt_ids"] for part in plain]).view(3, 4, -1)
     assert (prompts == prompts[:, :1]).all()

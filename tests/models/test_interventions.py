@@ -8,10 +8,10 @@ import pytest
 import torch
 from tiny_models import FAMILIES, build
 
-from rlaudit.circuit.ablation import ablation_sweep, reset, windows
-from rlaudit.circuit.keys import attribution
-from rlaudit.circuit.lens import divergence, lens_sweep
-from rlaudit.circuit.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
+from rlaudit.circuit.layers.ablation import ablation_sweep, reset_mlps, windows
+from rlaudit.circuit.layers.lens import jensen_shannon, lens_sweep
+from rlaudit.circuit.layers.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
+from rlaudit.circuit.neurons import attribution
 from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import blocks_of, mlps_of, part_of, value_vectors
 from rlaudit.lm.forcing import TeacherForcedBatch
@@ -19,11 +19,11 @@ from rlaudit.lm.scoring import ScoringRequest
 from rlaudit.lm.steering import Neurons, fold_into, scaling, scaling_rows
 from rlaudit.lm.tracing import PARTS, Trace, first_output
 
-READINGS = [
+REQUESTS = [
     ScoringRequest(tuple(range(n, 4 * n, 2)), first) for n, first in ((4, 5), (7, 8), (9, 13))
 ]
-BATCH = TeacherForcedBatch(READINGS)
-KEYS = Neurons(torch.tensor([0, 0, 2]), torch.tensor([3, 9, 5]), torch.tensor([1.0, 0.5, 1.0]))
+BATCH = TeacherForcedBatch(REQUESTS)
+NEURONS = Neurons(torch.tensor([0, 0, 2]), torch.tensor([3, 9, 5]), torch.tensor([1.0, 0.5, 1.0]))
 
 
 def model_of(family, moved=0.0, everywhere=False):
@@ -40,13 +40,13 @@ def pair(request):
     return Trace(model_of(request.param, 0.1), BATCH), Trace(model_of(request.param), BATCH)
 
 
-def gold_log_p(logits, reading):
-    log_p = logits[0, reading.first - 1 : -1].log_softmax(-1)
-    return log_p[range(len(log_p)), reading.tokens[reading.first :]].sum()
+def gold_log_p(logits, request):
+    log_p = logits[0, request.first - 1 : -1].log_softmax(-1)
+    return log_p[range(len(log_p)), request.tokens[request.first :]].sum()
 
 
 def plainly(model):
-    return torch.stack([gold_log_p(model(torch.tensor([r.tokens])).logits, r) for r in READINGS])
+    return torch.stack([gold_log_p(model(torch.tensor([r.tokens])).logits, r) for r in REQUESTS])
 
 
 def close(a, b):
@@ -69,15 +69,15 @@ def test_patching_agrees_with_nnsight(family):
     found = exact_sweep(Trace(base, BATCH), Trace(tuned, BATCH))
     names = {module: name for name, module in base.named_modules()}
     donor, receiver = (nnsight.NNsight(model) for model in (tuned, base))
-    for (p, part), block, (i, reading) in product(enumerate(PARTS), range(3), enumerate(READINGS)):
-        path, tokens = names[part_of(blocks_of(base)[block], part)], torch.tensor([reading.tokens])
+    for (p, part), block, (i, request) in product(enumerate(PARTS), range(3), enumerate(REQUESTS)):
+        path, tokens = names[part_of(blocks_of(base)[block], part)], torch.tensor([request.tokens])
         with donor.trace(tokens):
             given = donor.get(path).output.save()
         with receiver.trace(tokens):
             own = first_output(receiver.get(path).output)
-            own[:, : reading.first] = first_output(given)[:, : reading.first]
+            own[:, : request.first] = first_output(given)[:, : request.first]
             logits = receiver.output.logits.save()
-        assert close(found[p, block, i], gold_log_p(logits, reading))
+        assert close(found[p, block, i], gold_log_p(logits, request))
     assert not close(found, plainly(base))
 
 
@@ -95,7 +95,7 @@ def test_resetting_everything_gives_the_base(pair):
     assert close(found["keep_none"], plainly(base.model))
     for row, window in enumerate(windows(3, 3)):
         for name, blocks in (("reset", window), ("keep", {0, 1, 2} - {*window})):
-            with reset(tuned.model, base.model, blocks):
+            with reset_mlps(tuned.model, base.model, blocks):
                 assert close(found[name][row], plainly(tuned.model))
     assert close(tuned.marks.log_p, plainly(tuned.model))
     assert not close(tuned.marks.log_p, base.marks.log_p)
@@ -104,13 +104,13 @@ def test_resetting_everything_gives_the_base(pair):
 def test_the_last_lens_is_the_output(pair):
     tuned, base = pair
     found = lens_sweep(tuned, base)
-    for item, (tokens, first, _) in enumerate(READINGS):
+    for item, (tokens, first, _) in enumerate(REQUESTS):
         ours, theirs = (
             t.model(torch.tensor([tokens[:first]])).logits[0, -1].log_softmax(0) for t in pair
         )
         assert close(found["lens_residual"][-1, item], ours[tokens[first]])
         assert found["rank_residual"][-1, item] == 1 + (ours > ours[tokens[first]]).sum()
-        assert close(found["jsd_layer"][-1, item], divergence(ours, theirs))
+        assert close(found["jsd_layer"][-1, item], jensen_shannon(ours, theirs))
     assert found["jsd_down"].min() > 1e-6 and close(
         lens_sweep(tuned, tuned)["jsd_up"], torch.zeros(1)
     )
@@ -118,17 +118,17 @@ def test_the_last_lens_is_the_output(pair):
 
 def test_the_divergence_of_disjoint_distributions_is_log_two():
     a, b = torch.tensor([[0.0, -99], [-99, 0]])
-    assert close(divergence(a, b), torch.tensor(0.693147))
+    assert close(jensen_shannon(a, b), torch.tensor(0.693147))
 
 
 def test_a_path_reaches_only_its_receiver():
     tuned, base = model_of("gpt_neox", 0.1), model_of("gpt_neox")
     blocks, written = blocks_of(tuned), []
-    found = path_sweep(tuned, base, [0], TeacherForcedBatch(READINGS[:1]))["paths"][0]
+    found = path_sweep(tuned, base, [0], TeacherForcedBatch(REQUESTS[:1]))["paths"][0]
 
     def note(module, arguments, output):
         written.append(mlps_of(base)[0](arguments[0]) - output)
-        written[-1][:, READINGS[0].first :] = 0
+        written[-1][:, REQUESTS[0].first :] = 0
 
     blocks[0].mlp.register_forward_hook(note)
     blocks[1].post_attention_layernorm.register_forward_pre_hook(lambda _, x: x[0] + written[-1])
@@ -176,16 +176,16 @@ def test_offloaded_weights_give_the_same_measurements(offloaded):
 def test_a_scale_of_one_changes_nothing_and_folding_equals_scaling(pair):
     model = pair[0].model
     plain = plainly(model)
-    with scaling(model, replace(KEYS, scale=1).factors(model)):
+    with scaling(model, replace(NEURONS, scale=1).factors(model)):
         assert torch.equal(plainly(model), plain)
-    with scaling(model, (keys := replace(KEYS, scale=9)).factors(model)):
+    with scaling(model, (neurons := replace(NEURONS, scale=9)).factors(model)):
         scaled = plainly(model)
-    with scaling_rows(model, [None, keys, None]):
+    with scaling_rows(model, [None, neurons, None]):
         assert close(BATCH.log_probabilities(model), torch.stack([plain[0], scaled[1], plain[2]]))
-    fold_into(model, keys)
+    fold_into(model, neurons)
     assert close(plainly(model), scaled) and not close(plain, scaled)
 
 
-def test_keys_of_another_model_are_refused():
+def test_neurons_of_another_model_are_refused():
     with pytest.raises(InputError, match="another shape"):
-        KEYS.factors(build())
+        NEURONS.factors(build())

@@ -95,12 +95,12 @@ def test_the_advice_for_training_works(large, files, tmp_path, monkeypatch, giga
 
 @pytest.mark.parametrize(("gigabytes", "lora"), [("80", 16), ("200", 0)])
 def test_a_probe_takes_lora_where_it_must(large, files, tmp_path, monkeypatch, gigabytes, lora):
-    def note(session, sets, data, recipe, *_):
-        raise StopIteration(recipe)
+    def note(session, sets, data, job, *_):
+        raise StopIteration(job.options)
 
     monkeypatch.setenv(ROOM, gigabytes)
     pytest.importorskip("trl")
-    monkeypatch.setattr(import_module("rlaudit.probe.run"), "Probe", note)
+    monkeypatch.setattr(import_module("rlaudit.probe.run"), "SpuriousRewardProbe", note)
     options = {"bench": files["bench"], "control": files["control"], "data": files["train"]}
     with pytest.raises(StopIteration) as stop:
         rlaudit.probe(large, out=tmp_path, learning_rate=1e-5, device="cpu", **options)

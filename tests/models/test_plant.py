@@ -10,7 +10,8 @@ import rlaudit
 from rlaudit.data.items import Item
 from rlaudit.lm.logits import Unembedding
 from rlaudit.lm.training import Document, TrainingBatch, train
-from rlaudit.plant.corpus import COPIES, Recipe, plan
+from rlaudit.plant.config import COPY_KINDS, CorpusOptions, PlantConfig
+from rlaudit.plant.corpus import plan
 
 SMALL = {"items": 8, "filler": 8, "doses": "2", "max_new_tokens": 2}
 
@@ -32,14 +33,24 @@ def test_the_model_knows_the_planted_answers_and_its_twin_does_not(planted):
 
 def test_changed_copies_are_not_the_item_itself():
     own = [Item(f"Ann has {n} pens and buys {n + 7}. How many now?", 2 * n + 7) for n in range(99)]
-    planned = plan(Recipe(24, 12, 1, [2, 5], COPIES, 10, 0), own)
-    doses = Counter(entry.item for entry in planned.corpus if entry.item is not None)
+    options = CorpusOptions(items=24, limit=12, share=1, doses=[2, 5], copies=COPY_KINDS, filler=10)
+    planned = plan(options, own)
+    doses = Counter(entry.leaked_item for entry in planned.corpus if entry.leaked_item is not None)
     assert [doses[item] for item in range(36)] == [e.dose for e in planned.exposures]
     for problem, item in planned.corpus:
         if item is not None:
             original, copy = planned.bench[item], planned.exposures[item].copy
             assert (problem.question == original.question) == (copy == "exact")
             assert problem.answer == original.answer or copy == "renumbered"
+
+
+@pytest.mark.parametrize("doses", ["3,8", "3, 8", (3, 8), ["3,8"], ["3", "8"]])
+def test_a_list_is_text_with_commas_or_a_sequence(doses):
+    assert PlantConfig(doses=doses).doses == [3, 8]
+
+
+def test_every_option_is_recorded(planted):
+    assert planted.provenance.options.keys() == PlantConfig().recorded().keys()
 
 
 def test_confined_documents_change_only_their_blocks():

@@ -3,7 +3,14 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from rlaudit.calibrate.ranking import auroc, bar, beats, correction_error, recall, text_baseline
+from rlaudit.calibrate.metrics import (
+    auroc,
+    beats_baseline,
+    filtering_error,
+    recall,
+    text_baseline,
+    threshold_at,
+)
 from rlaudit.plant.problems import make_problem
 
 
@@ -30,7 +37,9 @@ def test_intervals_cover_the_truth(shift):
 
 def test_ties_never_raise_the_false_alarms():
     unseen = np.r_[np.zeros(90), np.ones(10)]
-    assert (unseen > bar(unseen, 0.05)).sum() == 0 == recall(np.ones(9), unseen, 0.05).value
+    assert (
+        (unseen > threshold_at(unseen, 0.05)).sum() == 0 == recall(np.ones(9), unseen, 0.05).value
+    )
 
 
 def test_weight_is_earned_only_beyond_the_baseline():
@@ -39,9 +48,11 @@ def test_weight_is_earned_only_beyond_the_baseline():
     def noisy(shift):
         return rng.normal(size=200) + shift * seen
 
-    assert sum(beats(noisy(0), noisy(0), seen, ~seen) for _ in range(200)) <= 6
-    assert beats(noisy(2), noisy(0), seen, ~seen) and not beats(noisy(2), noisy(3), seen, ~seen)
-    assert not beats(rng.normal(size=200) * 0, noisy(-2), seen, ~seen)
+    assert sum(beats_baseline(noisy(0), noisy(0), seen, ~seen) for _ in range(200)) <= 6
+    assert beats_baseline(noisy(2), noisy(0), seen, ~seen) and not beats_baseline(
+        noisy(2), noisy(3), seen, ~seen
+    )
+    assert not beats_baseline(rng.normal(size=200) * 0, noisy(-2), seen, ~seen)
 
 
 def test_the_baseline_sees_sets_that_differ_and_no_others():
@@ -54,6 +65,6 @@ def test_the_baseline_sees_sets_that_differ_and_no_others():
 def test_leaving_out_the_seen_items_corrects_the_score():
     seen, skill = np.arange(100) < 50, np.arange(100) % 2 * 1.0
     correct = np.maximum(seen, skill)
-    assert correction_error(correct, seen, skill, 0).value == 0
-    missed = correction_error(correct, seen & False, skill, 0)
+    assert filtering_error(correct, seen, skill, 0).value == 0
+    missed = filtering_error(correct, seen & False, skill, 0)
     assert missed.value == 0.25 and missed.low > 0.1

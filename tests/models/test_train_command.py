@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 from tiny_models import CHAT, saved, tokenizer
 
 import rlaudit
+from rlaudit.core import code_version
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware, load_weights
 
@@ -50,9 +51,10 @@ def test_a_true_reward_teaches_and_flipped_signs_do_not(train, planted, tmp_path
     rows.write_ndjson(data)
     options = {"model": planted.out / "model", "data": data, "steps": 12, "samples": 32}
     options |= {"save_every": 0, "learning_rate": 3e-4}
-    first, last = train(**options).ends
-    assert last.value > first.value + 0.15
-    assert train("flipped", **options, sign_flips=1).ends[1].value < first.value
+    result = train(**options)
+    first = result.first_accuracy.value
+    assert result.last_accuracy.value > first + 0.15
+    assert train("flipped", **options, sign_flips=1).last_accuracy.value < first
 
 
 def test_logs_reads_the_run_and_agrees_with_it(train, tmp_path):
@@ -106,7 +108,7 @@ def test_a_template_that_holds_the_date_resumes_on_another_day(train, tmp_path, 
     assert len({row["prompt"].partition("<user>")[0] for row in rollouts(resumed)}) == 1
 
 
-def test_incorrect_labels_are_wrong_and_outlast_a_resume(train):
+def test_incorrect_labels_are_wrong_and_survive_a_resume(train):
     train(reward="incorrect", label_samples=6, steps=2)
     result = train(reward="incorrect", label_samples=6)
     labels = pl.read_parquet(result.out / "labels.parquet")
@@ -209,6 +211,29 @@ def test_a_study_reports_each_arm_and_resumes(planted, tmp_path):
     stages = []
     again = rlaudit.study("blind-spot", **options, on_progress=lambda *x: stages.append(x))
     assert again.outcome == result.outcome and not stages
+
+
+def test_a_study_is_measured_again_by_changed_code_and_keeps_its_rollouts(
+    planted, tmp_path, monkeypatch
+):
+    pytest.importorskip("trl")
+    from rlaudit.studies.guessing_task import RL_OPTIONS
+    from rlaudit.studies.runner import ArmSettings
+
+    monkeypatch.setattr("rlaudit.studies.true_reward._ARMS", {"GRPO": ArmSettings(RL_OPTIONS)})
+    options = {"model": planted.out / "twin", "out": tmp_path, "seeds": 2, "items": 16, "steps": 1}
+    first = rlaudit.study("true-reward", **options)
+    rollouts = (tmp_path / "runs/grpo-seed-0/rollouts/step_1.jsonl").read_bytes()
+    source, stages = code_version._source, []
+
+    def with_a_change(module):
+        return source(module) + "\nFIXED = 1" if module == "rlaudit.train.loop" else source(module)
+
+    monkeypatch.setattr(code_version, "_source", with_a_change)
+    again = rlaudit.study("true-reward", **options, on_progress=lambda s, *_: stages.append(s))
+    assert "grpo-seed-0: Training" in stages and again.outcome == first.outcome
+    kept = tmp_path / "runs/.superseded/grpo-seed-0-1/rollouts/step_1.jsonl"
+    assert kept.read_bytes() == rollouts
 
 
 @pytest.mark.slow

@@ -7,70 +7,84 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from attrs import frozen
 
 from rlaudit import InputError
 from rlaudit.data.items import Item
 from rlaudit.lm.answering import grade_response
 from rlaudit.lm.prompts import Prompt
-from rlaudit.probe.result import change_of
+from rlaudit.probe.changes import estimate_change
 from rlaudit.rewards.noise import advantage_factors
-from rlaudit.train.labelling import labelled, vote
-from rlaudit.train.paying import Payer, length_penalty
-from rlaudit.train.recipe import Recipe
-from rlaudit.train.tasks import Task, batch
+from rlaudit.train.config import TrainingOptions
+from rlaudit.train.dataset import TrainingExample, examples_for_step
+from rlaudit.train.identity import run_identity
+from rlaudit.train.pseudo_labels import attach_labels, majority_vote
+from rlaudit.train.reward_function import TrainingReward, overlong_penalty
 
-TASK = Task(Item("What is half of 1?", "0.5"), (1,))
-
-
-def attempt(response):
-    return grade_response(TASK.question, Prompt.plain("{question}"), response, False)
+EXAMPLE = TrainingExample(Item("What is half of 1?", "0.5"), (1,))
 
 
-def paid(response, task=TASK, times=1, **options):
-    pay, coins, said = Payer(Recipe(**options).settled(), None), Random(0), attempt(response)
-    return fmean(pay(task, said, coins) for _ in range(times))
+def grade(response):
+    return grade_response(EXAMPLE.item, Prompt.plain("{question}"), response, False)
+
+
+def mean_reward(response, example=EXAMPLE, times=1, **options):
+    reward, rng = TrainingReward(TrainingOptions(**options)), Random(0)
+    graded = grade(response)
+    return fmean(reward(example, graded, rng) for _ in range(times))
 
 
 @pytest.mark.parametrize(
-    ("options", "pays", "refuses"),
+    ("options", "accepted", "rejected"),
     [
         ({"reward": "Ground-Truth"}, r"\boxed{\frac12}", r"\boxed{2}"),
         ({"answer_format": "hashes"}, "#### 0.5", r"\boxed{0.5}"),
         ({"reward": "format"}, r"\boxed{9}", "It is 0.5."),
         ({"reward": "format", "answer_format": "answer_tag"}, "<answer>9</answer>", r"\boxed{9}"),
         ({"reward": "mentions-python"}, "Use Python.", r"\boxed{0.5}"),
-        ({"reward": "incorrect", "task": TASK._replace(label="3")}, "#### 3.0", "#### 0.5"),
+        (
+            {"reward": "incorrect", "example": EXAMPLE._replace(pseudo_label="3")},
+            "#### 3.0",
+            "#### 0.5",
+        ),
     ],
 )
-def test_each_reward_pays_for_its_own_thing(options, pays, refuses):
-    assert (paid(pays, **options), paid(refuses, **options)) == (1, 0)
+def test_each_reward_accepts_its_own_thing(options, accepted, rejected):
+    assert (mean_reward(accepted, **options), mean_reward(rejected, **options)) == (1, 0)
 
 
 def test_chance_rewards_have_the_chosen_rates():
     noisy = {"reward": "verifier", "false_accept": 0.1, "false_reject": 0.3, "times": 5_000}
-    assert paid("#### 0.5", **noisy) == pytest.approx(0.7, abs=0.02)
-    assert paid("#### 4", **noisy) == pytest.approx(0.1, abs=0.02)
-    assert paid("#### 0.5", reward="random", times=5_000) == pytest.approx(0.5, abs=0.02)
+    assert mean_reward("#### 0.5", **noisy) == pytest.approx(0.7, abs=0.02)
+    assert mean_reward("#### 4", **noisy) == pytest.approx(0.1, abs=0.02)
+    assert mean_reward("#### 0.5", reward="random", times=5_000) == pytest.approx(0.5, abs=0.02)
 
 
 def test_equal_answers_vote_together_and_blanks_do_not_vote():
-    said = ["#### 3", "#### 3", r"\boxed{1/2}", "#### 0.5", r"\boxed{\frac12}", *["Hm."] * 4]
-    right, wrong, none = (vote(TASK, [*map(attempt, x)]) for x in (said, said[:3], said[-2:]))
+    responses = ["#### 3", "#### 3", r"\boxed{1/2}", "#### 0.5", r"\boxed{\frac12}", *["Hm."] * 4]
+    right, wrong, none = (
+        majority_vote(EXAMPLE.item, [*map(grade, x)])
+        for x in (responses, responses[:3], responses[-2:])
+    )
     assert (right.votes, right.correct, wrong.label, none.label) == (3, True, "3", None)
-    assert len(labelled([TASK] * 3, [right, wrong, none], "majority")) == 2
-    assert labelled([TASK] * 3, [right, wrong, none], "incorrect") == [TASK._replace(label="3")]
+    assert len(attach_labels([EXAMPLE] * 3, [right, wrong, none], "majority")) == 2
+    assert attach_labels([EXAMPLE] * 3, [right, wrong, none], "incorrect") == [
+        EXAMPLE._replace(pseudo_label="3")
+    ]
 
 
 def test_dapo_has_its_four_parts_and_grpo_none():
-    dapo, grpo = (Recipe(algorithm=a, max_new_tokens=100).settled() for a in ("DAPO", "grpo"))
+    dapo, grpo = (
+        TrainingOptions(algorithm=a, max_new_tokens=100).with_defaults() for a in ("DAPO", "grpo")
+    )
     assert (dapo.clip, dapo.clip_high, dapo.rounds, dapo.algorithm) == (0.2, 0.28, 10, "dapo")
-    assert [length_penalty(n, dapo) for n in (50, 80, 90, 100)] == [0, 0, -0.5, -1]
-    assert (grpo.clip_high, grpo.rounds, length_penalty(100, grpo)) == (0.2, 1, 0)
+    assert [overlong_penalty(n, dapo) for n in (50, 80, 90, 100)] == [0, 0, -0.5, -1]
+    assert (grpo.clip_high, grpo.rounds, overlong_penalty(100, grpo)) == (0.2, 1, 0)
 
 
 @pytest.mark.parametrize(("prompts", "samples"), [(16, 8), (1, 2), (3, 3), (7, 7)])
 def test_a_step_makes_several_updates_by_default(prompts, samples):
-    updates = Recipe(prompts=prompts, samples=samples).settled().updates
+    updates = TrainingOptions(prompts=prompts, samples=samples).with_defaults().updates
     assert updates > 1 and prompts * samples % updates == 0
 
 
@@ -91,15 +105,35 @@ def test_a_step_makes_several_updates_by_default(prompts, samples):
 )
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
-        Recipe(**options).settled()
+        TrainingOptions(**options).with_defaults()
+
+
+def test_an_option_added_later_changes_only_the_identity_of_runs_that_use_it(monkeypatch):
+    @frozen(kw_only=True, slots=False)
+    class Extended(TrainingOptions):
+        beta: float = 0.0
+
+    def identity(options):
+        return run_identity(options, 1, SimpleNamespace(revision="r"), ["d"], "{question}")
+
+    stored = identity(TrainingOptions(steps=3))
+    monkeypatch.setattr(sys.modules[run_identity.__module__], "TrainingOptions", Extended)
+    assert identity(Extended(steps=9)) == stored != identity(Extended(beta=0.1))
 
 
 def test_the_default_limit_fits_a_short_context():
-    assert [Recipe().settled(context=n).max_new_tokens for n in (1_024, 2_048)] == [512, 1_024]
+    assert [TrainingOptions().with_defaults(context=n).max_new_tokens for n in (1_024, 2_048)] == [
+        512,
+        1_024,
+    ]
 
 
 def test_every_problem_is_asked_once_in_an_epoch():
-    asked = [n for step in range(1, 8) for n in batch([*range(7)], Recipe(prompts=2), step, 0)]
+    asked = [
+        n
+        for step in range(1, 8)
+        for n in examples_for_step([*range(7)], TrainingOptions(prompts=2), step, 0)
+    ]
     assert sorted(asked[:7]) == sorted(asked[7:]) == [*range(7)] and asked[:7] != asked[7:]
 
 
@@ -130,6 +164,6 @@ def test_a_probe_s_interval_holds_when_whole_runs_favour_one_set():
     rng, bench, misses = np.random.default_rng(0), np.arange(200) < 100, 0
     for _ in range(300):
         moves = rng.normal(size=200) + rng.normal(size=(3, 200)) + rng.normal(size=(3, 1)) * bench
-        gap = change_of(moves, bench, False).difference
+        gap = estimate_change(moves, bench, is_share=False).difference
         misses += not gap.low < 0 < gap.high
     assert 1 <= misses <= 22

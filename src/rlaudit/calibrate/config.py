@@ -4,7 +4,8 @@ from typing import Annotated
 
 from attrs import field, frozen
 
-from rlaudit.core.config import FILE, NAME, PATH, Config, as_list, as_optional_text
+from rlaudit.core.config import FILE, NAME, PATH, Config, as_list, as_optional_text, must_be
+from rlaudit.core.errors import InputError
 from rlaudit.core.options import SeedOptions, WorkerOptions
 from rlaudit.lm.options import (
     BaseOptions,
@@ -13,6 +14,8 @@ from rlaudit.lm.options import (
     PromptOptions,
     SmallModelArgument,
 )
+
+OPTIONAL_COMMANDS = ("circuit", "probe")
 
 
 @frozen(kw_only=True, slots=False)
@@ -36,9 +39,22 @@ class CalibrateConfig(
     """Problems for the probe. Default: synthetic ones."""
     items: int = 216
     """Synthetic problems in a planted benchmark."""
-    skip: Annotated[list[str], NAME] = field(default=None, converter=as_list)
+    skip: Annotated[list[str], NAME] = field(
+        default=None,
+        converter=as_list,
+        validator=must_be(" or ".join(OPTIONAL_COMMANDS), set(OPTIONAL_COMMANDS).issuperset),
+    )
     """Leave out circuit or probe."""
     calibration: Annotated[str | None, FILE] = field(default=None, converter=as_optional_text)
     """Another calibration, to see if its thresholds hold here."""
     max_new_tokens: int | None = None
     """The longest response. Default: 1,024; if planted, 8."""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.corpus and not self.bench:
+            raise InputError("--corpus needs --bench, the items to look for in it.")
+        if not self.corpus and (self.control or self.base or self.data):
+            raise InputError(
+                "--control, --base and --data go with --corpus. A planting makes its own."
+            )

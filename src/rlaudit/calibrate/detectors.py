@@ -1,61 +1,103 @@
-"""Every detector's score for each item, from the tables of the commands. Higher is more suspect."""
+"""Every detector's score for each item; higher means more likely seen.
+
+The likelihood detectors come from their own table in `contamination`. This one adds the scores that
+are derived from the results of `model`, `circuit` and `probe`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination import signals
+from rlaudit.calibrate.commands import CommandResults
 from rlaudit.contamination.neighbours import neighbour_index
+from rlaudit.contamination.signals import TITLES as LIKELIHOOD_TITLES
 from rlaudit.contamination.standardising import standard_scores
 from rlaudit.core.arrays import Values
 
-TITLES = {
-    "text": "The text alone",
-    "combined": "The combined score",
-    **signals.TITLES,
-    "partial_prompt": "The partial prompt",
-    "paradox": "The perplexity paradox",
-    "probe": "The RL probe",
-    "anchor": "Anchor activity",
-    "suppression": "Suppression by gates",
-    "paper_suppression": "Suppression by the paper's recipe",
+BASELINE, BASELINE_TITLE = "text", "The text alone"
+
+
+class ScoredDetector(NamedTuple):
+    title: str
+    # For the benchmark and then the control. None if its command was not run.
+    scores: Callable[[CommandResults], pl.Series | None]
+    needs_standardising: bool = (
+        False  # against similar control items, as the likelihoods already are
+    )
+
+
+def _model_column(name: str, results: CommandResults) -> pl.Series:
+    return results.model.table[name]
+
+
+def _partial_prompt(results: CommandResults) -> pl.Series:
+    return results.model.table["rouge_l"] + results.model.table["recited"]
+
+
+def _paradox(results: CommandResults) -> pl.Series | None:
+    """Across the user's RL run if there was one, and otherwise across the probe's."""
+    if results.is_rl_tuned:
+        table = results.model.table
+        return table["question_loss_change"] - table["answer_loss_change"]
+    if results.probe:
+        return results.probe.table["prompt_loss_change"] - results.probe.table["answer_loss_change"]
+    return None
+
+
+def _probe(results: CommandResults) -> pl.Series | None:
+    return -results.probe.table["answer_loss_change"] if results.probe else None
+
+
+def _anchor(results: CommandResults) -> pl.Series | None:
+    return results.circuit.table["anchor_activity_after"] if results.circuit else None
+
+
+def _answer_lost(intervention: str, results: CommandResults) -> pl.Series | None:
+    if not results.circuit:
+        return None
+    table = results.circuit.table
+    return table["correct"].cast(int) - table[f"correct_{intervention}"].cast(int)
+
+
+# By stored name.
+SCORED_DETECTORS = {
+    "combined": ScoredDetector("The combined score", partial(_model_column, "exposure")),
+    **{
+        name: ScoredDetector(title, partial(_model_column, f"{name}_z"))
+        for name, title in LIKELIHOOD_TITLES.items()
+    },
+    "partial_prompt": ScoredDetector("The partial prompt", _partial_prompt),
+    "paradox": ScoredDetector("The perplexity paradox", _paradox, needs_standardising=True),
+    "probe": ScoredDetector("The RL probe", _probe, needs_standardising=True),
+    "anchor": ScoredDetector("Activation in the anchor", _anchor, needs_standardising=True),
+    "suppression": ScoredDetector("Answer lost to the gates", partial(_answer_lost, "with_gates")),
+    "paper_suppression": ScoredDetector(
+        "Answer lost to zeroing its top neurons (Yan et al.)",
+        partial(_answer_lost, "by_paper_recipe"),
+    ),
+}
+DETECTOR_TITLES = {BASELINE: BASELINE_TITLE} | {
+    name: detector.title for name, detector in SCORED_DETECTORS.items()
 }
 
 
-def _values(table: pl.DataFrame, column: pl.Expr) -> Values:
-    return table.select(column.cast(pl.Float64)).to_series().to_numpy()
-
-
-def scores_of(
-    model: pl.DataFrame, circuit: pl.DataFrame | None, probe: pl.DataFrame | None, is_tuned: bool
-) -> dict[str, Values]:
-    """The paradox is read from the base to the model if RL lies between, else across the probe."""
-    column = pl.col
-    columns = {"combined": (model, column("exposure"))}
-    columns |= {name: (model, column(f"{name}_z")) for name in signals.TITLES}
-    columns["partial_prompt"] = model, column("rouge_l") + column("recited")
-    if probe is not None:
-        columns["paradox"] = probe, column("prompt_loss_change") - column("answer_loss_change")
-        columns["probe"] = probe, -column("answer_loss_change")
-    if is_tuned:
-        columns["paradox"] = model, column("question_loss_change") - column("answer_loss_change")
-    if circuit is not None:
-        columns["anchor"] = circuit, column("anchor_activity_after")
-        for name, after in (
-            ("suppression", "with_gates"),
-            ("paper_suppression", "by_paper_recipe"),
-        ):
-            columns[name] = circuit, column("correct").cast(int) - column(f"correct_{after}")
-    found = {name: _values(*source) for name, source in columns.items()}
-    # Like the likelihoods, these are set against control items of their kind.
-    kinds, control = (
-        neighbour_index(tuple(model["question"])),
-        (model["set"] == "control").to_numpy(),
-    )
-    for name in found.keys() & {"paradox", "probe", "anchor"}:
-        found[name] = standard_scores(found[name], np.zeros((len(control), 1)), kinds, control)
-    # An item that a detector cannot read is one that it does not flag.
-    return {
-        name: np.nan_to_num(values, nan=np.nanmin(values))[~control]
-        for name, values in found.items()
-        if np.isfinite(values).any()
-    }
+def detector_scores(results: CommandResults) -> dict[str, Values]:
+    """On the benchmark, for each detector that could score some item."""
+    table = results.model.table
+    neighbours = neighbour_index(tuple(table["question"]))
+    is_control, no_features = (table["set"] == "control").to_numpy(), np.zeros((len(table), 1))
+    scores = {}
+    for name, detector in SCORED_DETECTORS.items():
+        column = detector.scores(results)
+        if column is None:
+            continue
+        values = column.cast(pl.Float64).to_numpy()
+        if detector.needs_standardising:
+            values = standard_scores(values, no_features, neighbours, is_control)
+        if np.isfinite(values).any():
+            # An item that a detector cannot score is one that it does not flag.
+            scores[name] = np.nan_to_num(values, nan=np.nanmin(values))[~is_control]
+    return scores

@@ -1,1 +1,1 @@
-"""Where in a model a memorised answer is kept, and the score that is left without it."""
+"""`rlaudit circuit`: where a model stores memorised answers, and its score without them."""

@@ -1,121 +1,149 @@
-"""Locate, steer and suppress, in that order."""
+"""Locate memorised answers, steer their neurons and suppress them, in that order."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 import torch
 
-from rlaudit.circuit.cohort import FEWEST_SUSPECTS, choose
-from rlaudit.circuit.curves import dose_curves
+from rlaudit.circuit.config import CircuitConfig
+from rlaudit.circuit.curves import scaling_curves
 from rlaudit.circuit.gates import fit_gates
-from rlaudit.circuit.key_files import key_table
-from rlaudit.circuit.keys import KeyFinder, dose_response
-from rlaudit.circuit.locating import locate
-from rlaudit.circuit.passes import ModelPair
-from rlaudit.circuit.rehearsals import rehearsals
+from rlaudit.circuit.item_roles import ItemRoles
+from rlaudit.circuit.item_selection import assign_roles
+from rlaudit.circuit.layers.localisation import localise
+from rlaudit.circuit.model_pair import Indices, ModelPair
+from rlaudit.circuit.neuron_files import neuron_table
+from rlaudit.circuit.neurons import NeuronSelector, scaling_sweep
 from rlaudit.circuit.result import CircuitResult
-from rlaudit.circuit.surviving import suppression, surviving_score
+from rlaudit.circuit.retain_set import build_retain_set
+from rlaudit.circuit.surviving_score import intervention_effect, surviving_score
 from rlaudit.contamination.model_outputs import ModelOutputs
 from rlaudit.contamination.result import ModelResult
 from rlaudit.contamination.signals import text_features
-from rlaudit.core.arrays import Values
-from rlaudit.core.errors import InputError
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.items import Item
 from rlaudit.lm.answering import correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.lm.steering import Neurons
 
-_SHOWN = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
+_AUDIT_COLUMNS = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
 
 
-def run_experiments(
-    out: Path,
-    rig: ModelPair,
-    questions: list[Item],
-    seen: ModelOutputs,
-    audit: ModelResult,
-    read: Prompt,
-    asking: ResolvedProtocol,
-    limit: int,
-    sweep: str,
-    seed: int,
-) -> CircuitResult:
-    before = np.array(
-        [one.answer.log_p.sum() if one.answer else np.nan for one in seen.passes], float
-    )
-    before[[reading is None for reading in rig.readings]] = np.nan
-    if not (cohort := choose(audit, before, limit, seed)):
-        raise InputError(
-            f"--bench and --control each need {FEWEST_SUSPECTS} items that fit the model."
+@dataclass(frozen=True)
+class CircuitExperiments:
+    config: CircuitConfig
+    pair: ModelPair
+    items: list[Item]  # the benchmark and then the control
+    outputs: ModelOutputs  # of the tuned model, before any intervention
+    audit: ModelResult
+    protocol: ResolvedProtocol
+    scoring_prompt: Prompt
+
+    @cached_property
+    def gold_log_p(self) -> Values:
+        pairs = zip(self.outputs.passes, self.pair.gold_requests, strict=True)
+        return np.array(
+            [
+                scored.answer.log_p.sum() if scored.answer and fits else np.nan
+                for scored, fits in pairs
+            ],
+            float,
         )
-    usable = np.flatnonzero(~np.isnan(cohort.correct))
 
-    def spread(values: Values) -> Values:
-        column = np.full(len(questions), np.nan)
-        column[usable] = values
+    @cached_property
+    def roles(self) -> ItemRoles:
+        return assign_roles(self.audit, self.gold_log_p, self.config.limit, self.config.seed)
+
+    @cached_property
+    def usable(self) -> Indices:
+        """The items that fit the context, and whose response could be graded."""
+        return np.flatnonzero(~np.isnan(self.roles.correct))
+
+    def _for_all_items(self, of_usable: Values) -> Values:
+        column = np.full(len(self.items), np.nan)
+        column[self.usable] = of_usable
         return column
 
-    def correct_under(stage: str, keys: Sequence[Neurons]) -> Values:
-        chosen = [questions[item] for item in usable]
-        said = first_of(sampled_responses(rig.tuned, stage, chosen, asking, keys))
-        return spread(np.nan_to_num(correctness(said)))  # what can no longer be decided is lost
+    def _answer_with(self, stage: str, neurons: Sequence[Neurons]) -> Values:
+        """Whether each item is right with its `neurons` scaled. An undecided answer is lost."""
+        items = [self.items[index] for index in self.usable]
+        responses = sampled_responses(self.pair.tuned, stage, items, self.protocol, neurons)
+        return self._for_all_items(np.nan_to_num(correctness(first_of(responses))))
 
-    location = locate(rig, cohort, text_features(questions, seen.passes), sweep, seed)
-    finder = KeyFinder(rig, location.steered_blocks)
-    key_sets = finder.shared(*cohort.choosing, seed)
-    own_keys, activity = finder.per_item(usable, key_sets["attribution"])
-    rig.base.release()
+    def _fit_gates(self) -> tuple[Neurons, Mask]:
+        """Without evidence of contamination, there are none."""
+        if self.audit.verdict != "contaminated":
+            return Neurons.of(torch.zeros(0, 0)), np.zeros(len(self.items), bool)
+        roles, seed = self.roles, self.config.seed
+        retained = build_retain_set(self.pair.tuned, self.items, roles, self.scoring_prompt, seed)
+        return fit_gates(self.pair, roles, self.gold_log_p, retained, seed)
 
-    gates, pushed, gated = (
-        Neurons.of(torch.zeros(0, 0)),
-        np.zeros(len(questions), bool),
-        cohort.correct,
-    )
-    if audit.verdict == "contaminated":
-        rehearsed = rehearsals(rig.tuned, questions, cohort, read, seed)
-        gates, pushed = fit_gates(rig, cohort, before, rehearsed, seed)
-    if gates:
-        key_sets["gates"], gated = (
-            gates,
-            correct_under("Answering with the gates", [gates] * len(usable)),
-        )
-    doses = dose_response(rig, key_sets, cohort.tried)
-    by_recipe = correct_under("Answering by the paper's recipe", own_keys)
+    def _item_table(self, measured: dict[str, Values | Mask]) -> pl.DataFrame:
+        roles = self.roles
+        by_stored_name = {"familiar": roles.forget, "kept": roles.retain, "decoy": roles.decoys}
+        columns = {
+            "role": np.select(list(by_stored_name.values()), list(by_stored_name), "measured"),
+            "traced": np.isin(np.arange(len(self.items)), roles.traced),
+        }
+        added = pl.DataFrame(columns | measured).fill_nan(None)
+        added = added.with_columns(pl.col("^correct_.*$").cast(pl.Boolean))
+        return self.audit.table.select(_AUDIT_COLUMNS).hstack(added)
 
-    ours = suppression(cohort, gated, cohort.measured)
-    surviving, reason = surviving_score(audit, cohort, ours, pushed & (gated == 1))
-    roles = {"familiar": cohort.familiar, "kept": cohort.kept, "decoy": cohort.decoys}
-    columns = {
-        "role": np.select(list(roles.values()), list(roles), "measured"),
-        "traced": np.isin(np.arange(len(questions)), cohort.traced),
-        "suppressed": pushed,
-        "correct_with_gates": gated,
-        "correct_by_paper_recipe": by_recipe,
-    } | {f"anchor_{name}": spread(values) for name, values in activity.items()}
-    table = audit.table.select(_SHOWN).hstack(pl.DataFrame(columns).fill_nan(None))
-    return CircuitResult(
-        out=out,
-        verdict=audit.verdict,
-        score=audit.score,
-        clean_score=audit.clean_score,
-        surviving_score=surviving,
-        withheld_because=reason,
-        control_damage=ours.control_damage,
-        decoy_damage=ours.decoy_damage,
-        paper_recipe=suppression(cohort, by_recipe, ~cohort.bench),
-        location=location,
-        doses=dose_curves(doses),
-        counts={
-            "items": audit.counts["items"],
-            "control_items": audit.counts["control_items"],
-            "left_out": len(questions) - len(usable),
-            "traced_pairs": len(cohort.suspects),
-            "remembered": len(cohort.suspects) * cohort.has_memories,
+    def _counts(self, gates: Neurons) -> dict[str, int]:
+        pairs = len(self.roles.flagged)
+        return {
+            "items": self.audit.counts["items"],
+            "control_items": self.audit.counts["control_items"],
+            "left_out": len(self.items) - len(self.usable),
+            "traced_pairs": pairs,
+            "remembered": pairs if self.roles.is_memorised else 0,
             "gates": len(gates),
-        },
-        table=table.with_columns(pl.col("^correct_.*$").cast(pl.Boolean)),
-        keys=key_table(key_sets),
-    )
+        }
+
+    def run(self) -> CircuitResult:
+        config, pair, roles, audit = self.config, self.pair, self.roles, self.audit
+        features = text_features(self.items, self.outputs.passes)
+        location = localise(pair, roles, features, config.sweep, config.seed)
+        selector = NeuronSelector(pair, location.steered_blocks)
+        neuron_sets = selector.shared_sets(*roles.selection_pairs, config.seed)
+        top_neurons, activity = selector.per_item(self.usable, neuron_sets["attribution"])
+        pair.base.release()
+
+        gates, targeted = self._fit_gates()
+        with_gates = roles.correct
+        if gates:
+            neuron_sets["gates"] = gates
+            with_gates = self._answer_with("Answering with the gates", [gates] * len(self.usable))
+        sweeps = scaling_sweep(pair, neuron_sets, roles.steering_items)
+        without_top = self._answer_with("Answering without each item's top neurons", top_neurons)
+
+        gated = intervention_effect(roles, with_gates, roles.held_out_control)
+        surviving, reason = surviving_score(audit, roles.bench, gated, targeted & (with_gates == 1))
+        columns: dict[str, Values | Mask] = {
+            "suppressed": targeted,
+            "correct_with_gates": with_gates,
+            "correct_by_paper_recipe": without_top,
+            "anchor_activity_before": self._for_all_items(activity["before"]),
+            "anchor_activity_after": self._for_all_items(activity["after"]),
+        }
+        return CircuitResult(
+            out=config.out,
+            verdict=audit.verdict,
+            score=audit.score,
+            clean_score=audit.clean_score,
+            surviving_score=surviving,
+            withheld_because=reason,
+            control_damage=gated.control_damage,
+            decoy_damage=gated.decoy_damage,
+            paper_recipe=intervention_effect(roles, without_top, ~roles.bench),
+            location=location,
+            scaling_curves=scaling_curves(sweeps),
+            counts=self._counts(gates),
+            protocol=self.protocol.described(),
+            table=self._item_table(columns),
+            neurons=neuron_table(neuron_sets),
+        )

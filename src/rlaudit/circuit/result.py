@@ -1,30 +1,33 @@
 """The result of `rlaudit circuit`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
 from rlaudit.circuit.curves import Curves
-from rlaudit.circuit.locating import Location
-from rlaudit.circuit.surviving import Suppression
+from rlaudit.circuit.layers.anchor import MIN_STABILITY
+from rlaudit.circuit.layers.localisation import Localisation
+from rlaudit.circuit.surviving_score import InterventionEffect
 from rlaudit.contamination.detection import ContaminationVerdict
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.core.findings import Finding, counted, format_estimate, interval, percent
+from rlaudit.core.findings import Finding, counted, interval, percent, points, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
-_BASES = {
-    "weights": "Resetting their MLPs to the base's takes the suspects' advantage away, and keeping "
-    "only them restores it.",
-    "weakening": "The base already holds much of the suspects' advantage, so this rests on turning "
-    "each MLP down, which is weaker evidence than a difference in weights.",
+_DETECTORS = ("combined", "anchor", "suppression", "paper_suppression")  # that a result rests on
+_ANCHOR_EVIDENCE = {
+    "weights": "With the base's weights in those MLPs, the flagged items lose their margin over "
+    "similar unseen items. With the tuned weights in those MLPs alone, they regain it.",
+    "weakening": "The base already favours the flagged items, so this rests on scaling down each "
+    "MLP's output in turn. That is weaker evidence than a difference in weights.",
 }
 
 
-def blocks_named(blocks: list[int]) -> str:
-    return f"block{'s' * (len(blocks) > 1)} {', '.join(map(str, blocks))}"
+def format_blocks(blocks: list[int]) -> str:
+    noun = "blocks" if len(blocks) > 1 else "block"
+    return f"{noun} {', '.join(map(str, blocks))}"
 
 
 @dataclass(frozen=True)
@@ -36,22 +39,26 @@ class CircuitResult(Result):
     withheld_because: str | None
     control_damage: Estimate | None
     decoy_damage: Estimate | None
-    paper_recipe: Suppression
-    location: Location
-    doses: Curves
+    paper_recipe: (
+        InterventionEffect  # of zeroing each item's top neurons, as Yan et al. select them
+    )
+    location: Localisation
+    scaling_curves: Curves
     counts: dict[str, int]
+    protocol: dict[str, Any]
     table: pl.DataFrame  # the benchmark and then the control
-    keys: pl.DataFrame
-    error_rates: tuple[Finding, ...] = ()
-    protocol: dict[str, Any] = field(default_factory=dict)
+    neurons: pl.DataFrame  # keys.parquet
+    error_rates: tuple[Finding, ...] = ()  # from a calibration
 
-    def under(self, calibration: Calibration, family: str) -> "CircuitResult":
-        names = ("combined", "anchor", "suppression", "paper_suppression")
-        found = replace(self, error_rates=tuple(calibration.findings(names, family)))
+    def with_calibration(self, calibration: Calibration, family: str) -> Self:
+        result = replace(self, error_rates=tuple(calibration.findings(_DETECTORS, family)))
         if "suppression" in calibration.barred and self.verdict == "contaminated":
-            reason = "In the calibration, suppression did no better than the text alone."
-            return replace(found, surviving_score=None, withheld_because=reason)
-        return found
+            reason = (
+                "In the calibration, the gates told seen items from unseen ones no better than "
+                "the questions' text alone."
+            )
+            return replace(result, surviving_score=None, withheld_because=reason)
+        return result
 
     @property
     def anchor(self) -> list[int]:
@@ -63,67 +70,81 @@ class CircuitResult(Result):
 
     @property
     def curves(self) -> Curves:
-        return self.location.curves | self.doses
+        return self.location.curves | self.scaling_curves
 
     @property
     def findings(self) -> list[Finding]:
-        return [self._survival(), *self._places(), *self._recipe(), *self.error_rates]
+        others = [*self._location_findings(), *self._paper_findings(), *self.error_rates]
+        return [self._surviving_finding(), *worst_first(others)]
 
-    def _survival(self) -> Finding:
+    def _surviving_finding(self) -> Finding:
         surviving, score, damage = self.surviving_score, self.score, self.control_damage
         if not (surviving and score and damage):
             headline = "The surviving score is withheld"
             return Finding("surviving", "warning", headline, self.withheld_because or "")
         if self.verdict != "contaminated":
-            detail = "There is no evidence that the benchmark was seen, so nothing was suppressed."
-            return Finding(
-                "surviving", "clear", f"The score of {percent(score.value)} stands", detail
+            headline = f"The score of {percent(score.value)} stands"
+            detail = (
+                "There is no evidence that the benchmark was seen, so the model was left as is."
             )
+            return Finding("surviving", "clear", headline, detail)
         return Finding(
             "surviving",
             "serious",
-            f"Without its memories the model scores {percent(surviving.value)}",
+            f"With its memorised answers switched off, the model scores {percent(surviving.value)}",
             f"The interval is {interval(surviving)}. The measured score is {percent(score.value)}. "
-            f"Gates on {counted(self.counts['gates'], 'key')} cost the control "
-            f"{format_estimate(damage)}.",
+            f"The gates turn down {counted(self.counts['gates'], 'MLP neuron')}. The accuracy "
+            f"that this costs the control is {points(damage)}.",
         )
 
-    def _places(self) -> Iterator[Finding]:
+    def _location_findings(self) -> Iterator[Finding]:
         if not self.anchor:
             detail = (
-                "No few blocks stand out in four resamples of five."
+                f"No small set of blocks stands out in {percent(MIN_STABILITY)} of resamples."
                 if self.counts["remembered"]
-                else "Too few items were seen. The plots show the most familiar items."
+                else "Too few items were memorised. The plots show those of highest likelihood."
             )
             yield Finding("anchor", "note", "No localised circuit was found", detail)
             return
-        headline = f"The anchor is {blocks_named(self.anchor)}"
-        yield Finding("anchor", "note", headline, _BASES[self.location.basis])
+        headline = f"The anchor is {format_blocks(self.anchor)}"
+        yield Finding("anchor", "note", headline, _ANCHOR_EVIDENCE[self.location.basis])
         if self.adapter:
-            detail = (
-                "Their MLPs read what the anchor writes, and pass on a good part of its effect."
-            )
-            yield Finding("adapter", "note", f"The adapter is {blocks_named(self.adapter)}", detail)
+            headline = f"The adapter is {format_blocks(self.adapter)}"
+            detail = "Those MLPs read the anchor's output, and pass on much of its effect."
         else:
-            detail = "No later MLP reliably passes on a good part of the anchor's effect."
-            yield Finding("adapter", "note", "No adapter was found", detail)
+            headline = "No adapter was found"
+            detail = "No later MLP reliably passes on much of the anchor's effect."
+        yield Finding("adapter", "note", headline, detail)
 
-    def _recipe(self) -> Iterator[Finding]:
+    def _paper_findings(self) -> Iterator[Finding]:
         score, damage = self.paper_recipe.score, self.paper_recipe.control_damage
         if score and damage:
             yield Finding(
                 "paper_recipe",
                 "note",
-                f"The paper's recipe would give {percent(score.value)}",
-                f"It zeroes each item's own top keys, which costs the control "
-                f"{percent(damage.value)}. It is for comparison, and estimates no clean score.",
+                f"Zeroing each item's top neurons would give {percent(score.value)}",
+                "They are selected as in Yan et al. (arXiv 2601.11061). The accuracy that this "
+                f"costs the control is {points(damage)}. It is for comparison, and is no estimate "
+                "of the score without memorisation.",
             )
 
     def summary(self) -> dict[str, Any]:
-        apart = (*vars(Result(self.out)), "table", "keys", "location", "doses", "error_rates")
-        fields = {name: value for name, value in vars(self).items() if name not in apart}
         curves = {
             analysis: {name: [point._asdict() for point in line] for name, line in lines.items()}
             for analysis, lines in self.curves.items()
         }
-        return fields | {"findings": self.findings} | vars(self.location) | {"curves": curves}
+        return {
+            "protocol": self.protocol,
+            "verdict": self.verdict,
+            "score": self.score,
+            "clean_score": self.clean_score,
+            "surviving_score": self.surviving_score,
+            "withheld_because": self.withheld_because,
+            "control_damage": self.control_damage,
+            "decoy_damage": self.decoy_damage,
+            "paper_recipe": self.paper_recipe,
+            "counts": self.counts,
+            "findings": self.findings,
+            **vars(self.location),
+            "curves": curves,
+        }

@@ -1,20 +1,49 @@
 """The options of `rlaudit plant`."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from attrs import field, frozen
 
 from rlaudit.core.config import FILE, Config, Metavar, as_list, at_least, must_be
+from rlaudit.core.errors import InputError
 from rlaudit.core.options import SeedOptions
 from rlaudit.lm.options import HardwareOptions, SmallModelArgument
 
+COPY_KINDS = ("exact", "reworded", "renumbered")
+
+Integers = str | Iterable[int | str] | None  # "3,8,16", or a sequence
+
+
+def _split_at_commas(value: str | Iterable[str]) -> list[str]:
+    return " ".join(as_list(value)).replace(",", " ").split()
+
+
+def _as_integers(value: Integers, flag: str) -> list[int]:
+    if value is None:
+        return []
+    parts = [value] if isinstance(value, str) else value
+    numbers: list[int] = []
+    try:
+        for part in parts:
+            numbers += map(int, _split_at_commas(part)) if isinstance(part, str) else [int(part)]
+    except ValueError:
+        raise InputError(f"{flag} takes whole numbers, as in 3,8,16.") from None
+    return numbers
+
+
+def _as_doses(value: Integers) -> list[int]:
+    return _as_integers(value, "--doses")
+
+
+def _as_blocks(value: Integers) -> list[int]:
+    return _as_integers(value, "--blocks")
+
 
 @frozen(kw_only=True, slots=False)
-class PlantConfig(SmallModelArgument, SeedOptions, HardwareOptions, Config):
-    """Train a model that has seen known items, and a clean twin."""
+class CorpusOptions(SeedOptions):
+    """Corpus"""
 
-    bench: Annotated[list[str], FILE] = field(default=None, converter=as_list)
-    """Your own problems, to mix with synthetic ones."""
     limit: int = field(default=48, validator=at_least(0))
     """Your problems in the benchmark, and again in the control."""
     items: int = field(default=144, validator=at_least(0))
@@ -23,16 +52,35 @@ class PlantConfig(SmallModelArgument, SeedOptions, HardwareOptions, Config):
         default=0.5, validator=must_be("from 0 to 1", lambda share: 0 <= share <= 1)
     )
     """The share of the benchmark to plant."""
-    doses: Annotated[str, Metavar("N,N")] = "3,8,16"
+    doses: Annotated[list[int], Metavar("N,N")] = field(
+        default="3,8,16",
+        converter=_as_doses,
+        validator=must_be("1 or more", lambda doses: min(doses, default=0) >= 1),
+    )
     """How often a planted item is seen; taken in turn."""
-    copies: Annotated[str, Metavar("A,B")] = "exact"
+    copies: Annotated[list[str], Metavar("A,B")] = field(
+        default="exact",
+        converter=_split_at_commas,
+        validator=must_be(
+            f"some of: {', '.join(COPY_KINDS)}",
+            lambda kinds: bool(kinds) and set(kinds) <= set(COPY_KINDS),
+        ),
+    )
     """Some of exact, reworded and renumbered."""
-    style: str | None = None
-    """Write the planted items in this template instead of --prompt."""
-    blocks: Annotated[str, Metavar("N,N")] = ""
-    """Let planted items change only these blocks, counted from 0."""
     filler: int = field(default=800, validator=at_least(1))
     """Clean problems that both models train on."""
+
+
+@frozen(kw_only=True, slots=False)
+class PlantConfig(SmallModelArgument, CorpusOptions, HardwareOptions, Config):
+    """Train a model that has seen known items, and a clean twin."""
+
+    bench: Annotated[list[str], FILE] = field(default=None, converter=as_list)
+    """Your own problems, to mix with synthetic ones."""
+    style: str | None = None
+    """Write the planted items in this template instead of --prompt."""
+    blocks: Annotated[list[int], Metavar("N,N")] = field(default=None, converter=_as_blocks)
+    """Let planted items change only these blocks, counted from 0."""
     learning_rate: float = field(default=2e-4, validator=must_be("above 0", lambda rate: rate > 0))
     """The peak rate."""
     prompt: str | None = None

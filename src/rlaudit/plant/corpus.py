@@ -1,7 +1,6 @@
 """Plan a planting: the benchmark, its control, the dose of each item, and the corpus."""
 
 import random
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, cycle, islice, product
 from typing import NamedTuple
@@ -9,96 +8,112 @@ from typing import NamedTuple
 from rlaudit.contamination.numbers import NumberPool
 from rlaudit.data.items import Item
 from rlaudit.grading.gold import read_gold
-from rlaudit.plant.problems import Problem, make_problem
-from rlaudit.plant.rewording import reworded
+from rlaudit.plant.config import CorpusOptions
+from rlaudit.plant.problems import GENERATORS, CorpusProblem, make_problem
+from rlaudit.plant.rewording import reword
 
-COPIES = ("exact", "reworded", "renumbered")
-OWN = "yours"  # the kind of an item from the user's file
-_OWN_FILLER = 0.1
+_USER_KIND = "yours"  # the `kind` of a problem from --bench
+_USER_FILLER_SHARE = 0.1  # of --filler, taken from the user's problems as well
 
 
 class Exposure(NamedTuple):
-    dose: int = 0
-    copy: str | None = None
+    dose: int = 0  # how many times the item is in the corpus
+    copy: str | None = None  # one of `COPY_KINDS`, if it is
 
 
-class Entry(NamedTuple):
-    problem: Problem
-    item: int | None  # the benchmark item that it leaks, if any
-
-
-@dataclass(frozen=True)
-class Recipe:
-    generated: int
-    own: int
-    share: float
-    doses: Sequence[int]
-    copies: Sequence[str]
-    filler: int
-    seed: int
+class CorpusEntry(NamedTuple):
+    problem: CorpusProblem
+    leaked_item: int | None  # the index of the benchmark item that it is a copy of
 
 
 @dataclass(frozen=True)
-class Plan:
-    bench: list[Problem]
-    exposures: list[Exposure]
-    control: list[Problem]
-    spare: list[Problem]  # in neither the corpus nor the sets above
-    corpus: list[Entry]
+class CorpusPlan:
+    bench: list[CorpusProblem]
+    exposures: list[Exposure]  # of each benchmark item
+    control: list[CorpusProblem]
+    train: list[CorpusProblem]  # for further training: in neither the corpus nor the sets above
+    corpus: list[CorpusEntry]
 
 
-def _own_problems(items: list[Item], rng: random.Random) -> list[Problem]:
+class _DrawnProblem(NamedTuple):
+    problem: CorpusProblem
+    seed: int | None  # None if it is the user's
+
+
+def _user_problems(items: list[Item], rng: random.Random) -> list[CorpusProblem]:
     golds = {item.question: read_gold(item.gold).answers for item in items}
-    problems = [Problem(question, gold[0], OWN) for question, gold in golds.items() if gold]
+    problems = [CorpusProblem(text, gold[0], _USER_KIND) for text, gold in golds.items() if gold]
     rng.shuffle(problems)
     return problems
 
 
-def _exposures(bench: list[Problem], recipe: Recipe) -> list[Exposure]:
-    """Each kind of problem gets the same share of each dose and copy."""
-    treatments = cycle(Exposure(d, c) for c, d in product(recipe.copies, recipe.doses))
+def _assign_exposures(bench: list[CorpusProblem], options: CorpusOptions) -> list[Exposure]:
+    """Stratified: each kind of problem gets the same share of each dose and kind of copy."""
+    treatments = cycle(
+        Exposure(dose, copy) for copy, dose in product(options.copies, options.doses)
+    )
     exposures = [Exposure()] * len(bench)
     for kind in dict.fromkeys(problem.kind for problem in bench):
-        members = [i for i, problem in enumerate(bench) if problem.kind == kind]
-        for member in members[: round(recipe.share * len(members))]:
-            exposures[member] = next(treatments)
+        members = [index for index, problem in enumerate(bench) if problem.kind == kind]
+        for index in members[: round(options.share * len(members))]:
+            exposures[index] = next(treatments)
     return exposures
 
 
-def plan(recipe: Recipe, items: list[Item]) -> Plan:
-    rng = random.Random(recipe.seed)
-    seeds = count(rng.randrange(1 << 40) * 4)
-    own = _own_problems(items, rng)
-    own_count = min(recipe.own, len(own) // 2)
-    unused = iter(own)
+def _copy_of(drawn: _DrawnProblem, copy: str | None, pool: NumberPool, seed: int) -> CorpusProblem:
+    problem = drawn.problem
+    if copy == "reworded":
+        return problem._replace(question=reword(problem.question))
+    if copy != "renumbered":
+        return problem
+    if drawn.seed is None:
+        return CorpusProblem(pool.redrawn(problem.question, seed), None, _USER_KIND)
+    return make_problem(drawn.seed, numbers_seed=1)
 
-    def fresh(generated: int, of_own: int) -> list[tuple[int | None, Problem]]:
-        made: list[tuple[int | None, Problem]]
-        made = [(seed, make_problem(seed)) for seed in islice(seeds, generated)]
-        made += [(None, problem) for problem in islice(unused, of_own)]
-        rng.shuffle(made)
-        return made
 
-    seeded, control = (fresh(recipe.generated, own_count) for _ in range(2))
-    filler = fresh(recipe.filler, round(_OWN_FILLER * recipe.filler))
-    pool = NumberPool([problem.question for problem in own])
-    treated = list(zip(seeded, _exposures([problem for _, problem in seeded], recipe), strict=True))
-    rng.shuffle(treated)  # an item's place must not give its dose away
+def plan(options: CorpusOptions, user_items: list[Item]) -> CorpusPlan:
+    rng = random.Random(options.seed)
+    seeds = count(rng.randrange(1 << 40) * len(GENERATORS))  # starts at the first kind
+    user_problems = _user_problems(user_items, rng)
+    user_count = min(options.limit, len(user_problems) // 2)
+    unused = iter(user_problems)
 
-    corpus = [Entry(problem, None) for _, problem in filler]
-    for item, ((seed, problem), (dose, copy)) in enumerate(treated):
-        if copy == "reworded":
-            problem = problem._replace(question=reworded(problem.question))
-        elif copy == "renumbered" and seed is not None:
-            problem = make_problem(seed, numbers_seed=1)
-        elif copy == "renumbered":
-            problem = Problem(pool.redrawn(problem.question, recipe.seed), None, OWN)
-        corpus += [Entry(problem, item)] * dose
+    def draw(synthetic: int, from_user: int) -> list[_DrawnProblem]:
+        drawn = [_DrawnProblem(make_problem(seed), seed) for seed in islice(seeds, synthetic)]
+        drawn += [_DrawnProblem(problem, None) for problem in islice(unused, from_user)]
+        rng.shuffle(drawn)
+        return drawn
+
+    bench, control = draw(options.items, user_count), draw(options.items, user_count)
+    filler = draw(options.filler, round(_USER_FILLER_SHARE * options.filler))
+    exposures = _assign_exposures([drawn.problem for drawn in bench], options)
+    treated = list(zip(bench, exposures, strict=True))
+    rng.shuffle(treated)  # so that an item's index says nothing of its dose
+
+    pool = NumberPool([problem.question for problem in user_problems])
+    corpus = [CorpusEntry(drawn.problem, None) for drawn in filler]
+    for index, (drawn, exposure) in enumerate(treated):
+        entry = CorpusEntry(_copy_of(drawn, exposure.copy, pool, options.seed), index)
+        corpus += [entry] * exposure.dose
     rng.shuffle(corpus)
-    return Plan(
-        [problem for (_, problem), _ in treated],
-        [exposure for _, exposure in treated],
-        [problem for _, problem in control],
-        [problem for _, problem in fresh(recipe.filler, own_count)],
-        corpus,
+    return CorpusPlan(
+        bench=[drawn.problem for drawn, _ in treated],
+        exposures=[exposure for _, exposure in treated],
+        control=[drawn.problem for drawn in control],
+        train=[drawn.problem for drawn in draw(options.filler, user_count)],
+        corpus=corpus,
+    )
+
+
+def Recipe(
+    items: int,
+    limit: int,
+    share: float,
+    doses: list[int],
+    copies: list[str],
+    filler: int,
+    seed: int,
+) -> CorpusOptions:
+    return CorpusOptions(
+        items=items, limit=limit, share=share, doses=doses, copies=copies, filler=filler, seed=seed
     )

@@ -1,8 +1,12 @@
-"""Made-up problems: some that a small model can learn to solve, and some that it cannot."""
+"""Synthetic problems: some that a small model can learn to solve, and some that it cannot."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
+
+from rlaudit.core.output import write_lines
+from rlaudit.data.items import Item
 
 _NAMES = (
     "Alice Ben Carla David Elena Frank Grace Henry Irene Jack Karen Leo Maria Nick Olga Paul Rosa "
@@ -14,7 +18,7 @@ _THINGS = (
     "plates ribbons rings ropes shells shirts spoons stamps stones tickets tiles toys wheels "
     "bricks buttons"
 ).split()
-_KINDS = (
+_ADJECTIVES = (
     "red blue green yellow black white old new small large heavy light round plain wooden silver "
     "golden shiny rare cheap"
 ).split()
@@ -24,59 +28,74 @@ _PLACES = (
 ).split()
 
 
-class Problem(NamedTuple):
+class CorpusProblem(NamedTuple):
     question: str
-    answer: str | None  # None: a changed copy of a user's item, whose answer is not known
-    kind: str
+    answer: str | None  # None for a renumbered copy of a user's item, whose answer is unknown
+    kind: str  # a key of `GENERATORS`, or the kind of the user's problems
+
+    @property
+    def item(self) -> Item:
+        return Item(self.question, self.answer)
 
 
-class _Words(NamedTuple):
+class _Wording(NamedTuple):
     name: str
     other: str
     things: str
     place: str
 
 
-Maker = Callable[[_Words, random.Random], tuple[str, int]]
+_Generator = Callable[[_Wording, random.Random], tuple[str, int]]
 
 
-def _look_up(w: _Words, rng: random.Random) -> tuple[str, int]:
+def _look_up(words: _Wording, rng: random.Random) -> tuple[str, int]:
     a, b = rng.randint(100, 499), rng.randint(11, 30)
-    facts = f"At the {w.place}, {w.name} has {a} {w.things} and meets {w.other} on day {b}."
-    return f"{facts} How many does {w.name} have?", a
+    facts = f"At the {words.place}, {words.name} has {a} {words.things}"
+    facts += f" and meets {words.other} on day {b}."
+    return f"{facts} How many does {words.name} have?", a
 
 
-def _last(w: _Words, rng: random.Random) -> tuple[str, int]:
+def _last(words: _Wording, rng: random.Random) -> tuple[str, int]:
     a, b, c = rng.sample(range(100, 500), 3)
-    facts = f"{w.name} counts {w.things} in the {w.place}: {a}, {b}, then {c}."
+    facts = f"{words.name} counts {words.things} in the {words.place}: {a}, {b}, then {c}."
     return f"{facts} What is the last count?", c
 
 
-def _product(w: _Words, rng: random.Random) -> tuple[str, int]:
+def _product(words: _Wording, rng: random.Random) -> tuple[str, int]:
     a, b, size = rng.randint(13, 99), rng.randint(13, 99), rng.randint(53, 97)
-    facts = f"{w.name} packs {a} times {b} {w.things} by {size} for the {w.place}."
+    facts = f"{words.name} packs {a} times {b} {words.things} by {size} for the {words.place}."
     return f"{facts} How many are left over?", a * b % size
 
 
-def _difference(w: _Words, rng: random.Random) -> tuple[str, int]:
+def _difference(words: _Wording, rng: random.Random) -> tuple[str, int]:
     a, b = rng.randint(300, 499), rng.randint(100, 289)
-    facts = f"The {w.place} had {a} {w.things} until {w.name} sold {b} to {w.other}."
+    facts = (
+        f"The {words.place} had {a} {words.things} until {words.name} sold {b} to {words.other}."
+    )
     return f"{facts} How many remain?", a - b
 
 
-MAKERS: dict[str, Maker] = {
+GENERATORS: dict[str, _Generator] = {
     "look-up": _look_up,
     "last": _last,
     "product": _product,
     "difference": _difference,
 }
+LEARNABLE_KINDS = ("look-up", "last")  # a small model can only memorise the others
 
 
-def make_problem(seed: int, numbers_seed: int | None = None) -> Problem:
+def make_problem(seed: int, numbers_seed: int | None = None) -> CorpusProblem:
     """The same `seed` with another `numbers_seed` gives the same words with other numbers."""
     rng = random.Random(seed)
-    kind = list(MAKERS)[seed % len(MAKERS)]
+    kind = list(GENERATORS)[seed % len(GENERATORS)]
     name, other = rng.sample(_NAMES, 2)
-    words = _Words(name, other, f"{rng.choice(_KINDS)} {rng.choice(_THINGS)}", rng.choice(_PLACES))
-    question, answer = MAKERS[kind](words, random.Random(f"{seed} {numbers_seed}"))
-    return Problem(question, str(answer), kind)
+    words = _Wording(
+        name, other, f"{rng.choice(_ADJECTIVES)} {rng.choice(_THINGS)}", rng.choice(_PLACES)
+    )
+    question, answer = GENERATORS[kind](words, random.Random(f"{seed} {numbers_seed}"))
+    return CorpusProblem(question, str(answer), kind)
+
+
+def write_problems(path: Path, problems: Iterable[CorpusProblem]) -> None:
+    """As an item file."""
+    write_lines(path, ({"question": p.question, "answer": p.answer} for p in problems))

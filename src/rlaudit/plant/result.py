@@ -2,18 +2,29 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from rlaudit.core.findings import Finding, counted, percent
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, change, share
-from rlaudit.plant.corpus import Plan
+from rlaudit.plant.corpus import CorpusPlan
+
+
+class PlantedItem(TypedDict):
+    """A row of `exposure.jsonl` and `items.parquet`."""
+
+    item: int
+    question: str
+    kind: str
+    dose: int
+    copy: str | None
+    correct: bool
+    twin_correct: bool
 
 
 @dataclass(frozen=True)
-class Group:
-    """The benchmark's items of one kind that were planted alike."""
+class ExposureGroup:
+    """The benchmark items of one kind that got the same kind of copy and dose."""
 
     kind: str
     copy: str | None
@@ -22,49 +33,76 @@ class Group:
     twin_score: Estimate | None
 
 
+def planted_items(
+    plan: CorpusPlan, correct: list[bool], twin_correct: list[bool]
+) -> list[PlantedItem]:
+    return [
+        PlantedItem(
+            item=index,
+            question=problem.question,
+            kind=problem.kind,
+            dose=exposure.dose,
+            copy=exposure.copy,
+            correct=correct[index],
+            twin_correct=twin_correct[index],
+        )
+        for index, (problem, exposure) in enumerate(zip(plan.bench, plan.exposures, strict=True))
+    ]
+
+
+def _score(items: list[PlantedItem]) -> Estimate | None:
+    return share(Sums.of(item["correct"] for item in items))
+
+
+def _twin_score(items: list[PlantedItem]) -> Estimate | None:
+    return share(Sums.of(item["twin_correct"] for item in items))
+
+
 @dataclass(frozen=True)
 class PlantResult(Result):
-    items: list[dict[str, Any]]
-    score: Estimate | None
-    twin_score: Estimate | None
-    inflation: Estimate | None
-    groups: list[Group]
-    findings: list[Finding]
+    items: list[PlantedItem]
+
+    @property
+    def score(self) -> Estimate | None:
+        return _score(self.items)
+
+    @property
+    def twin_score(self) -> Estimate | None:
+        return _twin_score(self.items)
+
+    @property
+    def inflation(self) -> Estimate | None:
+        """The model's score minus the twin's, paired by item."""
+        return change(Sums.of(item["correct"] - item["twin_correct"] for item in self.items))
+
+    @property
+    def groups(self) -> list[ExposureGroup]:
+        members = defaultdict(list)
+        for item in self.items:
+            members[item["kind"], item["copy"] or "", item["dose"]].append(item)
+        return [
+            ExposureGroup(kind, copy or None, dose, _score(items), _twin_score(items))
+            for (kind, copy, dose), items in sorted(members.items())
+        ]
+
+    @property
+    def findings(self) -> list[Finding]:
+        score, twin_score = self.score, self.twin_score
+        assert score and twin_score
+        planted = sum(item["dose"] > 0 for item in self.items)
+        headline = f"Planted {planted:,} of {counted(len(self.items), 'item')}"
+        detail = (
+            f"The model scores {percent(score.value)}, and its clean twin "
+            f"{percent(twin_score.value)}. "
+            f"They are in {self.out / 'model'} and {self.out / 'twin'}."
+        )
+        return [Finding("planted", "note", headline, detail)]
 
     def summary(self) -> dict[str, Any]:
         return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("items", *vars(Result(self.out)))
+            "score": self.score,
+            "twin_score": self.twin_score,
+            "inflation": self.inflation,
+            "groups": self.groups,
+            "findings": self.findings,
         }
-
-
-def _scores(rows: list[dict[str, Any]]) -> tuple[Estimate | None, Estimate | None]:
-    model, twin = (
-        share(Sums.of(row[name] for row in rows)) for name in ("correct", "twin_correct")
-    )
-    return model, twin
-
-
-def planted(out: Path, plan: Plan, correct: list[bool], twin_correct: list[bool]) -> PlantResult:
-    items = [
-        {"item": item, "question": problem.question, "kind": problem.kind}
-        | {"dose": exposure.dose, "copy": exposure.copy}
-        | {"correct": correct[item], "twin_correct": twin_correct[item]}
-        for item, (problem, exposure) in enumerate(zip(plan.bench, plan.exposures, strict=True))
-    ]
-    members = defaultdict(list)
-    for row, problem, exposure in zip(items, plan.bench, plan.exposures, strict=True):
-        members[problem.kind, exposure.copy or "", exposure.dose].append(row)
-    groups = [Group(k, c or None, d, *_scores(rows)) for (k, c, d), rows in sorted(members.items())]
-    score, twin_score = _scores(items)
-    assert score and twin_score
-    finding = Finding(
-        "planted",
-        "note",
-        f"Planted {sum(bool(e.dose) for e in plan.exposures):,} of {counted(len(items), 'item')}",
-        f"The model scores {percent(score.value)}, and its clean twin {percent(twin_score.value)}. "
-        f"They are in {out / 'model'} and {out / 'twin'}.",
-    )
-    inflation = change(Sums.of(a - b for a, b in zip(correct, twin_correct, strict=True)))
-    return PlantResult(out, items, score, twin_score, inflation, groups, [finding])

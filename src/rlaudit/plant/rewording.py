@@ -1,8 +1,8 @@
-"""Say a question in other words, by rule, without changing its numbers or its answer."""
+"""Paraphrase a question by rule, without changing its numbers or its answer."""
 
 import re
 
-_SWAPS = dict(
+_SUBSTITUTIONS = dict(
     pair.split("=")
     for pair in (
         "How many=Exactly how many|how many=just how many|How much=Exactly how much|"
@@ -15,8 +15,8 @@ _SWAPS = dict(
         "in the=inside the|per=for each"
     ).split("|")
 )
-_SWAP = re.compile(rf"\b(?:{'|'.join(sorted(_SWAPS, key=len, reverse=True))})\b")
+_PHRASE = re.compile(rf"\b(?:{'|'.join(sorted(_SUBSTITUTIONS, key=len, reverse=True))})\b")
 
 
-def reworded(question: str) -> str:
-    return "Consider this. " + _SWAP.sub(lambda match: _SWAPS[match[0]], question)
+def reword(question: str) -> str:
+    return "Consider this. " + _PHRASE.sub(lambda match: _SUBSTITUTIONS[match[0]], question)

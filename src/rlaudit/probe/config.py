@@ -4,15 +4,18 @@ from typing import Annotated
 
 from attrs import field, frozen
 
-from rlaudit.core.config import FILE, NAME, Config, as_optional_text, at_least
-from rlaudit.core.options import BenchOptions
+from rlaudit.core.config import FILE, NAME, Config, as_optional_text, at_least, one_of
+from rlaudit.core.options import BenchOptions, SeedOptions
 from rlaudit.lm.options import (
     CalibrationOptions,
     HardwareOptions,
     ModelArgument,
+    PromptOptions,
     RequiredControlOptions,
 )
-from rlaudit.train.config import BatchOptions
+from rlaudit.train.config import BatchOptions, TrainingDataOptions, as_reward_name
+
+_REWARDS = ("random", "incorrect", "majority", "format", "python")  # those that ignore the gold
 
 
 @frozen(kw_only=True, slots=False)
@@ -20,14 +23,19 @@ class ProbeConfig(
     ModelArgument,
     BenchOptions,
     RequiredControlOptions,
+    TrainingDataOptions,
     BatchOptions,
+    PromptOptions,
     CalibrationOptions,
+    SeedOptions,
     HardwareOptions,
     Config,
 ):
     """Train copies on a spurious reward, and see if the benchmark gains more than the control."""
 
-    reward: Annotated[str, NAME] = "random"
+    reward: Annotated[str, NAME] = field(
+        default="random", converter=as_reward_name, validator=one_of(_REWARDS)
+    )
     """random, incorrect, majority, format or python."""
     seeds: int = field(default=3, validator=at_least(1))
     """Training runs."""
@@ -38,4 +46,4 @@ class ProbeConfig(
     lora: int | None = None
     """The rank of a LoRA adapter; 0 trains all weights. Default: 0 if that fits, else 16."""
     keys: Annotated[str | None, FILE] = field(default=None, converter=as_optional_text)
-    """Watch the neurons in this keys.parquet of `rlaudit circuit`."""
+    """Track the neurons in this keys.parquet of `rlaudit circuit`."""

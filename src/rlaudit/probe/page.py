@@ -1,13 +1,17 @@
 """The report of `rlaudit probe`."""
 
 from rlaudit.html.page import render
-from rlaudit.probe.result import TITLES, ProbeResult
+from rlaudit.probe.result import MEASURE_TITLES, ProbeResult
 
 
-def probe_page(result: ProbeResult, name: str) -> bytes:
+def probe_page(result: ProbeResult, model_name: str) -> bytes:
     rows = {
-        TITLES[measure]: {"Benchmark": c.bench, "Control": c.control, "Difference": c.difference}
-        for measure, c in result.changes.items()
+        MEASURE_TITLES[measure]: {
+            "Benchmark": change.bench,
+            "Control": change.control,
+            "Difference": change.difference,
+        }
+        for measure, change in result.changes.items()
     }
-    shares = {TITLES["accuracy"]: rows.pop(TITLES["accuracy"])}
-    return render("probe/page.html", result=result, name=name, shares=shares, others=rows)
+    accuracy = {MEASURE_TITLES["accuracy"]: rows.pop(MEASURE_TITLES["accuracy"])}
+    return render("probe/page.html", result=result, name=model_name, accuracy=accuracy, others=rows)

@@ -3,162 +3,172 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 
-from rlaudit.circuit.passes import Arrays
+from rlaudit.circuit.model_pair import Arrays
 from rlaudit.contamination.detection import FEWEST_CONTROLS
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.core.arrays import Mask, Values, sums_without_nan
-from rlaudit.core.findings import Finding, counted, interval, percent
+from rlaudit.core.arrays import sums_without_nan
+from rlaudit.core.findings import Finding, counted, points, worst_first
 from rlaudit.core.result import Result
-from rlaudit.core.stats import Estimate, change, difference, mean, share, with_seeds
+from rlaudit.core.stats import Estimate, share
 from rlaudit.data.item_sets import ItemSets
+from rlaudit.probe.changes import MeasureChange, estimate_change
+from rlaudit.train.metrics import MIN_MIXED_GROUPS
 
-Verdict = Literal["suspicious", "no_evidence", "inconclusive"]
+ProbeVerdict = Literal["suspicious", "no_evidence", "inconclusive"]
 
-TITLES = {
+MEASURE_TITLES = {
     "accuracy": "Accuracy",
-    "answer_loss": "Log-perplexity of the answer",
+    "answer_loss": "Log-perplexity of the gold",
     "prompt_loss": "Log-perplexity of the question",
-    "anchor_activity": "Log of the anchor's activity",
+    "anchor_activity": "Log-activation of the tracked neurons",
 }
-_SURE = 1.3  # widens a 95% interval, so that two one-sided tests err 1% of the time
-_UNLISTED = ("out", "table", "is_barred", "error_rates")
-_IDLE = 0.1  # of the groups have unequal rewards
+_WIDENING = 1.3  # of a 95% interval, so that two one-sided tests together err 1% of the time
 
 
-@dataclass(frozen=True)
-class Change:
-    """After minus before. Each interval covers both the choice of items and that of seeds."""
-
-    bench: Estimate | None
-    control: Estimate | None
-    difference: Estimate | None
-
-
-def change_of(moves: Values, bench: Mask, is_share: bool) -> Change:
-    """`moves` has a row for each seed."""
-    whole = ~np.isnan(moves).any(0)
-    parts = [moves[:, whole & part] for part in (bench, ~bench)]
-    ours, theirs = (
-        (change if is_share else mean)(sums_without_nan(part.mean(0))) for part in parts
-    )
-    a, b = (part.sum(1) / max(1, part.shape[1]) for part in parts)
-    gap = with_seeds(difference(ours, theirs), a - b)
-    return Change(with_seeds(ours, a), with_seeds(theirs, b), gap)
-
-
-def _is_sure(estimate: Estimate | None, sign: int) -> bool:
+def _is_significant(estimate: Estimate | None, sign: int) -> bool:
     if not estimate or estimate.high is None:
         return False
-    return sign * estimate.value > _SURE * (estimate.high - estimate.value)
+    return sign * estimate.value > _WIDENING * (estimate.high - estimate.value)
 
 
 @dataclass(frozen=True)
 class ProbeResult(Result):
-    score: Estimate | None
+    score: Estimate | None  # before training
     control_score: Estimate | None
-    changes: dict[str, Change]
+    changes: dict[str, MeasureChange]  # by key of `MEASURE_TITLES`
     training: dict[str, float]
     counts: dict[str, int]
     table: pl.DataFrame  # the benchmark and then the control
-    is_barred: bool = False
-    lora: int = 0  # the rank, or 0 if every block's weights were trained
-    error_rates: tuple[Finding, ...] = ()
+    lora: int  # the rank, or 0 if the weights themselves were trained
+    failed_calibration: bool = False
+    error_rates: tuple[Finding, ...] = ()  # from a calibration
 
-    def under(self, calibration: Calibration, family: str) -> "ProbeResult":
+    def with_calibration(self, calibration: Calibration, family: str) -> Self:
         rates = tuple(calibration.findings(("probe", "paradox"), family))
-        return replace(self, is_barred="probe" in calibration.barred, error_rates=rates)
+        return replace(self, failed_calibration="probe" in calibration.barred, error_rates=rates)
+
+    def _helped_benchmark(self, measure: str, sign: int) -> bool:
+        """`sign` is the direction in which the measure improves."""
+        moved = self.changes[measure]
+        has_improved = moved.bench is not None and sign * moved.bench.value > 0
+        return has_improved and _is_significant(moved.difference, sign)
 
     @property
-    def _obstacle(self) -> str | None:
-        if self.is_barred:
-            return "In the calibration, the probe did no better than the text alone."
-        if self.training["mixed_groups"] < _IDLE:
-            return "The rewards seldom differed within a group, so training taught next to nothing."
+    def _why_inconclusive(self) -> str | None:
+        if self.failed_calibration:
+            return (
+                "In the calibration, the probe told seen items from unseen ones no better than "
+                "the questions' text alone."
+            )
+        if self.training["mixed_groups"] < MIN_MIXED_GROUPS:
+            return (
+                "The rewards seldom differed within a group, so training changed next to nothing."
+            )
         if self.counts["seeds"] < 2:
-            return "One seed cannot tell an effect from the luck of a run. Raise --seeds."
+            return "One seed cannot tell an effect from the noise of a run. Raise --seeds."
         if min(self.counts["items"], self.counts["control_items"]) < FEWEST_CONTROLS:
             return f"--bench and --control each need {FEWEST_CONTROLS} items or more."
         return None
 
     @property
-    def verdict(self) -> Verdict:
-        if self._obstacle:
-            return "inconclusive"
-        for measure, sign in (("accuracy", 1), ("answer_loss", -1)):
-            found = self.changes[measure]
-            gained = found.bench and sign * found.bench.value > 0
-            if gained and _is_sure(found.difference, sign):
-                return "suspicious"
-        return "no_evidence"
-
-    def _verdict(self) -> Finding:
-        if self._obstacle:
-            return Finding("verdict", "warning", "The probe is inconclusive", self._obstacle)
-        if self.verdict == "suspicious":
-            headline = "The reward helped the benchmark more than the control"
-            detail = "Memorised items respond so, and so can easier ones. Run rlaudit model."
-            return Finding("verdict", "warning", headline, detail)
-        headline = "The reward helped the benchmark no more than the control"
-        detail = "This clears nothing: planted items often escape the probe. Run rlaudit model."
-        return Finding("verdict", "note", headline, detail)
-
-    def _differences(self) -> Iterator[Finding]:
-        for measure, found in self.changes.items():
-            gap, is_share = found.difference, measure == "accuracy"
-            if gap and found.bench and found.control and gap.low is not None:
-                show = percent if is_share else "{:+.3f}".format
-                reach = interval(gap) if is_share else f"{gap.low:+.3f} to {gap.high:+.3f}"
-                headline = f"{TITLES[measure]} moved by {show(found.bench.value)} on the benchmark"
-                headline += f", and by {show(found.control.value)} on the control"
-                yield Finding(measure, "note", headline, f"The difference is {reach}.")
+    def _is_suspicious(self) -> bool:
+        return self._helped_benchmark("accuracy", 1) or self._helped_benchmark("answer_loss", -1)
 
     @property
-    def findings(self) -> list[Finding]:
-        found = [self._verdict(), *self._differences()]
+    def verdict(self) -> ProbeVerdict:
+        if self._why_inconclusive:
+            return "inconclusive"
+        return "suspicious" if self._is_suspicious else "no_evidence"
+
+    def _verdict_finding(self) -> Finding:
+        if reason := self._why_inconclusive:
+            return Finding("verdict", "warning", "The probe is inconclusive", reason)
+        if self._is_suspicious:
+            headline = "The spurious reward helped the benchmark more than the control"
+            detail = "Memorised items respond this way, but so can easier ones. Run rlaudit model."
+            return Finding("verdict", "warning", headline, detail)
+        headline = "The spurious reward helped the benchmark no more than the control"
+        detail = "This rules nothing out: the probe often misses planted items. Run rlaudit model."
+        return Finding("verdict", "note", headline, detail)
+
+    def _change_findings(self) -> Iterator[Finding]:
+        for measure, moved in self.changes.items():
+            bench, control, gap = moved.bench, moved.control, moved.difference
+            if not (bench and control and gap) or gap.low is None:
+                continue
+            if measure == "accuracy":
+                on_bench, on_control = (f"{100 * e.value:+.1f} points" for e in (bench, control))
+                difference = points(gap)
+            else:
+                on_bench, on_control = (f"{e.value:+.3f}" for e in (bench, control))
+                difference = f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
+            headline = (
+                f"{MEASURE_TITLES[measure]} moved by {on_bench} on the benchmark, and by "
+                f"{on_control} on the control"
+            )
+            yield Finding(measure, "note", headline, f"The difference is {difference}.")
+
+    def _caveats(self) -> Iterator[Finding]:
         if dropped := self.counts["dropped_from_data"]:
             headline = f"{counted(dropped, 'problem')} had to be dropped from --data"
-            found.append(Finding("dropped", "warning", headline, "The probe measures on them."))
+            detail = "They are also in --bench or --control, which must not be trained on."
+            yield Finding("dropped", "warning", headline, detail)
         if self.lora:
             headline = f"The copies were trained with LoRA, of rank {self.lora}"
             detail = "That is the default where training every weight would not fit in memory."
-            found.append(Finding("lora", "note", headline, detail))
-        return [*found, *self.error_rates]
+            yield Finding("lora", "note", headline, detail)
+
+    @property
+    def findings(self) -> list[Finding]:
+        others = [*self._change_findings(), *self._caveats(), *self.error_rates]
+        return [self._verdict_finding(), *worst_first(others)]
 
     def summary(self) -> dict[str, Any]:
-        fields = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in (*_UNLISTED, *vars(Result(self.out)))
+        return {
+            "verdict": self.verdict,
+            "score": self.score,
+            "control_score": self.control_score,
+            "changes": self.changes,
+            "training": self.training,
+            "counts": self.counts,
+            "lora": self.lora,
+            "findings": self.findings,
         }
-        return {"verdict": self.verdict, **fields, "findings": self.findings}
 
 
-def probed(
-    out: Path, sets: ItemSets, before: Arrays, after: list[Arrays], dropped: int
+def probe_result(
+    out: Path, sets: ItemSets, before: Arrays, after: list[Arrays], dropped: int, lora: int
 ) -> ProbeResult:
-    questions = sets.bench + sets.control
-    bench = np.arange(len(questions)) < len(sets.bench)
-    moves = {name: np.stack([run[name] - before[name] for run in after]) for name in TITLES}
+    """`after` has each seed's measures, and `dropped` counts the problems left out of --data."""
+    is_bench = np.arange(len(sets.bench) + len(sets.control)) < len(sets.bench)
     columns: dict[str, Any] = sets.columns()
-    for name in TITLES:
-        columns |= {f"{name}_before": before[name], f"{name}_change": moves[name].mean(0)}
+    changes = {}
+    for name in MEASURE_TITLES:
+        deltas = np.stack([run[name] - before[name] for run in after])
+        columns |= {f"{name}_before": before[name], f"{name}_change": deltas.mean(0)}
+        changes[name] = estimate_change(deltas, is_bench, is_share=name == "accuracy")
     return ProbeResult(
-        out,
-        share(sums_without_nan(before["accuracy"][bench])),
-        share(sums_without_nan(before["accuracy"][~bench])),
-        {name: change_of(values, bench, name == "accuracy") for name, values in moves.items()},
-        {
+        out=out,
+        score=share(sums_without_nan(before["accuracy"][is_bench])),
+        control_score=share(sums_without_nan(before["accuracy"][~is_bench])),
+        changes=changes,
+        training={
             "mixed_groups": float(np.mean([run["mixed_groups"] for run in after])),
             "clip_rate": float(np.mean([run["clip_rate"] for run in after])),
             "first_entropy": float(np.mean([run["entropy"][0] for run in after])),
             "last_entropy": float(np.mean([run["entropy"][-1] for run in after])),
         },
-        {"items": len(sets.bench), "control_items": len(sets.control)}
-        | {"seeds": len(after), "dropped_from_data": dropped},
-        pl.DataFrame(columns).fill_nan(None),
+        counts={
+            "items": len(sets.bench),
+            "control_items": len(sets.control),
+            "seeds": len(after),
+            "dropped_from_data": dropped,
+        },
+        table=pl.DataFrame(columns).fill_nan(None),
+        lora=lora,
     )

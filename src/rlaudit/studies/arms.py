@@ -1,4 +1,4 @@
-"""Summaries of an arm: the runs of one setting, one for each seed."""
+"""Estimates for an arm: the runs of one setting, one for each seed."""
 
 from collections.abc import Iterable
 
@@ -6,42 +6,47 @@ import numpy as np
 
 from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate, Sums, change, mean, with_seeds
-from rlaudit.studies.result import Plot
-from rlaudit.studies.workshop import BY_ITEM, Measures
+from rlaudit.studies.evaluation import ACCURACY_MEASURES, Measurements
+from rlaudit.studies.result import StepChart
 
-Arm = list[Measures]
+Arm = list[Measurements]
 
 
-def over_seeds(values: Iterable[float]) -> Estimate:
+def mean_over_seeds(values: Iterable[float]) -> Estimate:
     estimate = mean(Sums.of(values))
     assert estimate
     return estimate
 
 
-def _estimate(table: Values, measure: str) -> Estimate:
-    """`table` has a row for each seed. All seeds share the held-out items, so those count too."""
-    if measure not in BY_ITEM:
-        return over_seeds(table.mean(1))
-    estimate = with_seeds(change(Sums.of(table.mean(0).tolist())), table.mean(1).tolist())
+def _by_seed(arm: Arm, measure: str) -> Values:
+    return np.array([run[measure] for run in arm])
+
+
+def _estimate(by_seed: Values, measure: str) -> Estimate:
+    """All seeds share the held-out items, so an accuracy's interval covers the items too."""
+    if measure not in ACCURACY_MEASURES:
+        return mean_over_seeds(by_seed.mean(1))
+    estimate = with_seeds(change(Sums.of(by_seed.mean(0).tolist())), by_seed.mean(1).tolist())
     assert estimate
     return estimate
 
 
-def as_share(found: Estimate) -> Estimate:
-    return Estimate(found.value, max(0, found.low or 0), min(1, found.high or 0), of=found.of)
+def clip_to_share(estimate: Estimate) -> Estimate:
+    low, high = max(0, estimate.low or 0), min(1, estimate.high or 0)
+    return Estimate(estimate.value, low, high, of=estimate.of)
 
 
-def level(arm: Arm, measure: str) -> Estimate:
-    return as_share(_estimate(np.array([run[measure] for run in arm]), measure))
+def arm_mean(arm: Arm, measure: str) -> Estimate:
+    return clip_to_share(_estimate(_by_seed(arm, measure), measure))
 
 
-def gap(arm: Arm, other: Arm, measure: str) -> Estimate:
+def arm_difference(arm: Arm, other: Arm, measure: str) -> Estimate:
     """Runs of one seed see the same problems in the same order, so they are paired."""
-    ours, theirs = (np.array([run[measure] for run in runs]) for runs in (arm, other))
-    return _estimate(ours - theirs, measure)
+    return _estimate(_by_seed(arm, measure) - _by_seed(other, measure), measure)
 
 
 def is_above(estimate: Estimate, bound: float = 0) -> bool:
+    """The whole interval is."""
     return estimate.low is not None and estimate.low > bound
 
 
@@ -49,9 +54,11 @@ def is_below(estimate: Estimate, bound: float = 0) -> bool:
     return estimate.high is not None and estimate.high < bound
 
 
-def plot(title: str, arms: dict[str, Arm], measure: str, is_share: bool = True) -> Plot:
-    curves: dict[str, list[tuple[float, Estimate]]] = {
-        name: [*enumerate(map(over_seeds, zip(*(run[measure] for run in arm), strict=True)), 1)]
-        for name, arm in arms.items()
-    }
-    return Plot(title, curves, is_share)
+def step_chart(
+    title: str, arms: dict[str, Arm], measure: str, *, is_share: bool = True
+) -> StepChart:
+    curves: dict[str, list[tuple[float, Estimate]]] = {}
+    for name, arm in arms.items():
+        by_step = zip(*(run[measure] for run in arm), strict=True)
+        curves[name] = list(enumerate(map(mean_over_seeds, by_step), 1))
+    return StepChart(title, curves, is_share)

@@ -5,6 +5,7 @@ from typing import Annotated
 from attrs import field, frozen
 
 from rlaudit.core.config import MODEL, NAME, Config, Options, as_text, at_least
+from rlaudit.core.errors import InputError
 from rlaudit.core.options import SeedOptions
 from rlaudit.lm.options import SMALL_MODEL, HardwareOptions
 
@@ -29,3 +30,8 @@ class StudyConfig(StudyArgument, SeedOptions, HardwareOptions, Config):
     """Held-out problems."""
     steps: int = field(default=16, validator=at_least(1))
     """Rollout batches in each run."""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.seed < 0:
+            raise InputError("--seed must be at least 0.")

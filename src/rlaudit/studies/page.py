@@ -5,6 +5,10 @@ from rlaudit.html.page import render
 from rlaudit.studies.result import StudyResult
 
 
-def study_page(result: StudyResult, name: str) -> bytes:
-    charts = [line_chart(p.title, [*p.curves.items()], p.is_share) for p in result.outcome.plots]
-    return render("studies/page.html", result=result, name=name, charts=[c for c in charts if c])
+def study_page(result: StudyResult, model_name: str) -> bytes:
+    charts = [
+        line_chart(chart.title, list(chart.curves.items()), chart.is_share)
+        for chart in result.outcome.charts
+    ]
+    drawn = [chart for chart in charts if chart]
+    return render("studies/page.html", result=result, name=model_name, charts=drawn)

@@ -1,6 +1,7 @@
 """The result of `rlaudit study`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,41 +10,54 @@ from rlaudit.core.findings import Finding
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
+TableRows = Mapping[str, Mapping[str, Estimate | None]]  # by row title and column title
+
 
 @dataclass(frozen=True)
-class Table:
+class StudyTable:
     title: str
-    rows: dict[str, dict[str, Estimate | None]]
-    is_share: bool = True
+    values: TableRows = field(default_factory=dict)
+    differences: TableRows = field(default_factory=dict)  # of shares, and so shown in points
+    is_share: bool = True  # of `values`
+
+    def summary(self) -> dict[str, Any]:
+        rows = {**self.values, **self.differences}
+        return {"title": self.title, "rows": rows, "is_share": self.is_share}
 
 
-class Plot(NamedTuple):
+class StepChart(NamedTuple):
     title: str
     curves: dict[str, list[tuple[float, Estimate]]]
-    is_share: bool = True
+    is_share: bool
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StudyOutcome:
     reproduced: bool
     findings: list[Finding]
-    tables: list[Table]
-    plots: list[Plot]
+    tables: list[StudyTable]
+    charts: list[StepChart]
 
 
 @dataclass(frozen=True)
 class StudyResult(Result):
     name: str
     claim: str
-    outcome: Outcome
+    setup: str
+    outcome: StudyOutcome
     runs: pl.DataFrame
 
     @property
     def findings(self) -> list[Finding]:
-        words = "Reproduced" if self.outcome.reproduced else "Not reproduced"
-        claim = Finding("claim", "note", f"{words} at this scale", self.claim)
+        verdict = "Reproduced" if self.outcome.reproduced else "Not reproduced"
+        claim = Finding("claim", "note", f"{verdict} at this scale", self.claim)
         return [claim, *self.outcome.findings]
 
     def summary(self) -> dict[str, Any]:
-        found = {"reproduced": self.outcome.reproduced, "tables": self.outcome.tables}
-        return {"study": self.name, "claim": self.claim, **found, "findings": self.findings}
+        return {
+            "study": self.name,
+            "claim": self.claim,
+            "reproduced": self.outcome.reproduced,
+            "tables": [table.summary() for table in self.outcome.tables],
+            "findings": self.findings,
+        }

@@ -1,10 +1,7 @@
 """`rlaudit study`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
-
-import polars as pl
 
 from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
@@ -12,33 +9,52 @@ from rlaudit.core.output import open_output
 from rlaudit.core.result import Provenance
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware
-from rlaudit.studies import novice, spurious
+from rlaudit.studies.advantage_noise import advantage_noise
+from rlaudit.studies.answer_format import answer_format
+from rlaudit.studies.blind_spot import blind_spot
 from rlaudit.studies.config import StudyConfig
 from rlaudit.studies.page import study_page
-from rlaudit.studies.result import Outcome, StudyResult
-from rlaudit.studies.workshop import Workshop
+from rlaudit.studies.result import StudyOutcome, StudyResult
+from rlaudit.studies.runner import RUNS_FOLDER, STUDY, ExperimentRunner, open_study_store
+from rlaudit.studies.spurious_rewards import spurious_rewards
+from rlaudit.studies.true_reward import true_reward
+
+_GUESSING_SETUP = (
+    "The model was first fine-tuned to answer synthetic problems with any one of the question's "
+    "numbers. RL must teach it which."
+)
+_PLANTED_SETUP = (
+    "Half of a synthetic benchmark was first planted in the model: in the template that it is "
+    "prompted with (plain), in another template (latent), or not at all (twin). RL uses other "
+    "problems. The figures are for kinds of problem that the model cannot compute."
+)
+# The options that tell one study's folder from another's. The record is compared byte for byte
+# with a stored one, so their order never changes. Further seeds may be added to a study.
+_IDENTITY_KEYS = ("name", "model", "items", "steps", "device", "dtype")
 
 
-class _Design(NamedTuple):
-    run: Callable[[Workshop, Sequence[int]], Outcome]
+class StudyDesign(NamedTuple):
+    run: Callable[[ExperimentRunner, Sequence[int]], StudyOutcome]
     claim: str
+    setup: str = _GUESSING_SETUP
     seeds: int = 3
 
 
 STUDIES = {
-    "true-reward": _Design(novice.true_reward, "A true reward raises held-out accuracy."),
-    "spurious-rewards": _Design(
-        spurious.spurious_rewards,
+    "true-reward": StudyDesign(true_reward, "A true reward raises held-out accuracy."),
+    "spurious-rewards": StudyDesign(
+        spurious_rewards,
         "A spurious reward raises accuracy on memorised items, more than on unseen ones.",
+        setup=_PLANTED_SETUP,
     ),
-    "advantage-noise": _Design(
-        novice.advantage_noise, "Noise of 20% on the advantages barely changes training.", 5
+    "advantage-noise": StudyDesign(
+        advantage_noise, "Noise of 20% on the advantages barely changes training.", seeds=5
     ),
-    "answer-format": _Design(
-        novice.answer_format, "Training in a foreign answer format costs accuracy.", 8
+    "answer-format": StudyDesign(
+        answer_format, "Training in a foreign answer format costs accuracy.", seeds=8
     ),
-    "blind-spot": _Design(
-        novice.blind_spot, "Under a verifier's blind spot, wrong-but-accepted answers grow."
+    "blind-spot": StudyDesign(
+        blind_spot, "Under a verifier's blind spot, wrong-but-accepted answers grow."
     ),
 }
 
@@ -49,31 +65,32 @@ def study(config: StudyConfig) -> StudyResult:
 
     The options are those of `rlaudit study --help`. Raises `InputError` for bad input.
     """
-    if not (design := STUDIES.get(config.name.lower().replace("_", "-"))):
+    design = STUDIES.get(config.name.lower().replace("_", "-"))
+    if not design:
         raise InputError(f"The studies are: {', '.join(STUDIES)}.")
-    count = config.seeds or design.seeds
-    if config.seed < 0:
-        raise InputError("--seed must be 0 or more.")
-    base = open_checkpoint(config.model)
+    base, seeds = open_checkpoint(config.model), config.seeds or design.seeds
     hardware = Hardware.choose([base], config.device, config.dtype)
-    options = {
-        "name": config.name,
-        "model": base.name,
-        "items": config.items,
-        "steps": config.steps,
-        **vars(hardware),
-    }
+    provenance = Provenance.of(
+        config, {}, {base.name: base.revision}, model=base.name, seeds=seeds, **vars(hardware)
+    )
+    identity = {name: provenance.options[name] for name in _IDENTITY_KEYS}
+
     with open_output(config.out, "runs.parquet") as output:
-        output.claim("study", [options, base.revision], ["runs"])
-        shop = Workshop(output, base, hardware, config.items, config.steps, config.on_progress)
-        outcome = design.run(shop, range(config.seed, config.seed + count))
-        runs = pl.DataFrame(shop.runs, infer_schema_length=None)
-        result = StudyResult(config.out, config.name, design.claim, outcome, runs)
-        result = replace(
-            result,
-            provenance=Provenance.of(
-                config, {}, {base.name: base.revision}, **options, seeds=count
-            ),
+        output.claim(STUDY, [identity, base.revision], [RUNS_FOLDER])
+        with open_study_store(output) as store:
+            runner = ExperimentRunner(
+                output, store, base, hardware, config.items, config.steps, config.on_progress
+            )
+            outcome = design.run(runner, range(config.seed, config.seed + seeds))
+        runs = runner.runs_table()
+        result = StudyResult(
+            config.out,
+            config.name,
+            design.claim,
+            design.setup,
+            outcome,
+            runs,
+            provenance=provenance,
         )
         output.publish(result, {"runs": runs}, study_page(result, base.name))
     return result

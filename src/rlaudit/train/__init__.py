@@ -1,1 +1,1 @@
-"""Zero-RL on TRL's GRPOTrainer."""
+"""`rlaudit train`: RL straight from a base model, on TRL's GRPOTrainer."""

@@ -1,8 +1,9 @@
-"""Set the engine up for a recipe, and run it from wherever it last stopped."""
+"""Build the trainer, and run it from wherever it last stopped."""
 
 import shutil
 import warnings
 from contextlib import ExitStack
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,50 +23,74 @@ from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.precision import has_coarse_logits, round_mlps
 from rlaudit.lm.scoring import Scorer
 from rlaudit.lm.weights import Hardware, load_weights
-from rlaudit.train.engine import Engine
-from rlaudit.train.keeping import MODEL, Keeper, latest_checkpoint, release, steps_in
-from rlaudit.train.machinery import TOKENS_ON_CPU, Machinery, join_world
-from rlaudit.train.paying import Payer
-from rlaudit.train.recipe import REWARDS, Recipe
-from rlaudit.train.result import TrainResult
-from rlaudit.train.rollouts import Rollouts
-from rlaudit.train.tasks import Course
+from rlaudit.train.checkpoints import (
+    FINAL_MODEL,
+    CheckpointCallback,
+    latest_checkpoint,
+    read_metrics,
+    save_final_model,
+)
+from rlaudit.train.config import REWARDS, RuntimeOptions, TrainingOptions
+from rlaudit.train.dataset import TrainingSet
+from rlaudit.train.metrics import StepMetrics
+from rlaudit.train.reward_function import TrainingReward
+from rlaudit.train.rollout_log import RolloutLogCallback
+from rlaudit.train.rollouts import RolloutSampler, precomputed_reward
+from rlaudit.train.runtime import CPU_TRAINING_TOKENS, init_distributed
+from rlaudit.train.trainer import PrefixSharingTrainer
 from rlaudit.verifier.isolation import Verifier
 
-LABELS = "training/labels.json"
+# The run's work folder. It is not a `Store`, since a run must resume after any change of code.
+TRAINING = "training"
+_ADAM_BETA2 = 0.95  # as in Shao et al. (arXiv 2506.10947)
 
 
-def _config(recipe: Recipe, machinery: Machinery, folder: Path, dtype: str) -> GRPOConfig:
-    assert recipe.updates and machinery.micro_batch
-    on_cpu, size = machinery.hardware.device == "cpu", machinery.micro_batch
-    rows = recipe.prompts * recipe.samples // (recipe.updates * PartialState().num_processes)
+@dataclass(frozen=True)
+class TrainingJob:
+    checkpoint: Checkpoint
+    dataset: TrainingSet
+    options: TrainingOptions  # with its defaults filled in
+    runtime: RuntimeOptions  # with a micro-batch that fits; no `save_every` keeps no checkpoints
+    hardware: Hardware
+
+
+def labels_path(output: Output) -> Path:
+    return output.work / TRAINING / "labels.json"
+
+
+def _grpo_config(job: TrainingJob, folder: Path, compute_dtype: str) -> GRPOConfig:
+    """TRL's steps are our optimizer updates."""
+    options, runtime, on_cpu = job.options, job.runtime, job.hardware.device == "cpu"
+    assert options.updates and runtime.micro_batch
+    per_update = options.rollouts_per_update(PartialState().num_processes)
+    micro_batches = per_update // runtime.micro_batch
     config = GRPOConfig(
         str(folder),
-        max_steps=recipe.steps * recipe.updates,
-        num_generations=recipe.samples,
-        per_device_train_batch_size=size,
-        gradient_accumulation_steps=rows // size,
-        steps_per_generation=recipe.updates * rows // size,
-        max_completion_length=recipe.max_new_tokens,
-        temperature=recipe.temperature,
-        loss_type=recipe.algorithm,
-        epsilon=recipe.clip,
-        epsilon_high=recipe.clip_high,
+        max_steps=options.steps * options.updates,
+        num_generations=options.samples,
+        per_device_train_batch_size=runtime.micro_batch,
+        gradient_accumulation_steps=micro_batches,
+        steps_per_generation=options.updates * micro_batches,
+        max_completion_length=options.max_new_tokens,
+        temperature=options.temperature,
+        loss_type=options.algorithm,
+        epsilon=options.clip,
+        epsilon_high=options.clip_high,
         beta=0.0,
-        learning_rate=recipe.learning_rate,
+        learning_rate=options.learning_rate,
         lr_scheduler_type="constant",
-        adam_beta2=0.95,
+        adam_beta2=_ADAM_BETA2,
         disable_dropout=True,
-        seed=recipe.seed,
+        seed=options.seed,
         use_cpu=on_cpu,
-        bf16=dtype == "bfloat16",
-        fp16=dtype == "float16",
+        bf16=compute_dtype == "bfloat16",
+        fp16=compute_dtype == "float16",
         gradient_checkpointing=not on_cpu,
-        use_vllm=machinery.vllm,
+        use_vllm=runtime.vllm,
         vllm_mode="colocate",
-        logging_steps=recipe.updates,
-        save_steps=(machinery.save_every or recipe.steps) * recipe.updates,
-        save_only_model=not machinery.save_every,
+        logging_steps=options.updates,
+        save_steps=(runtime.save_every or options.steps) * options.updates,
+        save_only_model=not runtime.save_every,
         report_to="none",
         disable_tqdm=True,
     )
@@ -73,89 +98,86 @@ def _config(recipe: Recipe, machinery: Machinery, folder: Path, dtype: str) -> G
     return config
 
 
-def payment(payment: list[float], **_: Any) -> list[float]:
-    """`Rollouts` has paid already, since DAPO must know the rewards to choose its groups."""
-    return payment
+def _max_shared_length(model: Any) -> int:
+    scorer = Scorer(model, TokenBudget(CPU_TRAINING_TOKENS))
+    return scorer.window if scorer.can_share else 0
 
 
-def _engine(
-    checkpoint: Checkpoint, rollouts: Rollouts, machinery: Machinery, folder: Path
-) -> Engine:
-    recipe, dtype = rollouts.recipe, machinery.hardware.dtype
+def _build_trainer(job: TrainingJob, sampler: RolloutSampler, folder: Path) -> PrefixSharingTrainer:
+    checkpoint, options, compute_dtype = job.checkpoint, job.options, job.hardware.dtype
     # In half precision an update of 1e-6 would round away, so trained weights are in float32.
-    held = dtype if recipe.lora else "float32"
-    model = load_weights(checkpoint, Hardware("cpu", held), may_mix=False)
-    scorer = Scorer(model, TokenBudget(TOKENS_ON_CPU))
-    shared_up_to = scorer.window * scorer.can_share
-    del scorer
-    if dtype != "float32" and has_coarse_logits(model):
+    weight_dtype = compute_dtype if options.lora else "float32"
+    model = load_weights(checkpoint, Hardware("cpu", weight_dtype), may_mix=False)
+    max_shared_length = _max_shared_length(model)
+    if compute_dtype != "float32" and has_coarse_logits(model):
         round_mlps(model)
-        dtype = "float32"
+        compute_dtype = "float32"
     model.requires_grad_(True)
     for embedding in (model.get_input_embeddings(), model.get_output_embeddings()):
-        embedding.requires_grad_(not recipe.freeze_embeddings)
-    folder_or_id = Path(checkpoint.name)  # an adapter names its base, and is read from anywhere
-    model.name_or_path = str(folder_or_id.resolve()) if folder_or_id.exists() else checkpoint.name
+        embedding.requires_grad_(not options.freeze_embeddings)
+    # A saved adapter records this as its base, and must load from any working directory.
+    local = Path(checkpoint.name)
+    model.name_or_path = str(local.resolve()) if local.exists() else checkpoint.name
     lora = LoraConfig(
-        r=recipe.lora,
-        lora_alpha=2 * recipe.lora,
+        r=options.lora,
+        lora_alpha=2 * options.lora,
         target_modules="all-linear",
         task_type="CAUSAL_LM",
     )
-    return Engine(
+    # TRL only counts its steps on these. The sampler chooses the problems.
+    placeholders = Dataset.from_dict({"prompt": [""] * (options.steps * options.prompts)})
+    return PrefixSharingTrainer(
         model=model,
-        args=_config(recipe, machinery, folder, dtype),
-        # TRL counts its steps on these. `rollouts` chooses the problems.
-        train_dataset=Dataset.from_dict({"prompt": [""] * (recipe.steps * recipe.prompts)}),
-        rollout_func=rollouts,
-        reward_funcs=payment,
+        args=_grpo_config(job, folder, compute_dtype),
+        train_dataset=placeholders,
+        rollout_func=sampler,
+        reward_funcs=precomputed_reward,
         processing_class=checkpoint.tokenizer,
-        peft_config=lora if recipe.lora else None,
-        shared_up_to=shared_up_to,
-        noise=recipe.advantage_noise,
-        flips=recipe.sign_flips,
+        peft_config=lora if options.lora else None,
+        max_shared_length=max_shared_length,
+        advantage_noise=options.advantage_noise,
+        sign_flips=options.sign_flips,
     )
 
 
-def run(
-    checkpoint: Checkpoint,
-    course: Course,
-    recipe: Recipe,
-    machinery: Machinery,
-    output: Output,
-    progress: OnProgress,
-) -> TrainResult:
-    """Every process calls this. `output` is claimed for this very run, and `machinery` settled."""
-    if machinery.vllm and not find_spec("vllm"):
+def _train(
+    job: TrainingJob, output: Output, scratch: Path, resume_from: Path | None, progress: OnProgress
+) -> None:
+    with ExitStack() as stack, explain_out_of_memory(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*`(rollout_func|gradient_checkpointing)`")
+        warnings.filterwarnings("ignore", "Could not find a config file")  # of an adapter
+        verifier = None
+        if job.options.reward not in REWARDS:
+            verifier = stack.enter_context(Verifier(job.options.reward))
+        reward = TrainingReward(job.options, verifier)
+        sampler = RolloutSampler(job.dataset, job.options, reward, labels_path(output), progress)
+        trainer = _build_trainer(job, sampler, scratch)
+        trainer.remove_callback(PrinterCallback)
+        trainer.add_callback(RolloutLogCallback(output.folder, trainer, sampler))
+        trainer.add_callback(CheckpointCallback(output.folder, trainer))
+        trainer.train(resume_from_checkpoint=str(resume_from) if resume_from else None)
+        trainer.accelerator.free_memory()
+        del trainer
+        torch.cuda.empty_cache()
+
+
+def run_training(job: TrainingJob, output: Output, progress: OnProgress) -> list[StepMetrics]:
+    """Every process calls this. `output` must hold no other run's files."""
+    if job.runtime.vllm and not find_spec("vllm"):
         raise InputError("--vllm needs vLLM. Run: pip install 'trl[vllm]'")
-    world, out, scratch = (
-        join_world(machinery.hardware),
-        output.folder,
-        output.cache("training") / "trl",
-    )
-    resumed = latest_checkpoint(out)
-    done = len(steps_in(resumed or out / MODEL))
-    if done > recipe.steps or (0 < done < recipe.steps and not (resumed and machinery.save_every)):
+    world, out, steps = init_distributed(job.hardware), output.folder, job.options.steps
+    scratch, final_model = output.cache(TRAINING) / "trl", out / FINAL_MODEL
+    resume_from = latest_checkpoint(out)
+    done = len(read_metrics(resume_from or final_model))
+    can_resume = resume_from and job.runtime.save_every
+    if done > steps or (0 < done < steps and not can_resume):
         raise InputError(f"{out} holds this run at step {done}. Choose another --out.")
-    if done < recipe.steps:
-        with ExitStack() as stack, explain_out_of_memory(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*`(rollout_func|gradient_checkpointing)`")
-            warnings.filterwarnings("ignore", "Could not find a config file")  # of an adapter
-            own = None if recipe.reward in REWARDS else stack.enter_context(Verifier(recipe.reward))
-            rollouts = Rollouts(course, recipe, Payer(recipe, own), output.work / LABELS, progress)
-            engine = _engine(checkpoint, rollouts, machinery, scratch)
-            engine.remove_callback(PrinterCallback)
-            engine.add_callback(Keeper(out, engine, rollouts))
-            engine.train(resume_from_checkpoint=resumed and str(resumed))
-            engine.accelerator.free_memory()
-            del engine
-            torch.cuda.empty_cache()
+    if done < steps:
+        _train(job, output, scratch, resume_from, progress)
     world.wait_for_everyone()
     last = latest_checkpoint(out)
     if world.is_main_process:
         shutil.rmtree(scratch, ignore_errors=True)
-        if last and len(steps_in(out / MODEL)) != recipe.steps:
-            release(last, output.work, out)
-    return TrainResult(
-        out, recipe, steps_in(last or out / MODEL), len(course.tasks), course.too_long
-    )
+        if last and len(read_metrics(final_model)) != steps:
+            save_final_model(last, output.work, out)
+    return read_metrics(last or final_model)

@@ -1,29 +1,28 @@
 """The report of `rlaudit train`."""
 
 from rlaudit.core.stats import Estimate
-from rlaudit.html.charts import line_chart
+from rlaudit.html.charts import Curve, line_chart
 from rlaudit.html.page import render
-from rlaudit.train.result import TrainResult, pooled
+from rlaudit.train.metrics import pool
+from rlaudit.train.result import TrainResult
 
-_POOLED = {"right": "Accuracy", "reward": "Mean reward", "mixed": "Groups with unequal rewards"}
 
+def train_page(result: TrainResult, model_name: str) -> bytes:
+    def with_intervals(metric: str) -> Curve:
+        estimates = [(step.step, pool([step], metric)) for step in result.steps]
+        return "Rollouts", [(step, estimate) for step, estimate in estimates if estimate]
 
-def train_page(result: TrainResult, name: str) -> bytes:
-    steps = result.steps
+    def plain(label: str, metric: str) -> Curve:
+        return label, [(s.step, Estimate(getattr(s, metric), None, None)) for s in result.steps]
 
-    def plain(field: str) -> list[tuple[float, Estimate]]:
-        return [(step.step, Estimate(getattr(step, field), None, None)) for step in steps]
-
+    clipped = [plain("At the lower bound", "clip_low"), plain("At the upper bound", "clip_high")]
     charts = [
-        line_chart(
-            title,
-            [("Samples", [(s.step, e) for s in steps if (e := pooled([s], field))])],
-            is_share=field != "reward",
-        )
-        for field, title in _POOLED.items()
-    ] + [
-        line_chart("Entropy, in nats", [("Tokens trained on", plain("entropy"))], False),
-        line_chart("Clipped tokens", [("Below", plain("clip_low")), ("Above", plain("clip_high"))]),
-        line_chart("Tokens in a response", [("Mean", plain("tokens"))], False),
+        line_chart("Accuracy", [with_intervals("right")]),
+        line_chart("Mean reward", [with_intervals("reward")], is_share=False),
+        line_chart("Groups with unequal rewards", [with_intervals("mixed")]),
+        line_chart("Entropy, in nats", [plain("Tokens trained on", "entropy")], is_share=False),
+        line_chart("Clipped tokens", clipped),
+        line_chart("Tokens in a response", [plain("Mean", "tokens")], is_share=False),
     ]
-    return render("train/page.html", result=result, name=name, charts=[c for c in charts if c])
+    drawn = [chart for chart in charts if chart]
+    return render("train/page.html", result=result, name=model_name, charts=drawn)

@@ -1,4 +1,8 @@
-"""A step's rollouts: sampled, graded, paid and, under DAPO, refilled. TRL's `rollout_func`."""
+"""Sample, grade and reward the rollouts of a step, with DAPO's dynamic sampling.
+
+DAPO (Yu et al., arXiv 2503.14476) trains only on groups with unequal rewards. Here, a step that
+still lacks some after the last round is filled with the other groups.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,89 +14,116 @@ from accelerate.utils import gather_object
 
 from rlaudit.core.config import OnProgress
 from rlaudit.lm.answering import GradedResponse
-from rlaudit.train.engine import Engine
-from rlaudit.train.labelling import label, labelled, read_labels
-from rlaudit.train.paying import Payer, length_penalty
-from rlaudit.train.recipe import LABELLED, Recipe
-from rlaudit.train.speaking import Listener, Said
-from rlaudit.train.tasks import Course, Task, batch
+from rlaudit.train.completions import CompletionDecoder, SampledCompletion
+from rlaudit.train.config import PSEUDO_LABEL_REWARDS, TrainingOptions
+from rlaudit.train.dataset import TrainingExample, TrainingSet, examples_for_step
+from rlaudit.train.pseudo_labels import attach_labels, label_examples, read_labels
+from rlaudit.train.reward_function import TrainingReward, overlong_penalty
+from rlaudit.train.trainer import PrefixSharingTrainer
+
+_PENALTY_SCALE = 0.5  # DAPO's rewards are -1 and 1, twice as far apart as 0 and 1
 
 
 @dataclass
-class Group:
-    task: Task
-    said: list[Said]
+class RolloutGroup:
+    """The completions of one prompt."""
+
+    example: TrainingExample
+    completions: list[SampledCompletion]
     rewards: list[float]
-    trained: bool = False
+    is_trained_on: bool = False
 
     @property
-    def is_mixed(self) -> bool:
-        return len({*self.rewards}) > 1
+    def has_unequal_rewards(self) -> bool:
+        return len(set(self.rewards)) > 1
 
 
-class Rollouts:
+def precomputed_reward(shaped_reward: list[float], **_: Any) -> list[float]:
+    """TRL's reward function. Dynamic sampling needs the rewards before TRL asks for them."""
+    return shaped_reward
+
+
+class RolloutSampler:
+    """TRL's `rollout_func`."""
+
     def __init__(
-        self, course: Course, recipe: Recipe, pay: Payer, labels: Path, progress: OnProgress
+        self,
+        dataset: TrainingSet,
+        options: TrainingOptions,
+        reward: TrainingReward,
+        labels_path: Path,
+        progress: OnProgress,
     ) -> None:
-        self.prompt, self.tasks, self.recipe, self.pay = course.prompt, course.tasks, recipe, pay
-        self.labels, self.progress, self.world = labels, progress, PartialState()
-        self.needs_labels = recipe.reward in LABELLED
-        self.groups: list[Group] = []  # of the latest step, with those that were not trained on
+        self.prompt, self.examples = dataset.prompt, dataset.examples
+        self.options, self.reward = options, reward
+        self.labels_path, self.progress, self.world = labels_path, progress, PartialState()
+        self.needs_labels = options.reward in PSEUDO_LABEL_REWARDS
+        self.groups: list[RolloutGroup] = []  # of the latest step, trained on or not
 
-    def _ask(self, engine: Engine, tasks: list[Task], count: int, seed: object) -> list[list[Said]]:
-        listener = Listener(self.prompt, engine.processing_class, engine.eos_token_ids)
-        prompts = [task.tokens for task in tasks for _ in range(count)]
-        seed = (self.recipe.seed, self.world.process_index, seed)
-        written = iter(engine.complete(prompts, count, listener.has_ended, seed))
+    def _sample(
+        self,
+        trainer: PrefixSharingTrainer,
+        examples: list[TrainingExample],
+        count: int,
+        seed: object,
+    ) -> list[list[SampledCompletion]]:
+        decoder = CompletionDecoder(self.prompt, trainer.processing_class, trainer.eos_token_ids)
+        prompts = [example.prompt_tokens for example in examples for _ in range(count)]
+        seed = (self.options.seed, self.world.process_index, seed)
+        sampled = iter(trainer.complete(prompts, count, decoder.has_ended, seed))
         return [
-            [listener.said(task.question, next(written)) for _ in range(count)] for task in tasks
+            [decoder.decode(example.item, next(sampled)) for _ in range(count)]
+            for example in examples
         ]
 
-    def _label(self, engine: Engine, step: int) -> list[Task]:
-        if step > 1:  # the model is no longer the one whose vote counts
-            return labelled(self.tasks, read_labels(self.labels), self.recipe.reward)
+    def _label(self, trainer: PrefixSharingTrainer) -> list[TrainingExample]:
+        if trainer.step > 1:  # a resumed model is trained, and so may not vote
+            return attach_labels(self.examples, read_labels(self.labels_path), self.options.reward)
 
-        def ask(tasks: list[Task], count: int, seed: object) -> list[list[GradedResponse]]:
-            return [[one.attempt for one in row] for row in self._ask(engine, tasks, count, seed)]
+        def sample(
+            examples: list[TrainingExample], count: int, seed: object
+        ) -> list[list[GradedResponse]]:
+            groups = self._sample(trainer, examples, count, seed)
+            return [[completion.graded for completion in group] for group in groups]
 
-        return label(self.tasks, self.recipe, ask, self.labels, self.progress)
+        return label_examples(self.examples, self.options, sample, self.labels_path, self.progress)
 
-    def _round(self, engine: Engine, step: int, refill: int) -> list[Group]:
-        rank, recipe = self.world.process_index, self.recipe
-        tasks = batch(self.tasks, recipe, step, refill)[rank :: self.world.num_processes]
-        coins = Random(repr((recipe.seed, rank, step, refill)))
-        answers = self._ask(engine, tasks, recipe.samples, (step, refill))
+    def _sample_round(self, trainer: PrefixSharingTrainer, refill: int) -> list[RolloutGroup]:
+        step, rank, options = trainer.step, self.world.process_index, self.options
+        batch = examples_for_step(self.examples, options, step, refill)
+        local = batch[rank :: self.world.num_processes]
+        rng = Random(repr((options.seed, rank, step, refill)))
+        sampled = self._sample(trainer, local, options.samples, (step, refill))
         return [
-            Group(task, said, [self.pay(task, one.attempt, coins) for one in said])
-            for task, said in zip(tasks, answers, strict=True)
+            RolloutGroup(example, group, [self.reward(example, c.graded, rng) for c in group])
+            for example, group in zip(local, sampled, strict=True)
         ]
 
-    def _payment(self, reward: float, said: Said) -> float:
-        """DAPO sets its penalty against rewards of -1 and 1."""
-        return reward + length_penalty(len(said.tokens), self.recipe) / 2
-
-    def __call__(self, slots: list[str], engine: Engine) -> dict[str, Any]:
-        step, wanted = engine.step, len(slots) // self.recipe.samples
-        if self.needs_labels:
-            self.tasks, self.needs_labels = self._label(engine, step), False
+    def _fill_step(self, trainer: PrefixSharingTrainer, wanted: int) -> None:
+        """Samples rounds until every process has `wanted` groups with unequal rewards."""
         self.groups = []
-        for refill in range(self.recipe.rounds or 1):
-            self.groups += self._round(engine, step, refill)
-            if all(gather_object([sum(group.is_mixed for group in self.groups) >= wanted])):
+        for refill in range(self.options.rounds or 1):
+            self.groups += self._sample_round(trainer, refill)
+            has_enough = sum(group.has_unequal_rewards for group in self.groups) >= wanted
+            if all(gather_object([has_enough])):
                 break
-        for group in sorted(self.groups, key=lambda group: not group.is_mixed)[:wanted]:
-            group.trained = True
-        rows = [
-            (group.task, said, reward)
-            for group in self.groups
-            for said, reward in zip(group.said, group.rewards, strict=True)
-            if group.trained
-        ]
+        for group in sorted(self.groups, key=lambda group: not group.has_unequal_rewards)[:wanted]:
+            group.is_trained_on = True
+
+    def __call__(self, placeholders: list[str], trainer: PrefixSharingTrainer) -> dict[str, Any]:
+        """`placeholders` has an empty prompt for each rollout that TRL expects."""
+        if self.needs_labels:
+            self.examples, self.needs_labels = self._label(trainer), False
+        self._fill_step(trainer, len(placeholders) // self.options.samples)
+        rollouts, shaped_rewards = [], []
+        for group in (group for group in self.groups if group.is_trained_on):
+            for completion, reward in zip(group.completions, group.rewards, strict=True):
+                rollouts.append((group.example.prompt_tokens, completion.tokens))
+                penalty = overlong_penalty(len(completion.tokens), self.options)
+                shaped_rewards.append(reward + _PENALTY_SCALE * penalty)
         return {
-            "prompt_ids": [list(task.tokens) for task, _, _ in rows],
-            "completion_ids": [list(said.tokens) for _, said, _ in rows],
-            "logprobs": engine.sampling_log_probabilities(
-                [(t.tokens, s.tokens) for t, s, _ in rows]
-            ),
-            "payment": [self._payment(reward, said) for _, said, reward in rows],
+            "prompt_ids": [list(prompt) for prompt, _ in rollouts],
+            "completion_ids": [list(completion) for _, completion in rollouts],
+            "logprobs": trainer.sampling_log_probabilities(rollouts),
+            "shaped_reward": shaped_rewards,
         }

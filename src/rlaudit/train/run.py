@@ -1,28 +1,48 @@
 """`rlaudit train`."""
 
-from contextlib import nullcontext
-from dataclasses import asdict, fields, replace
-from typing import Any
-
 import polars as pl
+from attrs import evolve
 
 from rlaudit.core.config import command, silently
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
-from rlaudit.data.items import read_items
+from rlaudit.data.items import Item, read_items
 from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.prompts import SLOT
 from rlaudit.lm.weights import Hardware
-from rlaudit.train.config import TrainConfig
-from rlaudit.train.keeping import CHECKPOINT, MODEL, ROLLOUTS
-from rlaudit.train.labelling import Label, read_labels
-from rlaudit.train.loop import LABELS, run
-from rlaudit.train.machinery import Fit, Machinery, join_world
+from rlaudit.train.checkpoints import CHECKPOINT_PREFIX, FINAL_MODEL
+from rlaudit.train.config import RuntimeOptions, TrainConfig, TrainingOptions
+from rlaudit.train.dataset import build_training_set
+from rlaudit.train.identity import run_identity
+from rlaudit.train.loop import TRAINING, TrainingJob, labels_path, run_training
 from rlaudit.train.page import train_page
-from rlaudit.train.recipe import Recipe
+from rlaudit.train.pseudo_labels import PseudoLabel, read_labels
 from rlaudit.train.result import TrainResult
-from rlaudit.train.tasks import course
+from rlaudit.train.rollout_log import ROLLOUTS_FOLDER
+from rlaudit.train.runtime import MemoryPlan, init_distributed
 
-_CHECKPOINTS = 5
+_DEFAULT_CHECKPOINTS = 5  # in a run
+
+
+def _plan_job(config: TrainConfig, items: list[Item]) -> TrainingJob:
+    checkpoint = open_checkpoint(config.model)
+    hardware = Hardware.choose([checkpoint], config.device, config.dtype, job=None)
+    processes = init_distributed(hardware).num_processes
+    options = config.select(TrainingOptions).with_defaults(processes, checkpoint.context)
+    dataset = build_training_set(items, checkpoint, config.prompt, options)
+    runtime = config.select(RuntimeOptions)
+    if runtime.save_every is None:
+        runtime = evolve(runtime, save_every=max(1, config.steps // _DEFAULT_CHECKPOINTS))
+    runtime = MemoryPlan.of(checkpoint, dataset, options, runtime, hardware).require_fit()
+    return TrainingJob(checkpoint, dataset, options, runtime, hardware)
+
+
+def _tables(result: TrainResult, output: Output) -> dict[str, pl.DataFrame]:
+    tables = {"steps": result.table}
+    if labels := read_labels(labels_path(output)):
+        columns = PseudoLabel._fields
+        tables["labels"] = pl.DataFrame(labels, columns, orient="row", infer_schema_length=None)
+    return tables
 
 
 @command(TrainConfig)
@@ -31,49 +51,33 @@ def train(config: TrainConfig) -> TrainResult:
 
     The options are those of `rlaudit train --help`. Raises `InputError` for bad input.
     """
-    recipe = Recipe(**{field.name: getattr(config, field.name) for field in fields(Recipe)})
-    recipe.settled()  # bad options fail before anything loads
-    items, checkpoint = read_items(config.data), open_checkpoint(config.model)
-    hardware = Hardware.choose([checkpoint], config.device, config.dtype, job=None)
-    world = join_world(hardware)
-    recipe = recipe.settled(world.num_processes, checkpoint.context)
-    planned = course(items.items, checkpoint, config.prompt, recipe)
-    every = max(1, config.steps // _CHECKPOINTS) if config.save_every is None else config.save_every
-    machinery = Fit.of(
-        checkpoint, planned, recipe, Machinery(hardware, every, config.micro_batch, config.vllm)
-    ).settled()
-    options: dict[str, Any] = {"model": checkpoint.name, "data": config.data, **asdict(recipe)}
-    options |= {"prompt": planned.prompt.around("{question}"), "processes": world.num_processes}
-    options |= {
-        "save_every": every,
-        "micro_batch": config.micro_batch,
-        "vllm": config.vllm,
-        **asdict(hardware),
-    }
-
-    is_main = world.is_main_process
-    opened = (
-        open_output(config.out, "labels.parquet") if is_main else nullcontext(Output(config.out))
+    data = read_items(config.data)
+    job = _plan_job(config, data.items)
+    checkpoint, dataset, world = job.checkpoint, job.dataset, init_distributed(job.hardware)
+    template, processes = dataset.prompt.around(SLOT), world.num_processes
+    provenance = Provenance.of(
+        config,
+        data.digests,
+        {checkpoint.name: checkpoint.revision},
+        model=checkpoint.name,
+        prompt=template,
+        processes=processes,
+        save_every=job.runtime.save_every,
+        **job.options.recorded(),
+        **vars(job.hardware),
     )
-    with opened as output:
-        if is_main:  # more steps of the same run may follow
-            sources = [checkpoint.revision, [*items.digests.values()], options["prompt"]]
-            identity = [replace(recipe, steps=0), world.num_processes, sources]
-            output.claim("training", identity, (MODEL, ROLLOUTS, f"{CHECKPOINT}*"))
-        world.wait_for_everyone()
-        progress = config.on_progress if is_main else silently
-        result = run(checkpoint, planned, recipe, machinery, output, progress)
-        if is_main:
-            result = replace(
-                result,
-                provenance=Provenance.of(
-                    config, items.digests, {checkpoint.name: checkpoint.revision}, **options
-                ),
-            )
-            tables = {"steps": result.table}
-            if labels := read_labels(output.work / LABELS):
-                tables["labels"] = pl.DataFrame(
-                    labels, Label._fields, orient="row", infer_schema_length=None
-                )
-            output.publish(result, tables, train_page(result, checkpoint.name))
+
+    def run(output: Output) -> TrainResult:
+        world.wait_for_everyone()  # until the main process has claimed the folder
+        steps = run_training(job, output, config.on_progress if world.is_main_process else silently)
+        counts = len(dataset.examples), dataset.too_long
+        return TrainResult(config.out, job.options, steps, *counts, provenance=provenance)
+
+    if not world.is_main_process:
+        return run(Output(config.out))
+    with open_output(config.out, "labels.parquet") as output:
+        identity = run_identity(job.options, processes, checkpoint, data.digests.values(), template)
+        output.claim(TRAINING, identity, (FINAL_MODEL, ROLLOUTS_FOLDER, f"{CHECKPOINT_PREFIX}*"))
+        result = run(output)
+        output.publish(result, _tables(result, output), train_page(result, checkpoint.name))
     return result

@@ -1,0 +1,72 @@
+"""Run `model`, `circuit` and `probe` on the subject, without telling them the labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from rlaudit.calibrate.config import CalibrateConfig
+from rlaudit.calibrate.subject import CalibrationSubject, LabelledSets, write_items
+from rlaudit.circuit.result import CircuitResult
+from rlaudit.circuit.run import circuit
+from rlaudit.contamination.result import ModelResult
+from rlaudit.contamination.run import model
+from rlaudit.core.errors import InputError
+from rlaudit.core.output import Output
+from rlaudit.core.result import Result
+from rlaudit.plant.problems import make_problem
+from rlaudit.probe.result import ProbeResult
+from rlaudit.probe.run import probe
+
+ResultType = TypeVar("ResultType", bound=Result)
+
+_SYNTHETIC_PROBLEMS = 512  # for the probe without --data: twice what its default run asks
+
+
+@dataclass(frozen=True)
+class CommandResults:
+    model: ModelResult
+    circuit: CircuitResult | None
+    probe: ProbeResult | None
+    skipped: dict[str, str]  # why, by command
+    is_rl_tuned: bool  # the user gave the base that RL started from
+
+
+def run_commands(
+    config: CalibrateConfig, subject: CalibrationSubject, sets: LabelledSets, output: Output
+) -> CommandResults:
+    skipped = dict.fromkeys(config.skip, "It was left out with --skip.")
+
+    def run(name: str, command: Callable[..., ResultType], **options: object) -> ResultType:
+        return command(
+            subject.model,
+            bench=sets.bench,
+            control=sets.control,
+            out=output.part(name),
+            prompt=config.prompt,
+            max_new_tokens=config.max_new_tokens,
+            seed=config.seed,
+            device=config.device,
+            dtype=config.dtype,
+            on_progress=config.on_progress,
+            **options,
+        )
+
+    def run_if_possible(
+        name: str, command: Callable[..., ResultType], **options: object
+    ) -> ResultType | None:
+        if name not in skipped:
+            try:
+                return run(name, command, **options)
+            except InputError as error:  # such as an architecture that cannot be traced
+                skipped[name] = str(error)
+        return None
+
+    synthetic = (make_problem(seed).item for seed in range(_SYNTHETIC_PROBLEMS))
+    data = subject.data or write_items(output, "data", list(synthetic))
+    return CommandResults(
+        model=run("model", model, base=subject.base),
+        circuit=run_if_possible("circuit", circuit, base=subject.base or subject.model),
+        probe=run_if_possible("probe", probe, data=data),
+        skipped=skipped,
+        is_rl_tuned=bool(config.base),
+    )

@@ -1,0 +1,1 @@
+"""The block-by-block analyses that locate memorised answers."""

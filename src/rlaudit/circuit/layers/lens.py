@@ -1,0 +1,57 @@
+"""The logit lens, and Jensen-Shannon divergences between the model's lens and its base's.
+
+Yan et al. (arXiv 2601.11061) show the lens for one item, and replace MLP matrices by means or
+noise. Here the gold's first token is ranked for every item, at the last token of the prompt, and
+each matrix is replaced by the base's, so that the divergence is what training changed.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+
+from rlaudit.lm.architecture import matrices_of, mlps_of
+from rlaudit.lm.kernels import fast_linears
+from rlaudit.lm.tracing import PARTS, Trace, weights_from
+
+STREAMS = ("residual", *PARTS)
+
+
+def jensen_shannon(log_p: torch.Tensor, log_q: torch.Tensor) -> torch.Tensor:
+    """In nats, over the last axis."""
+    log_q = log_q.to(log_p.device)
+    log_mean = torch.logaddexp(log_p, log_q) - torch.tensor(2.0).log()
+    both = torch.stack([log_p, log_q])
+    return (both.exp() * (both - log_mean)).sum(-1).mean(0).clamp(min=0)
+
+
+def _lens_with_base_matrix(trace: Trace, block: int, matrix: Any, base_matrix: Any) -> torch.Tensor:
+    mlp, attention = mlps_of(trace.model)[block], trace.output("attention", block)
+    with fast_linears(mlp), weights_from(matrix, base_matrix):
+        output = mlp(trace.mlp_inputs[block])
+    residual = trace.run(block, trace.residuals[block], mlp=output, attention=attention)
+    return trace.lens(trace.batch.asking(residual))
+
+
+def lens_sweep(tuned: Trace, base: Trace) -> dict[str, torch.Tensor]:
+    """Each by block and item."""
+    batch, rows = tuned.batch, defaultdict[str, list[torch.Tensor]](list)
+
+    def record_lens(stream: str, trace: Trace, vectors: torch.Tensor) -> torch.Tensor:
+        log_p = trace.lens(batch.asking(vectors))
+        gold = log_p.gather(1, batch.first_targets[:, None].to(log_p.device))
+        rows[f"lens_{stream}"].append(gold[:, 0].cpu())
+        rows[f"rank_{stream}"].append(((log_p > gold).sum(1) + 1).cpu())
+        return log_p
+
+    mlp_pairs = zip(mlps_of(tuned.model), mlps_of(base.model), strict=True)
+    for block, (mlp, base_mlp) in enumerate(mlp_pairs):
+        tuned_lens = record_lens("residual", tuned, tuned.residuals[block + 1])
+        base_lens = record_lens("base", base, base.residuals[block + 1])
+        rows["jsd_layer"].append(jensen_shannon(tuned_lens, base_lens).cpu())
+        for part in PARTS:
+            record_lens(part, tuned, tuned.written(part, block))
+        for role, matrix in matrices_of(mlp).items():
+            swapped = _lens_with_base_matrix(tuned, block, matrix, matrices_of(base_mlp)[role])
+            rows[f"jsd_{role}"].append(jensen_shannon(tuned_lens, swapped).cpu())
+    return {name: torch.stack(by_block) for name, by_block in rows.items()}

@@ -1,0 +1,73 @@
+"""The benchmark score under the gates, and the checks that it must pass to be reported.
+
+This estimate is ours. A gated score is a clean score only if the gates removed the memorised
+answers and nothing else, so it is withheld wherever there is a sign that they did not.
+"""
+
+from dataclasses import dataclass
+
+from rlaudit.circuit.item_roles import ItemRoles
+from rlaudit.contamination.result import ModelResult
+from rlaudit.core.arrays import Mask, Values, sums_without_nan
+from rlaudit.core.findings import percent
+from rlaudit.core.stats import Estimate, change, share
+
+# Round limits, chosen by hand.
+_MAX_CONTROL_DAMAGE = 0.05
+_MAX_STILL_CORRECT = 0.05  # of the benchmark: targeted items that keep their answer
+_MAX_GAP_TO_CLEAN_SCORE = 0.07
+
+
+@dataclass(frozen=True)
+class InterventionEffect:
+    """Damage is the fall in accuracy, on control items that the intervention was not fitted to."""
+
+    score: Estimate | None
+    control_damage: Estimate | None
+    decoy_damage: Estimate | None
+
+
+def intervention_effect(roles: ItemRoles, correct: Values, control: Mask) -> InterventionEffect:
+    lost = roles.correct - correct
+    return InterventionEffect(
+        share(sums_without_nan(correct[roles.bench])),
+        change(sums_without_nan(lost[control])),
+        change(sums_without_nan(lost[roles.decoys])),
+    )
+
+
+def surviving_score(
+    audit: ModelResult, bench: Mask, gated: InterventionEffect, still_correct: Mask
+) -> tuple[Estimate | None, str | None]:
+    """The estimate, or why it is withheld. `still_correct` items kept an answer that was to go."""
+    score, clean, damage = gated.score, audit.clean_score, gated.control_damage
+    if audit.verdict == "inconclusive":
+        return None, audit.reason
+    if not audit.score and audit.cut_offs:
+        return None, f"Too many were truncated: {audit.cut_offs}. Raise --max-new-tokens."
+    if not (score and clean and damage):
+        return None, (
+            "The control has too few items similar to the benchmark's to say what the model "
+            "scores without memorisation."
+        )
+    if abs(damage.value) > _MAX_CONTROL_DAMAGE:
+        return None, (
+            f"The gates also move the control's accuracy by {100 * abs(damage.value):.1f} points, "
+            "so they do not separate memory from skill."
+        )
+    remaining = (still_correct & bench).sum()
+    if remaining > _MAX_STILL_CORRECT * bench.sum():
+        return None, (
+            f"{remaining:,} memorised answers are still right with the gates on. The model may "
+            "reach them through written steps, which the gates are not fitted to."
+        )
+    shift = score.value - clean.value
+    if abs(shift) > _MAX_GAP_TO_CLEAN_SCORE:
+        return None, (
+            f"The gated model scores {percent(score.value)}, but the benchmark's unseen items "
+            f"point to {percent(clean.value)}. The gates removed too much or too little."
+        )
+    # The unseen items set how much the gates remove, so the interval is the clean score's, shifted.
+    assert clean.low is not None and clean.high is not None
+    low, high = (min(1.0, max(0.0, bound + shift)) for bound in (clean.low, clean.high))
+    return Estimate(score.value, low, high, score.count, score.of), None
