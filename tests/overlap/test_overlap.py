@@ -18,7 +18,8 @@ from rlaudit.overlap.queries.query import build_queries
 from rlaudit.overlap.queries.questions import BenchQuestion
 from rlaudit.overlap.search import shards
 from rlaudit.overlap.search.searcher import Searcher
-from rlaudit.plant.corpus import Recipe, plan
+from rlaudit.plant.config import CorpusOptions
+from rlaudit.plant.corpus import plan
 from rlaudit.plant.problems import make_problem
 
 FERRY = (
@@ -117,7 +118,9 @@ def test_instructions_that_items_share_neither_match_nor_hide_a_match(search):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_agree_with_a_planting(search, seed):
-    planned = plan(Recipe(144, 0, 0.5, (1, 3), ("exact", "reworded", "renumbered"), 800, seed), [])
+    planned = plan(
+        CorpusOptions(doses=(1, 3), copies=("exact", "reworded", "renumbered"), seed=seed), []
+    )
     rows = [{"text": f"Q: {p.question}\nA: {p.answer}"} for p, _ in planned.corpus]
     found = search({"a.jsonl": lines(rows)}, {p.question: p.answer for p in planned.bench}).items
     kinds = {"exact": "exact", "reworded": "near", "renumbered": "template", None: "none"}
