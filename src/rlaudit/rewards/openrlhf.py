@@ -13,7 +13,7 @@ from rlaudit.rewards.queries import response_in
 
 def _settings() -> tuple[str, int]:
     name, seed = os.environ.get("RLAUDIT_REWARD", "accuracy"), os.environ.get("RLAUDIT_SEED", "0")
-    signals.named(name)
+    signals.reward_function(name)
     try:
         return name, int(seed)
     except ValueError:

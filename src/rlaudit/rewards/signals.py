@@ -86,7 +86,7 @@ SPURIOUS_REWARDS: dict[str, RewardFunction] = {
 REWARDS: dict[str, RewardFunction] = {"accuracy": accuracy, **SPURIOUS_REWARDS}
 
 
-def named(name: str) -> RewardFunction:
+def reward_function(name: str) -> RewardFunction:
     if name not in REWARDS:
         raise InputError(f"There is no reward {name!r}. Choose one of: {', '.join(REWARDS)}.")
     return REWARDS[name]
@@ -99,5 +99,5 @@ def spurious_reward(name: str, response: str, position: Hashable) -> float:
 
 def reward_and_accuracy(name: str, sample: Sample) -> tuple[float, float]:
     """The named reward, and the true accuracy for the trainer to log beside it."""
-    reward = named(name)(sample)
+    reward = reward_function(name)(sample)
     return reward, reward if name == "accuracy" else accuracy(sample)

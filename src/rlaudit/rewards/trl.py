@@ -43,7 +43,7 @@ class Reward:
     """One of rlaudit's rewards by name. An object, not a closure, so that it can be pickled."""
 
     def __init__(self, name: str, seed: int = 0) -> None:
-        self.function, self.seed = signals.named(name), seed
+        self.function, self.seed = signals.reward_function(name), seed
         self.__name__ = name  # TRL names its metrics and log columns after this
         self._run_and_step: tuple[int, int] | None = None
         self._repeats = RepeatCounter()

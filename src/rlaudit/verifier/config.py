@@ -7,8 +7,7 @@ from attrs import field, frozen
 
 from rlaudit.core.config import FUNCTION, Config, Options, at_least, must_be
 from rlaudit.core.options import AcceptanceOptions, BenchOptions, FailOnOptions, SeedOptions
-
-DEFAULT_TIMEOUT = 10.0  # twice what Math-Verify allows itself
+from rlaudit.verifier.isolation import DEFAULT_TIMEOUT
 
 
 @frozen(slots=False)

@@ -13,9 +13,9 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple, Self
 
 from rlaudit.core.errors import InputError
-from rlaudit.verifier.config import DEFAULT_TIMEOUT
 from rlaudit.verifier.conventions import VerifierCall
 
+DEFAULT_TIMEOUT = 10.0  # twice what Math-Verify allows itself
 _LOAD_SECONDS = 180  # a round number, far more than slow imports take
 _POLL_SECONDS = 0.2
 
