@@ -42,6 +42,12 @@ def sources_behind(modules: Iterable[str]) -> dict[str, str]:
     return found
 
 
+def _is_message(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or (
+        isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
+    )
+
+
 def _without_prose(source: str) -> str:
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -53,11 +59,13 @@ def _without_prose(source: str) -> str:
                     isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
                 )
             ]
+        elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = [argument for argument in node.exc.args if not _is_message(argument)]
     return ast.dump(tree)
 
 
 def is_same_code(before: dict[str, str], now: dict[str, str]) -> bool:
-    """Comments, docstrings and layout may differ."""
+    """Comments, docstrings, layout and the wording of errors may differ."""
     try:
         return before.keys() == now.keys() and all(
             before[name] == text or _without_prose(before[name]) == _without_prose(text)
