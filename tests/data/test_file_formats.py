@@ -233,3 +233,13 @@ def test_rows_at_any_depth_of_an_object_are_each_read_once(saved, seed):
 
     found = read(saved("a.json", json.dumps({"config": {"lr": 1}, "all": part(2)})))
     assert [row["response"] for row in found] == list(range(next(numbers)))
+
+
+def test_a_stray_quote_in_the_last_record_is_damage_and_not_a_half_written_file(tmp_path):
+    file = tmp_path / "a.json"
+    file.write_text('[{"a": [1"2, 3]}]')
+    with pytest.raises(InputError, match="line 1 is not valid JSON"):
+        list(read_blocks(*find_sources(str(file))))
+    file.write_text('[{"a": "a text with } and ] in it that never clo')
+    [block] = read_blocks(*find_sources(str(file)))
+    assert [entry.unfinished for entry in block.entries] == [True]

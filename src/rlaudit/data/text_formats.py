@@ -106,6 +106,13 @@ def _entries(line: int, text: str, in_array: bool, position: int) -> list[Entry]
     return [Entry(None, record, len(content) // len(records)) for record in records]
 
 
+def _ends_inside_string(buffer: str, start: int, error_at: int) -> bool:
+    """Whether decoding from `start` failed only because the buffer ends before a string does."""
+    before = buffer[start:error_at].rstrip()
+    may_open_string = not before or before.endswith(("{", "[", ",", ":"))
+    return may_open_string and bool(_UNCLOSED_STRING.match(buffer, error_at))
+
+
 def json_document(file: io.BufferedReader, path: str) -> Iterator[Entry]:
     """Arrays of records, read one record at a time; or objects one after another."""
     text, decoder = io.TextIOWrapper(file, "utf-8-sig"), json.JSONDecoder()
@@ -129,7 +136,7 @@ def json_document(file: io.BufferedReader, path: str) -> Iterator[Entry]:
             stop, message = getattr(error, "pos", cursor), getattr(error, "msg", str(error))
             rest = buffer[stop : stop + _LONGEST_TOKEN + 1]
             is_before_the_end = len(rest) > _LONGEST_TOKEN or "]" in rest or "}" in rest
-            if is_before_the_end and not _UNCLOSED_STRING.match(buffer, stop):
+            if is_before_the_end and not _ends_inside_string(buffer, cursor, stop):
                 line += buffer.count("\n", cursor, stop)
                 raise InputError(f"{path}, line {line} is not valid JSON ({message}).") from None
             if len(buffer) - cursor > MAX_RECORD_BYTES:
