@@ -29,7 +29,8 @@ def test_verl(tmp_path, audit):
             for i, (text, score) in enumerate([(RIGHT, 0.0), (WRONG, 0.0)])
         ]
         write_lines(tmp_path / "run" / folder / f"{step}.jsonl", rows)
-    assert audit(tmp_path / "run", "split step row gold verdict reward_error no_signal") == [
+    columns = "split step row gold verdict reward_error no_signal"
+    assert audit(tmp_path / "run", columns, accept_above=0.5) == [
         (split, step, *row, True)
         for split, step in (("train", 9), ("train", 10), ("eval", 10))
         for row in ((0, "5", "correct", "right_rejected"), (1, "5", "wrong", None))
