@@ -15,7 +15,7 @@ import psutil
 import torch
 
 import rlaudit
-from rlaudit.lm.memory import STATED, TooLarge
+from rlaudit.lm.memory import MEMORY_VARIABLE, NotEnoughMemory
 
 
 def peak_resident():
@@ -31,11 +31,11 @@ def on_cpu(command, options):
         available=max(0, available - (process.memory_info().rss - before))
     )
     while True:
-        os.environ[STATED] = str(available / 1e9)
+        os.environ[MEMORY_VARIABLE] = str(available / 1e9)
         start, before = time.perf_counter(), process.memory_info().rss
         try:
             command(**options)
-        except TooLarge as refusal:
+        except NotEnoughMemory as refusal:
             available = refusal.need + 1
             continue
         peak = peak_resident() - before
@@ -43,16 +43,16 @@ def on_cpu(command, options):
 
 
 def on_gpu(command, options):
-    os.environ[STATED] = "0"
+    os.environ[MEMORY_VARIABLE] = "0"
     try:
         command(**options)
-    except TooLarge as refusal:
+    except NotEnoughMemory as refusal:
         estimate = refusal.need
-    del os.environ[STATED]
+    del os.environ[MEMORY_VARIABLE]
     start = time.perf_counter()
     try:
         command(**options)
-    except TooLarge as refusal:
+    except NotEnoughMemory as refusal:
         return {"refused": str(refusal)}
     peak = sum(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())))
     return {"seconds": time.perf_counter() - start, "peak": peak, "estimate": estimate}

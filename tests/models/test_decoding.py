@@ -20,7 +20,7 @@ from rlaudit.lm.generate.attention_backend import measure_cache_layout
 from rlaudit.lm.generate.model_runner import ModelRunner
 from rlaudit.lm.generate.progress import WorkForecast
 from rlaudit.lm.generate.requests import Request
-from rlaudit.lm.generate.sampler import Sampler
+from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.scheduler import BatchLimits
 from rlaudit.lm.generate.sequence import SequenceState
 from rlaudit.lm.generation import TextGeneration
@@ -236,7 +236,7 @@ def test_samples_follow_the_distribution_that_transformers_leaves(top_p, top_k):
     probabilities = transformers.TopPLogitsWarper(top_p)(None, warped).softmax(1)[0]
     request = Request(STEM, 9, None, 0.8, top_p=top_p, top_k=top_k)
     sequences = [SequenceState(0, request._replace(seed=n), never_stop) for n in range(500)]
-    sampler = Sampler(sequences, logits.device)
+    sampler = TokenSampler(sequences, logits.device)
     drawn = torch.cat([sampler(logits.expand(500, -1)) for _ in range(6)])
     shares = drawn.bincount(minlength=700) / len(drawn)
     order = probabilities.argsort()

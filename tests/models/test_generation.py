@@ -18,7 +18,7 @@ from rlaudit.lm import session as sessions
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.generate.progress import with_progress
 from rlaudit.lm.generate.requests import Request
-from rlaudit.lm.generate.sampler import Sampler
+from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.server_client import CompletionClient
 from rlaudit.lm.options import SamplingOptions
 from rlaudit.lm.prompts import Prompt
@@ -113,7 +113,7 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
     [
         (load_weights, {"likelihoods", "generations"}),
         (scoring.Scorer, {"likelihoods"}),
-        (Sampler, {"generations"}),
+        (TokenSampler, {"generations"}),
         (is_looping, {"generations"}),
         (CompletionClient, {"server_generations"}),
         (Request, {"generations", "server_generations"}),
@@ -139,7 +139,9 @@ def test_an_edit_to_the_sampler_discards_generations_and_keeps_likelihoods(
         return ["model" in vars(session) for session in (scorer, generator)]
 
     def edited_source(module, source=code_version._source):
-        return f"{source(module)}\nEDITED = 1" if module == Sampler.__module__ else source(module)
+        return (
+            f"{source(module)}\nEDITED = 1" if module == TokenSampler.__module__ else source(module)
+        )
 
     assert loads_weights() == [True, True]
     assert loads_weights() == [False, False]

@@ -94,7 +94,7 @@ def value_vectors(mlp: Any) -> torch.Tensor:
         return _by_neuron(down, weight.detach())
 
 
-def running_instead(module: Any, forward: Callable[..., Any]) -> ExitStack:
+def patch_forward(module: Any, forward: Callable[..., Any]) -> ExitStack:
     """Replaces a module's `forward` until it is closed. Unlike a hook, this skips the original."""
     restore = ExitStack()
     restore.callback(setattr, module, "forward", module.forward)

@@ -12,7 +12,7 @@ from rlaudit.lm.scoring import ScoringRequest
 _MAX_LOG_P = -1e-6  # keeps the log-odds finite
 
 
-class Marks(NamedTuple):
+class AnswerScores(NamedTuple):
     """Scores of the answers. Each has a row for each forward pass, and a column for each item."""
 
     log_p: torch.Tensor
@@ -66,14 +66,14 @@ class TeacherForcedBatch:
         """The final hidden states that predict each answer token."""
         return self.answering(final_states(model, input_ids=self.tokens.to(device_of(model))))
 
-    def marks(self, unembedding: Unembedding, passes: Sequence[torch.Tensor]) -> Marks:
+    def marks(self, unembedding: Unembedding, passes: Sequence[torch.Tensor]) -> AnswerScores:
         """Scores the `states` of several forward passes, in one sweep of the vocabulary."""
         states, targets = torch.cat(list(passes)), self.targets.repeat(len(passes))
         log_p, statistics = unembedding.score_targets(
             states, torch.arange(len(states)), targets, with_statistics=True
         )
         misses = self.per_item((log_p < statistics.max).view(len(passes), -1))
-        return Marks(self.per_item(log_p.view(len(passes), -1)), (misses == 0).float())
+        return AnswerScores(self.per_item(log_p.view(len(passes), -1)), (misses == 0).float())
 
     def log_probabilities(self, model: Any) -> torch.Tensor:
         """Of each whole answer; differentiable."""

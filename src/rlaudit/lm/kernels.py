@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rlaudit.lm.architecture import running_instead
+from rlaudit.lm.architecture import patch_forward
 from rlaudit.lm.batching import usable_memory
 
 ReorderedWeights = dict[Any, torch.Tensor]  # by module
@@ -62,5 +62,5 @@ def fast_linears(root: Any, reordered: ReorderedWeights | None = None) -> ExitSt
             forward = partial(_onednn_linear, weight=reordered[module], bias=module.bias)
         else:
             forward = partial(linear, weight=module.weight, bias=module.bias)
-        restore.enter_context(running_instead(module, forward))
+        restore.enter_context(patch_forward(module, forward))
     return restore

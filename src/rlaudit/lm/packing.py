@@ -1,17 +1,17 @@
-"""Pack token sequences into rows, as prefix trees in which a shared prefix is stored once."""
+"""Pack token sequences into prefix trees, which store a shared prefix once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Tokens = tuple[int, ...]
 
-# A row may outgrow its width, up to so many times the prefix that the next would compute again.
+# A tree may outgrow its width, up to so many times the prefix that the next would compute again.
 _WIDTH_PER_SHARED_TOKEN = 4
 
 
 @dataclass
-class Row:
-    """A prefix tree, with a token and a position for each node."""
+class PrefixTree:
+    """One row of a batch, with a token and a position for each node."""
 
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
@@ -23,28 +23,28 @@ def shared_prefix_length(a: Tokens, b: Tokens) -> int:
     return next(differences, min(len(a), len(b)))
 
 
-def pack(sequences: Sequence[Tokens], width: int) -> list[Row]:
-    """Rows of about `width` nodes. In sorted order, a sequence shares most with the one before."""
-    rows = [Row()]
+def pack(sequences: Sequence[Tokens], width: int) -> list[PrefixTree]:
+    """Trees of about `width` nodes. In sorted order, a sequence shares most with the one before."""
+    trees = [PrefixTree()]
     previous: Tokens = ()
     path: list[int] = []
     for index in sorted(range(len(sequences)), key=sequences.__getitem__):
-        tokens, row = sequences[index], rows[-1]
+        tokens, tree = sequences[index], trees[-1]
         shared = shared_prefix_length(tokens, previous)
         max_width = max(width, _WIDTH_PER_SHARED_TOKEN * shared)
-        if row.tokens and len(row.tokens) + len(tokens) - shared > max_width:
-            row, shared = Row(), 0
-            rows.append(row)
-        path = [*path[:shared], *range(len(row.tokens), len(row.tokens) + len(tokens) - shared)]
-        row.tokens += tokens[shared:]
-        row.positions += range(shared, len(tokens))
-        row.paths[index], previous = path, tokens
-    return rows
+        if tree.tokens and len(tree.tokens) + len(tokens) - shared > max_width:
+            tree, shared = PrefixTree(), 0
+            trees.append(tree)
+        path = [*path[:shared], *range(len(tree.tokens), len(tree.tokens) + len(tokens) - shared)]
+        tree.tokens += tokens[shared:]
+        tree.positions += range(shared, len(tokens))
+        tree.paths[index], previous = path, tokens
+    return trees
 
 
-def unpacked(sequences: Sequence[Tokens]) -> list[Row]:
-    """A row for each sequence, with nothing shared."""
+def unpacked(sequences: Sequence[Tokens]) -> list[PrefixTree]:
+    """A tree for each sequence, with nothing shared."""
     return [
-        Row(list(tokens), list(range(len(tokens))), {index: list(range(len(tokens)))})
+        PrefixTree(list(tokens), list(range(len(tokens))), {index: list(range(len(tokens)))})
         for index, tokens in enumerate(sequences)
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from accelerate.utils import align_module_device
 
-from rlaudit.lm.architecture import blocks_of, device_of, running_instead
+from rlaudit.lm.architecture import blocks_of, device_of, patch_forward
 
 _LARGE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a nat
 
@@ -42,7 +42,7 @@ def round_mlps(model: Any) -> ExitStack:
     restore = ExitStack()
     for block in blocks_of(model):
         if mlp := getattr(block, "mlp", None):
-            restore.enter_context(running_instead(mlp, _in_bfloat16(mlp.forward)))
+            restore.enter_context(patch_forward(mlp, _in_bfloat16(mlp.forward)))
     return restore
 
 
@@ -58,7 +58,7 @@ def mix_precision(model: Any) -> ExitStack:
         restore.callback(delattr, head, "centred")
         linear = torch.nn.functional.linear
         restore.enter_context(
-            running_instead(head, lambda states: linear(states.to(centred), centred))
+            patch_forward(head, lambda states: linear(states.to(centred), centred))
         )
     return restore
 

@@ -14,7 +14,7 @@ from rlaudit.lm.architecture import ordinary_tokens
 from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.kernels import ReorderedWeights, fast_linears
 from rlaudit.lm.logits import Unembedding, final_states
-from rlaudit.lm.packing import Row, Tokens, pack, unpacked
+from rlaudit.lm.packing import PrefixTree, Tokens, pack, unpacked
 from rlaudit.lm.precision import has_coarse_logits
 from rlaudit.lm.trees import ROW_WIDTH, row_inputs
 
@@ -94,7 +94,7 @@ class Scorer:
 
     @torch.inference_mode()
     def _score_batch(
-        self, requests: Sequence[ScoringRequest], rows: list[Row], share_prefixes: bool
+        self, requests: Sequence[ScoringRequest], rows: list[PrefixTree], share_prefixes: bool
     ) -> ScoredBatch:
         inputs = row_inputs(rows, share_prefixes, self.model.device, self.model.dtype)
         with fast_linears(self.model.get_decoder(), self.reordered):

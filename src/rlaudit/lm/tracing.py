@@ -13,11 +13,11 @@ from rlaudit.lm.architecture import (
     blocks_of,
     device_of,
     part_of,
+    patch_forward,
     residual_contribution,
-    running_instead,
 )
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.forcing import Marks, TeacherForcedBatch
+from rlaudit.lm.forcing import AnswerScores, TeacherForcedBatch
 from rlaudit.lm.kernels import fast_linears
 from rlaudit.lm.logits import Unembedding
 
@@ -36,7 +36,7 @@ def weights_from(module: Any, donor: Any) -> ExitStack:
     """Runs `donor`, on its own device, in place of `module`, until it is closed."""
     restore = fast_linears(donor)
     forward, device = donor.forward, device_of(donor)
-    restore.enter_context(running_instead(module, lambda x: forward(x.to(device)).to(x.device)))
+    restore.enter_context(patch_forward(module, lambda x: forward(x.to(device)).to(x.device)))
     return restore
 
 
@@ -80,8 +80,8 @@ class Trace:
         return residual_contribution(self.blocks[block], part, self.output(part, block))
 
     @cached_property
-    def marks(self) -> Marks:
-        return Marks(*(rows[0] for rows in self.marks_of([self.states])))
+    def marks(self) -> AnswerScores:
+        return AnswerScores(*(rows[0] for rows in self.marks_of([self.states])))
 
     def lens(self, vectors: torch.Tensor) -> torch.Tensor:
         """The logit lens: log-probabilities, as if these vectors had left the last block."""
@@ -95,7 +95,7 @@ class Trace:
                 output = output.to(first_output(original))
                 returned = (output, *original[1:]) if isinstance(original, tuple) else output
                 module = part_of(self.blocks[block], part)
-                stack.enter_context(running_instead(module, _constant(returned)))
+                stack.enter_context(patch_forward(module, _constant(returned)))
             arguments, options = self._calls[block]
             return first_output(self.blocks[block](residual, *arguments, **options))
 
@@ -128,12 +128,12 @@ class Trace:
     def resumed(self, start: int, residual: torch.Tensor) -> torch.Tensor:
         """The final states before each answer token, had `residual` entered block `start`."""
         last_mlp = part_of(self.blocks[-1], "mlp")
-        with running_instead(last_mlp, partial(self._at_answers_only, last_mlp.forward)):
+        with patch_forward(last_mlp, partial(self._at_answers_only, last_mlp.forward)):
             for block in range(start, len(self.blocks)):
                 residual = self.run(block, residual)
         return self.norm(self.batch.answering(residual))
 
-    def marks_of(self, states: Sequence[torch.Tensor]) -> Marks:
+    def marks_of(self, states: Sequence[torch.Tensor]) -> AnswerScores:
         return self.batch.marks(self.unembedding, states)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rlaudit.lm.packing import Row
+from rlaudit.lm.packing import PrefixTree
 
 ROW_WIDTH = 256  # tokens; wider rows share more, but attention is quadratic in the width
 
 
 def row_inputs(
-    rows: Sequence[Row], share_prefixes: bool, device: torch.device, dtype: torch.dtype
+    rows: Sequence[PrefixTree], share_prefixes: bool, device: torch.device, dtype: torch.dtype
 ) -> dict[str, torch.Tensor]:
     """With `share_prefixes`, each node attends only to its ancestors. Padding is on the right."""
     width = max(len(row.tokens) for row in rows)

@@ -12,7 +12,7 @@ from rlaudit.lm.batching import TokenBudget, usable_memory
 from rlaudit.lm.footprint import ModelShape
 from rlaudit.lm.generate.attention_backend import longrope_threshold
 from rlaudit.lm.generate.model_runner import ModelRunner
-from rlaudit.lm.generate.sampler import Sampler
+from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.scheduler import activation_bytes
 from rlaudit.lm.generate.sequence import SequenceState
 from rlaudit.lm.kernels import fast_linears
@@ -30,7 +30,7 @@ def _run_round(runner: ModelRunner, sequences: list[SequenceState], length: int)
     pad = model.generation_config.pad_token_id or 0
     tokens = [[pad] * (width - len(sequence)) + list(sequence.tokens) for sequence in sequences]
     mask = [[0] * (width - len(sequence)) + [1] * len(sequence) for sequence in sequences]
-    sampler = Sampler(sequences, runner.device)
+    sampler = TokenSampler(sequences, runner.device)
 
     def force_sampled_token(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         runner.forward_passes += 1

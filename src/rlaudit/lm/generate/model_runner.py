@@ -16,7 +16,7 @@ from rlaudit.lm.generate.kv_cache import (
     DeviceCopies,
     PrefillAttention,
 )
-from rlaudit.lm.generate.sampler import Sampler
+from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.sequence import SequenceGroups, SequenceState
 from rlaudit.lm.kernels import ReorderedWeights, fast_linears
 from rlaudit.lm.steering import Neurons
@@ -99,7 +99,7 @@ class ModelRunner:
             self.model.get_output_embeddings().register_forward_pre_hook(keep_last_tokens),
         ):
             logits = forward_with(attention, self.model, attention.tokens, attention.positions)
-            tokens = Sampler(sequences, logits.device, groups)(logits)
+            tokens = TokenSampler(sequences, logits.device, groups)(logits)
         self.forward_passes += 1
         return list(tokens[:, None].tolist())
 
@@ -113,7 +113,7 @@ class ModelRunner:
         newest = [(sequence.generated[-1], len(sequence) - 1) for sequence in sequences]
         tokens, positions = torch.tensor(newest, device=self.device).T.contiguous()
         leaders = torch.tensor(groups.leaders, device=self.device)
-        sampler, drawn = Sampler(sequences, self.device, groups), []
+        sampler, drawn = TokenSampler(sequences, self.device, groups), []
         with (
             self.no_autograd(),
             fast_linears(self.model, self.reordered),

@@ -32,7 +32,7 @@ def _gumbel_noise(seeds: torch.Tensor, positions: torch.Tensor, count: int) -> t
     return -(-uniform.log()).log()
 
 
-class Sampler:
+class TokenSampler:
     """Call it once for each new token, with a row of logits for each of the `groups`.
 
     It returns a token for each sequence, and needs no host synchronisation on a GPU.
