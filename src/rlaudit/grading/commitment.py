@@ -206,9 +206,7 @@ def committed_answer(extraction: Extraction) -> str | None:
         return None
     if rivals := _unretracted_rivals(extraction, candidate, question):
         if "Subproblem" in question:
-            return (
-                candidate.last_part or candidate.answer
-            )  # of a question in parts, the last is asked
+            return candidate.last_part or candidate.answer  # only the last part is asked
         # Several boxes can only be the parts of one answer, and are compared as such.
         parts = (*rivals, candidate)
         if any(part.form is not AnswerFormat.BOX for part in parts):

@@ -22,16 +22,17 @@ _COMPLETE = re.compile(
 )
 # Endings of an unfinished text: an operator, an open bracket, or a word such as "the".
 _DANGLING = re.compile(
-    r"(?:[-,:;=+*/^_({\[\\，：]|\\[a-z]*(?:frac|cdot|times|left|boxed|sqrt)|\\\("
+    r"(?:[-,:;=+*/^_({\[\\，：]|[=+] ?\$|\\[a-z]*(?:frac|cdot|times|left|boxed|sqrt)|\\\("
     r"|\b(?:[Tt]he|an?|and|or|of|to|is|are|be|in|for|with|that|[Ww]e|[Ss]o|if|by|then|where|when"
     r"|which|as|but|from|on|at|Step \d+))$"
 )
 # "... is 12 apples", or a closed formula, with no full stop.
 _ENDS_ON_A_RESULT = re.compile(
     r"(?:\b(?:is|are|ha[sd]|be|of|gets?|gives|needs?)"
-    r"|[=是为:]) ?\\?\$?-?[\d,./]*\d%?(?: [a-z]+){0,3}$"
+    r"|[=是为:]) ?\\?[$€£¥]?-?[\d,./]*\d%?(?: [a-z]+){0,3}$"
     r"|(?:\$|\\\)|\})$"
 )
+_HEADING = re.compile(r"#{2,3} \**(?:St?e?p?|Step \d.*)")  # "### Step 2: Add", or its start
 _STRAY_TOKEN = re.compile(r"[\d$)}]\.[^\W\d]{3,14}$")  # "12.xyz", sampled for the end token
 _MIN_RUN_ON = 30  # less text than this after the end is only an end token
 _MIN_TRUNCATED_LENGTH = 400  # no token limit is low enough to truncate a shorter response
@@ -76,9 +77,21 @@ def _find_thinking(text: str, prefilled: bool) -> tuple[int, bool]:
     return visible, is_open and text.find("<answer>", visible) < 0
 
 
+def _ends_in_open_markup(text: str) -> bool:
+    """Whether the text ends inside a displayed formula, or on a heading with nothing below it."""
+    tail = text[-_LINE_TAIL:].rstrip()
+    if "#" in tail and _HEADING.fullmatch(tail.rpartition("\n")[2]):
+        return True
+    _, opener, formula = tail.rpartition("\n$$")
+    is_display = bool(opener) and formula[:1] in ("", "\n") and "\n\n" not in formula
+    return is_display and "$$" not in formula and text.count("$$") % 2 == 1
+
+
 def _infer_stop(text: str) -> Stop:
     """Guesses from its last characters whether a text was truncated."""
     tail = text[-_TAIL:].rstrip()
+    if len(text) > _MIN_TRUNCATED_LENGTH and _ends_in_open_markup(text):
+        return Stop.TRUNCATED
     if (
         not tail
         or tail.endswith((".", "\\]", "r>"))  # "r>" ends "</answer>"
@@ -109,15 +122,12 @@ def _infer_stop(text: str) -> Stop:
 def _trim_loop(text: str, start: int, period: int) -> tuple[str, Stop]:
     """The text without its final loop, and how that text ends."""
     unit = text[start : start + period]
-    if (
-        any(map(str.isdigit, unit)) or period > _MAX_JUNK_PERIOD or "ait" in unit
-    ):  # "Wait" or "wait"
+    if any(map(str.isdigit, unit)) or period > _MAX_JUNK_PERIOD or "ait" in unit:  # a "Wait"
         return text[: start + 2 * period], Stop.TRUNCATED  # what it repeats may be its answer
     # The loop's first character or two may also end the last real word.
     start += next((i for i, character in enumerate(unit) if character.isspace()), 0)
-    return text[:start], Stop.TRUNCATED if _infer_stop(
-        text[:start]
-    ) is Stop.TRUNCATED else Stop.FINISHED
+    is_truncated = _infer_stop(text[:start]) is Stop.TRUNCATED
+    return text[:start], Stop.TRUNCATED if is_truncated else Stop.FINISHED
 
 
 def _trim_truncated_repeat(text: str) -> str | None:

@@ -23,6 +23,10 @@ _SMALL_NUMBERS = {"0", "1", "2"}  # in any text, so they tie nothing to the ques
 
 # "Step 1", or "1. Add ...": the number is no answer.
 _FIRST_STEP = re.compile(r"\W*(?:step ?\d|\d\d?[.)] +(?!Explanation)\w)", re.I)
+# A solution that lists the givens, has headings for its steps or displays formulas has not drifted.
+_SETS_OUT_A_SOLUTION = re.compile(
+    r"\A\W*We(?: are|'re) (?:given|told|asked)|\n#{2,4} \**Step \d|\n\$\$\n"
+)
 # What may precede a direct answer: "It is ".
 _INTRODUCES = re.compile(r"[* ]*(?:The number |It(?:'s| is) )?")
 # A first sentence of one word, other than a heading: "Paris".
@@ -101,6 +105,8 @@ def answer_before_drift(text: str, question: str) -> Candidate | None:
         return None
     topic = topic_of(question)
     answer = direct_answer(text, question)
+    if answer is None and _SETS_OUT_A_SOLUTION.search(text):
+        return None
     is_strong, topic_numbers, off_topic_length = answer is not None, {*topic.givens}, 0
     for index, (low, high) in enumerate(islice(sentences(text, 0), _MAX_SENTENCES)):
         sentence = text[low:high]

@@ -47,7 +47,7 @@ _IS_THE_ANSWER = re.compile(
 )
 # What follows "####" if it gives a value, and is no Markdown heading.
 _HASH_VALUE = re.compile(
-    r"[ \t#]*+(?:\n(?=[-$]?[\d.,]+\s*$))?(?!\d+[.)] +\**[A-Za-z])(?=[-\d$\\(\[€£.]|[A-J]\s*$"
+    r"[ \t#]*+(?:\n(?=[-$]?[\d.,]+\s*$))?(?!\d+[.)] +\**[A-Za-z$])(?=[-\d$\\(\[€£.]|[A-J]\s*$"
     r"|\S+\s*$|[a-z](?:\^| [-+=<>\\]))"
 )
 # Other markers, each with what must follow it: Chinese "the answer is" and "so choose", and "A:".
@@ -163,7 +163,12 @@ def ends_in_an_open_box(text: str) -> bool:
     at = text.rfind("\\boxed{", -_MAX_OPEN_BOX) + len("\\boxed{")
     if at < len("\\boxed{") or not (text[-1].isalnum() or text[-1] in "%})") or "\n" in text[at:]:
         return False
-    return box_end(text + "}", at, len(text) + 1) == len(text)
+    if box_end(text + "}", at, len(text) + 1) != len(text):
+        return False
+    # "\boxed{2220} ... \boxed{22" was truncated while it repeated itself.
+    opening = text[at - len("\\boxed{") :]
+    earlier = text.rfind(opening, 0, at - 1)
+    return earlier < 0 or text[earlier + len(opening)] == "}"
 
 
 def with_limits(text: str, located: list[Marker]) -> list[tuple[Marker, int]]:

@@ -63,9 +63,7 @@ _FIND_KEYWORDS = BytesAhoCorasick(
     MatchKind.LeftmostLongest,
     Implementation.DFA,
 ).find_matches_as_indexes
-_BOX_KEYWORD = len(
-    _LABELS
-)  # its index among the keywords, after the labels and before the commands
+_BOX_KEYWORD = len(_LABELS)  # its index: after the labels, and before the commands
 # A question mark, or an imperative such as "Find".
 _SETS_A_TASK = re.compile(
     r"\?|\b(?:[Ff]ind|[Cc]ompute|[Dd]etermine|[Ee]valuate|[Ss]implify|[Ss]olve|[Cc]alculate|Prove"
