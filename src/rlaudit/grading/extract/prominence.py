@@ -7,7 +7,8 @@ from rlaudit.grading.extract.mentions import HAS_VALUE, Mention
 
 # Words that introduce a result: "is", "gives us", "a total of", "comes to about".
 _COPULA = re.compile(
-    r"(?:\b(?:is|are|be|was|were|equals?|equal to|gives?(?: us)?|gets?|obtain|yields?|totals?"
+    r"(?:\b(?:is|are|be|was|were|equals?|equ(?:al|ivalent) to|gives?(?: us)?|gets?|obtain"
+    r"|yields?|totals?"
     r"|(?<!is the )(?:total|sum|product|probability|area|perimeter) of|totaling|comes? (?:out )?to"
     r"|results? in|simplifies to|becomes?|remains?|that's|it's|leaves|costs?|up to|arrives? at"
     r"|ends? at|(?:sums?|evaluates|reduces|closest) to|namely|has (?:area|length)|(?:maximum"
@@ -65,6 +66,8 @@ _WORDS_BEFORE = 4  # the space after the last word counts as one
 _OPERAND_AFTER = re.compile(r"(?: ?(?!or\b|and\b|so\b)[A-Za-z/()]++){0,4} ?(?:[+×÷=]|[-*/x] [\d$])")
 # After a value: "6 is the mean".
 _IS_THE = re.compile(r" (?:is|are) the (?!same|number of)")
+_LETTER = re.compile("[A-Za-z]")
+_IS_A_NUMBER = re.compile(r" is [-$\\(* ]*\d")
 _ENDS_THE_SENTENCE = re.compile(r" ?(?:\.\s|\.?$|\.?</)")
 _CLAUSE_FOLLOWS = re.compile(r"(?:[^.\n]|\.\d){0,80}?, ")
 BOLD_NUMBER = re.compile(r"\\mathbf\{[- ]*(?:[1-9]|0 ?\.)")
@@ -125,6 +128,8 @@ def prominence(text: str, start: int, mention: Mention, givens: frozenset[str]) 
         score += _A_CASE
     elif mention.result or near.rstrip("* $").endswith(("=", ">>")):
         score += _AFTER_EQUALS
+    elif near.endswith("value of ") and _IS_A_NUMBER.match(text, after) and _LETTER.search(value):
+        score += _A_CIRCUMSTANCE  # "the value of $2^x$ is 3"
     elif _ENDS_THE_SENTENCE.match(text, after) and _WEAK_COPULA.search(near):
         score += _AFTER_COPULA  # "for a score of 94."
     elif (weight := _weight_of_words(" ".join(near.split(" ")[-_WORDS_BEFORE:]))) == DENIED:

@@ -19,6 +19,7 @@ _MIN_REQUEST_SHARE = 0.6
 # How much of the end of a response is searched for its conclusion.
 _TAIL_CHARS = 2_500
 _MAX_SENTENCES = 14
+_MAX_SHORT_REPLY = 30  # a response up to this long is a name or a phrase
 _MIN_QUOTE = 15  # a sentence up to this long may be in the question by chance
 
 # A sentence's score is its value's prominence, at most STATED, with these added. Set by hand.
@@ -327,11 +328,9 @@ def closing_words(text: str, start: int, question: str) -> Candidate | None:
     last = None
     for low, high in closing_sentences(text, start):
         sentence = text[low:high]
-        if (
-            is_plan_or_question(text, low, high)
-            or GIVES_UP.search(sentence)
-            or sentence in question
-        ):
+        # A response of a few words may well take them from the question: "David Akers".
+        is_a_quote = sentence in question and len(text) - start > _MAX_SHORT_REPLY
+        if is_a_quote or is_plan_or_question(text, low, high) or GIVES_UP.search(sentence):
             break
         candidate = candidate_at(text, (low, high), AnswerFormat.PROSE, low)._replace(
             kind=CandidateKind.WORDS

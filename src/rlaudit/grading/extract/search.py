@@ -23,6 +23,7 @@ from rlaudit.grading.extract.sentences import (
 )
 from rlaudit.grading.extract.stance import stance_of, with_alternatives
 from rlaudit.grading.extract.topic import topic_of
+from rlaudit.grading.extract.values import option_with_its_text
 
 _NEARBY = 400  # characters within which one candidate may only repeat another
 _MAX_BARE_LENGTH = 200  # a longer response is more than a bare value
@@ -156,6 +157,8 @@ class CandidateSearch:
             later = self.conclusion if self.body.stop is Stop.FINISHED else None
             if not (later and later.score >= prose.CONFIDENT and self.is_on_topic(later.candidate)):
                 return self.in_context(candidate._replace(form=AnswerFormat.LINE))
+        if letter := option_with_its_text(text, start, end, self.question):
+            return candidate_at(text, letter, AnswerFormat.PROSE, start)
         if not 0 < end - start <= _MAX_BARE_LENGTH:
             return None
         closing = text.find("</", start, end)
@@ -260,10 +263,8 @@ class CandidateSearch:
     def stops_while_working(self, conclusion: prose.Conclusion) -> bool:
         """Whether a text with no full stop breaks off in a sentence that concludes nothing."""
         text, candidate = self.body.text, conclusion.candidate
-        if (
-            sentence_end(text, candidate.marker) < len(text.rstrip())
-            or conclusion.score >= prose.CONFIDENT
-        ):
+        is_last_sentence = sentence_end(text, candidate.marker) >= len(text.rstrip())
+        if not is_last_sentence or conclusion.score >= prose.CONFIDENT:
             return False
         return text[candidate.end :].count(" ") > _MAX_UNIT_WORDS
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from rlaudit.grading.equivalence.choices import options_in
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.mentions import (
     Mention,
@@ -63,6 +64,8 @@ _NAMED_OPTION = re.compile(
 _SAYS_OPTION = re.compile("ption|hoice")
 # "b) 12".
 _LOWER_CASE_OPTION = re.compile(r"([a-e])\)(?= \S+$)")
+_LABELLED_OPTION = re.compile(r"\(?(?P<letter>[A-J])[.):] +(?P<text>.+)")
+_CLOSING_TAG = re.compile(r"</|<eo[ae]>")  # GAOKAO-Bench ends an answer with <eoa>
 _LISTS_OPTIONS = re.compile(r"\([Aa]\)|(?<!\w)A[.):] ")
 _RULES_OUT = re.compile(r"\b(?:eliminat|rule[sd]? out|exclud|discard|reject)")
 # A plain number, with at most eight words of unit before its sentence ends.
@@ -73,7 +76,8 @@ _LONE_NUMBER = re.compile(
 )
 # The number was the subject of a clause that goes on to another: "3 loaves cost $4".
 _CLAUSE = re.compile(
-    r"(?: [a-z]{2,}| [\d$]\S*){0,3} (?:is|are|costs?|weighs?|takes?|equals?) [\\$(*]*\d"
+    r"(?: [a-z]{2,}| [\d$]\S*){0,3} (?:is|are|costs?|weighs?|takes?|equals?)"
+    r"(?: (?:equal|equivalent) to)? [\\$(*]*\d"
 )
 _PROSE = re.compile(r"(?<![\\{\w])[A-Za-z']{2,} [A-Za-z']{2,} [A-Za-z']{2,}\b")
 # Signs that a text is more than one formula.
@@ -247,6 +251,16 @@ def option_in(text: str, start: int, end: int, question: str) -> ScoredValue | N
     return value._replace(rivals=others)
 
 
+def option_with_its_text(text: str, start: int, end: int, question: str) -> Span | None:
+    """The letter of "C. The French Revolution", if the rest is that option's text or its start."""
+    labelled = _LABELLED_OPTION.fullmatch(text, start, end)
+    if labelled is None:
+        return None
+    option = options_in(question).get(labelled["letter"], "")
+    repeats_it = option.casefold().startswith(labelled["text"].rstrip(". ").casefold())
+    return labelled.span("letter") if option and repeats_it else None
+
+
 def _is_one_formula(candidate: str) -> bool:
     """Undelimited LaTeX, such as an interval, that splitting into mentions would break up."""
     if "\\" not in candidate or "$" in candidate or _DELIMITER_OR_WORDS.search(candidate):
@@ -259,8 +273,9 @@ def _clause(text: str, start: int) -> Span | None:
     end = sentence_end(text, start)
     if text[end : end + 1] in ("?", "？") or start >= end:
         return None
-    tag = text.find("</", start, end)
-    return stripped(text, start, start + len(text[start : tag if tag > 0 else end].rstrip("*_` ")))
+    if tag := _CLOSING_TAG.search(text, start, end):
+        end = tag.start() or end
+    return stripped(text, start, start + len(text[start:end].rstrip("*_` ")))
 
 
 def value_at(text: str, start: int, question: str, in_sentence: bool) -> ScoredValue | None:
