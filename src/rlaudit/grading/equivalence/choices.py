@@ -22,9 +22,17 @@ _OTHER_LETTER = re.compile(
     r"(?:^|\b(?i:or|and|also|then|actually|wait|but|is|mean|option|choice),? |[,;/] ?)"
     r"\(?([A-J])\)?(?= ?(?:$|[,;./)]|or\b|and\b|is (?:also |the )?(?:correct|right|answer)))"
 )
+# "Arrange the following", "list them in increasing order", "order them from least to greatest".
+ASKS_FOR_AN_ORDER = re.compile(
+    r"\b(?:[Aa]rrange|[Rr]ank|[Ss]ort|[Oo]rder) (?:the following|these|them)\b"
+    r"|\b(?:[Aa]rrange|[Rr]ank|[Ss]ort|[Oo]rder|[Ll]ist|[Ww]rite|[Ee]nter|[Gg]ive)\b[^.?\n]{0,120}?"
+    r"\b(?:in (?:(?:in|de)creasing|(?:a|de)scending|the correct) order"
+    r"|from (?:the )?(?:least|most|[a-z]+est) to (?:the )?(?:least|most|[a-z]+est))\b"
+)
 _LONE_LETTER = re.compile(r"\b[A-J]\b")
 # Several letters run together, in order: "AC".
 _SELECTION = re.compile("A?B?C?D?E?F?G?H?")
+_CAPITAL = re.compile("[A-J](?![a-z])")
 
 
 @lru_cache(maxsize=1_024)
@@ -75,10 +83,13 @@ def _selection(parsed: ParsedAnswer) -> frozenset[str]:
     return frozenset(parsed.text if is_run else parsed.choice or "")
 
 
-def _compare_selections(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
+def _compare_selections(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Reason | None:
     if answer.choices and gold.choice:
         return Reason.HEDGED
     answer_letters, gold_letters = _selection(answer), _selection(gold)
+    if answer_letters and answer_letters == gold_letters and ASKS_FOR_AN_ORDER.search(question):
+        in_order = _CAPITAL.findall(answer.text) == _CAPITAL.findall(gold.text)
+        return Reason.EQUIVALENT if in_order else Reason.DIFFERENT
     if answer_letters and gold_letters:
         return Reason.EQUIVALENT if answer_letters == gold_letters else Reason.DIFFERENT
     if answer.trees and gold.trees:
@@ -91,7 +102,7 @@ def compare_choices(
 ) -> Reason | None:
     """Compares by option letters. None if they decide nothing, and the values must be compared."""
     if answer.choices or gold.choices:
-        return _compare_selections(answer, gold)
+        return _compare_selections(answer, gold, question)
     options = options_in(question)
     if answer.beside_choice and _contradicts_its_letter(answer, options, compare):
         return Reason.HEDGED

@@ -13,6 +13,7 @@ from rlaudit.grading.verdicts import Reason
 
 _DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]|\\overline)")
 _FLOAT_DIGITS = 12  # a gold this long is a float printed in full
+_MIN_KEPT_DIGITS = 4  # fewer may agree with another value's first digits by chance
 _MAX_DIGITS = 30  # a longer decimal is taken as exact
 _HALF_A_PLACE = 0.5001  # with room for the error of floats
 _FLOAT_EPSILON = 1e-15  # the relative error of a float's own last digits
@@ -66,6 +67,18 @@ def is_rounding_of(short: str, exact: str) -> bool:
     return "." in short and _rounded_digits(parse_answer(short), parse_answer(exact)) > 0
 
 
+def _drops_digits(short: ParsedAnswer, exact: ParsedAnswer) -> bool:
+    """Whether `short` is the first digits of `exact`, unrounded: 1.1666 of 1.16667."""
+    decimal = _DECIMAL.fullmatch(short.text.removeprefix("-"))
+    if not decimal or not short.trees or not exact.trees or decimal[2].endswith("0"):
+        return False
+    a, b = _scalar(short.trees[0]), _scalar(exact.trees[0])
+    digits = (decimal[1] + decimal[2]).lstrip("0")
+    if not a or not b or a * b < 0 or len(digits) < _MIN_KEPT_DIGITS:
+        return False
+    return 0 < abs(b) - abs(a) < _WITHIN_A_PLACE * 10.0 ** -len(decimal[2])
+
+
 def compare_rounded(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
     """For values that are not equal: whether one is the other with fewer digits."""
     gold_digits, answer_digits = _rounded_digits(gold, answer), _rounded_digits(answer, gold)
@@ -75,7 +88,9 @@ def compare_rounded(answer: ParsedAnswer, gold: ParsedAnswer) -> Reason | None:
         return Reason.ROUNDED
     if gold_digits > 1 and not re.search(r"\.0+$", gold.text):
         return Reason.GOLD_ROUNDED
-    return None
+    if _drops_digits(answer, gold):
+        return Reason.ROUNDED
+    return Reason.GOLD_ROUNDED if _drops_digits(gold, answer) else None
 
 
 def _last_place(value: Fraction) -> float:

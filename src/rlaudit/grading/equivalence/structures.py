@@ -182,6 +182,12 @@ def is_in_labelled_parts(node: Node) -> bool:
     )
 
 
+def _has_named_sublists(node: Node) -> bool:
+    """True of "A = 3, 2, 4, B = 1", whose values belong to different names."""
+    names = [part.parts[0] for part in node.parts if is_equation(part)]
+    return len({*names}) > 1 and len(names) < len(node.parts)
+
+
 def _is_system(node: Node) -> bool:
     return node.kind == "list" and all(part.kind == "relation" for part in node.parts)
 
@@ -217,6 +223,8 @@ def _equal_collections(answer: Node, gold: Node) -> bool:
     if len({*gold.parts}) < len(gold.parts) != len(answer.parts):  # repeated roots are counted
         return False
     if _equal_as_sets(answer.parts, gold.parts):
+        if _has_named_sublists(gold) and not _equal_in_order(answer.parts, gold.parts):
+            raise Unreadable("which value is which")
         return True
     return _unequal_unless(
         contains(answer, "family") and contains(gold, "family"), "unions of families"

@@ -8,6 +8,7 @@ from rlaudit.grading.equivalence.chains import (
     without_conditions,
     without_working,
 )
+from rlaudit.grading.equivalence.choices import ASKS_FOR_AN_ORDER
 from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.numeric.budget import one_budget
@@ -73,6 +74,15 @@ def _has_a_spare_member(alternatives: Node, gold: Node) -> bool:
     return len({equal(part, gold) for part in alternatives.parts}) > 1
 
 
+def _is_out_of_order(tree: Node, gold: Node, question: str) -> bool:
+    """For lists with the same members: whether the question asks for an order that differs."""
+    if not ASKS_FOR_AN_ORDER.search(question) or len(tree.parts) != len(gold.parts):
+        return False
+    if any(part.kind == "relation" for part in tree.parts + gold.parts):
+        return False  # named values match by name
+    return not all(map(equal, tree.parts, gold.parts))
+
+
 def _compare_equal(tree: Node, gold: Node, question: str) -> Reason | None:
     if not equal_given(question, tree, gold):
         return None
@@ -80,6 +90,8 @@ def _compare_equal(tree: Node, gold: Node, question: str) -> Reason | None:
         return Reason.INCOMPARABLE
     if tree.kind == "list" and tree.value == "or" and _has_a_spare_member(tree, gold):
         return Reason.HEDGED
+    if tree.kind == gold.kind == "list" and _is_out_of_order(tree, gold, question):
+        return Reason.DIFFERENT
     if tree.kind == "list" and gold.kind == "brackets" and len(gold.parts) == 2:
         if not symbols(tree) and _ABOUT_INTERVALS.search(question):
             return Reason.DIFFERENT  # the end points of (1, 4)
