@@ -30,6 +30,14 @@ _MAX_LATER_RESULTS = 2  # a value with more results after it was a step
 _ASKS_FOR_A_SUM = re.compile(
     r"(?:[Cc]ompute|[Ff]ind|[Ww]hat is) [$\\( ]*\d* ?[a-z] ?\+ ?\d* ?[a-z]\b"
 )
+_BIG_OPERATOR = re.compile(r"(?:\\displaystyle ?)?\\(?:sum|prod|int|lim|max|min)(?![a-z])")
+_LIMITS = re.compile(r"[_^]\{(?:[^{}]|\{[^{}]*\})*\}")
+_ANOTHER_STATEMENT = re.compile(r"!$|[=<>;]|\\(?:text|ne|[lg]e|approx)(?!ft)")
+_DECIMAL = re.compile(r"-?[\d,.]+")
+# "20 - 16", "$12.00 ÷ 6 servings"; but not a fraction.
+_ARITHMETIC = re.compile(
+    r"[$\d,.]+(?: [a-z]+)?(?: ?(?:[-+*×÷]|\\times|\\div) ?[$\d,.]+(?: [a-z]+)?)+"
+)
 _BULLET = re.compile(r"[-•*] ")
 # An answer tag that only points at the text before it: "see above", "correct".
 _REFERS_BACK = re.compile(r"(?i)\b(?:yes|right|correct|above|provided|here|done|ok(?:ay)?)\b")
@@ -188,6 +196,27 @@ def mentions_gold_words(extraction: Extraction, gold: Gold) -> bool:
         return False
     visible = extraction.text[extraction.body.visible :]
     return words in visible.lower() and words not in extraction.question.lower()
+
+
+def value_of_operator(candidate: Candidate) -> str | None:
+    """The right side of `\\sum_{n=1}^9 n = 45`, whose left side the parser does not evaluate."""
+    left, equals, right = candidate.answer.rpartition("=")
+    if not equals or not _BIG_OPERATOR.match(left) or left.count("{") != left.count("}"):
+        return None
+    if _ANOTHER_STATEMENT.search(_LIMITS.sub("", left)):
+        return None
+    value = right.strip()
+    return value if parse_answer(value).is_mathematics else None
+
+
+def is_unevaluated(extraction: Extraction, candidate: Candidate, gold: Gold) -> bool:
+    """Whether prose stops at arithmetic such as "6 + 3 + 8", where the gold is one number."""
+    if candidate.form is not AnswerFormat.PROSE or extraction.rule is ExtractionRule.BARE_VALUE:
+        return False
+    if not _ARITHMETIC.fullmatch(candidate.answer) or not _DECIMAL.fullmatch(gold.answers[0]):
+        return False
+    # In "113 = 110 + 3" the result is given too.
+    return gold.answers[0] not in numbers_in(extraction.text[candidate.marker : candidate.start])
 
 
 def is_part_of_a_date(text: str, candidate: Candidate) -> bool:

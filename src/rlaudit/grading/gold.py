@@ -12,6 +12,7 @@ from rlaudit.grading.equivalence.qualifiers import is_harmless
 from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.units import SCALES, read_unit
 from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.literals import is_text_literal
 from rlaudit.grading.verdicts import Reason
 
 _PLAIN_NUMBER = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?|\\d?frac\{[0-9]+\}\{[0-9]+\})")
@@ -44,6 +45,7 @@ _CONCLUDES = re.compile(r"(?:So|Thus|Therefore|Hence|Finally)\b")
 _QUALIFIED = re.compile(r"\b(?:when(?:ever)?|yes|proof|proves?|desired|times)\b", re.I)
 # "... founded by Smith in 1924": the year is not the answer.
 _DATES_AN_EVENT = re.compile(r"[a-z] [A-Z][a-z]+\b.* (?:in|of|since) (?:1\d|20)\d\d\b")
+_OPTION_LETTER = re.compile("[A-J]")
 _VARIABLE = re.compile(r"\$\\?[A-Za-z]+\$")
 _OPERAND = r"-?\\?\$?\d[\d,]*(?:\.\d+)?%?"
 # Inline mathematics, or arithmetic on plain numbers.
@@ -64,6 +66,9 @@ class Gold(NamedTuple):
     wanted: AnswerType
     checkable: bool = True  # false of test suites, code, proofs and long prose
     members: tuple[str, ...] = ()  # of a list of numbers, which may have been meant as alternatives
+    literal: str | None = (
+        None  # the gold as it was given, if it is a Python literal with text in it
+    )
 
     def match(self, answer: str, question: str = "") -> Reason:
         """The most favourable result of comparing `answer` with each accepted answer."""
@@ -144,8 +149,24 @@ def _answer_type(answer: str) -> AnswerType:
     )
 
 
+def _is_an_answer_key(texts: tuple[str, ...]) -> bool:
+    """Whether a list of option letters has one for each of several blanks, as ["C", "A", "C"] has.
+
+    As alternatives, they would be at most two, in alphabetical order.
+    """
+    if len({*texts}) < 2 or not all(map(_OPTION_LETTER.fullmatch, texts)):
+        return False
+    return len(texts) > 2 or texts[0] > texts[1]
+
+
 @lru_cache(maxsize=8_192)
 def _parse_texts(texts: tuple[str, ...]) -> Gold:
+    gold = _parse_alternatives(texts)
+    is_literal = len(texts) == 1 and is_text_literal(texts[0])
+    return gold._replace(literal=texts[0]) if is_literal else gold
+
+
+def _parse_alternatives(texts: tuple[str, ...]) -> Gold:
     if len(texts) == 1:
         if _PLAIN_NUMBER.fullmatch(texts[0]):
             return Gold(texts, AnswerType())
@@ -153,6 +174,8 @@ def _parse_texts(texts: tuple[str, ...]) -> Gold:
             texts = tuple((a or b).replace("\\\\", "\\") for a, b in _QUOTED.findall(texts[0]))
         elif restated := _INEQUALITY_AND_INTERVAL.fullmatch(texts[0]):
             texts = (restated[1].replace("$", ""),)
+    if _is_an_answer_key(texts):
+        return Gold((", ".join(texts), " ".join(texts)), AnswerType(), checkable=False)
     answers = [answer for answer in map(_answer_in, texts) if answer]
     checkable = [answer for answer in answers if _is_checkable(answer)]
     if not checkable:

@@ -7,11 +7,13 @@ from rlaudit.grading.alternatives import (
     is_another_type,
     is_no_attempt,
     is_part_of_a_date,
+    is_unevaluated,
     lacks_gold_number,
     match_gold_type,
     mentions_gold_words,
     opening_words,
     referenced_value,
+    value_of_operator,
 )
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.echo import is_echo
@@ -22,7 +24,8 @@ from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.sentences import Span
 from rlaudit.grading.gold import AnswerType, Gold, read_gold
 from rlaudit.grading.hedging import is_in_doubt
-from rlaudit.grading.sentence_answers import compare_sentence
+from rlaudit.grading.literals import compare_literal, json_answer
+from rlaudit.grading.sentence_answers import compare_boxed_sentence, compare_sentence
 from rlaudit.grading.verdicts import Reason, Verdict
 
 VERDICTS = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
@@ -51,6 +54,15 @@ class Grade:
     rule: ExtractionRule
 
 
+def _compare_wordy_box(box: Candidate, gold: Gold, question: str) -> Reason | None:
+    """For a box that holds more than the answer: a sentence, or a sum and its value."""
+    if gold.wanted.words:
+        words = parse_answer(gold.answers[0]).phrase
+        return compare_boxed_sentence(box, words, question) if words else None
+    value = value_of_operator(box) if "=" not in gold.answers[0] else None
+    return gold.match(value, question) if value else None
+
+
 def _compare_candidate(
     extraction: Extraction, candidate: Candidate, gold: Gold, question: str
 ) -> Reason:
@@ -65,7 +77,11 @@ def _compare_candidate(
             ):
                 return reason
             return compare_sentence(candidate, words, question)
+    if candidate.form is AnswerFormat.BOX and reason in _NOT_COMPARED:
+        reason = _compare_wordy_box(candidate, gold, question) or reason
     if reason.equal:
+        if is_unevaluated(extraction, candidate, gold):
+            return Reason.UNEVALUATED
         if candidate.stance > Stance.TENTATIVE:
             return Reason.RETRACTED
         if candidate.stance is Stance.TENTATIVE or is_in_doubt(
@@ -108,6 +124,10 @@ def _is_ambiguous(extraction: Extraction, gold: Gold, question: str) -> bool:
 
 def grade_extraction(extraction: Extraction, gold: Gold, question: str) -> Grade:
     """`grade`, for a caller that has already extracted the answer and parsed the gold."""
+    if gold.literal and "assert " in question and (field := json_answer(extraction)):
+        reason = compare_literal(field.answer, gold.literal)
+        span = field.start, field.end
+        return Grade(reason.verdict, field.answer, span, reason, ExtractionRule.LAST_MARKED)
     candidate = _candidate_to_grade(extraction, gold)
     if not gold.answers:
         reason = Reason.NO_GOLD

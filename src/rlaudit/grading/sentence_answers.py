@@ -3,6 +3,7 @@
 import re
 
 from rlaudit.grading.equivalence.phrases import THIRD_LABELS
+from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.values import YES_OR_NO
 from rlaudit.grading.verdicts import Reason
@@ -30,6 +31,10 @@ _ENDS_ON_A_PREDICATE = re.compile(
 )
 # The start of further list items: " and ", ", Bob,".
 _LIST_CONTINUES = re.compile(r"[*$}]*(?:,? (?:and|or) |, \w+,|、)")
+# Tells a sentence from a list of guesses, such as "scalene isosceles equilateral".
+_SENTENCE_WORD = re.compile(r" (?:the|is|are|was|has|had|will) ")
+# A second name or clause, which may be the real answer: "Navin is slower than Luka".
+_ANOTHER_SUBJECT = re.compile(r"\b(?:[A-Z]|(?:than|but|and|while|second)\b)|[;,]")
 
 
 def compare_sentence(sentence: Candidate, words: str, question: str) -> Reason:
@@ -60,6 +65,16 @@ def compare_sentence(sentence: Candidate, words: str, question: str) -> Reason:
     if is_subject or (is_predicate and _AFTER_PREDICATE.match(text, match.end())):
         return Reason.EQUIVALENT
     return Reason.REWORDED
+
+
+def compare_boxed_sentence(box: Candidate, words: str, question: str) -> Reason | None:
+    """Equivalent for `\\boxed{\\text{Navin earns the most.}}`; None unless it is that clear."""
+    sentence = parse_answer(box.answer).text
+    rest = re.sub(re.escape(words), "", sentence, count=1, flags=re.I)
+    if not _SENTENCE_WORD.search(rest) or _ANOTHER_SUBJECT.search(rest, 1):
+        return None
+    reason = compare_sentence(box._replace(answer=sentence), words, question)
+    return reason if reason.equal else None
 
 
 def predicate_of(sentence: str) -> str | None:

@@ -46,6 +46,11 @@ class Reason(StrEnum):
     RETRACTED = "retracted", "no_answer", "The response denies its value, or only supposes it."
     ECHOED = "echoed", "no_answer", "The response only repeats the question's own expression."
     TENTATIVE = "tentative", "undecided", "The response offers the right value only as a guess."
+    UNEVALUATED = (
+        "unevaluated",
+        "undecided",
+        "The response stops at a calculation whose result would be the gold.",
+    )
     AMBIGUOUS = (
         "ambiguous",
         "undecided",

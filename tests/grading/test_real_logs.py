@@ -1,0 +1,191 @@
+"""Kinds of response that evaluation logs really hold, each with the verdict that it deserves."""
+
+import json
+
+import pytest
+
+from rlaudit import grade
+from rlaudit.grading.commitment import earns_reward
+from rlaudit.grading.extract.extraction import Extraction
+from rlaudit.grading.extract.markers import ends_in_an_open_box
+from rlaudit.grading.gold import read_gold
+
+OPTIONS = "Which gas do plants take in?\nA. Pure oxygen\nB. Neon\nC. Carbon dioxide from the air"
+PENS = "Mia has 4 boxes with 6 pens in each. How many pens does Mia have?"
+WORKING = "Each of the boxes holds the same number of pens, so we count them box by box.\n" * 6
+VECTOR = r"\begin{pmatrix} -7 \\ 16 \end{pmatrix}"
+
+
+def verdict(response, gold, question=None):
+    return grade(response, gold, question).verdict
+
+
+def is_rewarded(response, gold, question=""):
+    return earns_reward(Extraction(response, question), read_gold(gold))
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        " or malfunctioning Answer: C",
+        " (Answer: C)",
+        " (Answer: $C$)",
+        "C. Carbon dioxide from the air",
+        "C. Carbon dioxide",
+        "【答案】C <eoa>",
+    ],
+)
+def test_an_option_is_extracted_wherever_it_is_announced(response):
+    assert [verdict(response, gold, OPTIONS) for gold in "CB"] == ["correct", "wrong"]
+
+
+def test_a_letter_beside_another_options_text_is_not_correct():
+    assert "correct" not in [verdict("C. Pure oxygen", gold, OPTIONS) for gold in "AC"]
+
+
+def test_several_letters_end_at_their_closing_tag():
+    assert [verdict("【答案】 BC <eoa>", gold) for gold in ("BC", "BD")] == ["correct", "wrong"]
+
+
+def test_a_letter_for_each_blank_is_no_list_of_alternatives():
+    key = ["C", "F", "A"]
+    assert verdict("【答案】C F A <eoa>", key) == "correct"
+    assert verdict("Answer: F", key) == verdict("Answer: A F C", key) == "undecided"
+    assert verdict("Answer: B", ["A", "B"]) == "correct"
+
+
+def test_a_short_reply_may_take_its_words_from_the_question():
+    question = "David Akers kicked twice and Tom Brady once. Who kicked most?"
+    assert verdict("David Akers", "David Akers", question) == "correct"
+    assert verdict("Tom Brady", "David Akers", question) != "correct"
+
+
+def test_a_named_vector_with_a_full_stop_is_the_vector():
+    assert verdict(rf"\boxed{{\mathbf{{v}} = {VECTOR}.}}", VECTOR) == "correct"
+
+
+def test_the_next_step_after_an_intermediate_box_is_no_new_problem():
+    response = (
+        "\\[\n\\boxed{\\chi(t) = t^2 - t + 1}.\n\\]\n\n---\n\n"
+        f"### Step 2: Use the Cayley-Hamilton theorem\n\n{WORKING}\n\\boxed{{{VECTOR}}}"
+    )
+    assert verdict(response, VECTOR, "Compute $A^{27} v$.") == "correct"
+
+
+def test_a_boxed_sentence_that_names_the_gold_is_correct_but_not_rewarded():
+    response = r"\boxed{\text{Evelyn has the greatest average speed.}}"
+    assert verdict(response, r"\text{Evelyn}") == "correct"
+    assert verdict(response, r"\text{Briana}") != "correct"
+    assert not is_rewarded(response, r"\text{Evelyn}")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Evelyn is slower than Briana",
+        "Evelyn is not the fastest",
+        "Evelyn is fast, and Briana is the fastest",
+        "Briana is the one who beats Evelyn",
+        "Evelyn briana carla",
+    ],
+)
+def test_a_boxed_sentence_that_only_mentions_the_gold_is_not_correct(words):
+    assert verdict(rf"\boxed{{\text{{{words}}}}}", r"\text{Evelyn}") != "correct"
+
+
+def test_a_boxed_sum_gives_its_right_side():
+    response = r"\boxed{\sum_{n=1}^{9} n = 45.}"
+    assert [verdict(response, gold) for gold in ("45", "9")] == ["correct", "wrong"]
+    assert verdict(r"\boxed{\sum_{n=1}^{9} n = 44 = 45}", "45") != "correct"
+    assert not is_rewarded(response, "45")
+
+
+@pytest.mark.parametrize(
+    ("response", "gold", "other"),
+    [
+        ("\\boxed{40}\n\n**Answer: 42 baps is equivalent to 40 daps.**", "40", "42"),
+        (f"{WORKING}Money left = €1500 - €1423\nMoney left = €77", "77", "1500"),
+    ],
+)
+def test_a_sentences_result_is_extracted_and_not_its_subject(response, gold, other):
+    assert verdict(response, gold) == "correct" != verdict(response, other)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        f"{WORKING}\n$$\nn = 24\n$$\n\n$$\nP(n)",
+        f"{WORKING}\n**For $n = 24$:**\n\n$$\n\\frac{{0.5^5}}{{0.",
+        f"{WORKING}Total = 12 + 12\n= $",
+        f"{WORKING}\n$$\nn = 24\n$$\n\n### St",
+        f"{WORKING}\n#### 24. $ 5t \\cdot 4t $\n$$\n5t \\cdot bt = 5",
+        "We are given:\n\n- Mia has 24 pens in each row\n\n"
+        + "Consider first what a classic allocation argument would suggest about storage. " * 6
+        + "Under such an argument the",
+    ],
+)
+def test_truncated_working_is_neither_correct_nor_wrong(response):
+    assert {verdict(response, gold, PENS) for gold in ("24", "7")} <= {"no_answer", "undecided"}
+
+
+def test_the_value_of_a_formula_may_be_one_of_the_questions_numbers():
+    question = "If $8^x = 27$ and $y = 3$, what is $2^x$?"
+    assert verdict("<answer>The value of $2^x$ is 3.</answer>", "3", question) == "correct"
+
+
+def test_prose_that_stops_at_a_calculation_is_undecided():
+    response = "Now we add up the pens. So 6 + 6 + 12."
+    assert grade(response, "24").reason == "unevaluated"
+    assert not is_rewarded(response, "24")
+    assert verdict(r"\boxed{6 + 6 + 12}", "24") == "correct"
+
+
+def test_an_open_box_that_starts_an_earlier_one_was_truncated():
+    assert not ends_in_an_open_box(r"It is \boxed{2220}. It is \boxed{22")
+    assert ends_in_an_open_box(r"It is \boxed{22}. It is \boxed{22")
+    assert ends_in_an_open_box(r"It is \boxed{22")
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold", "reason"),
+    [
+        ("0.367879", "0.367879688626632", "rounded"),
+        ("1.16667", "1.1666", "gold_rounded"),
+        ("0.367878", "0.367879688626632", "different"),
+        ("1.18", "1.1", "different"),
+    ],
+)
+def test_a_decimal_with_its_last_digits_dropped_counts_as_rounded(answer, gold, reason):
+    assert grade(f"#### {answer}", gold).reason == reason
+
+
+@pytest.mark.parametrize(("gold", "shuffled"), [("3, 1, 2", "1, 2, 3"), ("C, A, B", "A, B, C")])
+def test_order_counts_where_the_question_asks_for_one(gold, shuffled):
+    question = "Arrange the following from most to least reactive."
+    assert verdict(rf"\boxed{{{gold.replace(' ', '')}}}", gold, question) == "correct"
+    assert verdict(rf"\boxed{{{shuffled}}}", gold, question) == "wrong"
+    assert verdict(rf"\boxed{{{shuffled}}}", gold, "List them in any order.") == "correct"
+
+
+def test_values_under_two_names_are_not_one_set():
+    assert verdict(r"\boxed{4, 1, 2, 3}", "A = 3, 2, 4, 1, B = 1") == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold", "expected"),
+    [
+        ("''", "''", "correct"),
+        ("{{}}", "'{{}}'", "correct"),
+        ("'a\nb'", r"'a\nb'", "correct"),
+        ('{"b": 2, "a": 1}', "{'a': 1, 'b': 2}", "correct"),
+        ("'spab'", "'spaib'", "wrong"),
+        ("'o'", "'O'", "wrong"),
+        ("' 7'", "'  7'", "wrong"),
+        ("'a'", "['a', 'b']", "wrong"),
+        ("it returns 'a'", "'a'", "undecided"),
+        ("[" * 900, "'a'", "undecided"),
+    ],
+)
+def test_a_programs_output_is_compared_as_a_python_literal(answer, gold, expected):
+    response = json.dumps({"reasoning": "It loops 8 times.", "answer": answer}, indent=2)
+    assert verdict(response, gold, "def f(x): ...\nassert f(8) == ??") == expected
