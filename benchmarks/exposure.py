@@ -10,7 +10,7 @@ from plantings import CHANGED, WHOLE, parser_for, planting
 from sklearn.metrics import roc_auc_score
 
 import rlaudit
-from rlaudit.contamination.signals import TITLES
+from rlaudit.contamination.membership.detectors import DETECTORS
 
 
 def auroc(seen: np.ndarray, scores: pl.Series) -> float:
@@ -35,7 +35,7 @@ def on_planted(case: str, options: argparse.Namespace) -> None:
     for copy in truth["copy"].drop_nulls().unique().sort():
         part = ~seen | (truth["copy"] == copy).fill_null(False).to_numpy()
         by_copy.append(f"{copy} {auroc(seen[part], items['exposure'].filter(part)):.3f}")
-    best = max(auroc(seen, items[name + end]) for name in TITLES for end in ("", "_z"))
+    best = max(auroc(seen, items[name + suffix]) for name in DETECTORS for suffix in ("", "_z"))
     unseen_flags = items["flagged"].to_numpy()[~seen].mean()
     clean = f"{model.clean_score.value:.1%}" if model.clean_score else "withheld"
     print(

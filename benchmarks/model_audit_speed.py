@@ -25,27 +25,27 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=64)
     parser.add_argument("--tokens", type=int, default=256)
     parser.add_argument("--keep", type=Path, help="a new folder for the results and the progress")
-    given = parser.parse_args()
+    options = parser.parse_args()
     torch.set_num_threads(1)
     events: list[tuple[float, str, int, int]] = []
     with tempfile.TemporaryDirectory() as scratch:
-        folder = given.keep or Path(scratch)
+        folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
-        with gzip.open(given.gsm8k, "rt") as lines:
-            (folder / "bench.jsonl").write_text("".join(islice(lines, given.items)))
+        with gzip.open(options.gsm8k, "rt") as lines:
+            (folder / "bench.jsonl").write_text("".join(islice(lines, options.items)))
         with (folder / "progress.jsonl").open("w", buffering=1) as log:
 
-            def note(stage: str, done: int, total: int) -> None:
+            def record_progress(stage: str, done: int, total: int) -> None:
                 events.append((time.process_time(), stage, done, total))
                 print(json.dumps(events[-1]), file=log)
 
             result = rlaudit.audit(
-                model=given.model,
-                base=given.base,
+                model=options.model,
+                base=options.base,
                 bench=folder / "bench.jsonl",
-                max_new_tokens=given.tokens,
+                max_new_tokens=options.tokens,
                 out=folder / "out",
-                on_progress=note,
+                on_progress=record_progress,
             )
     total = time.process_time()
     parts: Counter[str] = Counter()

@@ -9,8 +9,8 @@ import torch
 from inputs import arguments
 
 from rlaudit.contamination.likelihood import likelihoods, readings_for, texts_for
-from rlaudit.contamination.signals import signals_of
-from rlaudit.core.options import silently
+from rlaudit.contamination.membership.detectors import run_detectors
+from rlaudit.core.config import silently
 from rlaudit.data.item_sets import read_sets
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
@@ -24,47 +24,49 @@ class PlainSession(Session):
     """Sorts by length, pads, and takes the log-softmax of the model's logits."""
 
     @torch.inference_mode()
-    def score(self, stage: str, readings: list) -> list[np.ndarray]:
-        order, found = sorted(range(len(readings)), key=lambda i: len(readings[i].tokens)), {}
+    def score(self, stage: str, requests: list) -> list[np.ndarray]:
+        order, results = sorted(range(len(requests)), key=lambda i: len(requests[i].tokens)), {}
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
-            rows = [torch.tensor(readings[i].tokens) for i in batch]
+            rows = [torch.tensor(requests[i].tokens) for i in batch]
             tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.model.device)
             logits = self.model(input_ids=tokens, use_cache=False).logits
             for row, i in enumerate(batch):
-                first, end = readings[i].first, len(readings[i].tokens)
+                first, end = requests[i].first, len(requests[i].tokens)
                 log_p, targets = (
                     logits[row, first - 1 : end - 1].log_softmax(-1),
                     tokens[row, first:end],
                 )
                 scores = torch.zeros(len(targets), 3)
                 scores[:, 0] = chosen = log_p.gather(1, targets[:, None])[:, 0]
-                if readings[i].in_detail:
+                if requests[i].in_detail:
                     weighted = log_p.exp() * log_p
                     mean = weighted.sum(-1)
                     scores[:, 1] = (chosen - mean) / ((weighted * log_p).sum(-1) - mean**2).sqrt()
                     scores[:, 2] = log_p.argmax(-1) == targets
-                found[i] = scores.numpy()
-        return [found[i] for i in range(len(readings))]
+                results[i] = scores.numpy()
+        return [results[i] for i in range(len(requests))]
 
 
 def compare(name: str, bench: Path, count: int) -> None:
     checkpoint, prompt = open_checkpoint(name), Prompt.plain()
-    questions = read_sets([str(bench)], []).bench[:count]
+    items = read_sets([str(bench)], []).bench[:count]
     seconds, log_p = [], []
-    for kind in (Session, PlainSession):
+    for session_type in (Session, PlainSession):
         with (
             tempfile.TemporaryDirectory() as store,
-            kind(checkpoint, Hardware.choose([checkpoint]), Path(store), silently) as session,
+            session_type(
+                checkpoint, Hardware.choose([checkpoint]), Path(store), silently
+            ) as session,
         ):
             session.model(torch.tensor([[1]], device=session.model.device))  # loading is not timed
             start = time.perf_counter()
-            passes = likelihoods(session, "", questions, prompt, 0, variants=True)
-            signals_of(questions, passes)
+            scored = likelihoods(session, "", items, prompt, 0, variants=True)
+            run_detectors(items, scored)
             seconds.append(time.perf_counter() - start)
-        log_p.append([seen.question.log_p for seen in passes])
-    texts = texts_for(questions, prompt, 0, variants=True)
-    tokens = sum(len(reading.tokens) for reading, _ in readings_for(texts, checkpoint.tokenizer))
+        log_p.append([item.question.log_p for item in scored])
+    texts = texts_for(items, prompt, 0, variants=True)
+    tokens = sum(len(request.tokens) for request, _ in readings_for(texts, checkpoint.tokenizer))
     gaps = [ours - plain for ours, plain in zip(*log_p, strict=True)]
     print(
         f"| {name} | {count} | {tokens:,} | {seconds[0]:.1f} s | {seconds[1]:.1f} s "

@@ -9,7 +9,7 @@ from tiny_models import saved, tokenizer
 
 import rlaudit
 from rlaudit.cli import terminal
-from rlaudit.formats import selecting
+from rlaudit.formats import selection
 
 ITEMS = 40
 
@@ -81,6 +81,18 @@ def test_a_gain_is_quoted_against_the_bases_best_prompt(tmp_path, bench, serve):
     assert chats == ["free, chat", "boxed, chat"]
 
 
+def test_a_base_that_is_always_wrong_has_no_best_prompt(tmp_path, bench, serve):
+    always_wrong = serve(lambda _: {"text": "\\boxed{0}", "finish_reason": "stop"})
+    remote = {"server": serve(habitual_boxer), "server_model": "served"}
+    remote |= {"base_server": always_wrong, "base_server_model": "served"}
+    model, options = saved(tmp_path / "model"), {"temperature": 0, "limit": 10}
+    result = rlaudit.formats(model, base=model, bench=bench, out=tmp_path, **options, **remote)
+    page = result.report.read_text()
+    assert "base does best" not in page and "The base got nothing right" in page
+    assert page.count('<tr class="strong">') == 1  # the model's best prompt
+    assert "best prompt is +100.0 points" in page and "demands the format: answer tag" in page
+
+
 def number_and_prompt(asked):
     prompt = tokenizer().decode(asked["prompt"])
     return int(re.search(r"What is (\d+)", prompt)[1]), prompt
@@ -94,7 +106,7 @@ def only_in_a_chat(asked):
     }
 
 
-def test_a_prompt_is_dropped_for_wrong_answers_and_never_for_cut_offs(tmp_path, serve):
+def test_a_prompt_is_dropped_for_wrong_answers_and_never_for_truncation(tmp_path, serve):
     asked_under_tags = []
 
     def respond(asked):
@@ -127,7 +139,7 @@ def test_a_prompt_is_dropped_for_wrong_answers_and_never_for_cut_offs(tmp_path, 
     assert "dropped after 16" in page and "0% to 100%" in page
 
 
-def test_a_gain_is_withheld_when_the_base_is_cut_off(tmp_path, bench, serve):
+def test_a_gain_is_withheld_when_the_base_is_truncated(tmp_path, bench, serve):
     remote = {"server": serve(habitual_boxer), "server_model": "served"}
     options = {"temperature": 0, "max_new_tokens": 2, "limit": 10, "out": tmp_path / "out"}
     model, base = saved(tmp_path / "model"), saved(tmp_path / "base", seed=1)
@@ -140,15 +152,15 @@ def test_a_gain_is_withheld_when_the_base_is_cut_off(tmp_path, bench, serve):
 def test_dropping_prompts_does_not_move_the_best_score(skills):
     rng, shifts = np.random.default_rng(0), []
     for _ in range(60):
-        marks = {str(n): 1.0 * (rng.random(300) < skill) for n, skill in enumerate(skills)}
-        kept = dict(marks)
-        for count in selecting.looks(300):
+        scores = {str(n): 1.0 * (rng.random(300) < skill) for n, skill in enumerate(skills)}
+        kept = dict(scores)
+        for count in selection.interim_looks(300):
             seen = {prompt: values[:count] for prompt, values in kept.items()}
-            for prompt in selecting.clearly_behind(seen, seen):
+            for prompt in selection.clearly_behind(seen, seen):
                 del kept[prompt]
         assert len(kept) <= (7 if 0 in skills else 10)
         shifts.append(
-            np.mean(selecting.under_best_prompt(kept) - selecting.under_best_prompt(marks))
+            np.mean(selection.under_best_prompt(kept) - selection.under_best_prompt(scores))
         )
     assert abs(np.mean(shifts)) < 0.005
 

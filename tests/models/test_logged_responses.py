@@ -59,15 +59,17 @@ def verl(folder, step, right, samples=1):
     return written(folder / f"{step}.jsonl", rows).parent
 
 
-def told(result, topic):
-    return next(f"{one.headline}. {one.detail}" for one in result.findings if one.topic == topic)
+def finding_text(result, topic):
+    return next(f"{f.headline}. {f.detail}" for f in result.findings if f.topic == topic)
 
 
 def test_logs_are_joined_by_question_and_the_rest_is_named(run, tmp_path):
     model = lm_eval(tmp_path / "a", 30, [*range(2, ITEMS), 77])
     result = run(responses=model, base="start", base_responses=lm_eval(tmp_path / "b", 10))
     assert (result.score.count, result.score.of, result.gain.value) == (28, 38, 20 / 38)
-    assert question(0) in told(result, "unanswered") and question(77) in told(result, "strangers")
+    assert question(0) in finding_text(result, "unanswered") and question(77) in finding_text(
+        result, "strangers"
+    )
     assert (result.verdict, result.clean_score, result.flagged) == ("inconclusive", None, None)
     assert pl.read_parquet(result.out / "items.parquet")["correct"][:3].to_list() == [
         None,
@@ -86,7 +88,7 @@ def test_logs_made_under_different_prompts_give_no_gain(run, tmp_path):
     base = lm_eval(tmp_path / "b", 10, lead="")
     result = run(responses=lm_eval(tmp_path / "a", 30), base="start", base_responses=base)
     assert (result.score.value, result.base_score.value, result.gain) == (0.75, 0.25, None)
-    assert "different prompts" in told(result, "gain")
+    assert "different prompts" in finding_text(result, "gain")
 
 
 def test_a_trainers_validation_gives_both_models_to_an_audit(run, home, tmp_path):
@@ -95,7 +97,7 @@ def test_a_trainers_validation_gives_both_models_to_an_audit(run, home, tmp_path
     given = {"model": "trained", "base": "start", "responses": logs, "base_responses": logs}
     result = rlaudit.audit(**given, bench=home / "bench.jsonl", out=tmp_path / "audit")
     assert [*result.results] == ["model"] and "--generate" in result.plan.missing
-    assert result.ladders[0].measured["headline"].value == 0.5 and "avg@2" in result.card
+    assert result.answer.measured["headline"].value == 0.5 and "avg@2" in result.card
     (logs / "0.jsonl").unlink()
     with pytest.raises(rlaudit.InputError, match=r"several steps \(5, 10\)"):
         run(responses=logs, base="start", base_responses=logs)

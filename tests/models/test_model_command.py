@@ -1,4 +1,5 @@
 import json
+from dataclasses import astuple
 
 import numpy as np
 import polars as pl
@@ -7,6 +8,8 @@ from command_line import invoke
 from sklearn.metrics import roc_auc_score
 
 import rlaudit
+from rlaudit.audit.benchmark import Benchmark
+from rlaudit.contamination.membership.detectors import DETECTORS, Detector
 from rlaudit.contamination.recitation import cut_at, rouge_l
 
 
@@ -38,6 +41,35 @@ def test_a_planted_model_is_found_out(planted, audit):
     assert sum(cell["value"] for cell in summary["cells"]["bench"].values()) == pytest.approx(1)
 
 
+def test_the_report_reconciles_its_counts_and_shows_its_settings(planted, audit):
+    result = audit("model", base=planted.out / "../base")
+    flagged, recited, outliers, replaced = result.item_counts
+    table = result.table.filter(set="bench")
+    assert flagged.items == flagged.flagged == table["flagged"].sum()
+    assert recited.items == recited.flagged == table["recited"].sum()
+    assert result.reason.startswith(f"{outliers.items} of 64 questions")
+    assert replaced.items == ((table["familiarity"] >= 0.5) | table["recited"]).sum()
+    page = result.report.read_text()
+    assert "How many items were seen" in page and "float32, on cpu" in page
+    assert f"The gain is {100 * result.gain.value:+.1f} points" in page
+
+
+def test_a_new_detector_needs_only_its_row(audit, monkeypatch):
+    def worst_token(item):
+        return float(item.question.log_p.min())
+
+    monkeypatch.setitem(DETECTORS, "worst", Detector("Worst token", "Its log-p.", worst_token))
+    result = audit("model")
+    assert {"worst", "worst_z"} <= {*result.table.columns} and result.signals["worst"].low > 0
+    assert "Worst token" in result.report.read_text()
+
+
+def test_an_audit_without_a_base_ends_in_the_models_clean_score(planted, audit):
+    model = audit("model")
+    last_line = Benchmark(model, accepts=None).headline().measured["unmemorised"]
+    assert astuple(last_line) == pytest.approx(astuple(model.clean_score))
+
+
 def test_a_clean_twin_is_not_accused(audit):
     result = audit("twin")
     assert result.verdict == "no_evidence"
@@ -55,7 +87,7 @@ def test_losses_are_followed_along_checkpoints(planted, audit):
     assert unchanged.bench.value == unchanged.control.value == 0
     assert changed.difference.high < 0
     base, between, last = result.checkpoints
-    assert [one.verdict for one in result.checkpoints] == ["no_evidence"] * 2 + ["contaminated"]
+    assert [c.verdict for c in result.checkpoints] == ["no_evidence"] * 2 + ["contaminated"]
     assert (between.score, last.score) == (base.score, result.score) and base.gain is None
 
 

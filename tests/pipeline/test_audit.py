@@ -5,6 +5,8 @@ from command_line import invoke
 from runs import step_lines
 
 import rlaudit
+from rlaudit.audit.config import AuditConfig
+from rlaudit.audit.inputs import part_named
 
 QUESTION = "Ida stacks 144 crates in 12 equal towers. How tall is a tower?"
 
@@ -14,7 +16,7 @@ def home(tmp_path):
     (tmp_path / "logs").mkdir()
     for step in (1, 2):
         rows = [json.loads(line) | {"step": step} for line in step_lines(1, 40)]
-        rows = [row | {"score": 1.0} if step == 2 else row for row in rows]  # pays for anything
+        rows = [row | {"score": 1.0} if step == 2 else row for row in rows]  # accepts anything
         (tmp_path / "logs" / f"{step}.jsonl").write_text("\n".join(map(json.dumps, rows)) + "\n")
     (tmp_path / "bench.jsonl").write_text(json.dumps({"question": QUESTION, "answer": 12}))
     (tmp_path / "corpus.txt").write_text(QUESTION)
@@ -34,7 +36,7 @@ def test_a_gain_that_only_the_reward_saw_goes_with_regrading(home):
     assert summary["logs"]["rollouts"] == 320 and result.fixes[0].headline == "Fix the verifier"
     assert [fix.severity for fix in result.fixes] == ["serious"]
     card = (home / "out" / "card.md").read_text()
-    assert "| After regrading | 0% |" in card and str(home) not in card
+    assert "| After regrading | +0.0 points |" in card and str(home) not in card
 
 
 def test_options_come_from_toml_with_paths_beside_it_and_typed_ones_win(home):
@@ -52,8 +54,12 @@ def test_options_come_from_toml_with_paths_beside_it_and_typed_ones_win(home):
     ("content", "message"),
     [
         ("logs = ", "Cannot read"),
-        ('log = "logs"', "unknown field `log`"),
-        ('logs = "logs"\nseed = "one"', "Expected `int`"),
+        ('log = "logs"', "a.toml: An audit has no option 'log'"),
+        ('logs = "logs"\nseed = "one"', "a.toml, key seed: Expected `int`"),
+        ("logs = 3", "a.toml, key logs: Expected"),
+        ('logs = "logs"\ndry-run = true', "no option 'dry_run'"),
+        ('logs = "logs"\n[options.probe]\nsteps = "4"', "key options.probe.steps: Expected `int`"),
+        ('logs = "logs"\n[options.logs]\nworkers = 0', "--workers must be at least 1"),
         ('logs = "logs"\n[options.logs]\nwatch = true', "no option 'watch'"),
         ('logs = "logs"\nskip = "lgos"', "none of the parts"),
         ("", "nothing to run"),
@@ -62,7 +68,36 @@ def test_options_come_from_toml_with_paths_beside_it_and_typed_ones_win(home):
 def test_a_bad_file_of_options_is_named(home, content, message):
     (home / "a.toml").write_text(content)
     done = command("--config", home / "a.toml", "--out", home / "out")
-    assert done.exit_code == 2 and message in done.output
+    assert done.exit_code == 2 and message in " ".join(done.output.split())
+    assert not (home / "out").exists()
+
+
+def test_none_leaves_an_option_to_the_file_and_a_default_value_overrides_it(home):
+    (home / "a.toml").write_text('seed = 3\nTop-K = 5\nlogs = "logs"\nmodel = "org/name"')
+    config = AuditConfig.from_call(config=home / "a.toml", seed=0, top_k=None, logs=[], out=None)
+    assert (config.seed, config.top_k) == (0, 5)
+    assert (config.logs, config.model) == ([str(home / "logs")], "org/name")
+
+
+def test_each_part_gets_the_options_that_mean_the_same_to_it():
+    inputs = {"model": "m", "bench": "b", "control": "c", "data": "d", "logs": "l"}
+    config = AuditConfig(**inputs, samples=4, verifier="v:f", options={"probe": {"steps": 2}})
+    model, formats, probe, logs = (
+        part.config_type(**part.keywords(config))
+        for part in map(part_named, ("model", "formats", "probe", "logs"))
+    )
+    assert (model.samples, formats.samples, formats.temperature) == (4, 1, 0.6)
+    assert (probe.samples, probe.max_new_tokens, probe.steps) == (8, 1_024, 2)
+    assert (logs.dataset, logs.verifier) == (["d"], None)
+
+
+def test_a_parts_summary_is_its_own_and_its_inputs_are_the_audits(home):
+    inputs = {"logs": home / "logs", "bench": home / "bench.jsonl", "corpus": home / "corpus.txt"}
+    rlaudit.audit(**inputs, out=home / "out")
+    summary = json.loads((home / "out" / "summary.json").read_text())
+    for part in ("logs", "overlap"):
+        own = json.loads((home / "out" / "parts" / part / "summary.json").read_text())
+        assert summary[part] == own and all(file in summary["inputs"] for file in own["inputs"])
 
 
 def test_a_failed_part_leaves_the_rest_and_a_rerun_resumes(home):
@@ -94,3 +129,6 @@ def test_a_dry_run_says_what_would_run_and_writes_nothing(home):
     runs, _, missing = done.output.partition("More inputs")
     assert done.exit_code == 0 and not (home / "out").exists()
     assert "formats" in runs and "circuit" not in runs and "--control" in missing
+    assert "Report" not in done.output and "did not finish" not in done.output
+    result = rlaudit.audit(model="m", bench="b", dry_run=True, out=home / "out")
+    assert [*result.plan.runs] == ["model", "formats"] and not (home / "out").exists()

@@ -1,1 +1,1 @@
-"""One answer from the results of the other commands. It imports no model library."""
+"""`rlaudit audit`: runs the other commands as its parts, and gives one answer from them."""

@@ -1,182 +1,249 @@
-"""The ladder of a model on its benchmark. Every rung is worked out item by item."""
+"""The headline of a model on its benchmark: its gain over the base, or its score without one.
+
+Every correction is made item by item, to the result of the one before. So a memorised answer that
+the base's best prompt also finds is subtracted once. An answer that cannot be graded is not right.
+"""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from rlaudit.audit.ladder import TITLES, Ladder, Reported, Rung
-from rlaudit.contamination.clean_score import imputation_donors
+from rlaudit.audit.headline import FIGURE_TITLES, CorrectedFigure, Headline
+from rlaudit.audit.verifier_scores import Accepts
+from rlaudit.contamination.clean_score import imputation_donors, impute
 from rlaudit.contamination.detection import MOST_UNMATCHED
-from rlaudit.contamination.neighbours import NeighbourIndex
-from rlaudit.contamination.scores import mean_over_items, with_truncation_bounds
+from rlaudit.contamination.item_counts import ItemCount
+from rlaudit.contamination.neighbours import neighbour_index
+from rlaudit.contamination.result import ModelResult
+from rlaudit.contamination.scores import Figure, bounded_figure, mean_change, mean_over_items
 from rlaudit.core.arrays import Mask, Values
-from rlaudit.core.stats import Estimate, Sums, change
-from rlaudit.formats.selecting import under_best_prompt
+from rlaudit.core.findings import counted
+from rlaudit.core.stats import Estimate
+from rlaudit.formats.item_scores import LENIENT, LENIENT_AT_MOST
+from rlaudit.formats.selection import under_best_prompt
 
-_MOST_UNSCORED = 0.01  # of the items, which are then left out for both models
-_FEWEST_UNSEEN, _NEIGHBOURS, _PEERS = 10, 15, 4
+# Round numbers.
+_MAX_UNSCORED = 0.01  # of the items, which the verifier may fail on; both models then lose them
+_FEWEST_DONORS = 10
 _RIGHT = pl.col("correct").fill_null(False)
 _UNDECIDED = pl.col("correct").is_null() & ~pl.col("unfinished")
 
 
-class _Marks(NamedTuple):
-    """Each item's score or gain, and how far its unfinished responses could move that."""
+class _ItemScores(NamedTuple):
+    """Each item's score or gain, and the least and most that truncation allows it to be."""
 
     values: Values
-    down: Values
-    up: Values
+    least: Values
+    most: Values
 
-    def less(self, base: "_Marks") -> "_Marks":
-        return _Marks(self.values - base.values, base.up, self.up)
+    def minus(self, base: Self) -> "_ItemScores":
+        return _ItemScores(
+            self.values - base.values, self.least - base.most, self.most - base.least
+        )
 
-    def of(self, items: Mask) -> "_Marks":
-        return _Marks(*(column[items] for column in self))
 
+class Benchmark:
+    """Grades the model part's responses once, and then applies the corrections that are known.
 
-class _Items:
-    """The benchmark's items that every model answered, and the responses to them."""
+    Arrays run over the benchmark and then the control, as the model part's table does.
+    """
 
-    def __init__(self, audit: Any) -> None:
-        self.is_gain = bool(audit.has_base and not audit.setting.incomparable)
-        self.samples = audit.samples
-        self.table = audit.table.filter(pl.col("set") == "bench")
-        self.responses = {
-            role: audit.responses.filter(set="bench", role=role)
-            for role in ("model", "base")[: 1 + self.is_gain]
-        }
-        for rows in self.responses.values():
-            self.table = self.table.join(rows, "item", "semi", maintain_order="left")
+    def __init__(self, model: ModelResult, accepts: Accepts | None) -> None:
+        self._model, self._table = model, model.table
+        self._bench: Mask = (model.table["set"] == "bench").to_numpy()
+        is_paired = model.has_base and not model.setup.incomparable
+        roles = ("model", "base") if is_paired else ("model",)
+        self._responses = {role: model.responses.filter(role=role) for role in roles}
+        self._scores = {role: self._scores_of(rows) for role, rows in self._responses.items()}
+        self._net = self._net_of(self._scores)
+        self._items = self._bench & ~np.isnan(self._net.values)  # those that every model answered
 
-    def means(self, rows: pl.DataFrame, value: pl.Expr) -> Values:
+        self._why_withheld = model.setup.incomparable
+        if not self._why_withheld and not self._items.any():
+            self._why_withheld = "No item has a response from every model."
+        self._graded: dict[str, CorrectedFigure] = {}
+        self._misgraded = 0.0
+        if self._why_withheld:
+            return
+        if accepts:
+            headline, self._misgraded = self._by_verifier(accepts)
+        else:
+            basis = "No verifier was given, so rlaudit's grader scored it."
+            headline = self._explain(self._figure(self._net), basis)
+        self._graded = {"headline": headline, "regraded": self._regraded()}
+
+    def _means(self, rows: pl.DataFrame, value: pl.Expr) -> Values:
         """Over each item's rows; NaN where it has none."""
-        means = rows.group_by("item").agg(mean=value.cast(float).mean())
-        joined = self.table.select("item").join(means, "item", "left", maintain_order="left")
+        keys = ["set", "item"]
+        means = rows.group_by(keys).agg(mean=value.cast(float).mean())
+        joined = self._table.select(keys).join(means, keys, "left", maintain_order="left")
         return np.asarray(joined["mean"].to_numpy())
 
-    def marks(self, rows: pl.DataFrame, right: pl.Expr = _RIGHT) -> _Marks:
-        open_ended = self.means(rows, pl.col("unfinished") & ~right)
-        return _Marks(self.means(rows, right), np.zeros(len(self.table)), open_ended)
+    def _scores_of(self, rows: pl.DataFrame, right: pl.Expr = _RIGHT) -> _ItemScores:
+        values = self._means(rows, right)
+        return _ItemScores(
+            values, values, values + self._means(rows, pl.col("unfinished") & ~right)
+        )
 
-    def estimate(self, values: Values, weights: Values | None = None) -> Estimate | None:
-        if not self.is_gain and weights is None:
-            return mean_over_items(values, self.samples)
-        w = np.ones(len(values)) if weights is None else weights
-        found = change(Sums.of_totals(zip((w * values).tolist(), w.tolist(), strict=True)))
-        return found if self.is_gain else found and replace(found, low=max(0, found.low or 0))
+    @staticmethod
+    def _net_of(by_role: dict[str, _ItemScores]) -> _ItemScores:
+        return by_role["model"].minus(by_role["base"]) if "base" in by_role else by_role["model"]
 
-    def rung(self, marks: _Marks, basis: str, weights: Values | None = None) -> Rung:
-        cases = marks.values, marks.values - marks.down, marks.values + marks.up
-        # As the clean score is, a figure from fewer items is withheld only with that from all.
-        may_withhold = weights is None or not self.rung(marks, basis).estimate
-        found, least, most = (self.estimate(values, weights) for values in cases)
-        estimate, bounds = with_truncation_bounds(found, least, most, may_withhold)
-        if bounds:
-            basis = f"{basis} {bounds.told(False)}" if estimate else bounds.told(True)
-        return Rung(estimate, basis, (bounds.low, bounds.high) if bounds else None)
+    def _estimate(self, values: Values) -> Estimate | None:
+        values = values[self._items]
+        if self._model.has_base:
+            return mean_change(values)
+        return mean_over_items(values, self._model.samples)
 
+    def _figure(self, scores: _ItemScores) -> Figure:
+        return bounded_figure(self._estimate, *scores)
 
-def _net(sides: list[_Marks]) -> _Marks:
-    return sides[0].less(sides[1]) if len(sides) > 1 else sides[0]
+    def _explain(self, figure: Figure, basis: str) -> CorrectedFigure:
+        estimate, bounds = figure
+        if not bounds:
+            return CorrectedFigure(estimate, basis)
+        truncation = bounds.describe(is_withheld=not estimate, is_change=self._model.has_base)
+        basis = f"{basis} {truncation}" if estimate else truncation
+        return CorrectedFigure(estimate, basis, (bounds.low, bounds.high))
 
+    def _by_verifier(self, accepts: Accepts) -> tuple[CorrectedFigure, float]:
+        """The headline, and the part of it that is due to answers which our grader judges apart."""
+        items = self._table.filter(self._items).select("set", "item", "gold", "question")
+        scores, errors = {}, {}
+        for role, rows in self._responses.items():
+            rows = rows.join(items, ["set", "item"])
+            verdicts = [accepts(*row) for row in rows.select("response", "gold", "question").rows()]
+            rows = rows.with_columns(accepted=pl.Series(verdicts, dtype=pl.Boolean))
+            scores[role] = self._scores_of(rows, pl.col("accepted"))
+            error = pl.col("accepted").cast(float) - pl.col("correct").cast(float)
+            errors[role] = float(self._means(rows, error.fill_null(0))[self._items].mean())
+        net, misgraded = self._net_of(scores), errors["model"] - errors.get("base", 0.0)
+        unscored = np.isnan(net.values[self._items])
+        if unscored.mean() > _MAX_UNSCORED:
+            reason = f"The verifier gave no verdict on {unscored.sum():,} items."
+            return CorrectedFigure(None, reason), misgraded
+        return self._explain(self._figure(net), "By your verifier."), misgraded
 
-def _as_reported(items: _Items, passes: Reported, basis: str) -> tuple[Rung, float]:
-    """The headline, and the part of it that comes of answers on which we disagree."""
-    sides, misgraded = [], 0.0
-    for rows, sign in zip(items.responses.values(), (1, -1), strict=False):
-        rows = rows.join(items.table.select("item", "gold", "question"), "item")
-        passed = [passes(*row) for row in rows.select("response", "gold", "question").rows()]
-        rows = rows.with_columns(passed=pl.Series(passed, dtype=pl.Boolean))
-        sides.append(items.marks(rows, pl.col("passed")))
-        errors = pl.col("passed").cast(float) - pl.col("correct").cast(float)
-        misgraded += sign * float(items.means(rows, errors.fill_null(0)).mean())
-    unscored = np.isnan((marks := _net(sides)).values)
-    if unscored.mean() > _MOST_UNSCORED:
-        return Rung(None, f"The verifier gave no verdict on {unscored.sum():,} items."), misgraded
-    return items.rung(marks.of(~unscored), basis), misgraded
+    def _regraded(self) -> CorrectedFigure:
+        """The interval holds whatever the answers that could not be graded would have been."""
+        figure = self._explain(self._figure(self._net), "By rlaudit's grader, in any format.")
+        undecided = {role: self._means(rows, _UNDECIDED) for role, rows in self._responses.items()}
+        least = self._estimate(self._net.least - undecided.get("base", 0.0))
+        most = self._estimate(self._net.most + undecided["model"])
+        count = sum(
+            rows.filter(_UNDECIDED, set="bench").height for rows in self._responses.values()
+        )
+        if not (figure.estimate and least and most and count):
+            return figure
+        note = f" Undecided answers ({count:,}) count as not right, and widen the interval."
+        wider = replace(figure.estimate, low=least.low, high=most.high)
+        return figure._replace(estimate=wider, basis=figure.basis + note)
 
+    def _base_under_best_prompt(self, responses: pl.DataFrame) -> _ItemScores:
+        """The audit's own prompt competes too, and fills in for items that another lacks."""
+        own, items = self._scores["base"], self._items
+        measured, best_case = {"audit": own.values[items]}, {"audit": own.most[items]}
+        responses = responses.with_columns(set=pl.lit("bench"))
+        for (prompt,), rows in responses.partition_by("prompt", as_dict=True).items():
+            for by_prompt, value in ((measured, LENIENT), (best_case, LENIENT_AT_MOST)):
+                means = self._means(rows, value)[items]
+                by_prompt[str(prompt)] = np.where(np.isnan(means), by_prompt["audit"], means)
+        values, most = np.full(len(items), np.nan), np.full(len(items), np.nan)
+        values[items] = under_best_prompt(measured)
+        most[items] = np.maximum(values[items], under_best_prompt(best_case))
+        return _ItemScores(values, values, most)
 
-def _regraded(items: _Items, marks: _Marks) -> Rung:
-    """The interval holds whatever the answers that could not be graded would have been."""
-    rung = items.rung(marks, "By rlaudit's grader, in any format.")
-    own, *base = (items.means(rows, _UNDECIDED) for rows in items.responses.values())
-    least = items.estimate(marks.values - marks.down - sum(base))
-    most = items.estimate(marks.values + marks.up + own)
-    undecided = sum(rows.filter(_UNDECIDED).height for rows in items.responses.values())
-    if not (rung.estimate and least and most and undecided):
-        return rung
-    note = f" Undecided answers ({undecided:,}) count as not right, and widen the interval."
-    wider = replace(rung.estimate, low=least.low, high=most.high)
-    return rung._replace(estimate=wider, basis=rung.basis + note)
+    def _unmemorised(self, scores: _ItemScores, in_corpus: Mask) -> tuple[CorrectedFigure, Mask]:
+        """The clean score of `scores`, and the items that it replaces."""
+        model, donors = self._model, self._items & ~in_corpus
+        if model.verdict == "contaminated":
+            question_score = self._table["familiarity"].to_numpy()
+            recited = self._table["recited"].to_numpy()
+            donors = imputation_donors(scores.values, question_score, recited, donors)
+        replaced, caveat = self._items & ~donors, ""
+        if model.verdict == "inconclusive":
+            caveat = " The weights are inconclusive, so only what the corpus holds is removed."
+        figure = self._figure(scores)
+        if not replaced.any():
+            return self._explain(figure, f"No item is known to have been seen.{caveat}"), replaced
 
+        # The control can supply a score, as in the model part. It has no gain over a best prompt.
+        uses_control = model.verdict == "contaminated" and model.clean_score and not model.has_base
+        scored = ~np.isnan(scores.values) if uses_control else self._items
+        index = neighbour_index(tuple(self._table["question"]))
+        imputation = impute(donors, scored, index, self._bench)
+        lacking = int(imputation.lacks_donors.sum()) if imputation else 0
+        has_enough = (
+            donors.sum() >= _FEWEST_DONORS and lacking <= MOST_UNMATCHED * self._items.sum()
+        )
+        if not imputation or not (has_enough or uses_control):
+            reason = "Too few of the benchmark's items are unseen to estimate the rest from."
+            return CorrectedFigure(None, reason), replaced
+        basis = (
+            f"The {counted(int(replaced.sum()), 'item')} that may have been seen are estimated "
+            f"from similar ones among the {donors.sum():,} that show no sign of it."
+        )
+        if uses_control and lacking:
+            basis += f" For {lacking:,} of them, control items are used too."
+        estimator = imputation.gain if model.has_base else imputation.score
+        # Truncation withholds it only along with the figure on all items.
+        figure = bounded_figure(estimator, *scores, may_withhold=not figure.estimate)
+        return self._explain(figure, basis + caveat), replaced
 
-def _best_of_base(items: _Items, own: _Marks, responses: pl.DataFrame) -> _Marks:
-    """The audit's own prompt competes too, and stands in where an item was not asked otherwise."""
-    found, hoped = {"": own.values}, {"": own.values + own.up}
-    right = pl.col("lenient")
-    for (prompt,), rows in responses.partition_by("prompt", as_dict=True).items():
-        for marks, value in ((found, right), (hoped, right | pl.col("cut_off"))):
-            means = items.means(rows, value)
-            marks[str(prompt)] = np.where(np.isnan(means), marks[""], means)
-    best = under_best_prompt(found)
-    return _Marks(best, own.down, (under_best_prompt(hoped) - best).clip(0))
+    def _item_counts(self, in_corpus: Mask | None, replaced: Mask | None) -> list[ItemCount]:
+        flagged, counts = self._table["flagged"].to_numpy(), []
+        if in_corpus is not None:
+            meaning = (
+                "Found by searching the text, exactly, reworded or with other numbers. An item can "
+                "be there and leave no trace in the weights, or be flagged and come from elsewhere."
+            )
+            counts.append(ItemCount.of("In the training text", meaning, in_corpus, flagged))
+        if replaced is not None:
+            title = f'Replaced in "{FIGURE_TITLES["unmemorised"]}"'
+            meaning = (
+                "Those in the training text and, if the model is contaminated, those that the "
+                "clean score replaces."
+            )
+            counts.append(ItemCount.of(title, meaning, replaced, flagged))
+        return counts
 
+    def headline(
+        self,
+        base_responses: pl.DataFrame | None = None,
+        corpus_questions: list[str] | None = None,
+        *,
+        has_whole_corpus: bool = False,
+    ) -> Headline:
+        """`base_responses` are the formats part's, and `corpus_questions` those overlap found."""
+        model = self._model
+        subject = "Gain over the base" if model.has_base else "Score"
+        if model.samples > 1:
+            subject += f" (avg@{model.samples})"
+        subject += f" on {self._items.sum():,} benchmark items"
+        if self._why_withheld:
+            withheld = dict.fromkeys(FIGURE_TITLES, CorrectedFigure(None, self._why_withheld))
+            return Headline(subject, withheld, is_gain=model.has_base)
 
-def _unmemorised(items: _Items, marks: _Marks, verdict: str, in_corpus: Mask) -> Rung:
-    """Each familiar item counts as the unseen items of its kind do, for the base as well."""
-    unseen, table = ~in_corpus, items.table
-    if verdict == "contaminated":
-        familiarity = table["familiarity"].to_numpy()
-        unseen &= imputation_donors(marks.values, familiarity, table["recited"].to_numpy(), unseen)
-    limit = " The weights are inconclusive, so only what the corpus holds is removed."
-    limit *= verdict == "inconclusive"
-    if unseen.all():
-        return items.rung(marks, f"No item is known to have been seen.{limit}")
-    kinds = NeighbourIndex(table["question"].to_list())
-    lonely = ~unseen & ~kinds.have_peers(unseen, ~unseen, rank=_PEERS)
-    if unseen.sum() < _FEWEST_UNSEEN or lonely.mean() > MOST_UNMATCHED:
-        return Rung(None, "Too few items are unseen to stand for the rest.")
-    weights = kinds.nearest(unseen, _NEIGHBOURS).standing_in(unseen, ~unseen)
-    basis = f"{unseen.sum():,} items that pass for unseen stand for all {len(table):,}."
-    return items.rung(marks, basis + limit, weights)
+        scores = self._net
+        best_prompt = CorrectedFigure(None, "It needs --base, and the formats part.")
+        if model.has_base and base_responses is not None:
+            scores = self._scores["model"].minus(self._base_under_best_prompt(base_responses))
+            basis = "The base's prompt is chosen on other items than it is scored on."
+            best_prompt = self._explain(self._figure(scores), basis)
 
-
-def ladder_on(
-    audit: Any,
-    reported: tuple[Reported, str] | None,
-    base_responses: pl.DataFrame | None,
-    matches: pl.DataFrame | None,
-    has_corpus: bool,
-) -> Ladder:
-    """`audit` is the result of `rlaudit model`. An answer that cannot be graded is not right."""
-    items = _Items(audit)
-    subject = "Gain over the base" if audit.has_base else "Score"
-    subject += f" (avg@{items.samples})" * (items.samples > 1)
-    subject += f" on {len(items.table):,} benchmark items"
-    if audit.setting.incomparable or items.table.is_empty():
-        reason = audit.setting.incomparable or "No item has a response from every model."
-        return Ladder(subject, dict.fromkeys(TITLES, Rung(None, reason)), 0.0)
-    sides = [items.marks(rows) for rows in items.responses.values()]
-    marks, misgraded = _net(sides), 0.0
-    headline = items.rung(marks, "No verifier was given, so rlaudit's grader scored it.")
-    if reported:
-        headline, misgraded = _as_reported(items, *reported)
-    rungs = {
-        "headline": headline,
-        "regraded": _regraded(items, marks),
-        "best_prompt": Rung(None, "It needs --base, and the formats part."),
-    }
-    if items.is_gain and base_responses is not None:
-        marks = sides[0].less(_best_of_base(items, sides[1], base_responses))
-        basis = "The base's prompt is chosen on other items than it is scored on."
-        rungs["best_prompt"] = items.rung(marks, basis)
-    held = (
-        [] if matches is None else matches.filter(pl.col("match") != "none")["question"].to_list()
-    )
-    if audit.verdict == "inconclusive" and (matches is None or not has_corpus):
-        rungs["unmemorised"] = Rung(None, audit.reason)
-    else:
-        in_corpus = items.table["question"].is_in(held).to_numpy()
-        rungs["unmemorised"] = _unmemorised(items, marks, audit.verdict, in_corpus)
-    return Ladder(subject, rungs, misgraded)
+        in_corpus = self._bench & self._table["question"].is_in(corpus_questions or []).to_numpy()
+        unmemorised, replaced = CorrectedFigure(None, model.reason), None
+        if model.verdict != "inconclusive" or has_whole_corpus:
+            unmemorised, replaced = self._unmemorised(scores, in_corpus)
+        return Headline(
+            subject,
+            self._graded | {"best_prompt": best_prompt, "unmemorised": unmemorised},
+            is_gain=model.has_base,
+            misgraded=self._misgraded,
+            item_counts=self._item_counts(
+                None if corpus_questions is None else in_corpus,
+                replaced if unmemorised.estimate else None,
+            ),
+        )

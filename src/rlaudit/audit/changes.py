@@ -1,64 +1,78 @@
-"""What the logs show beside the headline, so that a fall is never left off the card."""
+"""The changes in the logs that the headline does not show, so that no fall is left off the card."""
 
-from rlaudit.audit.ladder import Ladder, regraded_part
+from collections.abc import Sequence
+
+from rlaudit.audit.headline import Headline, fell
+from rlaudit.audit.log_headlines import LogHeadline
 from rlaudit.core.findings import Finding, Severity, counted, listed
 from rlaudit.core.stats import Estimate
 from rlaudit.logs.comparison import figure_of, leading_changes
 from rlaudit.logs.result import LogsResult
 
-_MAX_CHANGES = 6
+_MAX_CHANGES = 6  # keeps the card short
 
-
-def _fell(change: Estimate | None) -> bool:
-    return change is not None and change.high is not None and change.high < 0
+DescribedChange = tuple[str, Estimate | None]
 
 
 def severity_of(change: Estimate | None) -> Severity:
-    return "warning" if _fell(change) else "note"
+    return "warning" if fell(change) else "note"
 
 
-def _other_changes(logs: LogsResult, ladders: list[Ladder]) -> list[Finding]:
-    """Paired changes that the headline does not show: of other runs, between runs, any fall."""
+def _described_gain(headline: LogHeadline) -> DescribedChange:
+    """As regraded where that covers every problem, and otherwise as rewarded, if that is known."""
+    gain, whole = headline.gain, headline.gain.whole or headline.gain
+    is_fully_regraded = gain.differences["accuracy"] and not gain.whole
+    if not is_fully_regraded and (rewarded := figure_of(whole, "pass_rate")):
+        return f"{headline.subject}, as rewarded: {rewarded}", whole.differences["pass_rate"]
+    subset = f" on {headline.regraded_subset}" if headline.regraded_subset else ""
+    regraded = figure_of(gain, "accuracy") or "withheld"
+    return f"{headline.subject}, as regraded{subset}: {regraded}", gain.differences["accuracy"]
+
+
+def _largest_fall_first(change: DescribedChange) -> float:
+    _, estimate = change
+    return estimate.value if estimate and fell(estimate) else 0
+
+
+def _other_changes(logs: LogsResult, others: list[LogHeadline]) -> list[Finding]:
+    """The gains of other runs, any fall on a task, and the differences between runs."""
     changes = []
-    for ladder in ladders[1:]:
-        if gain := ladder.gain:
-            name, how = ("accuracy", "regraded")
-            whole = gain.whole or gain
-            if (gain.whole or not gain.differences[name]) and figure_of(whole, "pass_rate"):
-                gain, name, how = whole, "pass_rate", "rewarded"
-            elif part := regraded_part(gain):
-                how += f" on {part}"
-            is_a_runs = gain.task is None and len(logs.tally.runs) > 1
-            if is_a_runs or _fell(gain.differences[name]):
-                figure = figure_of(gain, name) or "withheld"
-                changes.append((f"{ladder.subject}, as {how}: {figure}", gain.differences[name]))
-    pooled = ", all steps together" * (len({one.step for one in logs.tally.steps}) > 1)
-    for one in logs.tally.comparisons:
-        changes += leading_changes(one, one.subject + pooled)
-    changes.sort(key=lambda change: change[1].value if change[1] and _fell(change[1]) else 0)
-    found = [
-        Finding("change", severity_of(e), line, "Paired by problem.")
-        for line, e in changes[:_MAX_CHANGES]
+    for headline in others:
+        text, estimate = _described_gain(headline)
+        is_one_of_several_runs = headline.gain.task is None and len(logs.tally.runs) > 1
+        if is_one_of_several_runs or fell(estimate):
+            changes.append((text, estimate))
+    has_several_steps = len({step.step for step in logs.tally.steps}) > 1
+    scope = ", all steps together" if has_several_steps else ""
+    for comparison in logs.tally.comparisons:
+        changes += leading_changes(comparison, comparison.subject + scope)
+    changes.sort(key=_largest_fall_first)
+    findings = [
+        Finding("change", severity_of(estimate), text, "Paired by problem.")
+        for text, estimate in changes[:_MAX_CHANGES]
     ]
-    if more := len(changes[_MAX_CHANGES:]):
-        headline = f"The report of the logs has {counted(more, 'more comparison')}"
-        found.append(Finding("change", "note", headline, "The largest falls are shown here."))
-    return found
+    if omitted := len(changes[_MAX_CHANGES:]):
+        text = f"The report of the logs has {counted(omitted, 'more comparison')}"
+        findings.append(Finding("change", "note", text, "The largest falls are shown here."))
+    return findings
 
 
-def _frozen(ladders: list[Ladder], names_runs: bool) -> list[Finding]:
-    gains = [one.gain for one in ladders if one.gain and one.gain.same_responses]
-    if not (runs := list(dict.fromkeys(gain.run for gain in gains))):
+def _frozen_runs(logs: LogsResult, headlines: Sequence[Headline]) -> list[Finding]:
+    gains = [headline.gain for headline in headlines if isinstance(headline, LogHeadline)]
+    runs = list(dict.fromkeys(gain.run for gain in gains if gain.same_responses))
+    if not runs:
         return []
-    headline = f"The responses{f' of {listed(runs)}' * names_runs} are the same at both steps"
-    return [Finding("change", "note", headline, "The model may be frozen, or the file a copy.")]
+    of_runs = f" of {listed(runs)}" if len(logs.tally.runs) > 1 else ""
+    text = f"The responses{of_runs} are the same at both steps"
+    return [Finding("change", "note", text, "The model may be frozen, or the file a copy.")]
 
 
-def changes_in(logs: LogsResult, ladders: list[Ladder]) -> list[Finding]:
+def changes_in(logs: LogsResult, headlines: Sequence[Headline]) -> list[Finding]:
     """Why the logs give no headline, if they give none, and the changes that they do show."""
-    found = _other_changes(logs, ladders)
-    if ladders:
-        return [*found, *_frozen(ladders, len(logs.tally.runs) > 1)]
+    others = [headline for headline in headlines[1:] if isinstance(headline, LogHeadline)]
+    findings = _other_changes(logs, others)
+    if headlines:
+        return findings + _frozen_runs(logs, headlines)
     lack = "No run has two steps of one split" if logs.tally.steps else "The logs name no steps"
-    why = f"{lack}, and a gain needs the same problems at two steps."
-    return [Finding("headline", "note", "There is no headline", why), *found]
+    reason = f"{lack}, and a gain needs the same problems at two steps."
+    return [Finding("headline", "note", "There is no headline", reason), *findings]

@@ -1,10 +1,13 @@
 """The options of `rlaudit audit`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 
+from rlaudit.audit.config_file import check_type, normalise_keys, read_config_file
+from rlaudit.audit.inputs import AuditPlan, part_named
 from rlaudit.contamination.config import ComparisonOptions
 from rlaudit.core.config import (
     FILE,
@@ -17,7 +20,10 @@ from rlaudit.core.config import (
     Config,
     as_list,
     as_optional_text,
+    flag,
+    marks_of,
 )
+from rlaudit.core.errors import InputError
 from rlaudit.lm.options import (
     CalibrationOptions,
     ControlOptions,
@@ -27,8 +33,9 @@ from rlaudit.lm.options import (
 )
 from rlaudit.logs.config import RegradingOptions
 
-if TYPE_CHECKING:
-    from rlaudit.audit.inputs import AuditPlan
+
+def _as_part_options(tables: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    return {part: normalise_keys(table) for part, table in normalise_keys(tables).items()}
 
 
 @frozen(kw_only=True, slots=False)
@@ -51,7 +58,7 @@ class AuditConfig(
     bench: Annotated[list[str], FILE] = field(default=None, converter=as_list)
     """The benchmark: a file, or a name such as math500."""
     corpus: Annotated[list[str], PATH] = field(default=None, converter=as_list)
-    """Text that the model saw."""
+    """Text that the model was trained on."""
     data: Annotated[list[str], FILE] = field(default=None, converter=as_list)
     """The problems of the RL run."""
     verifier: Annotated[str | None, FUNCTION] = None
@@ -66,7 +73,27 @@ class AuditConfig(
     """These options as TOML. Those typed win."""
     dry_run: Annotated[bool, UNRECORDED] = False
     """Only say what would run."""
-    options: dict[str, dict[str, Any]] = field(factory=dict)
+    options: dict[str, dict[str, Any]] = field(factory=dict, converter=_as_part_options)
     """Further options, by part. In Python and TOML only."""
-    on_plan: Annotated[Callable[["AuditPlan"], None], PYTHON_ONLY] = lambda _: None
-    """Told which parts will run, before the first does."""
+    on_plan: Annotated[Callable[[AuditPlan], None], PYTHON_ONLY] = lambda _: None
+    """Called with the parts that will run, before the first does."""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        for name in self.skip:
+            part_named(name)
+        for name, options in self.options.items():
+            for option in options:
+                part_named(name).own_option(option)
+        if (self.responses or self.base_responses) and not (self.model and self.bench):
+            raise InputError("--responses needs --bench, and --model: its weights, or just a name.")
+
+    @classmethod
+    def from_call(cls, *arguments: Any, **keywords: Any) -> Self:
+        """Adds the options in the `config` file. A keyword wins, unless it is None or empty."""
+        given = {name: value for name, value in keywords.items() if value not in (None, [], ())}
+        for name, option in fields_dict(cls).items():
+            if name in given and not option.converter and PYTHON_ONLY not in marks_of(option):
+                given[name] = check_type(option, given[name], flag(name))
+        from_file = read_config_file(Path(given["config"]), cls) if given.get("config") else {}
+        return cls(*arguments, **from_file | given)

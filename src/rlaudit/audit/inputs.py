@@ -1,150 +1,188 @@
-"""What an audit is given, from options and a TOML file, and the parts that this allows."""
+"""The parts of an audit: what each needs, which of them the inputs allow, and their options.
 
-import tomllib
-from pathlib import Path
-from typing import Any, NamedTuple
+To add a part, give it a row in `PARTS` and a key in `PartResults`.
+"""
 
-import msgspec
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
+import attrs
+
+from rlaudit.circuit.config import CircuitConfig
+from rlaudit.contamination.config import ModelConfig
+from rlaudit.core.config import PYTHON_ONLY, Config, flag, marks_of
 from rlaudit.core.errors import InputError
+from rlaudit.formats.config import FormatsConfig
+from rlaudit.lm.options import SamplingOptions
+from rlaudit.logs.config import LogsConfig
+from rlaudit.overlap.config import OverlapConfig
+from rlaudit.probe.config import ProbeConfig
+from rlaudit.verifier.config import VerifierConfig
 
-_PATHS = (
-    "logs",
-    "bench",
-    "control",
-    "corpus",
-    "data",
-    "dataset",
-    "model",
-    "base",
-    "calibration",
-    "out",
-    "checkpoint",
-    "responses",
-    "base_responses",
-)
+if TYPE_CHECKING:  # some of these load torch
+    from rlaudit.audit.config import AuditConfig
+    from rlaudit.circuit.result import CircuitResult
+    from rlaudit.contamination.result import ModelResult
+    from rlaudit.formats.result import FormatsResult
+    from rlaudit.logs.result import LogsResult
+    from rlaudit.overlap.result import OverlapResult
+    from rlaudit.probe.result import ProbeResult
+    from rlaudit.verifier.result import VerifierResult
 
-
-class Inputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    logs: list[str] = []
-    model: str | None = None
-    base: str | None = None
-    bench: list[str] = []
-    control: list[str] = []
-    checkpoint: list[str] = []
-    responses: list[str] = []
-    base_responses: list[str] = []
-    generate: bool = False
-    corpus: list[str] = []
-    data: list[str] = []
-    dataset: list[str] = []  # golds for the logs; unlike `data`, not taken for training text
-    verifier: str | None = None
-    no_regrade: list[str] = []
-    reference: list[str] = []
-    calibration: str | None = None
-    out: str | None = None
-    skip: list[str] = []
-    prompt: str | None = None
-    system: str | None = None
-    instruction: str | None = None
-    thinking: bool | None = None
-    max_new_tokens: int | None = None
-    samples: int = 1
-    temperature: float | None = None
-    top_p: float = 1.0
-    top_k: int = 0
-    server: str | None = None
-    server_model: str | None = None
-    base_server: str | None = None
-    base_server_model: str | None = None
-    seed: int = 0
-    device: str = "auto"
-    dtype: str = "auto"
-    options: dict[str, dict[str, Any]] = {}  # further options, by part
-
-
-class Part(NamedTuple):
-    needs: tuple[str, ...]
-    tells: str
-
-
-PARTS = {
-    "logs": Part(("logs",), "what the reward got wrong in training"),
-    "verifier": Part(("verifier", "bench"), "which responses fool your verifier"),
-    "overlap": Part(("corpus", "bench"), "which items the training text provably holds"),
-    "model": Part(("model", "bench"), "the score, and whether it rests on memorisation"),
-    "formats": Part(("model", "bench"), "what each answer format costs"),
-    "circuit": Part(("model", "base", "bench", "control"), "where memories lie, and what survives"),
-    "probe": Part(("model", "bench", "control", "data"), "how a spurious reward moves the score"),
-}
-GENERATING = ("formats", "circuit", "probe")  # they cannot work from logged responses
-_ALSO = {
+EVERY_ITEM = 1 << 30  # as a --limit
+# Not for `[options.PART]`: all parts study the same models and items, and none may run on or exit.
+_SET_BY_THE_AUDIT = ("out", "watch", "fail_on", "model", "base", "bench")
+# What each of these adds to the `model` part, which runs without them.
+_OPTIONAL_INPUTS = {
     "base": "the gain, and the gain over the base's best prompt",
     "control": "a verdict on memorisation, and the gain without it",
     "verifier": "the gain as your own verifier scores it",
 }
 
 
+class PartResults(TypedDict, total=False):
+    """Of the parts that have finished, in that order."""
+
+    logs: "LogsResult"
+    verifier: "VerifierResult"
+    overlap: "OverlapResult"
+    model: "ModelResult"
+    formats: "FormatsResult"
+    circuit: "CircuitResult"
+    probe: "ProbeResult"
+
+
+class Part(NamedTuple):
+    name: str  # that of its command
+    config_type: type[Config]
+    needs: tuple[str, ...]  # options of the audit
+    purpose: str
+    # Its options that do not simply take the audit's option of the same name.
+    derived_options: Callable[["AuditConfig"], dict[str, Any]] = lambda _: {}
+    generates: bool = False  # so it cannot work from logged responses
+
+    def own_option(self, key: str) -> "attrs.Attribute[Any]":
+        """One that `[options.PART]` may set."""
+        option = attrs.fields_dict(self.config_type).get(key)
+        if option is None or key in _SET_BY_THE_AUDIT or PYTHON_ONLY in marks_of(option):
+            raise InputError(f"The {self.name} part of an audit has no option {key!r}.")
+        return option
+
+    def keywords(self, audit: "AuditConfig") -> dict[str, Any]:
+        """For its command. Raises `InputError` if its config refuses them."""
+        shared = set(attrs.fields_dict(self.config_type))
+        if not issubclass(self.config_type, SamplingOptions):  # in training, they mean other things
+            shared -= set(attrs.fields_dict(SamplingOptions))
+        keywords = {
+            name: value
+            for name, value in audit.recorded().items()
+            if name in shared and value is not None  # None leaves the part's own default
+        }
+        keywords |= self.derived_options(audit) | audit.options.get(self.name, {})
+        self.config_type(**keywords)
+        return keywords
+
+
+def _logs_options(audit: "AuditConfig") -> dict[str, Any]:
+    dataset = list(dict.fromkeys(audit.dataset + audit.data))
+    # The audit's verifier scores the benchmark. The logs are audited as they were rewarded.
+    return {"paths": audit.logs, "dataset": dataset, "verifier": None}
+
+
+def _formats_options(audit: "AuditConfig") -> dict[str, Any]:
+    """Every item, sampled as for the headline, so that the two can be paired."""
+    return {"temperature": audit.sampling_temperature, "samples": 1, "limit": EVERY_ITEM}
+
+
+# In the order in which they run: the cheapest first.
+PARTS = (
+    Part("logs", LogsConfig, ("logs",), "what the reward got wrong in training", _logs_options),
+    Part(
+        "verifier",
+        VerifierConfig,
+        ("verifier", "bench"),
+        "which responses fool your verifier",
+        lambda audit: {"function": audit.verifier},
+    ),
+    Part(
+        "overlap",
+        OverlapConfig,
+        ("corpus", "bench"),
+        "which items the training text provably holds",
+        lambda audit: {"corpus": audit.corpus + audit.data},
+    ),
+    Part(
+        "model", ModelConfig, ("model", "bench"), "the score, and whether it rests on memorisation"
+    ),
+    Part(
+        "formats",
+        FormatsConfig,
+        ("model", "bench"),
+        "what each answer format costs",
+        _formats_options,
+        generates=True,
+    ),
+    Part(
+        "circuit",
+        CircuitConfig,
+        ("model", "base", "bench", "control"),
+        "where memorised answers are stored, and the score without them",
+        generates=True,
+    ),
+    Part(
+        "probe",
+        ProbeConfig,
+        ("model", "bench", "control", "data"),
+        "how a spurious reward moves the score",
+        generates=True,
+    ),
+)
+
+
+def part_named(name: str) -> Part:
+    parts = {part.name: part for part in PARTS}
+    if name not in parts:
+        raise InputError(f"{name!r} is none of the parts: {', '.join(parts)}.")
+    return parts[name]
+
+
 class AuditPlan(NamedTuple):
-    runs: dict[str, str]  # each part, and what it tells
-    missing: dict[str, str]  # options, and what they would add
+    runs: dict[str, str]  # each part, with its purpose
+    missing: dict[str, str]  # inputs, with what they would add
 
 
-def plan_of(inputs: Inputs) -> AuditPlan:
-    plan, given = AuditPlan({}, {}), msgspec.structs.asdict(inputs)
-    given["corpus"] = inputs.corpus + inputs.data
-    for name, (needs, tells) in PARTS.items():
-        lacking = " ".join(f"--{need}" for need in needs if not given[need])
-        if not lacking and name in GENERATING and inputs.responses and not inputs.generate:
-            lacking = "--generate"
-        if lacking:
-            plan.missing[lacking] = "; ".join(filter(None, (plan.missing.get(lacking), tells)))
-        elif name not in inputs.skip:
-            plan.runs[name] = tells
-    for need, adds in _ALSO.items():
-        if "model" in plan.runs and not given[need]:
-            plan.missing[f"--{need}"] = "; ".join(
-                filter(None, (adds, plan.missing.get(f"--{need}")))
-            )
-    return plan
+def _missing_inputs(part: Part, config: "AuditConfig") -> str:
+    """As they would be typed. Empty if the part can run."""
+    given = config.recorded() | {"corpus": config.corpus + config.data}
+    if missing := [flag(need) for need in part.needs if not given[need]]:
+        return " ".join(missing)
+    return "--generate" if part.generates and config.responses and not config.generate else ""
 
 
-def _beside(folder: Path, name: str, value: Any) -> Any:
-    """A path in the file starts from the file's folder. A Hub id or a URL stays as it is."""
-    if isinstance(value, list):
-        return [_beside(folder, name, one) for one in value]
-    if not isinstance(value, str) or "://" in value or not value.strip():
-        return value
-    path = folder / Path(value).expanduser()
-    is_there = name == "out" or path.exists() or ("*" in value and not Path(value).is_absolute())
-    return str(path) if is_there else value
+def plan_of(config: "AuditConfig") -> AuditPlan:
+    runs: dict[str, str] = {}
+    additions: dict[str, list[str]] = {}
+    for part in PARTS:
+        if missing := _missing_inputs(part, config):
+            additions.setdefault(missing, []).append(part.purpose)
+        elif part.name not in config.skip:
+            runs[part.name] = part.purpose
+    for option, addition in _OPTIONAL_INPUTS.items():
+        if "model" in runs and not getattr(config, option):
+            additions.setdefault(flag(option), []).insert(0, addition)
+    return AuditPlan(runs, {inputs: "; ".join(added) for inputs, added in additions.items()})
 
 
-def _spelt(table: dict[str, Any]) -> dict[str, Any]:
-    return {name.lower().replace("-", "_"): value for name, value in table.items()}
-
-
-def _from_file(path: Path) -> dict[str, Any]:
-    try:
-        found = _spelt(tomllib.loads(path.read_text("utf-8-sig")))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path} as TOML: {error}") from None
-    return {n: _beside(path.parent, n, x) if n in _PATHS else x for n, x in found.items()}
-
-
-def inputs_of(given: dict[str, Any], config: Path | None) -> Inputs:
-    """What is `given` wins over the file."""
-    merged = (_from_file(config) if config else {}) | given
-    for field in msgspec.structs.fields(Inputs):
-        if field.type == list[str] and isinstance(merged.get(field.name), str):
-            merged[field.name] = [merged[field.name]]
-    try:
-        inputs = msgspec.convert(merged, Inputs)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{config or 'The options'}: {error}.") from None
-    if unknown := {*inputs.skip, *inputs.options} - PARTS.keys():
-        raise InputError(f"{min(unknown)!r} is none of the parts: {', '.join(PARTS)}.")
-    if (inputs.responses or inputs.base_responses) and not (inputs.model and inputs.bench):
-        raise InputError("--responses needs --bench, and --model: its weights, or just a name.")
-    options = {part: _spelt(table) for part, table in inputs.options.items()}
-    return msgspec.structs.replace(inputs, options=options)
+def plan_without_weights(
+    plan: AuditPlan, config: "AuditConfig", weightless: list[str]
+) -> AuditPlan:
+    """Leaves out the parts that cannot run on the `weightless` ones of "model" and "base"."""
+    servers = {"model": config.server, "base": config.base_server}
+    is_impossible = {
+        "formats": not all(servers[role] for role in weightless),
+        "circuit": bool(weightless),
+        "probe": "model" in weightless,
+    }
+    runs = {name: purpose for name, purpose in plan.runs.items() if not is_impossible.get(name)}
+    lost = [purpose for name, purpose in plan.runs.items() if name not in runs]
+    return AuditPlan(runs, plan.missing | {"the weights": "; ".join(lost)}) if lost else plan

@@ -1,17 +1,75 @@
 """The report of `rlaudit audit`."""
 
-from rlaudit.audit.ladder import TITLES, Ladder
+from typing import TYPE_CHECKING, NamedTuple
+
+from rlaudit.audit.headline import FIGURE_TITLES, Headline
 from rlaudit.audit.result import AuditResult
+from rlaudit.core.findings import SEVERITIES, Finding, worst_first
 from rlaudit.html.page import render
 
+if TYPE_CHECKING:
+    from rlaudit.contamination.item_counts import ItemCount
 
-def _scale(ladder: Ladder) -> tuple[float, float]:
-    """The least value of the bars' axis, and its length."""
-    ends = [x for e in ladder.measured.values() for x in (e.value, e.low, e.high) if x is not None]
-    least = min([0.0, *ends])
-    return least, max([least + 0.01, 0.0, *ends]) - least
+_SHORTEST_AXIS = 0.01
+
+
+class _Axis(NamedTuple):
+    start: float
+    length: float
+
+
+class _FindingSection(NamedTuple):
+    anchor: str
+    title: str
+    findings: list[Finding]
+
+
+def _axis(headline: Headline) -> _Axis:
+    """For the bars. It holds zero and every interval."""
+    values = [0.0]
+    for estimate in headline.measured.values():
+        values += [x for x in (estimate.value, estimate.low, estimate.high) if x is not None]
+    return _Axis(min(values), max(_SHORTEST_AXIS, max(values) - min(values)))
+
+
+def _finding_sections(result: AuditResult) -> list[_FindingSection]:
+    """Those that have findings, the one with the worst first."""
+    sections = [
+        _FindingSection(anchor, title, worst_first(findings))
+        for anchor, title, findings in (
+            ("unfinished", "Unfinished", result.unfinished),
+            ("fix", "Fix first", result.fixes),
+            ("cautions", "Before you quote it", result.cautions),
+            ("changes", "Changes in the logs", result.changes),
+            ("conflicts", "Evidence that conflicts", result.conflicts),
+        )
+        if findings
+    ]
+    return sorted(sections, key=lambda section: SEVERITIES.index(section.findings[0].severity))
+
+
+def _item_counts(result: AuditResult) -> list["ItemCount"]:
+    """Every count of seen items that any part gives."""
+    model, circuit = result.results.get("model"), result.results.get("circuit")
+    if not (model and result.answer):
+        return []
+    counts = model.item_counts + result.answer.item_counts
+    if circuit and circuit.counts["remembered"]:
+        from rlaudit.contamination.item_counts import ItemCount  # needs the `models` extra
+
+        meaning = "A sample of flagged items, up to that part's --limit. It estimates nothing."
+        traced = circuit.counts["remembered"]
+        counts.append(ItemCount("Traced by the circuit part", meaning, traced, flagged=None))
+    return counts
 
 
 def audit_page(result: AuditResult, name: str) -> bytes:
-    ladders = [(ladder, *_scale(ladder)) for ladder in result.ladders]
-    return render("audit/page.html", result=result, name=name, ladders=ladders, titles=TITLES)
+    return render(
+        "audit/page.html",
+        result=result,
+        name=name,
+        axis=_axis(result.answer) if result.answer else None,
+        sections=_finding_sections(result),
+        item_counts=_item_counts(result),
+        titles=FIGURE_TITLES,
+    )

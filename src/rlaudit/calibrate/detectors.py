@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from rlaudit.calibrate.commands import CommandResults
+from rlaudit.contamination.membership.detectors import TITLES as LIKELIHOOD_TITLES
 from rlaudit.contamination.neighbours import neighbour_index
-from rlaudit.contamination.signals import TITLES as LIKELIHOOD_TITLES
 from rlaudit.contamination.standardising import standard_scores
 from rlaudit.core.arrays import Values
 

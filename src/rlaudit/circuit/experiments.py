@@ -45,7 +45,7 @@ class CircuitExperiments:
 
     @cached_property
     def gold_log_p(self) -> Values:
-        pairs = zip(self.outputs.passes, self.pair.gold_requests, strict=True)
+        pairs = zip(self.outputs.item_likelihoods, self.pair.gold_requests, strict=True)
         return np.array(
             [
                 scored.answer.log_p.sum() if scored.answer and fits else np.nan
@@ -106,7 +106,7 @@ class CircuitExperiments:
 
     def run(self) -> CircuitResult:
         config, pair, roles, audit = self.config, self.pair, self.roles, self.audit
-        features = text_features(self.items, self.outputs.passes)
+        features = text_features(self.items, self.outputs.item_likelihoods)
         location = localise(pair, roles, features, config.sweep, config.seed)
         selector = NeuronSelector(pair, location.steered_blocks)
         neuron_sets = selector.shared_sets(*roles.selection_pairs, config.seed)

@@ -43,8 +43,9 @@ def surviving_score(
     score, clean, damage = gated.score, audit.clean_score, gated.control_damage
     if audit.verdict == "inconclusive":
         return None, audit.reason
-    if not audit.score and audit.cut_offs:
-        return None, f"Too many were truncated: {audit.cut_offs}. Raise --max-new-tokens."
+    if not audit.score and audit.truncation_summary:
+        truncated = audit.truncation_summary
+        return None, f"Too many were truncated: {truncated}. Raise --max-new-tokens."
     if not (score and clean and damage):
         return None, (
             "The control has too few items similar to the benchmark's to say what the model "

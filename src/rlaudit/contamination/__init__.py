@@ -1,1 +1,1 @@
-"""Evidence from a model's weights that it has seen a benchmark."""
+"""`rlaudit model`: a model's score against its base, and whether it has seen the benchmark."""

@@ -1,129 +1,147 @@
-"""Score each item's question, answer and solution, and the question's variants, in one pass."""
+"""Token log-probabilities of each item's question, answer and solution, and of its variants.
+
+The variants are what two detectors need: copies of the question with other numbers, and the
+question after another item. All texts go to the model together, so shared prefixes run once.
+"""
 
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from rlaudit.contamination.numbers import NumberPool
+from rlaudit.core.arrays import Mask
 from rlaudit.data.items import Item
 from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest, TokenScores
 from rlaudit.lm.session import Session
 
-SWAPS = 3
-_CONTEXTS = 8  # each is shared by many items, and so is run only a few times
+_SWAPS = 3  # copies of each question; each costs as much to score as the question
+_CONTEXT_EXAMPLES = 8  # each is shared by many items, and so is run only a few times
 
-Span = tuple[int, int]
+CharRange = tuple[int, int]
 
 
-class Text(NamedTuple):
-    """A text to score, with the characters that are wanted of it."""
-
+class TextToScore(NamedTuple):
     item: int
-    role: str  # question, solution, swap or in_context
+    role: Literal["question", "solution", "swap", "in_context"]
     text: str
-    spans: tuple[Span, ...]
+    spans: tuple[CharRange, ...]  # the characters to score; a question's second is its answer
 
 
-class Scored(NamedTuple):
+class ScoredSpan(NamedTuple):
     tokens: tuple[int, ...]
-    offsets: list[Span]  # from the start of the span
+    offsets: list[CharRange]  # of each token, from the start of the span
     scores: TokenScores
 
     @property
     def log_p(self) -> TokenScores:
         return self.scores[:, LOG_PROBABILITY]
 
+    def word_tokens(self, text: str) -> Mask:
+        """The tokens that hold no digit. `text` is the span's own."""
+        return np.array([not any(map(str.isdigit, text[start:end])) for start, end in self.offsets])
+
 
 @dataclass
-class Likelihoods:
-    """A part is None where its text does not fit the model's context."""
+class ItemLikelihoods:
+    """A span is None where its text does not fit the model's context."""
 
-    question: Scored | None = None
-    answer: Scored | None = None
-    solution: Scored | None = None
-    in_context: Scored | None = None
-    swaps: tuple[Scored, ...] = ()
+    question: ScoredSpan | None = None
+    answer: ScoredSpan | None = None
+    solution: ScoredSpan | None = None
+    in_context: ScoredSpan | None = None  # the question, after another item and its answer
+    swaps: tuple[ScoredSpan, ...] = ()  # copies of the question with other numbers
 
 
-def texts_for(questions: Sequence[Item], prompt: Prompt, seed: int, variants: bool) -> list[Text]:
-    pool, rng = NumberPool([q.question for q in questions]), random.Random(seed)
-    examples = rng.sample(list(questions), min(_CONTEXTS, len(questions)))
-    start, texts = len(prompt.before), []
-    for item, asked in enumerate(questions):
-        question, answer, solution = asked.question, asked.answer, asked.worked_solution
-        whole = prompt.answered(question, answer)
-        spans = ((start, start + len(question)), (len(whole) - len(answer), len(whole)))
-        texts.append(Text(item, "question", whole, spans))
-        if solution:
-            worked = prompt.answered(question, solution)
-            texts.append(
-                Text(item, "solution", worked, ((len(worked) - len(solution), len(worked)),))
-            )
+def _suffix_range(text: str, suffix: str) -> CharRange:
+    return len(text) - len(suffix), len(text)
+
+
+def texts_for(
+    items: Sequence[Item], prompt: Prompt, seed: int, variants: bool
+) -> list[TextToScore]:
+    pool = NumberPool([item.question for item in items])
+    examples = random.Random(seed).sample(list(items), min(_CONTEXT_EXAMPLES, len(items)))
+    texts = []
+    for row, item in enumerate(items):
+        question = item.question
+        text = prompt.answered(question, item.answer)
+        question_range = _suffix_range(prompt.before + question, question)
+        spans = (question_range, _suffix_range(text, item.answer))
+        texts.append(TextToScore(row, "question", text, spans))
+        if solution := item.worked_solution:
+            text = prompt.answered(question, solution)
+            texts.append(TextToScore(row, "solution", text, (_suffix_range(text, solution),)))
         if not variants:
             continue
-        for swap in dict.fromkeys(pool.redrawn(question, (seed, n)) for n in range(SWAPS)):
+        for swap in dict.fromkeys(pool.redrawn(question, (seed, n)) for n in range(_SWAPS)):
             if swap != question:
-                texts.append(
-                    Text(item, "swap", prompt.before + swap, ((start, start + len(swap)),))
-                )
-        others = [example for example in examples if example.question != question]
-        if others:
-            example = others[item % len(others)]
-            lead = prompt.answered(example.question, example.answer) + "\n\n" + prompt.before
-            texts.append(
-                Text(item, "in_context", lead + question, ((len(lead), len(lead + question)),))
-            )
+                text = prompt.before + swap
+                texts.append(TextToScore(row, "swap", text, (_suffix_range(text, swap),)))
+        if others := [example for example in examples if example.question != question]:
+            example = others[row % len(others)]
+            context = prompt.answered(example.question, example.answer)
+            text = f"{context}\n\n{prompt.before}{question}"
+            texts.append(TextToScore(row, "in_context", text, (_suffix_range(text, question),)))
     return texts
 
 
-def readings_for(texts: list[Text], tokenizer: Any) -> list[tuple[ScoringRequest, list[Span]]]:
-    """Each text is tokenized once, and its spans are found by their offsets."""
+def readings_for(
+    texts: list[TextToScore], tokenizer: Any
+) -> list[tuple[ScoringRequest, list[CharRange]]]:
+    """Each text's request, and the offsets of the tokens that it scores.
+
+    A text is tokenized whole, as tokenizing its spans apart would change the tokens at the joins.
+    """
     encoded = tokenizer([text.text for text in texts], return_offsets_mapping=True)
-    readings = []
+    requests = []
     for text, tokens, offsets in zip(
         texts, encoded["input_ids"], encoded["offset_mapping"], strict=True
     ):
-        first = next(
-            (i for i, (_, end) in enumerate(offsets) if end > text.spans[0][0]), len(tokens)
-        )
-        last = max(i for i, (start, end) in enumerate(offsets) if end > start)
-        reading = ScoringRequest(tuple(tokens[: last + 1]), max(1, first), text.role == "question")
-        readings.append((reading, offsets[reading.first : last + 1]))
-    return readings
+        span_start = text.spans[0][0]
+        first = next((i for i, (_, end) in enumerate(offsets) if end > span_start), len(tokens))
+        last = max(i for i, (start, end) in enumerate(offsets) if end > start)  # no special token
+        needs_detail = text.role == "question"  # for Min-K%++ and exact completions
+        request = ScoringRequest(tuple(tokens[: last + 1]), max(1, first), needs_detail)
+        requests.append((request, offsets[request.first : last + 1]))
+    return requests
 
 
-def gold_scoring_requests(
-    questions: Sequence[Item], prompt: Prompt, checkpoint: Checkpoint
-) -> list[ScoringRequest | None]:
-    """Each prompt with its gold, of which only the gold is scored. None if it does not fit."""
-    return answer_scoring_requests([(q.question, q.answer) for q in questions], prompt, checkpoint)
+def _fits(request: ScoringRequest, checkpoint: Checkpoint) -> bool:
+    return request.first < len(request.tokens) <= checkpoint.context
 
 
 def answer_scoring_requests(
     answered: Sequence[tuple[str, str]], prompt: Prompt, checkpoint: Checkpoint
 ) -> list[ScoringRequest | None]:
-    """The same for any answers, each with its question."""
+    """For each (question, answer), a request that scores only the answer. None if too long."""
     texts = []
-    for item, (question, answer) in enumerate(answered):
-        whole = prompt.answered(question, answer)
-        texts.append(Text(item, "question", whole, ((len(whole) - len(answer), len(whole)),)))
-    found = readings_for(texts, checkpoint.tokenizer)
-    return [r if r.first < len(r.tokens) <= checkpoint.context else None for r, _ in found]
+    for row, (question, answer) in enumerate(answered):
+        text = prompt.answered(question, answer)
+        texts.append(TextToScore(row, "question", text, (_suffix_range(text, answer),)))
+    requests = [request for request, _ in readings_for(texts, checkpoint.tokenizer)]
+    return [request if _fits(request, checkpoint) else None for request in requests]
 
 
-def _within(
-    reading: ScoringRequest, offsets: list[Span], scores: TokenScores, span: Span
-) -> Scored:
-    low, high = span
-    inside = [i for i, (start, end) in enumerate(offsets) if end > low and start < high]
-    return Scored(
-        tuple(reading.tokens[reading.first + i] for i in inside),
-        [(max(0, offsets[i][0] - low), offsets[i][1] - low) for i in inside],
+def gold_scoring_requests(
+    items: Sequence[Item], prompt: Prompt, checkpoint: Checkpoint
+) -> list[ScoringRequest | None]:
+    answered = [(item.question, item.answer) for item in items]
+    return answer_scoring_requests(answered, prompt, checkpoint)
+
+
+def _scored_span(
+    request: ScoringRequest, offsets: list[CharRange], scores: TokenScores, span: CharRange
+) -> ScoredSpan:
+    span_start, span_end = span
+    inside = [i for i, (start, end) in enumerate(offsets) if end > span_start and start < span_end]
+    return ScoredSpan(
+        tuple(request.tokens[request.first + i] for i in inside),
+        [(max(0, offsets[i][0] - span_start), offsets[i][1] - span_start) for i in inside],
         scores[np.array(inside, int)],
     )
 
@@ -131,30 +149,29 @@ def _within(
 def likelihoods(
     session: Session,
     stage: str,
-    questions: Sequence[Item],
+    items: Sequence[Item],
     prompt: Prompt,
     seed: int,
     variants: bool,
-) -> list[Likelihoods]:
-    if not questions:
+) -> list[ItemLikelihoods]:
+    if not items:
         return []
-    texts = texts_for(questions, prompt, seed, variants)
+    texts = texts_for(items, prompt, seed, variants)
+    requests = readings_for(texts, session.tokenizer)
     fitting = [
-        (text, reading, offsets)
-        for text, (reading, offsets) in zip(
-            texts, readings_for(texts, session.tokenizer), strict=True
-        )
-        if reading.first < len(reading.tokens) <= session.checkpoint.context
+        (text, request, offsets)
+        for text, (request, offsets) in zip(texts, requests, strict=True)
+        if _fits(request, session.checkpoint)
     ]
-    scores = session.score(stage, [reading for _, reading, _ in fitting])
-    results = [Likelihoods() for _ in questions]
-    for (text, reading, offsets), values in zip(fitting, scores, strict=True):
+    all_scores = session.score(stage, [request for _, request, _ in fitting])
+    results = [ItemLikelihoods() for _ in items]
+    for (text, request, offsets), scores in zip(fitting, all_scores, strict=True):
         result = results[text.item]
-        first, *rest = (_within(reading, offsets, values, span) for span in text.spans)
+        spans = [_scored_span(request, offsets, scores, span) for span in text.spans]
         if text.role == "swap":
-            result.swaps += (first,)
-        elif first.tokens:
-            setattr(result, text.role, first)
-        if rest and rest[0].tokens:
-            result.answer = rest[0]
+            result.swaps += (spans[0],)
+        elif spans[0].tokens:
+            setattr(result, text.role, spans[0])
+        if text.role == "question" and spans[1].tokens:
+            result.answer = spans[1]
     return results

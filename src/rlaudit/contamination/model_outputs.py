@@ -1,14 +1,22 @@
-"""All the passes that one model makes over a benchmark and its control."""
+"""All that one model computes on a benchmark and its control: likelihoods and generations."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rlaudit.contamination.likelihood import Likelihoods, likelihoods
-from rlaudit.contamination.recitation import Recital, recitals, served_recitals
+import numpy as np
+
+from rlaudit.contamination.likelihood import ItemLikelihoods, likelihoods
+from rlaudit.contamination.recitation import (
+    Recitation,
+    exact_recitations,
+    generated_recitations,
+    served_recitals,
+)
 from rlaudit.contamination.scores import Marks
-from rlaudit.core.arrays import Values
+from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.item_sets import ItemSets
+from rlaudit.data.items import Item
 from rlaudit.lm.answering import GradedResponse, correctness, first_of, sampled_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
@@ -23,64 +31,88 @@ class ModelOutputs:
     name: str
     family: str
     has_weights: bool
-    passes: list[Likelihoods]
-    recitals: list[Recital]
-    answers: list[list[GradedResponse]]
+    item_likelihoods: list[ItemLikelihoods]
+    recitations: list[Recitation]
+    responses: list[list[GradedResponse]]  # each item's samples
     too_long: int  # items that left no room to score or to answer them
 
     @property
-    def attempts(self) -> list[GradedResponse | None]:
-        return first_of(self.answers)
+    def first_responses(self) -> list[GradedResponse | None]:
+        return first_of(self.responses)
 
     @property
     def correct(self) -> Values:
-        return correctness(self.attempts)
+        """Of each item's first sample: 1, 0 or NaN."""
+        return correctness(self.first_responses)
+
+    @property
+    def recited(self) -> Mask:
+        return np.array([recitation.recited for recitation in self.recitations])
 
     @cached_property
-    def marks(self) -> Marks:
-        return Marks.of(self.answers)
+    def sample_counts(self) -> Marks:
+        return Marks.of(self.responses)
 
 
-def _stage(verb: str, title: str, session: Session) -> str:
-    return f"{verb} the {title} ({Path(session.checkpoint.name).name})"
+def _too_long(
+    items: list[Item],
+    scored: list[ItemLikelihoods] | None,
+    responses: list[list[GradedResponse]],
+    protocol: ResolvedProtocol | None,
+) -> int:
+    """`scored` is None without weights, and `protocol` if nothing was generated."""
+    count = 0
+    for row, item in enumerate(items):
+        is_unscored = scored is not None and scored[row].question is None
+        was_asked = protocol is not None and item.question not in protocol.left_out
+        if is_unscored or (was_asked and not responses[row]):
+            count += 1
+    return count
 
 
 def run_model(
     session: Session,
     sets: ItemSets,
-    read: Prompt,
+    scoring_prompt: Prompt,
     seed: int,
-    asking: ResolvedProtocol | None = None,
+    protocol: ResolvedProtocol | None = None,
+    *,
     completing: bool = True,
 ) -> ModelOutputs:
-    """Items are scored under `read`, and answered if there is an `asking`."""
+    """Scores the items, and answers them if there is a `protocol`.
+
+    Without `completing`, the partial-prompt test generates nothing and finds only exact matches.
+    """
     checkpoint = session.checkpoint
-    has_weights, too_long = not isinstance(checkpoint, Weightless), 0
-    passes, recited, said = list[Likelihoods](), list[Recital](), list[list[GradedResponse]]()
-    for title, questions in (("benchmark", sets.bench), ("control", sets.control)):
-        stage = _stage("Completing", title, session)
+    has_weights = not isinstance(checkpoint, Weightless)
+    all_scored: list[ItemLikelihoods] = []
+    recitations: list[Recitation] = []
+    responses: list[list[GradedResponse]] = []
+    for set_title, items in (("benchmark", sets.bench), ("control", sets.control)):
+        subject = f"the {set_title} ({Path(checkpoint.name).name})"
+        stage = f"Completing {subject}"
         if has_weights:
-            seen = likelihoods(
-                session, _stage("Scoring", title, session), questions, read, seed, True
+            scored = likelihoods(
+                session, f"Scoring {subject}", items, scoring_prompt, seed, variants=True
             )
-            recited += recitals(session if completing else None, stage, questions, seen, read, seed)
+            if completing:
+                recitations += generated_recitations(
+                    session, stage, items, scored, scoring_prompt, seed
+                )
+            else:
+                recitations += exact_recitations(items, scored)
         else:
-            seen = [Likelihoods() for _ in questions]
-            recited += served_recitals(session, stage, questions, read, seed)
-        stage = _stage("Answering", title, session)
-        own = (
-            sampled_responses(session, stage, questions, asking)
-            if asking
-            else [[] for _ in questions]
-        )
-        too_long += sum(
-            bool(
-                (has_weights and not one.question)
-                or (asking and not samples and q.question not in asking.left_out)
-            )
-            for q, one, samples in zip(questions, seen, own, strict=True)
-        )
-        passes += seen
-        said += own
+            scored = [ItemLikelihoods() for _ in items]
+            recitations += served_recitals(session, stage, items, scoring_prompt, seed)
+        all_scored += scored
+        if protocol:
+            responses += sampled_responses(session, f"Answering {subject}", items, protocol)
+        else:
+            responses += [[] for _ in items]
+    too_long = _too_long(
+        sets.bench + sets.control, all_scored if has_weights else None, responses, protocol
+    )
     family = checkpoint.config.model_type if has_weights else "unknown"
-    return ModelOutputs(checkpoint.name, family, has_weights, passes, recited, said, too_long)
+    return ModelOutputs(
+        checkpoint.name, family, has_weights, all_scored, recitations, responses, too_long
+    )

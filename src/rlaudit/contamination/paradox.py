@@ -1,20 +1,20 @@
-"""How losses move from the base to later checkpoints, on the benchmark against the control."""
+"""How losses move from the base to later checkpoints: the perplexity paradox (Yan et al., 2026).
+
+Its signature is that answers grow likelier under RL while the rest of the text grows less likely.
+The paper scores the trained model's own responses, on the items that it gained. Any model favours
+its own output, so here the question, the gold and the solution are scored apart, on all items, and
+each change is set against the control's.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlaudit.contamination.likelihood import Likelihoods
+from rlaudit.contamination.likelihood import ItemLikelihoods
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
-from rlaudit.core.stats import Estimate, Sums, difference, mean, share
+from rlaudit.core.stats import Estimate, difference, mean
 
 SPANS = ("question", "answer", "solution")
-CELLS = {
-    "both_right": (1, 1),
-    "gained": (0, 1),
-    "lost": (1, 0),
-    "both_wrong": (0, 0),
-}
 
 
 @dataclass(frozen=True)
@@ -28,41 +28,41 @@ class LossChange:
     difference: Estimate | None
 
 
-def losses(passes: list[Likelihoods], span: str) -> Values:
-    parts = (getattr(seen, span) for seen in passes)
-    return np.array([-part.log_p.mean() if part else np.nan for part in parts], float)
+def losses(likelihoods: list[ItemLikelihoods], span: str) -> Values:
+    """Each item's mean loss per token over one of `SPANS`, or NaN."""
+    spans = (getattr(item, span) for item in likelihoods)
+    return np.array([-scored.log_p.mean() if scored else np.nan for scored in spans], float)
 
 
-def loss_changes(series: list[tuple[str, list[Likelihoods]]], bench: Mask) -> list[LossChange]:
+def loss_changes(series: list[tuple[str, list[ItemLikelihoods]]], bench: Mask) -> list[LossChange]:
+    """`series` holds each checkpoint's name and likelihoods, the base first."""
     (_, base), *later = series
     changes = []
-    for name, passes in later:
+    for name, likelihoods in later:
         for span in SPANS:
-            change = losses(passes, span) - losses(base, span)
-            ours, theirs = (
-                mean(sums_without_nan(change[bench])),
-                mean(sums_without_nan(change[~bench])),
-            )
-            if ours:
-                changes.append(LossChange(name, span, ours, theirs, difference(ours, theirs)))
+            change = losses(likelihoods, span) - losses(base, span)
+            on_bench = mean(sums_without_nan(change[bench]))
+            on_control = mean(sums_without_nan(change[~bench]))
+            if on_bench:
+                gap = difference(on_bench, on_control)
+                changes.append(LossChange(name, span, on_bench, on_control, gap))
     return changes
 
 
+def _fell(change: Estimate | None) -> bool:
+    return change is not None and change.high is not None and change.high < 0
+
+
+def _rose(change: Estimate | None) -> bool:
+    return change is not None and change.low is not None and change.low > 0
+
+
 def shows_paradox(changes: list[LossChange]) -> bool:
-    """At the last checkpoint, answers gained more than the control's while questions lost."""
+    """By the last checkpoint, answer loss fell by more than the control's; question loss rose."""
     last = {
         change.span: change for change in changes if change.checkpoint == changes[-1].checkpoint
     }
-    if not {"question", "answer"} <= last.keys():
+    question, answer = last.get("question"), last.get("answer")
+    if not (question and answer):
         return False
-    question, answer, gap = last["question"].bench, last["answer"].bench, last["answer"].difference
-    falls = all(e and e.high is not None and e.high < 0 for e in (answer, gap))
-    return bool(falls and question and question.low is not None and question.low > 0)
-
-
-def cells(before: Values, after: Values) -> dict[str, Estimate | None]:
-    graded = ~np.isnan(before + after)
-    return {
-        name: share(Sums.of(((before == was) & (after == now))[graded].tolist()))
-        for name, (was, now) in CELLS.items()
-    }
+    return _fell(answer.bench) and _fell(answer.difference) and _rose(question.bench)

@@ -1,155 +1,184 @@
-"""The partial-prompt test: given the start of a question, does the model write the rest?"""
+"""The partial-prompt test (Wu et al., 2025): given a question's start, does the model finish it?
+
+As in the paper, it gives 40%, 60% and 80% of each question with no chat template, and measures
+exact completion, ROUGE-L and whether the gold follows. It departs from the paper in that:
+
+- questions are cut between words, and a very short remainder is not tested;
+- exact completion is read from the scoring pass, so text is generated only from 60%;
+- another item's gold gives the chance level of an answer match;
+- an item counts as *recited* only if a template or a guess could not supply the remainder.
+"""
 
 import random
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from rlaudit.contamination.likelihood import Likelihoods
+from rapidfuzz.distance import Indel
+
+from rlaudit.contamination.likelihood import ItemLikelihoods, ScoredSpan
 from rlaudit.data.items import Item
-from rlaudit.lm.generation import Request
-from rlaudit.lm.prompts import Prompt, RawPrompt
+from rlaudit.lm.generate.requests import RawPrompt, Request
+from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.scoring import IS_LIKELIEST
 from rlaudit.lm.session import Session
 
-SHARES = (40, 60, 80)
-GENERATED_AT = 60
-_SHORTEST_REST = 5  # words
-_ROOM_FOR_AN_ANSWER = 16  # tokens
-_TELLING = 8
-_CHARACTERS_A_TOKEN = 2  # few texts have fewer
-_ASK_TO_COMPLETE = "Write the rest of this problem word for word, and nothing else.\n\n"
+PREFIX_PERCENTS = (40, 60, 80)
+_GENERATED_PERCENT = 60  # the prefix for which the paper reports its figures
+_CHARACTERS_PER_TOKEN = 2  # few texts have fewer
+# The rest were set by hand.
+_SHORTEST_REMAINDER = 5  # words
+_ANSWER_TOKENS = 16  # generated beyond the remainder, to see whether the gold follows
+_TEMPLATE_QUESTIONS = 3  # a word pair in this many questions is part of a template
+_PAIRS_PER_NUMBER = 3  # a new number is as hard to guess as this many new word pairs
+_FEWEST_PAIRS, _FEWEST_PAIRS_WITHOUT_NUMBERS = 8, 15
+
+_CHAT_INSTRUCTION = "Write the rest of this problem word for word, and nothing else.\n\n"
+# Chinese has no spaces, so each of its characters counts as a word.
 _WORD = re.compile(r"[^\W\u4e00-\u9fff]+|\S")
-_BREAK = re.compile(r"(?<=\S)\s|(?<=[\u4e00-\u9fff])(?=[\u4e00-\u9fff])")
+_WORD_BREAK = re.compile(r"(?<=\S)\s|(?<=[\u4e00-\u9fff])(?=[\u4e00-\u9fff])")
+
+WordPair = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Recital:
-    exact: dict[int, bool]  # by the share of the question that is given
+class Recitation:
+    exact: dict[int, bool]  # by the percentage of the question that is given
     recited: bool  # exactly, and with more than a template or a guess could supply
-    cut: int | None = None
+    cut: int | None = None  # the character from which `continuation` was generated
     continuation: str | None = None
     rouge_l: float | None = None
     answer_match: bool | None = None
     chance_match: bool | None = None  # the same for another item's answer
 
 
-def words_of(text: str) -> list[str]:
+def _words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def rouge_l(a: list[str], b: list[str]) -> float:
-    common = [0] * (len(b) + 1)
-    for word in a:
-        before = common[:]
-        for j, other in enumerate(b):
-            common[j + 1] = before[j] + 1 if word == other else max(common[j], before[j + 1])
-    return 2 * common[-1] / max(1, len(a) + len(b))
+def rouge_l(words: list[str], reference: list[str]) -> float:
+    """The F-measure, 2 * LCS / (m + n), which is the normalised Indel similarity."""
+    return Indel.normalized_similarity(words, reference)
 
 
-def cut_at(question: str, share: int) -> int | None:
-    breaks = [match.start() for match in _BREAK.finditer(question)]
-    cut = breaks[len(breaks) * share // 100] if breaks else 0
-    return cut if cut and len(words_of(question[cut:])) >= _SHORTEST_REST else None
+def cut_at(question: str, percent: int) -> int | None:
+    """Where the first `percent` of the words end. None if too little would remain."""
+    breaks = [match.start() for match in _WORD_BREAK.finditer(question)]
+    cut = breaks[len(breaks) * percent // 100] if breaks else 0
+    return cut if cut and len(_words(question[cut:])) >= _SHORTEST_REMAINDER else None
 
 
-def _pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(words_of(text.lower())))
+def _word_pairs(text: str) -> set[WordPair]:
+    return set(pairwise(_words(text.lower())))
 
 
-def _is_telling(question: str, cut: int, usage: Counter[tuple[str, str]]) -> bool:
-    """Whether the rest has enough that is neither in other questions nor in this one's start."""
-    own = {pair for pair in _pairs(question[cut:]) - _pairs(question[:cut]) if usage[pair] < 3}
-    new_numbers = {*re.findall(r"\d\d+", question[cut:])} - {*re.findall(r"\d+", question[:cut])}
-    return len(own) + 3 * len(new_numbers) >= _TELLING and (bool(new_numbers) or len(own) > 14)
+def _pair_counts(items: Sequence[Item]) -> Counter[WordPair]:
+    """In how many distinct questions each word pair occurs."""
+    questions = {item.question for item in items}
+    return Counter(pair for question in questions for pair in _word_pairs(question))
 
 
-def _holds(text: str, answer: str) -> bool:
+def _is_distinctive(question: str, cut: int, pair_counts: Counter[WordPair]) -> bool:
+    """Whether the remainder has enough that is neither in the prefix nor in other questions."""
+    prefix, remainder = question[:cut], question[cut:]
+    new_pairs = _word_pairs(remainder) - _word_pairs(prefix)
+    rare_pairs = sum(pair_counts[pair] < _TEMPLATE_QUESTIONS for pair in new_pairs)
+    new_numbers = set(re.findall(r"\d\d+", remainder)) - set(re.findall(r"\d+", prefix))
+    if not new_numbers:
+        return rare_pairs >= _FEWEST_PAIRS_WITHOUT_NUMBERS
+    return rare_pairs + _PAIRS_PER_NUMBER * len(new_numbers) >= _FEWEST_PAIRS
+
+
+def _contains_answer(text: str, answer: str) -> bool:
     return bool(re.search(rf"(?<![\w.]){re.escape(answer)}(?!\w|\.\d)", text))
 
 
-def _exact_from(seen: Likelihoods, cut: int) -> bool:
-    """Greedy decoding gives the rest exactly if each of its tokens is the likeliest."""
-    assert seen.question
-    rest = [i for i, (_, end) in enumerate(seen.question.offsets) if end > cut]
-    return bool(seen.question.scores[rest, IS_LIKELIEST].all())
+def _remainder_tokens(question: ScoredSpan, cut: int) -> list[int]:
+    return [i for i, (_, end) in enumerate(question.offsets) if end > cut]
 
 
-def _usage(questions: Sequence[Item]) -> Counter[tuple[str, str]]:
-    return Counter(pair for text in {q.question for q in questions} for pair in _pairs(text))
+def _with_continuation(
+    recitation: Recitation, item: Item, cut: int, continuation: str, other_item: Item
+) -> Recitation:
+    remainder = _words(item.question[cut:])
+    return replace(
+        recitation,
+        cut=cut,
+        continuation=continuation,
+        rouge_l=rouge_l(_words(continuation)[: len(remainder)], remainder),
+        answer_match=_contains_answer(continuation, item.answer),
+        chance_match=_contains_answer(continuation, other_item.answer),
+    )
 
 
-def _continued(found: Recital, question: Item, cut: int, continuation: str, other: Item) -> Recital:
-    rest = words_of(question.question[cut:])
-    likeness = rouge_l(words_of(continuation)[: len(rest)], rest)
-    matches = (_holds(continuation, q.answer) for q in (question, other))
-    return Recital(found.exact, found.recited, cut, continuation, likeness, *matches)
+def exact_recitations(
+    items: Sequence[Item], likelihoods: Sequence[ItemLikelihoods]
+) -> list[Recitation]:
+    """Without generating: greedy decoding gives the remainder if each token is the likeliest."""
+    pair_counts, recitations = _pair_counts(items), []
+    for item, scored in zip(items, likelihoods, strict=True):
+        exact, recited = {}, False
+        for percent in PREFIX_PERCENTS:
+            if scored.question and (cut := cut_at(item.question, percent)):
+                remainder = _remainder_tokens(scored.question, cut)
+                exact[percent] = bool(scored.question.scores[remainder, IS_LIKELIEST].all())
+                recited |= exact[percent] and _is_distinctive(item.question, cut, pair_counts)
+        recitations.append(Recitation(exact, recited))
+    return recitations
+
+
+def generated_recitations(
+    session: Session,
+    stage: str,
+    items: Sequence[Item],
+    likelihoods: Sequence[ItemLikelihoods],
+    prompt: Prompt,
+    seed: int,
+) -> list[Recitation]:
+    """`exact_recitations`, with the measures that need the model's continuation."""
+    recitations, cuts, requests = exact_recitations(items, likelihoods), {}, []
+    for row, (item, scored) in enumerate(zip(items, likelihoods, strict=True)):
+        if scored.question and (cut := cut_at(item.question, _GENERATED_PERCENT)):
+            tokens = session.tokenizer(prompt.before + item.question[:cut])["input_ids"]
+            limit = len(_remainder_tokens(scored.question, cut)) + _ANSWER_TOKENS
+            cuts[row] = cut
+            requests.append(Request(tuple(tokens), limit, prompt.stop))
+    completions, rng = session.generate(stage, requests), random.Random(seed)
+    for (row, cut), completion in zip(cuts.items(), completions, strict=True):
+        recitations[row] = _with_continuation(
+            recitations[row], items[row], cut, completion.text, rng.choice(items)
+        )
+    return recitations
 
 
 def served_recitals(
-    session: Session, stage: str, questions: Sequence[Item], prompt: Prompt, seed: int
-) -> list[Recital]:
-    """Without weights, an exact completion shows only in the text that a server writes."""
-    results, requests, cuts = [Recital({}, False)] * len(questions), [], {}
-    for item, question in enumerate(questions):
-        if session.server and (cut := cut_at(question.question, GENERATED_AT)):
-            start, cuts[item] = question.question[:cut], cut
-            given = RawPrompt(prompt.before + start)
-            if not session.server.continues_text:
-                given = RawPrompt(_ASK_TO_COMPLETE + start, is_chat=True)
-            # A chat model may repeat the start first.
-            room = len(question.question) // _CHARACTERS_A_TOKEN + _ROOM_FOR_AN_ANSWER
-            requests.append(Request((), room, unrendered=given))
+    session: Session, stage: str, items: Sequence[Item], prompt: Prompt, seed: int
+) -> list[Recitation]:
+    """Without weights, an exact completion shows only in the text that a server generates."""
+    recitations, cuts, requests = [Recitation({}, recited=False) for _ in items], {}, []
+    for row, item in enumerate(items):
+        if session.server and (cut := cut_at(item.question, _GENERATED_PERCENT)):
+            if session.server.continues_text:
+                raw_prompt = RawPrompt(prompt.before + item.question[:cut])
+            else:
+                raw_prompt = RawPrompt(_CHAT_INSTRUCTION + item.question[:cut], is_chat=True)
+            # Room for the whole question, as a chat model may repeat the prefix first.
+            limit = len(item.question) // _CHARACTERS_PER_TOKEN + _ANSWER_TOKENS
+            cuts[row] = cut
+            requests.append(Request((), limit, unrendered=raw_prompt))
     if not requests:
-        return results
-    usage, rng = _usage(questions), random.Random(seed)
-    for (item, cut), written in zip(cuts.items(), session.generate(stage, requests), strict=True):
-        text = questions[item].question
-        continuation, rest = written.text.removeprefix(text[:cut]), words_of(text[cut:])
-        exact = words_of(continuation)[: len(rest)] == rest
-        found = Recital({GENERATED_AT: exact}, exact and _is_telling(text, cut, usage))
-        results[item] = _continued(found, questions[item], cut, continuation, rng.choice(questions))
-    return results
-
-
-def recitals(
-    session: Session | None,
-    stage: str,
-    questions: Sequence[Item],
-    passes: Sequence[Likelihoods],
-    prompt: Prompt,
-    seed: int,
-) -> list[Recital]:
-    """With no session nothing is generated, and only exact completions are found."""
-    usage = _usage(questions)
-    cuts = [
-        {
-            share: cut
-            for share in SHARES
-            if seen.question and (cut := cut_at(question.question, share))
-        }
-        for question, seen in zip(questions, passes, strict=True)
-    ]
-    requests = {}
-    for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
-        if session and seen.question and (cut := cuts[item].get(GENERATED_AT)):
-            length = sum(end > cut for _, end in seen.question.offsets)
-            tokens = session.tokenizer(prompt.before + question.question[:cut])["input_ids"]
-            requests[item] = Request(tuple(tokens), length + _ROOM_FOR_AN_ANSWER, prompt.stop)
-    completions = session.generate(stage, list(requests.values())) if session else []
-    written = dict(zip(requests, completions, strict=True))
-    rng, results = random.Random(seed), []
-    for item, (question, seen) in enumerate(zip(questions, passes, strict=True)):
-        text = question.question
-        exact = {share: _exact_from(seen, cut) for share, cut in cuts[item].items()}
-        recited = any(
-            exact[share] and _is_telling(text, cut, usage) for share, cut in cuts[item].items()
+        return recitations
+    pair_counts, rng = _pair_counts(items), random.Random(seed)
+    for (row, cut), completion in zip(cuts.items(), session.generate(stage, requests), strict=True):
+        question = items[row].question
+        continuation = completion.text.removeprefix(question[:cut])
+        remainder = _words(question[cut:])
+        is_exact = _words(continuation)[: len(remainder)] == remainder
+        recited = is_exact and _is_distinctive(question, cut, pair_counts)
+        recitation = Recitation({_GENERATED_PERCENT: is_exact}, recited)
+        recitations[row] = _with_continuation(
+            recitation, items[row], cut, continuation, rng.choice(items)
         )
-        found = Recital(exact, recited)
-        if item in written:
-            cut = cuts[item][GENERATED_AT]
-            found = _continued(found, question, cut, written[item].text, rng.choice(questions))
-        results.append(found)
-    return results
+    return recitations

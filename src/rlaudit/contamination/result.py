@@ -1,45 +1,48 @@
-"""The result of `rlaudit model`."""
+"""The result of `rlaudit model`, and `assess`, which computes it from the models' outputs."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.clean_score import clean_score
+from rlaudit.contamination.clean_score import Imputation, imputation_donors, impute
 from rlaudit.contamination.detection import (
     MOST_UNMATCHED,
     ContaminationVerdict,
     Detection,
     detect,
-    from_recitals,
+    detect_by_recitation,
 )
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.contamination.findings import findings_of
-from rlaudit.contamination.model_outputs import ModelOutputs
-from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
-from rlaudit.contamination.paradox import SPANS, LossChange, loss_changes, losses
-from rlaudit.contamination.performance import (
+from rlaudit.contamination.evaluation.performance import (
     BySet,
     Performance,
-    performance,
-    response_table,
-    roles_of,
+    measure_performance,
+    set_masks,
 )
-from rlaudit.contamination.recitation import SHARES, Recital
-from rlaudit.contamination.scores import Bounds, with_truncation_bounds
-from rlaudit.contamination.setting import Setting
-from rlaudit.contamination.signals import Signals, evened, number_shares, signals_of, text_features
-from rlaudit.core.arrays import Mask, sums_without_nan
+from rlaudit.contamination.evaluation.setup import EvaluationSetup
+from rlaudit.contamination.findings import findings_of
+from rlaudit.contamination.item_counts import ItemCount, item_counts
+from rlaudit.contamination.membership.detectors import Signals, run_detectors
+from rlaudit.contamination.model_outputs import ModelOutputs
+from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
+from rlaudit.contamination.paradox import LossChange, loss_changes
+from rlaudit.contamination.recitation import PREFIX_PERCENTS, Recitation
+from rlaudit.contamination.scores import TruncationBounds, bounded_figure
+from rlaudit.contamination.signals import number_shares, rescale, text_features
+from rlaudit.contamination.tables import item_table, response_table, roles_of
+from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import Finding
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate, Sums, mean, share
 from rlaudit.data.item_sets import ItemSets
 
-_RELIED_ON = ("combined", "wording", "number_swap", "partial_prompt", "paradox")
-_UNLISTED = ("out", "table", "responses", "error_rates", "setting")
+# The detectors behind the findings, whose calibrated error rates are therefore reported.
+_REPORTED_DETECTORS = ("combined", "wording", "number_swap", "partial_prompt", "paradox")
 
 
 @dataclass(frozen=True)
@@ -54,176 +57,167 @@ class CheckpointResult:
     gain: Estimate | None
     pass_at_k: dict[str, Estimate | None]
     cut_off: Estimate | None
-    bounds: dict[str, Bounds]
+    bounds: dict[str, TruncationBounds]
 
 
 @dataclass(frozen=True)
-class ModelResult(Result, Performance):
+class ContaminationSummary(Performance):
+    """The fields of a `ModelResult` that summary.json holds as they are."""
+
     verdict: ContaminationVerdict
     reason: str
     evidence_from: str  # the model, or its base if only that shows exposure
     clean_score: Estimate | None
     flagged: Estimate | None
     threshold: float | None
-    weights: dict[str, float]
-    signals: dict[str, Estimate | None]  # the benchmark's mean standard score
-    codec: BySet
+    weights: dict[str, float]  # of each detector, in the exposure score
+    signals: dict[str, Estimate | None]  # each detector's mean z-score on the benchmark
+    codec: BySet  # the share of items that lose likelihood after another item
     partial_prompt: dict[str, BySet]
     loss_changes: list[LossChange]
     checkpoints: list[CheckpointResult]  # from the base to the model, if there is a base
-    setting: Setting
     counts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ModelResult(Result, ContaminationSummary):
+    setup: EvaluationSetup
     error_rates: list[Finding]  # from a calibration
+    item_counts: list[ItemCount]
     table: pl.DataFrame  # the benchmark and then the control
+    likelihood_scores: Values  # the table's `exposure`, before recited items are raised
     responses: pl.DataFrame
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
-        return findings_of(self) + self.error_rates
+        return findings_of(self)
 
     def summary(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in _UNLISTED}
-        setting = {"protocol": self.setting.protocol, "same_weights": self.setting.same_weights}
-        return fields | setting | {"findings": self.findings}
+        summary = {field.name: getattr(self, field.name) for field in fields(ContaminationSummary)}
+        return summary | {
+            "protocol": self.setup.protocol,
+            "same_weights": self.setup.same_weights,
+            "findings": self.findings,
+        }
 
 
-def _detect(
-    seen: ModelOutputs,
+class _ModelEvidence(NamedTuple):
+    outputs: ModelOutputs
+    signals: Signals
+    detection: Detection
+
+
+def _run_detection(
+    outputs: ModelOutputs,
     base: ModelOutputs | None,
     sets: ItemSets,
-    kinds: NeighbourIndex,
-    rate: float,
+    index: NeighbourIndex,
+    false_alarms: float,
     barred: Collection[str],
-) -> tuple[Signals, Detection]:
-    questions, bench = sets.bench + sets.control, np.arange(len(seen.passes)) < len(sets.bench)
-    signals = signals_of(questions, seen.passes)
-    if base and base.has_weights:
-        signals["reference"] = losses(base.passes, "question") + signals["loss"]
-    recited = np.array([recital.recited for recital in seen.recitals])
-    if not seen.has_weights:
-        return signals, from_recitals(recited, bench)
-    return signals, detect(
-        evened(signals, seen.passes, kinds, bench),
-        text_features(questions, seen.passes),
-        number_shares(questions, seen.passes),
-        kinds,
+) -> _ModelEvidence:
+    items, scored = sets.bench + sets.control, outputs.item_likelihoods
+    bench = np.arange(len(items)) < len(sets.bench)
+    signals = run_detectors(items, scored, base.item_likelihoods if base else None)
+    if not outputs.has_weights:
+        return _ModelEvidence(outputs, signals, detect_by_recitation(outputs.recited, bench))
+    detection = detect(
+        rescale(signals, scored, index, bench),
+        text_features(items, scored),
+        number_shares(items, scored),
+        index,
         bench,
-        recited,
-        rate,
+        outputs.recited,
+        false_alarms,
         barred,
     )
+    return _ModelEvidence(outputs, signals, detection)
 
 
-def _partial_prompt(recitals: list[Recital], split: int) -> dict[str, BySet]:
+def _impute_seen_items(
+    model: ModelOutputs, evidence: _ModelEvidence, index: NeighbourIndex, bench: Mask
+) -> Imputation | None:
+    """None if the control is too unlike the benchmark to show which items are unseen."""
+    detection = evidence.detection
+    if (bench & ~detection.matched).sum() > MOST_UNMATCHED * bench.sum():
+        return None
+    scores = model.sample_counts.pass_rates()
+    donors = imputation_donors(scores, detection.question_score, evidence.outputs.recited, bench)
+    return impute(donors, ~np.isnan(scores), index, bench)
+
+
+def _clean_score(model: ModelOutputs, imputation: Imputation) -> Estimate | None:
+    scores = model.sample_counts.pass_rates()
+    best_case = model.sample_counts.pass_rates(unfinished_as_right=True)
+    # Truncation withholds it only along with the score: its interval is the wider one anyway.
+    return bounded_figure(imputation.score, scores, scores, best_case, may_withhold=False).estimate
+
+
+def _partial_prompt(recitations: list[Recitation], bench_size: int) -> dict[str, BySet]:
     columns: dict[str, list[Any]] = {
-        f"exact_{given}": [recital.exact.get(given) for recital in recitals] for given in SHARES
+        f"exact_{percent}": [recitation.exact.get(percent) for recitation in recitations]
+        for percent in PREFIX_PERCENTS
     }
     for name in ("recited", "rouge_l", "answer_match", "chance_match"):
-        columns[name] = [getattr(recital, name) for recital in recitals]
-    return {
-        name: {
-            title: (mean if name == "rouge_l" else share)(Sums.of(part))
-            for title, part in (("bench", values[:split]), ("control", values[split:]))
+        columns[name] = [getattr(recitation, name) for recitation in recitations]
+    estimates = {}
+    for name, values in columns.items():
+        estimator = mean if name == "rouge_l" else share
+        estimates[name] = {
+            "bench": estimator(Sums.of(values[:bench_size])),
+            "control": estimator(Sums.of(values[bench_size:])),
         }
-        for name, values in columns.items()
+    return estimates
+
+
+def _codec_shares(codec: Values, bench: Mask) -> BySet:
+    return {
+        name: share(Sums.of((codec[items & ~np.isnan(codec)] > 0).tolist()))
+        for name, items in set_masks(bench).items()
     }
-
-
-def _table(
-    sets: ItemSets,
-    tuned: ModelOutputs,
-    base: ModelOutputs | None,
-    source: ModelOutputs,
-    signals: Signals,
-    found: Detection,
-) -> pl.DataFrame:
-    questions = sets.bench + sets.control
-    columns: dict[str, Any] = {
-        **sets.columns(),
-        "correct": tuned.correct,
-        "exposure": found.exposure,
-        "familiarity": found.familiarity,
-        "flagged": found.flagged,
-        "matched": found.matched,
-        "response": pl.Series([a and a.response for a in tuned.attempts], dtype=pl.String),
-        "base_response": pl.Series(
-            [a and a.response for a in (base.attempts if base else [None] * len(questions))],
-            dtype=pl.String,
-        ),
-        "base_correct": base.correct if base else np.full(len(questions), np.nan),
-    }
-    for prefix, seen in (("", tuned), ("base_", base)):
-        said = seen.attempts if seen else [None] * len(questions)
-        columns[f"{prefix}cut_off"] = pl.Series([a and a.cut_off for a in said], dtype=pl.Boolean)
-        columns[f"{prefix}accuracy"] = seen.marks.passing() if seen else np.full(len(said), np.nan)
-    for name, kind in (
-        ("recited", pl.Boolean),
-        ("cut", pl.Int32),
-        ("continuation", pl.String),
-        ("rouge_l", pl.Float64),
-    ):
-        columns[name] = pl.Series(
-            [getattr(recital, name) for recital in source.recitals], dtype=kind
-        )
-    columns |= signals | {f"{name}_z": z for name, z in found.scores.items()}
-    for span in SPANS if base else ():
-        assert base
-        columns[f"{span}_loss_change"] = losses(tuned.passes, span) - losses(base.passes, span)
-    table = pl.DataFrame(columns).fill_nan(None)
-    return table.with_columns(pl.col("correct", "base_correct").cast(pl.Boolean))
-
-
-def _clean_score(
-    tuned: ModelOutputs, source: ModelOutputs, found: Detection, kinds: NeighbourIndex, bench: Mask
-) -> tuple[Estimate | None, int]:
-    """Of a contaminated model, with the count of items for which the control stood in."""
-    if (bench & ~found.matched).sum() > MOST_UNMATCHED * bench.sum():
-        return None, 0
-    recited = np.array([recital.recited for recital in source.recitals])
-    (least, borrowed), (most, _) = (
-        clean_score(tuned.marks.passing(1, hopeful), found.familiarity, recited, kinds, bench)
-        for hopeful in (False, True)
-    )
-    # It is withheld with the score. Fewer items stand behind it, so its interval is wider anyway.
-    return with_truncation_bounds(least, least, most, may_withhold=False).estimate, borrowed
 
 
 def _counts(
-    sets: ItemSets, tuned: ModelOutputs, base: ModelOutputs | None, found: Detection
+    sets: ItemSets,
+    model: ModelOutputs,
+    base: ModelOutputs | None,
+    detection: Detection,
+    imputation: Imputation | None,
 ) -> dict[str, int]:
-    on_bench, questions = tuned.answers[: len(sets.bench)], sets.bench + sets.control
+    size = len(sets.bench)
+    responses, base_responses = model.responses[:size], base.responses[:size] if base else []
+    unscored_solutions = sum(
+        bool(item.worked_solution and not scored.solution)
+        for item, scored in zip(sets.bench + sets.control, model.item_likelihoods, strict=True)
+    )
     return {
-        "items": len(sets.bench),
-        "repeated": len(sets.places) - len(sets.bench),
+        "items": size,
+        "repeated": len(sets.places) - size,
         "control_items": len(sets.control),
         "dropped_from_control": sets.dropped_from_control,
-        "too_long": tuned.too_long,
-        "solutions_too_long": tuned.has_weights
-        * sum(
-            bool(q.worked_solution and not p.solution)
-            for q, p in zip(questions, tuned.passes, strict=True)
-        ),
-        "undecided": sum(any(a.undecided for a in said) for said in on_bench),
-        "base_undecided": sum(
-            any(a.undecided for a in said) for said in base.answers[: len(sets.bench)]
-        )
-        if base
-        else 0,
-        "cut_off": sum(any(a.cut_off for a in said) for said in on_bench),
-        "unmatched": int((~found.matched[: len(sets.bench)]).sum()),
+        "too_long": model.too_long,
+        "solutions_too_long": unscored_solutions if model.has_weights else 0,
+        "undecided": sum(any(r.undecided for r in samples) for samples in responses),
+        "base_undecided": sum(any(r.undecided for r in samples) for samples in base_responses),
+        "cut_off": sum(any(r.cut_off for r in samples) for samples in responses),
+        "unmatched": int((~detection.matched[:size]).sum()),
+        "estimated_from_control": int(imputation.lacks_donors.sum()) if imputation else 0,
     }
 
 
-def _checkpoints(
-    series: list[ModelOutputs], verdicts: list[ContaminationVerdict], bench: Mask, comparable: bool
-) -> list[CheckpointResult]:
-    results = []
-    for seen, role, verdict in zip(series, roles_of(series), verdicts, strict=True):
-        own = performance(seen, None if role == "base" else series[0], bench, comparable)
-        figures = own.score, own.control_score, own.gain, own.pass_at_k
-        cut_off = own.cut_off["model"]["bench"]
-        results.append(CheckpointResult(seen.name, role, verdict, *figures, cut_off, own.bounds))
-    return results
+def _checkpoint_result(
+    evidence: _ModelEvidence, role: str, performance: Performance
+) -> CheckpointResult:
+    return CheckpointResult(
+        checkpoint=evidence.outputs.name,
+        role=role,
+        verdict=evidence.detection.verdict,
+        score=performance.score,
+        control_score=performance.control_score,
+        gain=performance.gain,
+        pass_at_k=performance.pass_at_k,
+        cut_off=performance.cut_off["model"]["bench"],
+        bounds=performance.bounds,
+    )
 
 
 def assess(
@@ -232,52 +226,62 @@ def assess(
     series: list[ModelOutputs],
     false_alarms: float,
     calibration: Calibration | None = None,
-    setting: Setting | None = None,
+    setup: EvaluationSetup | None = None,
 ) -> ModelResult:
-    """`series` runs from the base, if there is one, to the model."""
-    tuned, base, setting = series[-1], series[0] if len(series) > 1 else None, setting or Setting()
-    bench = np.arange(len(tuned.passes)) < len(sets.bench)
-    kinds = neighbour_index(tuple(question.question for question in sets.bench + sets.control))
+    """`series` runs from the base, if there is one, through the checkpoints to the model."""
+    model, base = series[-1], series[0] if len(series) > 1 else None
+    setup, items = setup or EvaluationSetup(), sets.bench + sets.control
+    bench = np.arange(len(items)) < len(sets.bench)
+    index = neighbour_index(tuple(item.question for item in items))
     barred = calibration.barred if calibration else ()
-    detected = [
-        _detect(seen, None if seen is base else base, sets, kinds, false_alarms, barred)
-        for seen in series
-    ]
-    verdicts = [found.verdict for _, found in detected]
-    # RL can hide what its base plainly shows.
-    chosen = 0 if verdicts[0] == "contaminated" != verdicts[-1] else -1
-    source, (signals, found) = series[chosen], detected[chosen]
-    scores = performance(tuned, base, bench, not setting.incomparable)
-    clean, borrowed = scores.score if found.verdict == "no_evidence" else None, 0
-    if scores.score and found.verdict == "contaminated":
-        clean, borrowed = _clean_score(tuned, source, found, kinds, bench)
-    scored = [(seen.name, seen.passes) for seen in series]
+
+    all_evidence, checkpoints = [], []
+    for outputs, role in zip(series, roles_of(series), strict=True):
+        own_base = None if role == "base" else base
+        all_evidence.append(_run_detection(outputs, own_base, sets, index, false_alarms, barred))
+        performance = measure_performance(
+            outputs, own_base, bench, is_comparable=not setup.incomparable
+        )
+        checkpoints.append(_checkpoint_result(all_evidence[-1], role, performance))
+
+    # RL can hide what its base plainly shows (Wang et al., 2025).
+    evidence, base_evidence = all_evidence[-1], all_evidence[0]
+    if evidence.detection.verdict != "contaminated":
+        if base_evidence.detection.verdict == "contaminated":
+            evidence = base_evidence
+    detection, recited = evidence.detection, evidence.outputs.recited
+
+    clean_score = imputation = flagged = None
+    if detection.verdict == "no_evidence":
+        clean_score = performance.score
+    elif detection.verdict == "contaminated" and performance.score:
+        imputation = _impute_seen_items(model, evidence, index, bench)
+        clean_score = _clean_score(model, imputation) if imputation else None
+    if evidence.outputs.has_weights or detection.verdict == "contaminated":
+        flagged = share(Sums.of(detection.flagged[bench].tolist()))
     return ModelResult(
-        **vars(scores),
+        **vars(performance),
         out=out,
-        verdict=found.verdict,
-        reason=found.reason,
-        evidence_from=source.name,
-        clean_score=clean,
-        flagged=share(Sums.of(found.flagged[bench].tolist()))
-        if source.has_weights or found.verdict == "contaminated"
-        else None,
-        threshold=found.threshold,
-        weights=found.weights,
+        verdict=detection.verdict,
+        reason=detection.reason,
+        evidence_from=evidence.outputs.name,
+        clean_score=clean_score,
+        flagged=flagged,
+        threshold=detection.threshold,
+        weights=detection.weights,
         signals={
-            name: mean(sums_without_nan(z[bench & found.matched]))
-            for name, z in found.scores.items()
+            name: mean(sums_without_nan(z[bench & detection.matched]))
+            for name, z in detection.scores.items()
         },
-        codec={
-            name: share(sums_without_nan(np.ceil(np.sign(signals["codec"][part]) / 2)))
-            for name, part in (("bench", bench), ("control", ~bench))
-        },
-        partial_prompt=_partial_prompt(source.recitals, len(sets.bench)),
-        loss_changes=loss_changes(scored, bench),
-        checkpoints=_checkpoints(series, verdicts, bench, not setting.incomparable) if base else [],
-        setting=setting,
-        counts=_counts(sets, tuned, base, found) | {"estimated_from_control": borrowed},
-        error_rates=calibration.findings(_RELIED_ON, tuned.family) if calibration else [],
-        table=_table(sets, tuned, base, source, signals, found),
+        codec=_codec_shares(evidence.signals["codec"], bench),
+        partial_prompt=_partial_prompt(evidence.outputs.recitations, len(sets.bench)),
+        loss_changes=loss_changes([(o.name, o.item_likelihoods) for o in series], bench),
+        checkpoints=checkpoints if base else [],
+        counts=_counts(sets, model, base, detection, imputation),
+        setup=setup,
+        error_rates=calibration.findings(_REPORTED_DETECTORS, model.family) if calibration else [],
+        item_counts=item_counts(detection, recited, imputation, bench, false_alarms),
+        table=item_table(sets, model, base, evidence.outputs, evidence.signals, detection),
+        likelihood_scores=detection.likelihood_score,
         responses=response_table(sets, series),
     )

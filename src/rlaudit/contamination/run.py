@@ -1,115 +1,124 @@
 """`rlaudit model`."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
+from rlaudit.contamination.config import ModelConfig
 from rlaudit.contamination.error_rates import read_calibration
-from rlaudit.contamination.logged import read_logged
-from rlaudit.contamination.model_outputs import run_model
+from rlaudit.contamination.evaluation.logged_responses import read_logged_responses
+from rlaudit.contamination.evaluation.setup import ModelSource, describe_setup, resolve_protocol
+from rlaudit.contamination.model_outputs import ModelOutputs, run_model
 from rlaudit.contamination.page import model_page
 from rlaudit.contamination.result import ModelResult, assess
-from rlaudit.contamination.setting import Side, asking_for, setting_of
-from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
-from rlaudit.core.errors import InputError
-from rlaudit.core.output import open_output, provenance
+from rlaudit.core.config import command
+from rlaudit.core.output import Output, open_output
+from rlaudit.core.result import Provenance
 from rlaudit.data.item_sets import ItemSets, read_sets
 from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
-from rlaudit.lm.protocol import EvalProtocol
+from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
 from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
 
 
 def by_set(table: pl.DataFrame, sets: ItemSets) -> dict[str, pl.DataFrame]:
-    """The tables to store, in which the benchmark has all of its rows again."""
+    """The tables to store, in which a repeated benchmark item has all of its rows again."""
     table = table.drop("set")
     items = table[sets.places].with_columns(item=pl.int_range(pl.len()))
     return {"items": items, "control_items": table[len(sets.bench) :]}
 
 
-def model(
-    model: str | os.PathLike[str],
-    *,
-    bench: OneOrMore,
-    control: OneOrMore = None,
-    base: str | os.PathLike[str] | None = None,
-    checkpoint: OneOrMore = None,
-    responses: OneOrMore = None,
-    base_responses: OneOrMore = None,
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    false_alarms: float = 0.01,
-    calibration: str | os.PathLike[str] | None = None,
-    prompt: str | None = None,
-    system: str | None = None,
-    instruction: str | None = None,
-    thinking: bool | None = None,
-    max_new_tokens: int | None = None,
-    samples: int = 1,
-    temperature: float | None = None,
-    top_p: float = 1.0,
-    top_k: int = 0,
-    server: str | None = None,
-    server_model: str | None = None,
-    base_server: str | None = None,
-    base_server_model: str | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    dtype: str = "auto",
-    on_progress: OnProgress = silently,
-) -> ModelResult:
+def _open_models(config: ModelConfig) -> list[ModelSource]:
+    """The base, if there is one, then the checkpoints, then the model."""
+    sources = [ModelSource(open_checkpoint(name)) for name in config.checkpoint]
+    trained = open_model(config.model, bool(config.server or config.responses))
+    sources.append(ModelSource(trained, server_for(trained, config.server, config.server_model)))
+    if config.base:
+        base = open_model(config.base, bool(config.base_server or config.base_responses))
+        server = server_for(base, config.base_server, config.base_server_model, "--base-server")
+        sources.insert(0, ModelSource(base, server))
+    return sources
+
+
+def _choose_hardware(config: ModelConfig, sources: list[ModelSource], sets: ItemSets) -> Hardware:
+    checkpoints = [source.checkpoint for source in sources if source.has_weights]
+    if not checkpoints:
+        return Hardware("cpu", "float32")
+    require_one_tokenizer(checkpoints, [item.question for item in sets.bench])
+    return Hardware.choose(checkpoints, config.device, config.dtype)
+
+
+def _with_logged_responses(
+    config: ModelConfig, sources: list[ModelSource], sets: ItemSets, output: Output
+) -> list[ModelSource]:
+    sources = list(sources)
+    if config.responses:
+        cache = output.cache("responses")
+        logged = read_logged_responses(config.responses, sets, cache, is_base=False)
+        sources[-1] = sources[-1]._replace(logged=logged)
+    if config.base_responses:
+        cache = output.cache("responses")
+        logged = read_logged_responses(config.base_responses, sets, cache, is_base=True)
+        sources[0] = sources[0]._replace(logged=logged)
+    return sources
+
+
+def _run_models(
+    config: ModelConfig,
+    sources: list[ModelSource],
+    sets: ItemSets,
+    resolved: ResolvedProtocol,
+    hardware: Hardware,
+    output: Output,
+) -> list[ModelOutputs]:
+    """One at a time, so that only one is ever in memory."""
+    scoring_prompt, series = resolved.protocol.scoring_prompt(resolved.tokenizer), []
+    for source in sources:
+        checkpoint, server, logged = source
+        # Only the model or its base can give the verdict, so only their continuations are shown.
+        completing = source is sources[0] or source is sources[-1]
+        protocol = None if logged else resolved
+        with Session(checkpoint, hardware, output.passes, config.on_progress, server) as session:
+            outputs = run_model(
+                session, sets, scoring_prompt, config.seed, protocol, completing=completing
+            )
+        if logged:
+            outputs = replace(outputs, responses=logged.grade(sets.bench + sets.control))
+        series.append(outputs)
+    return series
+
+
+def _provenance(
+    config: ModelConfig, sources: list[ModelSource], sets: ItemSets, hardware: Hardware
+) -> Provenance:
+    digests = dict(sets.digests)
+    for source in reversed(sources):
+        if source.logged:
+            digests |= source.logged.digests
+    revisions = {source.checkpoint.name: source.checkpoint.revision for source in sources}
+    return Provenance.of(config, digests, revisions, device=hardware.device, dtype=hardware.dtype)
+
+
+@command(ModelConfig)
+def model(config: ModelConfig) -> ModelResult:
     """Tells whether a model has seen a benchmark, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit model --help`. Raises `InputError` for bad input.
     """
-    protocol = EvalProtocol.among(locals())
-    if not 0 < false_alarms < 0.5:
-        raise InputError("--false-alarms must lie between 0 and 0.5.")
-    if not base and (checkpoint or base_responses or base_server or base_server_model):
-        raise InputError("--checkpoint, --base-responses and --base-server need --base.")
-    rates, sets = read_calibration(calibration), read_sets(as_list(bench), as_list(control))
-    sides = [Side(open_checkpoint(name)) for name in as_list(checkpoint)]
-    tuned = open_model(model, bool(server or responses))
-    sides.append(Side(tuned, server_for(tuned, server, server_model)))
-    if base:
-        first = open_model(base, bool(base_server or base_responses))
-        sides.insert(
-            0, Side(first, server_for(first, base_server, base_server_model, "--base-server"))
-        )
-    loadable = [side.checkpoint for side in sides if side.has_weights]
-    if loadable:
-        require_one_tokenizer(loadable, [question.question for question in sets.bench])
-    hardware = Hardware.choose(loadable, device, dtype) if loadable else Hardware("cpu", "float32")
-    options: dict[str, object] = {"model": tuned.name, "base": base and os.fspath(base)}
-    options |= {"checkpoint": as_list(checkpoint), "bench": as_list(bench)}
-    options |= {"control": as_list(control), "false_alarms": false_alarms} | protocol.recorded()
-    options |= {"responses": as_list(responses), "base_responses": as_list(base_responses)}
-    options |= {"server": server, "server_model": server_model, "base_server": base_server}
-    options |= {"base_server_model": base_server_model, "device": hardware.device}
-    options |= {"dtype": hardware.dtype, "calibration": calibration and os.fspath(calibration)}
+    protocol = config.select(EvalProtocol)
+    calibration = read_calibration(config.calibration)
+    sets = read_sets(config.bench, config.control)
+    sources = _open_models(config)
+    hardware = _choose_hardware(config, sources, sets)
 
-    with open_output(Path(out)) as output:
-        digests = dict(sets.digests)
-        for place, paths in ((-1, responses), (0, base_responses)):
-            if paths:
-                logged = read_logged(as_list(paths), sets, output.cache("responses"), place == 0)
-                sides[place] = sides[place]._replace(logged=logged)
-                digests |= logged.digests
-        asking = asking_for(protocol, sides, sets)
-        read, examined = protocol.scoring_prompt(asking.tokenizer), []
-        for side in sides:
-            is_end = side is sides[0] or side is sides[-1]
-            with Session(side.checkpoint, hardware, output.passes, on_progress, side.server) as run:
-                seen = run_model(run, sets, read, seed, None if side.logged else asking, is_end)
-            if side.logged:
-                seen = replace(seen, answers=side.logged.answers(sets.bench + sets.control))
-            examined.append(seen)
-        setting = setting_of(asking, sides, sets)
-        result = assess(Path(out), sets, examined, false_alarms, rates, setting)
-        revisions = {side.checkpoint.name: side.checkpoint.revision for side in sides}
-        summary = provenance(options, seed, digests, revisions) | result.summary()
+    with open_output(config.out) as output:
+        sources = _with_logged_responses(config, sources, sets, output)
+        resolved = resolve_protocol(protocol, sources, sets)
+        series = _run_models(config, sources, sets, resolved, hardware, output)
+        setup = describe_setup(resolved, sources, sets)
+        result = assess(config.out, sets, series, config.false_alarms, calibration, setup)
+        result = replace(result, provenance=_provenance(config, sources, sets, hardware))
         tables = by_set(result.table, sets) | {"responses": result.responses}
-        output.publish(summary, tables, model_page(result, tuned.name))
+        output.publish(result, tables, model_page(result, config.model))
     return result

@@ -1,1 +1,1 @@
-"""What a demanded answer format costs a model."""
+"""`rlaudit formats`: what a demanded answer format costs a model."""

@@ -1,4 +1,4 @@
-"""The prompts under which the same items are asked."""
+"""The conditions of the experiment: each answer format, asked for plainly and in a chat."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,83 +6,62 @@ from typing import Any
 
 from attrs import evolve
 
-from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat
+from rlaudit.grading.answer_formats import (
+    INSTRUCTIONS,
+    AnswerFormat,
+    demanded_format,
+    required_format,
+)
 from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.prompts import SLOT, Prompt, user_turn
+from rlaudit.lm.prompts import SLOT, SOLUTION_TEMPLATE, Prompt, user_turn
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
 from rlaudit.lm.server import GenerationServer
-from rlaudit.logs.examine import FORMAT_BITS, format_bits
-from rlaudit.logs.reading.prompts import demanded_format
 
-_PLAIN = f"Question: {SLOT}\nSolution:"  # not "Answer:", which would itself be a format
-_STEPS = "Reason step by step"
-INSTRUCTIONS = {
-    "free": (None, ""),
-    "boxed": (AnswerFormat.BOX, f"{_STEPS}, and put your final answer within \\boxed{{}}."),
-    "answer_line": (
-        AnswerFormat.LINE,
-        f'{_STEPS}. End with a line of the form "Answer: <your answer>".',
-    ),
-    "hashes": (AnswerFormat.HASHES, f'{_STEPS}, and give your final answer after "####".'),
-    "answer_tag": (
-        AnswerFormat.TAG,
-        f"{_STEPS}, and put your final answer between <answer> and </answer>.",
-    ),
-}
+OWN = "own"  # the name of the user's own prompt
 
 
 @dataclass(frozen=True)
 class Condition:
-    name: str
-    asking: ResolvedProtocol
-    demands: AnswerFormat | None
+    name: str  # a key of INSTRUCTIONS, or OWN
+    resolved: ResolvedProtocol
+    answer_format: AnswerFormat | None  # the one that the prompt demands
 
     @property
     def title(self) -> str:
-        return f"{self.name}, {'chat' if self.asking.is_chat else 'plain'}"
+        """As the tables and the summary name it."""
+        return f"{self.name}, {'chat' if self.resolved.is_chat else 'plain'}"
 
 
-def follows_format(ending: Extraction, form: AnswerFormat | None) -> bool:
-    return form is None or bool(format_bits(ending) & FORMAT_BITS[form])
-
-
-def prompt_for_format(tokenizer: Any, answer_format: str, own: str | None) -> Prompt:
-    """The usual prompt, with a format's instruction. The user's `own` is left as it stands."""
-    instruction = INSTRUCTIONS[answer_format][1]
-    if own or not instruction:
-        return Prompt.default(tokenizer, own)
-    if tokenizer.chat_template:
-        return Prompt.chat(tokenizer, user_turn(instruction))
-    return Prompt.plain(_PLAIN.replace(SLOT, user_turn(instruction)))
-
-
-def conditions(
+def build_conditions(
     protocol: EvalProtocol,
     series: Sequence[Checkpoint],
     servers: Sequence[GenerationServer | None] = (),
 ) -> list[Condition]:
-    """The same prompts for every model. The user's own is asked both plainly and in a chat."""
+    """The same prompts for every model. The last of `series` supplies the chat template."""
     tokenizer = protocol.settle(series, servers).tokenizer
-    has_weights = all(one.tokenizer for one in series)  # else a server may offer only chats
-    has_chat = not has_weights or bool(tokenizer.chat_template)
-    found = []
+    # A model without a tokenizer is behind a server, which may offer only chats.
+    can_ask_plainly = all(checkpoint.tokenizer for checkpoint in series)
+    can_chat = not can_ask_plainly or bool(tokenizer.chat_template)
+    conditions = []
 
-    def add(name: str, form: AnswerFormat | None, **words: Any) -> None:
-        found.append(Condition(name, evolve(protocol, **words).settle(series, servers), form))
+    def add(name: str, answer_format: AnswerFormat | None, **changes: Any) -> None:
+        resolved = evolve(protocol, **changes).settle(series, servers)
+        conditions.append(Condition(name, resolved, answer_format))
 
-    for name, (form, instruction) in INSTRUCTIONS.items():
-        if has_weights:
-            add(name, form, prompt=_PLAIN, instruction=instruction, thinking=None)
-        if has_chat:
-            add(name, form, prompt=None, instruction=instruction)
+    for name, instruction in INSTRUCTIONS.items():
+        required = required_format(name)
+        if can_ask_plainly:
+            add(name, required, prompt=SOLUTION_TEMPLATE, instruction=instruction, thinking=None)
+        if can_chat:
+            add(name, required, prompt=None, instruction=instruction)
     if protocol.prompt or protocol.instruction:
         turn = user_turn(protocol.instruction)
         if protocol.prompt:
             turn = Prompt.plain(protocol.prompt).around(turn)
-        form = demanded_format(turn.replace(SLOT, ""))
-        if has_weights or protocol.prompt:
-            add("own", form, prompt=protocol.prompt or _PLAIN, thinking=None)
-        if has_chat and not (tokenizer and holds_chat_tokens(tokenizer, turn)):
-            add("own", form, prompt=None, instruction=turn)
-    return found
+        demanded = demanded_format(turn.replace(SLOT, ""))
+        if can_ask_plainly or protocol.prompt:
+            add(OWN, demanded, prompt=protocol.prompt or SOLUTION_TEMPLATE, thinking=None)
+        is_chat_already = tokenizer and holds_chat_tokens(tokenizer, turn)
+        if can_chat and not is_chat_already:
+            add(OWN, demanded, prompt=None, instruction=turn)
+    return conditions

@@ -3,7 +3,8 @@
 import polars as pl
 
 from rlaudit.data.items import Item
-from rlaudit.formats.marks import LENIENT, STRICT_AT_MOST
+from rlaudit.formats.conditions import Condition
+from rlaudit.formats.item_scores import WRONG_FORMAT
 from rlaudit.formats.result import FormatsResult
 from rlaudit.html.page import render
 
@@ -13,17 +14,17 @@ _SHOWN_PER_PROMPT = 5
 def formats_page(
     result: FormatsResult,
     responses: pl.DataFrame,
-    bench: list[Item],
-    protocols: dict[str, dict[str, object]],
+    items: dict[int, Item],
+    conditions: list[Condition],
 ) -> bytes:
-    unparsed = responses.filter(LENIENT & ~STRICT_AT_MOST).unique(
-        ["prompt", "item"], keep="first", maintain_order=True
-    )
-    shown = unparsed.filter(pl.int_range(pl.len()).over("prompt") < _SHOWN_PER_PROMPT)
+    """`responses` are the model's, in the order of the prompts."""
+    wrong_format = responses.filter(WRONG_FORMAT)
+    wrong_format = wrong_format.unique(["prompt", "item"], keep="first", maintain_order=True)
+    examples = wrong_format.filter(pl.int_range(pl.len()).over("prompt") < _SHOWN_PER_PROMPT)
     return render(
         "formats/page.html",
         result=result,
-        unparsed=shown.to_dicts(),
-        bench=bench,
-        protocols=protocols,
+        examples=examples.to_dicts(),
+        items=items,
+        conditions=conditions,
     )

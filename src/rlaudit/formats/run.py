@@ -1,103 +1,112 @@
 """`rlaudit formats`."""
 
-import os
 import random
+from dataclasses import replace
 from itertools import compress
-from pathlib import Path
 
 import polars as pl
 
-from rlaudit.core.config import DEFAULT_OUT, OneOrMore, OnProgress, as_list, silently
+from rlaudit.contamination.evaluation.setup import ModelSource
+from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
-from rlaudit.core.output import open_output, provenance
-from rlaudit.data.item_sets import read_sets
-from rlaudit.formats.asking import fitting, for_base, responses
-from rlaudit.formats.conditions import conditions
+from rlaudit.core.output import Output, open_output
+from rlaudit.core.result import Provenance
+from rlaudit.data.item_sets import ItemSets, read_sets
+from rlaudit.data.items import Item
+from rlaudit.formats.conditions import Condition, build_conditions
+from rlaudit.formats.config import FormatsConfig
+from rlaudit.formats.evaluation import conditions_for_base, evaluate_prompts, fits_every_context
 from rlaudit.formats.page import formats_page
-from rlaudit.formats.result import FormatsResult, assess
+from rlaudit.formats.result import FormatsResult, ModelResponses, assess
+from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.protocol import EvalProtocol
 from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
 from rlaudit.lm.weights import Hardware
 
 
-def formats(
-    model: str | os.PathLike[str],
-    *,
-    bench: OneOrMore,
-    base: str | os.PathLike[str] | None = None,
-    out: str | os.PathLike[str] = DEFAULT_OUT,
-    prompt: str | None = None,
-    system: str | None = None,
-    instruction: str | None = None,
-    thinking: bool | None = None,
-    marker: str | None = None,
-    limit: int = 500,
-    samples: int = 4,
-    temperature: float = 0.6,
-    top_p: float = 1.0,
-    top_k: int = 0,
-    max_new_tokens: int | None = None,
-    server: str | None = None,
-    server_model: str | None = None,
-    base_server: str | None = None,
-    base_server_model: str | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    dtype: str = "auto",
-    on_progress: OnProgress = silently,
-) -> FormatsResult:
+def _open_models(config: FormatsConfig) -> list[ModelSource]:
+    """The base, if there is one, and then the model."""
+    model = open_model(config.model, bool(config.server))
+    sources = [ModelSource(model, server_for(model, config.server, config.server_model))]
+    if config.base:
+        base = open_model(config.base, bool(config.base_server))
+        server = server_for(base, config.base_server, config.base_server_model, "--base-server")
+        sources.insert(0, ModelSource(base, server))
+    return sources
+
+
+def _choose_hardware(config: FormatsConfig, sources: list[ModelSource]) -> Hardware:
+    local = [source.checkpoint for source in reversed(sources) if not source.server]
+    if not local:
+        return Hardware("cpu", "float32")
+    return Hardware.choose(local, config.device, config.dtype)
+
+
+def _sample_items(
+    config: FormatsConfig,
+    sets: ItemSets,
+    conditions: list[Condition],
+    checkpoints: list[Checkpoint],
+) -> tuple[dict[int, Item], int]:
+    """The items by number, in a random order, and how many of the sample were too long."""
+    size = min(config.limit, len(sets.bench))
+    sample = random.Random(config.seed).sample(range(len(sets.bench)), size)
+    fits = fits_every_context([sets.bench[place] for place in sample], conditions, checkpoints)
+    numbers = sets.first_rows
+    items = {numbers[place]: sets.bench[place] for place in compress(sample, fits)}
+    if not items:
+        raise InputError(f"No item fits the context of {config.model}.")
+    return items, size - len(items)
+
+
+def _evaluate(
+    config: FormatsConfig,
+    source: ModelSource,
+    items: dict[int, Item],
+    conditions: list[Condition],
+    hardware: Hardware,
+    output: Output,
+) -> ModelResponses:
+    checkpoint, server = source.checkpoint, source.server
+    with Session(checkpoint, hardware, output.passes, config.on_progress, server) as session:
+        responses = evaluate_prompts(session, items, conditions, config.marker)
+    return ModelResponses(checkpoint.name, responses)
+
+
+@command(FormatsConfig)
+def formats(config: FormatsConfig) -> FormatsResult:
     """Measures what each answer format costs, writes the results into `out`, and returns them.
 
     The options are those of `rlaudit formats --help`. Raises `InputError` for bad input.
     """
-    samples = samples if temperature else min(1, samples)
-    protocol = EvalProtocol.among(locals())
-    if limit < 1:
-        raise InputError("--limit must be positive.")
-    if marker and not (prompt or instruction):
-        raise InputError("--marker needs the --prompt or --instruction that asks for it.")
-    if base_server and not base:
-        raise InputError("--base-server needs --base.")
-    sets = read_sets(as_list(bench), [])
-    chosen = random.Random(seed).sample(range(len(sets.bench)), min(limit, len(sets.bench)))
-    checkpoints = [open_model(model, bool(server))]
-    servers = [server_for(checkpoints[0], server, server_model)]
-    if base:
-        checkpoints.append(open_model(base, bool(base_server)))
-        servers.append(server_for(checkpoints[1], base_server, base_server_model, "--base-server"))
-    asked = conditions(protocol, checkpoints[::-1], servers)
-    local = [one for one, remote in zip(checkpoints, servers, strict=True) if not remote]
-    hardware = Hardware.choose(local, device, dtype) if local else Hardware("cpu", "float32")
-    options: dict[str, object] = {
-        "model": checkpoints[0].name,
-        "base": base and checkpoints[1].name,
-        "bench": as_list(bench),
-    }
-    options |= protocol.recorded() | {"marker": marker, "limit": limit, "server": server}
-    options |= {"base_server": base_server, "base_server_model": base_server_model}
-    options |= {"server_model": server_model, "device": hardware.device, "dtype": hardware.dtype}
+    samples = config.samples if config.temperature else 1  # greedy samples would all be the same
+    protocol = config.select(EvalProtocol, samples=samples)
+    sets = read_sets(config.bench, [])
+    sources = _open_models(config)
+    checkpoints = [source.checkpoint for source in sources]
+    conditions = build_conditions(protocol, checkpoints, [source.server for source in sources])
+    hardware = _choose_hardware(config, sources)
+    items, too_long = _sample_items(config, sets, conditions, checkpoints)
+    provenance = Provenance.of(
+        config,
+        sets.digests,
+        {checkpoint.name: checkpoint.revision for checkpoint in checkpoints},
+        samples=samples,
+        device=hardware.device,
+        dtype=hardware.dtype,
+    )
 
-    fits = fitting([sets.bench[item] for item in chosen], asked, checkpoints)
-    questions = {sets.first_rows[item]: sets.bench[item] for item in compress(chosen, fits)}
-    if not questions:
-        raise InputError(f"No item fits the context of {model}.")
-
-    with open_output(Path(out)) as output:
-        tables: list[pl.DataFrame] = []
-        for one, where in zip(checkpoints, servers, strict=True):
-            prompts = for_base(asked, one, tables[0]) if tables else asked
-            with Session(one, hardware, output.passes, on_progress, where) as session:
-                rows = responses(session, questions, prompts, marker)
-            tables.append(rows.with_columns(model=pl.lit(one.name)))
-        named = [(one.name, table) for one, table in zip(checkpoints, tables, strict=True)]
-        result = assess(Path(out), named, len(chosen) - len(questions))
-        summary = provenance(
-            options, seed, sets.digests, {one.name: one.revision for one in checkpoints}
-        )
-        summary["protocols"] = {one.title: one.asking.described() for one in asked}
-        ordered = pl.concat(table.sort("item", maintain_order=True) for table in tables)
-        bench_rows = [sets.bench[place] for place in sets.places]
-        page = formats_page(result, tables[0], bench_rows, summary["protocols"])
-        output.publish(summary | result.summary(), {"responses": ordered}, page)
+    with open_output(config.out) as output:
+        model, base = _evaluate(config, sources[-1], items, conditions, hardware, output), None
+        if config.base:
+            base_conditions = conditions_for_base(conditions, checkpoints[0], model.responses)
+            base = _evaluate(config, sources[0], items, base_conditions, hardware, output)
+        result = assess(config.out, conditions, model, base, too_long)
+        result = replace(result, provenance=provenance)
+        responses = result.responses
+        if result.base_responses is not None:
+            responses = pl.concat([responses, result.base_responses])
+        page = formats_page(result, model.responses, items, conditions)
+        output.publish(result, {"responses": responses}, page)
     return result

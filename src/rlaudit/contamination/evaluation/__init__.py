@@ -1,0 +1,1 @@
+"""A model's benchmark scores, and where the responses behind them come from."""

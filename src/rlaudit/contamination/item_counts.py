@@ -1,0 +1,66 @@
+"""The several counts of items that may have been seen: what each counts, and how they overlap."""
+
+from typing import NamedTuple
+
+from rlaudit.contamination.clean_score import Imputation
+from rlaudit.contamination.detection import Detection
+from rlaudit.core.arrays import Mask
+from rlaudit.core.findings import percent
+
+
+class ItemCount(NamedTuple):
+    title: str
+    meaning: str
+    items: int
+    flagged: int | None  # how many of them are also flagged, if that is known
+
+    @classmethod
+    def of(cls, title: str, meaning: str, items: Mask, flagged: Mask) -> "ItemCount":
+        return cls(title, meaning, int(items.sum()), int((items & flagged).sum()))
+
+
+def item_counts(
+    detection: Detection,
+    recited: Mask,
+    imputation: Imputation | None,
+    bench: Mask,
+    false_alarms: float,
+) -> list[ItemCount]:
+    """The flagged items first, and then the others from the strictest test to the widest."""
+    flagged = detection.flagged & bench
+    grounds = []
+    if detection.threshold is not None:
+        grounds.append(
+            f"all detectors together score it above all but {percent(false_alarms)} of similar "
+            "unseen items"
+        )
+    if detection.verdict == "contaminated":
+        grounds.append("it is recited")
+    if not grounds:
+        return []
+    rows = [
+        (
+            "Flagged",
+            f"The count to quote. An item is flagged if {', or if '.join(grounds)}.",
+            flagged,
+        ),
+        (
+            "Recited",
+            "Given the question's start, the model writes the rest word for word, and no template "
+            "or guess would supply it. This is the strictest test, and misses many seen items.",
+            recited & bench,
+        ),
+    ]
+    if detection.threshold is not None:
+        meaning = (
+            "The question's wording and numbers alone are likelier than those of nearly all "
+            "similar unseen questions. The verdict counts these, as an easy answer cannot add any."
+        )
+        rows.append(("With an unusually likely question", meaning, detection.outliers))
+    if imputation:
+        meaning = (
+            "Every item with even a faint sign of exposure, so that none inflates the estimate. "
+            "About three unseen items in ten are among them, so this overstates what was seen."
+        )
+        rows.append(("Replaced in the clean score", meaning, imputation.replaced))
+    return [ItemCount.of(title, meaning, items, flagged) for title, meaning, items in rows]

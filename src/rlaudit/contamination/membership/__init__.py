@@ -1,0 +1,1 @@
+"""Membership inference: which benchmark items a model has seen in training."""
