@@ -10,8 +10,6 @@ from rlaudit.lm.generate.scheduler import Scheduler
 from rlaudit.lm.generate.sequence import SequenceState
 from rlaudit.lm.generate.stopping import TextStopRule
 
-__all__ = ["Request", "TextGeneration", "run_sequences"]
-
 
 def run_sequences(
     runner: ModelRunner, sequences: Sequence[SequenceState]

@@ -9,7 +9,6 @@ from typing import Any
 import jinja2
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.generate.requests import RawPrompt as RawPrompt
 from rlaudit.lm.packing import Tokens
 
 PLAIN = "Question: {question}\nAnswer:"

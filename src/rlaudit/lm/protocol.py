@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from attrs import fields_dict, frozen
+from attrs import frozen
 
 from rlaudit.core.errors import InputError
 from rlaudit.lm.checkpoints import Checkpoint
@@ -20,10 +20,6 @@ _DEFAULT_MAX_NEW_TOKENS = 32_768  # usual for reasoning models; used where no co
 @frozen(kw_only=True, slots=False)
 class EvalProtocol(GenerationOptions, SamplingOptions):
     """The options that every model of a comparison shares: `config.select(EvalProtocol)`."""
-
-    @classmethod
-    def among(cls, options: Mapping[str, Any]) -> "EvalProtocol":
-        return cls(**{name: options[name] for name in fields_dict(cls) if name in options})
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
