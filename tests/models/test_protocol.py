@@ -60,7 +60,7 @@ def test_identical_weights_generate_the_same_and_are_named(home, tmp_path):
     assert protocol["prompt"] == "<system>Be brief.<user>{question}\nBox it.<assistant><think>\n"
     assert (protocol["context"], protocol["temperature"]) == (96, 0.6)
     assert protocol["scoring_prompt"] == "Question: {question}\nAnswer:"
-    assert summary["same_weights"] and "identical weights" in result.findings[1].headline
+    assert summary["same_weights"] and "identical weights" in result.findings[0].headline
     assert "&lt;system&gt;Be brief." in result.report.read_text()
 
 
@@ -176,7 +176,7 @@ def test_no_gain_is_given_when_the_responses_are_truncated(audit):
     assert (summary["model"]["gain"], summary["model"]["base_score"]["value"]) == (None, 0.25)
     counts = [e["count"] for sets in summary["model"]["cut_off"].values() for e in sets.values()]
     assert counts == [ITEMS, 4, 0, 1]
-    assert "withheld: cut-offs leave -25.0% to 75.0%" in result.card
+    assert "withheld: truncation leaves -25.0 to +75.0 points" in result.card
     assert "40 of the model's 40 responses on the benchmark" in result.card
 
 
@@ -196,7 +196,7 @@ def test_avg_and_pass_at_k_are_paired(audit):
         {"1": 0.5, "2": 5 / 6, "4": 1}
     )
     assert (model.gain.value, model.pass_at_k_gain["4"].value) == (0.25, 0.75)
-    assert result.ladders[0].measured["headline"] == model.gain
+    assert result.answer.measured["headline"] == model.gain
     assert "avg@4" in result.card and "temperature 0.6" in result.card
     assert pl.read_parquet(model.out / "items.parquet")["accuracy"].to_list() == [0.5] * ITEMS
 
