@@ -32,6 +32,7 @@ _ASKS_FOR_A_SUM = re.compile(
 )
 _BIG_OPERATOR = re.compile(r"(?:\\displaystyle ?)?\\(?:sum|prod|int|lim|max|min)(?![a-z])")
 _LIMITS = re.compile(r"[_^]\{(?:[^{}]|\{[^{}]*\})*\}")
+# Signs that the left side is more than one expression.
 _ANOTHER_STATEMENT = re.compile(r"!$|[=<>;]|\\(?:text|ne|[lg]e|approx)(?!ft)")
 _DECIMAL = re.compile(r"-?[\d,.]+")
 # "20 - 16", "$12.00 ÷ 6 servings"; but not a fraction.
@@ -211,7 +212,7 @@ def value_of_operator(candidate: Candidate) -> str | None:
 
 def is_unevaluated(extraction: Extraction, candidate: Candidate, gold: Gold) -> bool:
     """Whether prose stops at arithmetic such as "6 + 3 + 8", where the gold is one number."""
-    if candidate.form is not AnswerFormat.PROSE or extraction.rule is ExtractionRule.BARE_VALUE:
+    if extraction.rule is ExtractionRule.BARE_VALUE:
         return False
     if not _ARITHMETIC.fullmatch(candidate.answer) or not _DECIMAL.fullmatch(gold.answers[0]):
         return False

@@ -68,32 +68,29 @@ def _compare_candidate(
 ) -> Reason:
     """Compares one candidate with the gold, taking account of the words around it."""
     reason = gold.match(candidate.answer, question)
-    if candidate.kind is CandidateKind.WORDS and candidate.form is not AnswerFormat.BOX:
+    is_prose = candidate.form is AnswerFormat.PROSE
+    if candidate.form is AnswerFormat.BOX:
+        if reason in _NOT_COMPARED:
+            reason = _compare_wordy_box(candidate, gold, question) or reason
+    elif candidate.kind is CandidateKind.WORDS:
         words = parse_answer(gold.answers[0]).phrase if gold.wanted.words else None
-        is_a_sentence = candidate.answer.count(" ") > 1 or candidate.form is AnswerFormat.PROSE
+        is_a_sentence = is_prose or candidate.answer.count(" ") > 1
         if words and is_a_sentence and reason is not Reason.SAME:
-            if reason is Reason.HEDGED or (
-                reason.equal and candidate.form is not AnswerFormat.PROSE
-            ):
+            if reason is Reason.HEDGED or (reason.equal and not is_prose):
                 return reason
             return compare_sentence(candidate, words, question)
-    if candidate.form is AnswerFormat.BOX and reason in _NOT_COMPARED:
-        reason = _compare_wordy_box(candidate, gold, question) or reason
     if reason.equal:
-        if is_unevaluated(extraction, candidate, gold):
+        if is_prose and is_unevaluated(extraction, candidate, gold):
             return Reason.UNEVALUATED
         if candidate.stance > Stance.TENTATIVE:
             return Reason.RETRACTED
-        if candidate.stance is Stance.TENTATIVE or is_in_doubt(
-            extraction.text, candidate, question
-        ):
+        is_tentative = candidate.stance is Stance.TENTATIVE
+        if is_tentative or is_in_doubt(extraction.text, candidate, question):
             return Reason.TENTATIVE
         echoed = reason is not Reason.SAME and is_echo(candidate.answer, gold.answers[0], question)
         return Reason.ECHOED if echoed else reason
-    if reason is Reason.DIFFERENT and candidate.form is AnswerFormat.PROSE:
-        if extraction.rule is not ExtractionRule.BARE_VALUE and is_another_type(
-            candidate.answer, gold, question
-        ):
+    if reason is Reason.DIFFERENT and is_prose and extraction.rule is not ExtractionRule.BARE_VALUE:
+        if is_another_type(candidate.answer, gold, question):
             return Reason.INCOMPARABLE
     if reason is Reason.HEDGED and is_part_of_a_date(extraction.text, candidate):
         return Reason.INCOMPARABLE

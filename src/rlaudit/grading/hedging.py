@@ -183,9 +183,8 @@ def _retracts(text: str, candidate: Candidate, after: str, question: str) -> boo
 
 def is_in_doubt(text: str, candidate: Candidate, question: str) -> bool:
     """Whether the answer is hedged so clearly that even a lenient grader cannot accept it."""
-    is_last = len(text) - candidate.end <= _MAX_MARKUP and not text[candidate.end :].strip(
-        "}$\\)]. \n"
-    )
+    is_near_end = len(text) - candidate.end <= _MAX_MARKUP
+    is_last = is_near_end and not text[candidate.end :].strip("}$\\)]. \n")
     is_short, is_number = candidate.start < _SHORT_TEXT, candidate.answer.isdigit()
     if is_last and is_number and not is_short and text.endswith(_LABELS, 0, candidate.start):
         return False
@@ -195,19 +194,18 @@ def is_in_doubt(text: str, candidate: Candidate, question: str) -> bool:
         trail = text[start : end + 1].lower()
     elif len(lead) < _MAX_MARKUP and is_number and not is_short:
         return False
-    if (trail or not is_number) and (
-        _WIDENING_SUFFIX.match(trail) or _OFFSET_FROM_ANSWER.search(f"{candidate.answer} {trail}")
-    ):
+    if trail and _WIDENING_SUFFIX.match(trail):
         return True
-    if ("answer" in lead or (is_short and len(lead) < _MAX_CLAUSE)) and (
-        _has_cue(_FUNCTION_OF, lead, question) or only_mentions_the_answer(lead, question)
-    ):
+    if (trail or not is_number) and _OFFSET_FROM_ANSWER.search(f"{candidate.answer} {trail}"):
         return True
+    if "answer" in lead or (is_short and len(lead) < _MAX_CLAUSE):
+        if _has_cue(_FUNCTION_OF, lead, question) or only_mentions_the_answer(lead, question):
+            return True
     if is_short and not is_last and _retracts(text, candidate, f"{trail} {rest}", question):
         return True
-    if "unless" in trail or (
-        not is_last and len(rest) < _SHORT_TEXT and _APOLOGY.search(f"{trail} {rest}")
-    ):
+    if "unless" in trail:
+        return True
+    if not is_last and len(rest) < _SHORT_TEXT and _APOLOGY.search(f"{trail} {rest}"):
         return True
     # After real working, the sentence before is about the problem, and not about the answer.
     before = _sentence_before(text, candidate, lead) if is_short else ""
@@ -257,18 +255,15 @@ def _other_values(text: str, span: Span, candidate: Candidate) -> list[tuple[set
     for value in (*mentions(text, *span), *spelled_mentions(text, *span)):
         written = text[value.start : value.end]
         is_number = any(map(str.isdigit, written)) or (written.isalpha() and len(written) > 2)
-        if (
-            is_number
-            and written != "one"
-            and not value.result
-            and not same_value(written, candidate.answer)
-        ):
-            is_set_off = bool(_LIST_SEPARATOR.search(text[span[0] : value.outer_start]))
-            is_presented = prominence(text, span[0], value, frozenset()) > NEUTRAL
-            is_offered = (is_set_off or is_presented) and not _COMPARATIVE.match(
-                text, value.outer_end
-            )
-            others.append((numbers_in(written) or {written}, is_offered))
+        if not is_number or written == "one" or value.result:
+            continue
+        if same_value(written, candidate.answer):
+            continue
+        is_set_off = bool(_LIST_SEPARATOR.search(text[span[0] : value.outer_start]))
+        is_presented = prominence(text, span[0], value, frozenset()) > NEUTRAL
+        is_comparison = _COMPARATIVE.match(text, value.outer_end)
+        is_offered = (is_set_off or is_presented) and not is_comparison
+        others.append((numbers_in(written) or {written}, is_offered))
     return others
 
 
