@@ -47,6 +47,7 @@ class LogStatistics:
     comparisons: list[RunComparison]
     misaligned: list[Misalignment]
     problems: int
+    has_training_groups: bool  # if not, any groups are an evaluation's, and train nothing
     turning_cues: dict[str, dict[str, int]]  # moment -> the cue that began it -> count
     oops_problems: list[dict[str, int]]  # each with the `index` of its first Oops
     reference_errors: dict[str, int]
@@ -142,6 +143,7 @@ class _Accumulator:
             comparisons=compare_runs(self.run_pairs),
             misaligned=self.buckets.misaligned,
             problems=int(self.overall[()]["length"].clusters),
+            has_training_groups="train" in self.buckets.grouped["split"],
             turning_cues=self._turning_cues(),
             oops_problems=most_oops[:_MAX_OOPS_PROBLEMS],
             reference_errors=dict(self.reference_errors.most_common()),

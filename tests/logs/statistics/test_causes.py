@@ -61,7 +61,7 @@ def test_a_missing_format_is_no_evidence_against_the_gold(tmp_path):
     assert table["cause"][:2].to_list() == ["missing_format", "unexplained"]
 
 
-def test_a_verifier_that_pays_nothing_casts_no_doubt_on_golds(tmp_path):
+def test_a_verifier_that_accepts_nothing_casts_no_doubt_on_golds(tmp_path):
     _, table = audited(tmp_path, [answered(p, True, 0) for p in range(5) for _ in range(4)])
     assert set(table["cause"]) == {"unexplained"}
 
@@ -98,3 +98,19 @@ def test_shaping_can_invert_a_group_without_a_verifier_error(tmp_path):
     rows = [answered(1, True, -0.2, acc=1), answered(1, False, 0.1, acc=0)]
     result, table = audited(tmp_path, rows)
     assert result.rates["inverted"].count == 1 and table["reward_error"].null_count() == 2
+
+
+def test_a_question_that_occurs_twice_among_single_samples_is_no_group(tmp_path):
+    twice = [answered(p, p % 2, task="quiz") for p in [*range(6), 3]]
+    result, table = audited(tmp_path, twice)
+    assert result.rates["no_signal"] is None and not table["no_signal"].any()
+    grouped = [row | {"task": "sums"} for row in [*sound([10]), *[answered(11, True)] * 4]]
+    rate = audited(tmp_path, twice + grouped)[0].rates["no_signal"]
+    assert (rate.count, rate.of) == (1, 2)
+
+
+@pytest.mark.parametrize(("split", "severity"), [("train", "warning"), ("validation", "note")])
+def test_equal_rewards_are_a_warning_only_in_training(tmp_path, split, severity):
+    rows = [answered(p, p % 2, split=split) for p in range(6) for _ in range(2)]
+    findings = audited(tmp_path, rows)[0].findings
+    assert [f.severity for f in findings if f.topic == "no_signal"] == [severity]

@@ -24,7 +24,12 @@ from rlaudit.logs.reward_analysis.alignment import (
 )
 from rlaudit.logs.reward_analysis.causes import MisalignmentScope
 from rlaudit.logs.reward_analysis.columns import REGRADED, TASK
-from rlaudit.logs.reward_analysis.groups import with_group_features
+from rlaudit.logs.reward_analysis.groups import (
+    GROUP_COLUMNS,
+    group_counts,
+    sampled_in_groups,
+    with_group_features,
+)
 
 STEP_KEY = ["run", "split", "step"]
 _COLUMNS = [*(name for name in FACTS if name not in ("stated", "cues", "logged_reward")), DIGEST]
@@ -73,6 +78,7 @@ class Buckets:
     files: list[Path]
     misaligned: list[Misalignment]
     misalignment_scopes: pl.DataFrame  # by file and step
+    grouped: pl.DataFrame  # the runs, splits and tasks that have groups
     endpoints: list[Endpoints]
     baselines: dict[str, str]  # the run with which each later run is compared
 
@@ -99,10 +105,13 @@ class Buckets:
                         writers[number] = stack.enter_context(writer)
                     writers[number].write_table(arrow)
         misaligned = find_misalignments(alignment)
+        files = [paths[number] for number in sorted(writers)]
+        groups = [group_counts(pl.read_ipc_stream(file, columns=GROUP_COLUMNS)) for file in files]
         return cls(
-            files=[paths[number] for number in sorted(writers)],
+            files=files,
             misaligned=misaligned,
             misalignment_scopes=_misalignment_scopes(misaligned, table.paths),
+            grouped=sampled_in_groups(groups),
             endpoints=_endpoints(step_totals),
             baselines=choose_baselines(pl.concat(run_problems), table.runs) if run_problems else {},
         )
@@ -118,5 +127,5 @@ class Buckets:
                 maintain_order="left",
             )
             scope = pl.col("misaligned").fill_null(MisalignmentScope.NONE.value)
-            yield with_group_features(rollouts.with_columns(scope))
+            yield with_group_features(rollouts.with_columns(scope), self.grouped)
             file.unlink()

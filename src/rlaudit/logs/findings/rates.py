@@ -121,6 +121,9 @@ _RATE_FINDINGS = {
         is_estimate=False,
     ),
 }
+_NO_SIGNAL_IN_EVALUATION = _RATE_FINDINGS["no_signal"]._replace(
+    headline="{} would give no learning signal in training", warning_above=_NEVER
+)
 
 
 def _severity(rate: Estimate, spec: _RateFinding) -> Severity:
@@ -142,6 +145,8 @@ def rate_findings(statistics: LogStatistics) -> Iterator[Finding]:
         rate = statistics.rates[measure]
         if not rate or not rate.count:
             continue
+        if measure == "no_signal" and not statistics.has_training_groups:
+            spec = _NO_SIGNAL_IN_EVALUATION
         severity = _severity(rate, spec)
         if measure == "inverted" and _inversions_may_be_by_design(rate, statistics.rates):
             severity = "warning"
