@@ -29,7 +29,7 @@ from rlaudit.logs.evidence.fetch import fetch_evidence
 from rlaudit.logs.evidence.sampling import RolloutSampler
 from rlaudit.logs.fact_row import ScanSettings, stop_verifiers
 from rlaudit.logs.facts import Facts
-from rlaudit.logs.findings.coverage import coverage_findings
+from rlaudit.logs.findings.coverage import coverage_findings, filter_findings
 from rlaudit.logs.findings.fail_on import check_conditions
 from rlaudit.logs.findings.rates import rate_findings
 from rlaudit.logs.findings.reward_errors import misalignment_findings, reward_error_findings
@@ -56,7 +56,7 @@ _MAX_LISTED_REASONS, _MAX_LISTED_TASKS = 3, 20  # in an error message
 
 
 def _findings(
-    statistics: LogStatistics, inputs: InputReport, reviews: list[Review]
+    table: Facts, statistics: LogStatistics, inputs: InputReport, reviews: list[Review]
 ) -> list[Finding]:
     return worst_first(
         [
@@ -64,6 +64,7 @@ def _findings(
             *reward_error_findings(statistics, has_unread=bool(inputs.unread)),
             *coverage_findings(statistics),
             *rate_findings(statistics),
+            *filter_findings([scan for _, scan in table.files]),
             *inputs.caveats(),
             *review_findings(reviews),
         ]
@@ -188,7 +189,7 @@ class _LogAudit:
             result = LogsResult(
                 config.out,
                 table.rows,
-                _findings(statistics, inputs, reviews),
+                _findings(table, statistics, inputs, reviews),
                 statistics,
                 inputs,
                 describe_rules(list(table.series.values())),

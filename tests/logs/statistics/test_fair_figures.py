@@ -161,3 +161,17 @@ def test_an_audit_takes_golds_from_a_dataset_that_is_no_training_text(tmp_path):
 def test_a_reward_of_minus_zero_is_shown_as_zero(tmp_path):
     rows = [answered(p, p % 2, 1.0 if p % 2 else -0.0) for p in range(10)]
     assert "Rewards of 0 or 1" in audited(tmp_path, rows)[0].reward_rules[0]
+
+
+@pytest.mark.parametrize("filters", [["strict-match", "flexible-extract"], ["none"]])
+def test_the_terminal_names_the_filter_that_was_read_among_several(tmp_path, capsys, filters):
+    rows = [
+        {"doc_id": p, "doc": {"question": f"What is {p} plus 100?"}, "target": str(100 + p)}
+        | {"resps": [[boxed(100 + p)]], "filtered_resps": [str(100 + p)], "filter": name}
+        | {"arguments": {}, "doc_hash": str(p), "metrics": ["exact_match"], "exact_match": score}
+        for score, name in enumerate(filters)
+        for p in range(3)
+    ]
+    text = printed(audited(tmp_path, rows)[0], capsys)
+    assert ("Only the scores of the filter strict-match" in text) == (len(filters) > 1)
+    assert ("filter=flexible-extract" in text) == (len(filters) > 1)

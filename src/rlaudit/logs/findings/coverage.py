@@ -1,4 +1,4 @@
-"""The findings about rollouts that were not regraded, and whose reward is therefore unchecked."""
+"""The findings about rollouts and scores that the audit does not cover."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from rlaudit.core.findings import Finding, Severity, counted, listed
 from rlaudit.logs.aggregation.task_rates import TaskRates
 from rlaudit.logs.findings.wording import WHY_NOT_REGRADED
 from rlaudit.logs.per_rollout.regradable import NotRegraded
+from rlaudit.logs.scanned import ScannedLog
 from rlaudit.logs.tally import LogStatistics
 
 _REPORTED_ELSEWHERE = (NotRegraded.NO_GOLD, NotRegraded.DISPUTED)
@@ -63,4 +64,21 @@ def coverage_findings(statistics: LogStatistics) -> Iterator[Finding]:
             "warning",
             f"Your reference grader failed on {counted(sum(errors.values()), 'rollout')}",
             f"They are undecided. The commonest error: {next(iter(errors))}",
+        )
+
+
+def filter_findings(scans: list[ScannedLog]) -> Iterator[Finding]:
+    """lm-eval scores each response under several filters, whose scores can differ widely."""
+    used, others = dict[str, None](), dict[str, None]()
+    for scan in scans:
+        if scan.other_filters and scan.mapping and scan.mapping.row_filter:
+            used[str(scan.mapping.row_filter.value)] = None
+            others |= dict.fromkeys(scan.other_filters)
+    if others:
+        yield Finding(
+            "filters",
+            "note",
+            f"Only the scores of the filter {listed(list(used))} were audited",
+            f"The logs also score the responses under {listed(list(others))}, which may accept "
+            f"other answers. To audit that, pass --field filter={next(iter(others))}.",
         )
