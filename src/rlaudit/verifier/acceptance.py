@@ -18,7 +18,6 @@ from rlaudit.verifier.shaping import EPSILON, GradedRewards
 
 OVERLONG = 2_000  # characters; no run's length limit is taken to be shorter
 _USUAL_THRESHOLD = 0.5  # it suits both 0/1 and -1/1
-_USUAL_SCALES = ((0, 1), (-1, 1))
 # Wrong answers with the top reward, before that is put down to their format. A binary reward needs
 # more, since it is usually a verdict.
 _MIN_WRONG_BINARY, _MIN_WRONG_SHAPED = 5, 1
@@ -83,19 +82,38 @@ def _constant_rule(reward: float, right: Mask) -> AcceptanceRule:
     return _unknown_rule(f"Every reward is {reward:zg}")
 
 
+def _may_be_a_bonus(graded: GradedRewards) -> bool:
+    """Whether the step between two rewards may be a format bonus, with no verdict in sight."""
+    is_high = graded.rewards == 1
+    if not graded.right[is_high].any():  # then the verifier may have rejected every answer
+        has_a_format = graded.formats[is_high] != 0  # a response with no answer earns no bonus
+        is_common = has_a_format.sum() >= max(_MIN_WRONG_BINARY, is_high.sum() / 2)
+        return bool(is_common and (~graded.right & ~is_high).any())
+    if graded.right.all():  # then it may have accepted every answer
+        formats_differ = set(graded.formats[is_high]).isdisjoint(graded.formats[~is_high])
+        return bool((~is_high).sum() >= _MIN_WRONG_BINARY and formats_differ)
+    return False
+
+
 def _binary_rule(graded: GradedRewards) -> AcceptanceRule:
     levels = f"Rewards of {graded.least:zg} or {graded.most:zg}"
-    rule, is_high = _fixed_rule(graded.unscale(0.5), levels), graded.rewards == 1
-    if not len(is_high):
+    rule, is_low = _fixed_rule(graded.unscale(0.5), levels), graded.rewards == 0
+    if not len(is_low):
         return rule
     if shaping.rewards_format(graded, _MIN_WRONG_BINARY):
         return _unknown_rule(f"{levels} follow the answer's format, not its value")
-    # Unless a correct answer earns the higher reward and a wrong one is there to miss it, the
-    # difference may be a format bonus. Only the usual scales are then taken for a verdict.
-    is_demonstrated = graded.right[is_high].any() and not graded.right.all()
-    if not is_demonstrated and (graded.least, graded.most) not in _USUAL_SCALES:
+    if _may_be_a_bonus(graded):
         return _unknown_rule(f"{levels} do not separate right from wrong answers")
+    # Only a wrong answer shows what a rejection earns. Without one, the lower reward may be an
+    # acceptance less a length penalty, as 0 is under DAPO's -1/1.
+    if graded.right[is_low].all() and (graded.lengths[is_low] > OVERLONG).any():
+        return _exempt_longer_than(rule, OVERLONG)
     return rule
+
+
+def _exempt_longer_than(rule: AcceptanceRule, limit: int) -> AcceptanceRule:
+    caveat = f" Past {limit:,} characters, a length penalty cannot be told from a rejection."
+    return replace(rule, description=rule.description + caveat, max_rejected_length=limit)
 
 
 def _rule_from_levels(
@@ -128,8 +146,7 @@ def _exempt_longest(rule: AcceptanceRule, graded: GradedRewards, ceiling: float)
     limit = max(OVERLONG, int(graded.lengths[~seems_rejected].max(initial=0)))
     if not (graded.lengths[seems_rejected] > limit).any():
         return rule
-    caveat = f" Past {limit:,} characters, a length penalty cannot be told from a rejection."
-    return replace(rule, description=rule.description + caveat, max_rejected_length=limit)
+    return _exempt_longer_than(rule, limit)
 
 
 def _shaped_rule(graded: GradedRewards) -> AcceptanceRule:

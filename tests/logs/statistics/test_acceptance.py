@@ -110,15 +110,23 @@ def test_a_small_file_gives_up_its_planted_errors_and_no_others(tmp_path, paid, 
 
 
 def test_the_lower_of_two_rewards_is_a_refusal_but_no_serious_one_of_long_answers(tmp_path):
-    rows = [answered(p, True) for p in range(60)]
+    rows = [answered(p, p > 0) for p in range(60)]
     refused = [answered(p, True, 0) for p in range(60, 66)]
     for tail, severity in (([*map(long, refused)], "warning"), (refused, "serious")):
         result, table = audited(tmp_path, rows + tail)
-        assert table["accepted"].to_list() == [True] * 60 + [False] * 6
+        assert table["accepted"].to_list() == [False] + [True] * 59 + [False] * 6
         assert (result.findings[0].topic, result.findings[0].severity) == (
             "right_rejected",
             severity,
         )
+
+
+def test_with_no_wrong_answer_the_lower_reward_of_a_long_answer_may_be_a_length_penalty(tmp_path):
+    """DAPO gives a right answer 1, less 1 if it is overlong. Its -1 is nowhere in this log."""
+    rows = [answered(p, True) for p in range(300)] + [long(answered(p, True, 0)) for p in range(6)]
+    result, table = audited(tmp_path, rows)
+    assert table["accepted"].to_list() == [True] * 300 + [None] * 6
+    assert result.rates["right_rejected"].count == 0
 
 
 def test_under_shaping_an_unpaid_right_answer_longer_than_all_else_may_be_penalised(tmp_path):

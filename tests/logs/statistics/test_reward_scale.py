@@ -26,6 +26,15 @@ def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
             assert told(run, scale, offset) == expected, (rows, scale, offset)
 
 
+@pytest.mark.parametrize("accuracy", [0, 1])
+@pytest.mark.parametrize("scheme", ["0/1", "0, 0.1, 1", "bonus 0.1", "dapo, all or nothing"])
+def test_nor_where_all_answers_are_right_or_all_are_wrong(scheme, accuracy):
+    for seed, (rows, error_rate) in enumerate([(8, 0.3), (40, 0.1), (400, 0.1), (400, 0)]):
+        run = simulate(scheme, rows, seed, error_rate, accuracy=accuracy)
+        if run["signal"].n_unique() > 1:
+            assert all(told(run, scale, offset) == told(run) for scale, offset in MAPS)
+
+
 def test_float32_rewards_are_read_as_their_levels():
     run = simulate("bonus 0.1", 500, 0, error_rate=0.05)
     assert told(run, 0.3, 0.7, pl.Float32) == told(run)
