@@ -11,8 +11,8 @@ QUESTION = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
 
 def fault(working, answer="37", question=QUESTION, gold=None):
     response = f"{working}\nThe final answer is \\boxed{{{answer}}}."
-    found = examine(Rollout(response, question, question, gold or answer), None, True).fault
-    return found and (found.kind, response[found.start : found.end].strip())
+    step = examine(Rollout(response, question, question, gold or answer), None, True).fault
+    return step and (step.kind, response[step.start : step.end].strip())
 
 
 @pytest.mark.parametrize(
@@ -48,10 +48,17 @@ def test_a_false_step_that_stands_is_flagged(working, step):
         "She does 20 squats and 40 presses (20 * 2) = 60 in all. So 37.",
         "That is half of 70 + 4 = 37.",
         "So 2x + 3 * 4 = 86 gives 37.",
+        "00-20=130>>130 trees, and then 37.",  # the log has lost the start of "<<150-20"
     ],
 )
 def test_rounding_trials_and_retractions_are_no_faults(working):
     assert fault(working) is None
+
+
+def test_an_operator_that_the_question_defines_is_no_multiplication():
+    working = "We have 6 * 7 = 2(6) + 25. So 37."
+    assert fault(working)[0] == "false_step"
+    assert fault(working, question="Given that $a * b = 2a + 25$, find $6 * 7$.") is None
 
 
 def test_true_sums_are_never_flagged_and_slips_always_are():

@@ -48,6 +48,19 @@ def test_a_sentence_is_not_cut_to_the_year_that_its_question_gave(tmp_path):
     assert table["verdict"][0] == "undecided"
 
 
+def test_the_name_of_a_latex_environment_is_no_word_of_the_gold(tmp_path):
+    gold = "\\begin{pmatrix} -7 \\\\ 16 \\end{pmatrix}"
+    rows = [rollout(50, boxed(f"\\mathbf{{v}} = {gold}"), 0, gold=gold), *sound(range(3))]
+    assert audited(tmp_path, rows)[1]["reward_error"][0] == "right_rejected"
+
+
+@pytest.mark.parametrize(("reply", "regraded"), [("\n\nSo she has 7 pens.", 8), ("", 0)])
+def test_tool_calls_before_a_plain_reply_do_not_make_it_a_program(tmp_path, reply, regraded):
+    call = '<tool_call>search({"query": "pens"})</tool_call>'
+    result, _ = audited(tmp_path, [rollout(p, call + reply, p // 7) for p in range(8)])
+    assert result.rates["regraded"].count == regraded
+
+
 def test_the_gold_is_shown_in_its_fullest_spelling(tmp_path):
     golds = (["-2 + 7i", "-2+7i", "27i"], ["27i", "-2 + 7i"])
     _, table = audited(tmp_path, [rollout(0, boxed(1), 0, gold=gold) for gold in golds])

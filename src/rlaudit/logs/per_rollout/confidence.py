@@ -38,7 +38,8 @@ _NUMBER = re.compile(r"-?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e[-+]?\d{1,2})
 _FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}|(-?)(\d{1,30})/(\d{1,30})")
 _LETTER, _YES_OR_NO = re.compile(r"\(?[A-J]\)?\.?"), re.compile(r"(?i:yes|no|true|false)\.?")
 _WORD = re.compile(
-    r"(?<![\\A-Za-z])(?!sqrt|frac|arc)[A-Za-z]{4}|[\u2e80-\ud7af]|[\u0400-\u06ff]{4}"
+    r"(?<![\\A-Za-z])(?<!\\begin\{)(?<!\\end\{)(?!sqrt|frac|arc)[A-Za-z]{4}"
+    r"|[\u2e80-\ud7af]|[\u0400-\u06ff]{4}"
 )
 _DIGITS = re.compile(r"\d+")
 _SEPARATE_DIGITS = re.compile(r"\d[ *_]+\d")

@@ -115,6 +115,9 @@ def _ends_in_a_program(response: str, analysis: RolloutAnalysis) -> bool:
     if analysis.extraction.ran_on or (statement and statement.form is not AnswerFormat.PROSE):
         return False
     ending = response.rpartition("</think>")[2][-_PROGRAM_CHARS:].rstrip()
+    _, closing_tag, reply = ending.rpartition("</tool_call>")
+    if closing_tag and reply:  # the calls were steps on the way to this reply
+        ending = reply
     if _TOOL_CALL.search(ending):
         return True
     return bool(_CODE.search(ending)) and (ending.endswith("```") or "```" not in ending)

@@ -61,6 +61,8 @@ _SAFE_END = re.compile(
 _OTHER_ARITHMETIC = re.compile(
     r"mod\b|modul|\\equiv|≡|\bbase|_\{?\d|remainder|[Dd]efine|operation|```python"
 )
+# As in "a * b = 24a + 11b", after which the sign means something else.
+_DEFINES_AN_OPERATOR = re.compile(r"\b[a-z] ?(?:[*×·]|\\times|\\cdot) ?[a-z] ?=")
 _REJECTS = re.compile(
     r"\b(?:not|no|false|impossible|contradict\w*|invalid|incorrect|wrong|check\w*|test\w*|try"
     r"|verif\w+)\b|n't|\?|\\neq|≠",
@@ -131,6 +133,8 @@ def _step_at(text: str, equals: int) -> tuple[int, int, str, str] | None:
     if lead and (word := lead["word"]):  # in "12 squats (3 x 4)" the bracket is an aside
         aside = a[0] == "(" and a.find(")") == len(a) - 1
         lead = None if aside or _OPERATES.fullmatch(word) else lead
+    if start == 0:  # the log may have cut the response's head, and with it the first digits
+        return None
     opens = ". " in left[0] or lead
     closes = text.startswith(".", end) or _SAFE_END.match(text, end)
     return (start, end, a, b) if opens and closes else None
@@ -187,7 +191,11 @@ def _chain_ends_on(value: float, text: str, end: int) -> bool:
 
 def false_step(text: str, question: str, cues: list[Cue]) -> ReasoningFault | None:
     """The first false equation that the response does not retract."""
-    if "=" not in text or _OTHER_ARITHMETIC.search(question):
+    if (
+        "=" not in text
+        or _OTHER_ARITHMETIC.search(question)
+        or _DEFINES_AN_OPERATOR.search(question)
+    ):
         return None
     for start, end, a, b in _unretracted_steps(text, cues):
         x, y = value_of(a), value_of(b)
