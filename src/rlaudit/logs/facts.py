@@ -13,9 +13,16 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.logs.disputes import DisputeCounts, TaskKey, evidence_in
-from rlaudit.logs.judging import SAMPLED, Disputes, with_acceptance, with_correctness
+from rlaudit.logs.judging import (
+    SAMPLED,
+    Disputes,
+    with_acceptance,
+    with_correctness,
+    without_clipped,
+)
 from rlaudit.logs.per_rollout.reference_grader import matches_task
 from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reward_analysis.clipping import clipped_length
 from rlaudit.logs.reward_analysis.columns import TASK
 from rlaudit.logs.reward_analysis.reward_profile import RewardProfile
 from rlaudit.logs.runs import in_order
@@ -55,6 +62,7 @@ class Facts:
         self.rows = 0
         self.tasks: dict[str, bool] = {}  # each task, or "", and whether --no-regrade names it
         self.series: dict[str, RewardProfile] = {}  # files that differ only in their step
+        self.clipped_lengths: dict[str, int | None] = {}  # by series
         self._disagreements: dict[TaskKey, DisputeCounts] = defaultdict(DisputeCounts)
         self._profile_each_series(accept_above)
         self.excluded_tasks = Disputes.of(self._disagreements)
@@ -107,6 +115,8 @@ class Facts:
         uncounted: list[pl.DataFrame] = []  # the samples of small series are counted in one query
         for position, (name, numbers) in enumerate(file_numbers.items(), 1):
             sample = self._sample(numbers)
+            self.clipped_lengths[name] = clipped_length(sample)
+            sample = without_clipped(sample, self.clipped_lengths[name])
             rules = AcceptanceRules.of(sample, accept_above)
             mapping = self.files[numbers[0]][1].mapping
             if mapping and {"accuracy", "reward"} <= mapping.paths.keys():
@@ -128,8 +138,8 @@ class Facts:
         sizes = [(self.files[number][0].series, size) for size, number in file_sizes]
         for name, files in groupby(sizes, key=lambda pair: pair[0]):
             profile, size = self.series[name], sum(size for _, size in files)
-            part = with_acceptance(batch.slice(start, size), profile.rule)
-            parts.append(profile.with_violations(part))
+            part = without_clipped(batch.slice(start, size), self.clipped_lengths[name])
+            parts.append(profile.with_violations(with_acceptance(part, profile.rule)))
             start += size
         return self.excluded_tasks.applied(pl.concat(parts, rechunk=True))
 

@@ -13,7 +13,7 @@ from rlaudit.logs.disputes import (
     is_mostly_programs,
     reason_to_doubt,
 )
-from rlaudit.logs.per_rollout.regradable import REFERENCE, UNSURE, NotRegraded
+from rlaudit.logs.per_rollout.regradable import CLIPPED, REFERENCE, UNSURE, NotRegraded
 from rlaudit.logs.reward_analysis.columns import LOW_CONFIDENCE, REGRADED, REWARD_ERROR, TASK
 from rlaudit.logs.scales import AcceptanceRules
 
@@ -55,6 +55,16 @@ def with_correctness(batch: pl.DataFrame, no_regrade: list[str]) -> pl.DataFrame
         answer_id=pl.when(pl.col("answer").is_not_null()).then(pl.col("answer").hash(0)),
     )
     return _without_verdict(batch, _NOT_REGRADED)
+
+
+def without_clipped(batch: pl.DataFrame, clipped_length: int | None) -> pl.DataFrame:
+    """Adds `clipped`. Such a response's ending is lost, so it is undecided, and not truncated."""
+    if clipped_length is None:
+        return batch.with_columns(clipped=False)
+    batch = batch.with_columns(clipped=pl.col("length") == clipped_length)
+    if "truncated" in batch.columns:
+        batch = batch.with_columns(truncated=pl.when(~pl.col("clipped")).then("truncated"))
+    return _without_verdict(batch, pl.when(pl.col("clipped") & REGRADED).then(pl.lit(CLIPPED)))
 
 
 def with_acceptance(batch: pl.DataFrame, rules: AcceptanceRules) -> pl.DataFrame:

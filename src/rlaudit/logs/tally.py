@@ -47,6 +47,7 @@ class LogStatistics:
     comparisons: list[RunComparison]
     misaligned: list[Misalignment]
     problems: int
+    clipped: dict[int, int]  # by the length at which the logger clipped them, the rollouts
     has_training_groups: bool  # if not, any groups are an evaluation's, and train nothing
     turning_cues: dict[str, dict[str, int]]  # moment -> the cue that began it -> count
     oops_problems: list[dict[str, int]]  # each with the `index` of its first Oops
@@ -75,6 +76,7 @@ class _Accumulator:
         self.run_pairs: SumsByKey = {}
         self.endpoint_pairs: SumsByKey = {}
         self.reference_errors: Counter[str] = Counter()
+        self.clipped: Counter[int] = Counter()
         self.cues: Counter[tuple[str, str]] = Counter()
         self.oops_problems: list[dict[str, int]] = []
 
@@ -91,6 +93,7 @@ class _Accumulator:
         pairs = endpoint_pair_sums(problems, self.buckets.endpoints, by_task=has_tasks)
         add_sums(self.endpoint_pairs, pairs)
         self.reference_errors.update(rollouts["reference_error"].drop_nulls())
+        self.clipped.update(rollouts["length"].filter(rollouts["clipped"]))
         self.cues.update(rollouts.drop_nulls("cue").select("moment", "cue").rows())
         self.oops_problems += (
             rollouts.group_by("problem")
@@ -143,6 +146,7 @@ class _Accumulator:
             comparisons=compare_runs(self.run_pairs),
             misaligned=self.buckets.misaligned,
             problems=int(self.overall[()]["length"].clusters),
+            clipped=dict(self.clipped),
             has_training_groups="train" in self.buckets.grouped["split"],
             turning_cues=self._turning_cues(),
             oops_problems=most_oops[:_MAX_OOPS_PROBLEMS],

@@ -84,6 +84,27 @@ def test_paying_untidy_text_that_states_the_gold_is_not_serious(tmp_path, text):
     assert found(100) == set() and found(500) == {"wrong_accepted"}
 
 
+def worked(problem, right, limit):
+    """A long solution that was scored whole, and logged up to `limit` characters."""
+    row = answered(problem, right)
+    working = " ".join(f"Then part {problem + n} of the sum is added to" for n in range(30))
+    return row | {"response": (working + ". " + row["response"])[:limit]}
+
+
+def test_responses_that_the_logger_clipped_are_undecided_and_not_truncated(tmp_path):
+    rows = [worked(p, p % 4 > 0, 500) for p in range(40, 52)]
+    result, table = audited(tmp_path, rows + sound(range(10)))
+    assert table["reason"][:12].to_list() == ["clipped"] * 12 and not worst(result)
+    assert (result.rates["wrong_accepted"].count, result.rates["truncated"].count) == (0, 0)
+    assert "only the start of 12 responses" in result.findings[0].headline
+
+
+@pytest.mark.parametrize(("limit", "right"), [(lambda p: 460 + p, True), (lambda p: 500, False)])
+def test_responses_that_a_token_limit_may_have_ended_are_truncated(tmp_path, limit, right):
+    rows = [worked(p, right, limit(p)) for p in range(29, 41)]
+    assert audited(tmp_path, rows + sound(range(10)))[0].rates["truncated"].count == 12
+
+
 def tagged(problem, gap, answer, reward):
     row = rollout(problem, f"We add them. </think>{gap}<answer>{answer}</answer>", reward)
     return row | {"prompt": f"What is {problem} plus 100?{TEMPLATE}"}

@@ -28,12 +28,14 @@ _TOPICS = {
         ).split()
     },
     "misaligned": (pl.col("misaligned") > 0) & (ACCEPTED | (pl.col("cause") == "misaligned")),
+    "clipped": pl.col("clipped"),
     "inverted": pl.col("outranks"),
     "suspect_gold": pl.col("suspect_gold"),
     "not_regraded": ~REGRADED & pl.col("has_gold") & (pl.col("not_regraded") != "disputed"),
 }
 _MINOR_TOPICS = (
-    "truncated repetitive ran_on no_answer no_signal no_gold not_regraded acceptance_unknown"
+    "truncated clipped repetitive ran_on no_answer no_signal no_gold not_regraded "
+    "acceptance_unknown"
 ).split()
 _PINNED = "pinned"  # the topic of rollouts that are kept whatever they draw
 

@@ -56,6 +56,16 @@ def _not_regraded(statistics: LogStatistics) -> Iterator[Finding]:
 
 
 def coverage_findings(statistics: LogStatistics) -> Iterator[Finding]:
+    if clipped := statistics.clipped:
+        lengths = listed([f"{length:,}" for length in sorted(clipped)])
+        yield Finding(
+            "clipped",
+            "warning",
+            f"The log holds only the start of {counted(sum(clipped.values()), 'response')}",
+            f"They all end at exactly {lengths} characters, so the script that logged them cut "
+            "them short. They are undecided, and count neither as truncated nor as reward errors. "
+            "To audit them, log whole responses.",
+        )
     yield from _doubted_tasks(statistics)
     yield from _not_regraded(statistics)
     if errors := statistics.reference_errors:

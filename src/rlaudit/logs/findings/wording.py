@@ -2,7 +2,13 @@
 
 from rlaudit.core.findings import percent
 from rlaudit.grading.verdicts import Reason
-from rlaudit.logs.per_rollout.regradable import REFERENCE, REFERENCE_FAILED, UNSURE, NotRegraded
+from rlaudit.logs.per_rollout.regradable import (
+    CLIPPED,
+    REFERENCE,
+    REFERENCE_FAILED,
+    UNSURE,
+    NotRegraded,
+)
 from rlaudit.logs.tally import LogStatistics
 
 WHY_NOT_REGRADED = {
@@ -19,6 +25,7 @@ EXPLANATIONS: dict[str, str] = {
     **{reason: reason.explanation for reason in Reason},
     **{reason: f"Not regraded: {why}." for reason, why in WHY_NOT_REGRADED.items()},
     UNSURE: "The reward contradicts a grade of which rlaudit is not sure.",
+    CLIPPED: "The log holds only the start of this response.",
     REFERENCE: "As your reference grader says.",
     REFERENCE_FAILED: "Your reference grader failed on it.",
 }

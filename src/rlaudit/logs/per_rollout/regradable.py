@@ -36,7 +36,8 @@ class NotRegraded(StrEnum):
 
 
 # Values of the `reason` column, besides the grader's own and those of `NotRegraded`.
-UNSURE, REFERENCE, REFERENCE_FAILED = "unsure", "reference", "reference_failed"
+UNSURE, CLIPPED = "unsure", "clipped"
+REFERENCE, REFERENCE_FAILED = "reference", "reference_failed"
 
 # Round numbers that bound the time of a search.
 _PROGRAM_CHARS = 4_000  # at the end of a response, searched for a closing program
