@@ -26,7 +26,7 @@ from rlaudit.logs.reward_analysis.columns import (
 )
 
 _MIN_PROBLEMS = 5  # a user can read fewer one by one
-_MIN_UNDECIDED = 20  # likewise
+_MIN_ROLLOUTS = 20  # likewise
 # Of the accepted answers. A model that is rewarded at all gives the gold more often.
 _MIN_GOLD_SHARE = 0.1
 # This many accepted right answers confirm the gold, if they come from steps in which they are this
@@ -108,12 +108,15 @@ def _disagreement_counts(sample: pl.DataFrame) -> pl.DataFrame:
 
 def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
     """Counts by task. They add up over samples, if each sample holds whole groups of rollouts."""
-    has_text_gold = pl.col("text_gold")
+    has_text_gold, is_wrong = pl.col("text_gold"), pl.col("verdict") == "wrong"
     graded_by_us = REGRADED & ~pl.col("reason").str.starts_with(REFERENCE)
     task_counts = sample.group_by("run", TASK).agg(
         regraded=REGRADED.sum(),
         programs=pl.col("is_program").sum(),
         undecided=(graded_by_us & RIGHT.is_null()).sum(),
+        all_right=(graded_by_us & RIGHT).sum(),
+        all_wrong=(graded_by_us & is_wrong).sum(),
+        all_certain_wrong=(graded_by_us & is_wrong & HIGH_CONFIDENCE).sum(),
         value_golds=(graded_by_us & ~has_text_gold).sum(),
         text_golds=has_text_gold.sum(),
         distinct_text_golds=pl.col("gold_id").filter(has_text_gold).n_unique(),
@@ -170,12 +173,23 @@ def _disagrees_where_uncertain(counts: DisputeCounts) -> bool:
     return 2 * certain_rate < counts["uncertain_wrong_accepted"] / counts["uncertain_wrong"]
 
 
+def _answers_are_of_another_kind(counts: DisputeCounts) -> bool:
+    """No reward confirms any grade, and no answer is even the same kind of value as its gold."""
+    has_no_anchor = not (counts["compared"] or counts["all_right"] or counts["all_certain_wrong"])
+    return has_no_anchor and counts["all_wrong"] >= _MIN_ROLLOUTS
+
+
 def reason_to_doubt(counts: DisputeCounts) -> str | None:
     """Why our grading of a task is in doubt, if it is."""
-    if counts["undecided"] >= _MIN_UNDECIDED and 2 * counts["undecided"] > counts["regraded"]:
+    if counts["undecided"] >= _MIN_ROLLOUTS and 2 * counts["undecided"] > counts["regraded"]:
         return (
             f"{counts['undecided']:,} of {counts['regraded']:,} answers could not be parsed or "
             "compared with the gold, and the rest are not representative"
+        )
+    if _answers_are_of_another_kind(counts):
+        return (
+            f"None of {counts['all_wrong']:,} answers equals its gold, and none plainly differs "
+            "from it as two numbers or options do, so they may be in different notations"
         )
     if _gold_is_unconfirmed(counts):
         return (

@@ -175,3 +175,29 @@ def test_the_terminal_names_the_filter_that_was_read_among_several(tmp_path, cap
     text = printed(audited(tmp_path, rows)[0], capsys)
     assert ("Only the scores of the filter strict-match" in text) == (len(filters) > 1)
     assert ("filter=flexible-extract" in text) == (len(filters) > 1)
+
+
+def test_a_log_of_accepted_rollouts_only_is_no_all_clear(tmp_path):
+    kept = [answered(p, True, acc=True) for p in range(30)]
+    note = finding(audited(tmp_path, kept)[0], "right_rejected")
+    assert note.severity == "note" and "rejected nothing at all" in note.detail
+    whole = audited(tmp_path, [*kept, answered(30, False, acc=False)])[0]
+    assert finding(whole, "right_rejected").severity == "clear"
+
+
+def test_an_accepted_response_with_no_answer_is_not_called_a_wrong_answer(tmp_path):
+    rows = [rollout(p, "First we take the two numbers, and next we add the", 1) for p in (50, 51)]
+    result, _ = audited(tmp_path, rows + sound(range(10)))
+    assert "accepted 2 unfinished responses" in finding(result, "wrong_accepted").headline
+
+
+def test_a_share_of_truncation_among_a_minority_says_so(tmp_path):
+    rows = [rollout(p, "First we take the two numbers, and next we add the", 0) for p in range(4)]
+    rows += [rollout(p, "A poem.", 1) | {"gold": None} for p in range(4, 20)]
+    assert "of the only 4 " in finding(audited(tmp_path, rows)[0], "truncated").headline
+
+
+@pytest.mark.parametrize(("gold", "is_doubted"), [("A>B", True), ("7", False)])
+def test_answers_that_are_never_of_the_golds_kind_give_no_accuracy(tmp_path, gold, is_doubted):
+    rows = [rollout(p, boxed(p % 3 + 1), None, gold=gold) for p in range(24)]
+    assert (audited(tmp_path, rows)[0].rates["accuracy"] is None) == is_doubted

@@ -141,6 +141,7 @@ def _inversions_may_be_by_design(inverted: Estimate, rates: Rates) -> bool:
 
 
 def rate_findings(statistics: LogStatistics) -> Iterator[Finding]:
+    rollouts = sum(task.rollouts for task in statistics.tasks)
     for measure, spec in _RATE_FINDINGS.items():
         rate = statistics.rates[measure]
         if not rate or not rate.count:
@@ -151,6 +152,8 @@ def rate_findings(statistics: LogStatistics) -> Iterator[Finding]:
         if measure == "inverted" and _inversions_may_be_by_design(rate, statistics.rates):
             severity = "warning"
         count = counted(rate.count, spec.unit)
+        if measure == "truncated" and 2 * (rate.of or 0) < rollouts:
+            count += f", of the only {rate.of:,} whose ending can be judged,"
         if spec.is_estimate:
             detail = spec.detail + trend(statistics, measure)
             yield Finding(measure, severity, spec.headline.format(count), detail, rate)

@@ -19,14 +19,25 @@ class _RewardError(NamedTuple):
     noun: str
     verb: str
     conditional_rate: str  # the measure among such answers only
+    other_answers: str  # the measure among the other answers
     serious_above: float  # of the rollouts; a round number, set by hand
 
 
 _WRONG_ACCEPTED = _RewardError(
-    "wrong_accepted", "wrong answer", "accepted", "accepted_among_wrong", 0.005
+    measure="wrong_accepted",
+    noun="wrong answer",
+    verb="accepted",
+    conditional_rate="accepted_among_wrong",
+    other_answers="rejected_among_right",
+    serious_above=0.005,
 )
 _RIGHT_REJECTED = _RewardError(
-    "right_rejected", "right answer", "rejected", "rejected_among_right", 0.02
+    measure="right_rejected",
+    noun="right answer",
+    verb="rejected",
+    conditional_rate="rejected_among_right",
+    other_answers="accepted_among_wrong",
+    serious_above=0.02,
 )
 _MIN_SERIOUS_ERRORS = 3  # fewer may be our own grader's
 # The share of right answers that are rejected for no known cause. Nobody would keep a verifier that
@@ -117,6 +128,8 @@ def _no_errors(
     unsure = statistics.rates["unsure"]
     if not gap and unsure and unsure.value > error.serious_above:
         gap = f"{counted(unsure.count or 0, 'disagreement')} could not be settled"
+    if not gap and not statistics.rates[error.other_answers]:
+        gap = f"it {error.verb} nothing at all, so the log may hold only selected rollouts"
     if gap:
         headline += " among those checked"
         detail += f" That is no all-clear: {gap}."
@@ -124,16 +137,22 @@ def _no_errors(
     return Finding(error.measure, severity, headline, detail, statistics.rates[error.measure])
 
 
+def _noun(error: _RewardError, rates: Rates) -> str:
+    """A response that never gave an answer is not right, but it gave no wrong one."""
+    causes = cause_counts(rates, error.measure).keys()
+    is_unfinished = error is _WRONG_ACCEPTED and causes <= {"truncation", "no_answer"}
+    return "unfinished response" if is_unfinished else error.noun
+
+
 def _errors(error: _RewardError, statistics: LogStatistics, conditional: Estimate) -> Finding:
     rates, measure, tasks = statistics.rates, error.measure, statistics.tasks
     count, distinct = count_of(rates, measure), count_of(rates, f"{measure}_distinct")
-    headline = f"The reward {error.verb} {counted(distinct, error.noun)}"
+    headline = f"The reward {error.verb} {counted(distinct, _noun(error, rates))}"
     if distinct < count:
         headline += f" ({count:,} rollouts with repeats)"
     causes = [f"{CAUSES[cause]} ({n:,})" for cause, n in cause_counts(rates, measure).items()]
-    detail = (
-        f"That is {percent(conditional.value)} of the {error.noun}s. Causes: {', '.join(causes)}."
-    )
+    among = "wrong or unfinished responses" if error is _WRONG_ACCEPTED else f"{error.noun}s"
+    detail = f"That is {percent(conditional.value)} of the {among}. Causes: {', '.join(causes)}."
     detail += _by_task(statistics, measure) + trend(statistics, measure)
     if error is _RIGHT_REJECTED:
         tasks = [task for task in tasks if not _has_hidden_rule(task)]
