@@ -72,6 +72,11 @@ class Facts:
         """By `file_number`."""
         return [log_file.source.path for log_file, _ in self.files]
 
+    @property
+    def has_constant_reward(self) -> bool:
+        """In some task, so that it shows neither a pass nor a fail."""
+        return any(profile.rule.has_unknown_constant for profile in self.series.values())
+
     def _read(self, file_numbers: list[int], columns: list[str] | None) -> Iterator[pl.DataFrame]:
         """These files' features, with `right`. Small files share a batch."""
         parts = [(number, part) for number in file_numbers for part in self.files[number][1].parts]
@@ -108,12 +113,15 @@ class Facts:
                 kept = [_subsample(pl.concat(kept), strides)]
         return pl.concat(kept)
 
-    def _profile_each_series(self, accept_above: float | None) -> None:
+    def _rules_and_samples(
+        self, accept_above: float | None
+    ) -> Iterator[tuple[str, AcceptanceRules, pl.DataFrame]]:
+        """For each series. Those with a constant reward come last, as they need the others."""
         file_numbers = defaultdict(list)
         for number, (log_file, _) in enumerate(self.files):
             file_numbers[log_file.series].append(number)
-        uncounted: list[pl.DataFrame] = []  # the samples of small series are counted in one query
-        for position, (name, numbers) in enumerate(file_numbers.items(), 1):
+        all_rules, deferred = [], []
+        for name, numbers in file_numbers.items():
             sample = self._sample(numbers)
             self.clipped_lengths[name] = clipped_length(sample)
             sample = without_clipped(sample, self.clipped_lengths[name])
@@ -123,13 +131,31 @@ class Facts:
                 field = mapping.describe()["accuracy"]
                 preface = f"Acceptance is read from '{field}', apart from shaping. "
                 rules = replace(rules, preface=preface)
+            all_rules.append(rules)
+            if rules.has_unknown_constant:
+                deferred.append((name, rules, sample))
+            else:
+                yield name, rules, sample
+        for name, rules, sample in deferred:
+            yield name, rules.with_constants_from(all_rules), sample
+
+    def _count_disagreements(self, samples: list[pl.DataFrame]) -> None:
+        if samples:
+            for task, counts in evidence_in(pl.concat(samples, rechunk=True)).items():
+                self._disagreements[task] += counts
+
+    def _profile_each_series(self, accept_above: float | None) -> None:
+        profiles = {}
+        uncounted: list[pl.DataFrame] = []  # the samples of small series are counted in one query
+        for name, rules, sample in self._rules_and_samples(accept_above):
             sample = with_acceptance(sample, rules)
-            self.series[name] = RewardProfile.of(name, rules, sample)
+            profiles[name] = RewardProfile.of(name, rules, sample)
             uncounted.append(sample)
-            if sum(map(len, uncounted)) >= BATCH_ROWS or position == len(file_numbers):
-                for task, counts in evidence_in(pl.concat(uncounted, rechunk=True)).items():
-                    self._disagreements[task] += counts
+            if sum(map(len, uncounted)) >= BATCH_ROWS:
+                self._count_disagreements(uncounted)
                 uncounted = []
+        self._count_disagreements(uncounted)
+        self.series = {log_file.series: profiles[log_file.series] for log_file, _ in self.files}
 
     def _with_acceptance(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Only what differs between series is done per series, since a run may have hundreds."""

@@ -63,7 +63,7 @@ def _findings(
             *misalignment_findings(statistics),
             *reward_error_findings(statistics, has_unread=bool(inputs.unread)),
             *coverage_findings(statistics),
-            *rate_findings(statistics),
+            *rate_findings(statistics, has_constant_reward=table.has_constant_reward),
             *filter_findings([scan for _, scan in table.files]),
             *inputs.caveats(),
             *review_findings(reviews),

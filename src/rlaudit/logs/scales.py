@@ -1,7 +1,7 @@
 """An acceptance rule for each reward scale that the tasks of one series of files use."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -85,9 +85,30 @@ def _signal(tasks_with_verdicts: list[str]) -> pl.Expr:
     return pl.when(TASK.is_in(tasks_with_verdicts)).then("accuracy").otherwise("reward")
 
 
+class _ScaleRule(NamedTuple):
+    subtasks: list[str]
+    rule: AcceptanceRule
+    levels: set[float]
+
+    @property
+    def is_unknown_constant(self) -> bool:
+        return len(self.levels) == 1 and not self.rule.has_threshold
+
+    def with_rule_from(self, others: list["_ScaleRule"]) -> "_ScaleRule":
+        """Reads a constant reward as the other scales that have that reward do, if they agree."""
+        if not self.is_unknown_constant:
+            return self
+        (reward,) = self.levels
+        rules = [
+            other.rule for other in others if other.rule.has_threshold and reward in other.levels
+        ]
+        is_agreed = len({rule.accepts(reward) for rule in rules}) == 1
+        return self._replace(rule=rules[0]) if is_agreed else self
+
+
 @dataclass(frozen=True)
 class AcceptanceRules:
-    by_scale: list[tuple[list[str], AcceptanceRule]]  # the subtasks on each scale, and their rule
+    by_scale: list[_ScaleRule]
     tasks_with_verdicts: list[str]  # those for which the verifier's own verdict is logged
     preface: str = ""  # of the description
 
@@ -96,12 +117,22 @@ class AcceptanceRules:
         with_verdicts = sample.drop_nulls("accuracy").select(TASK.unique())["task"].to_list()
         sample = sample.with_columns(signal=_signal(with_verdicts)).drop_nulls("signal")
         if accept_above is not None or sample.is_empty():
-            return cls([([], infer_rule(sample, accept_above))], with_verdicts)
-        by_scale = [
-            (scale.subtasks, infer_rule(sample.filter(_SUBTASK.is_in(scale.subtasks))))
-            for scale in _reward_scales(sample)
-        ]
+            return cls([_ScaleRule([], infer_rule(sample, accept_above), set())], with_verdicts)
+        by_scale = []
+        for scale in _reward_scales(sample):
+            rollouts = sample.filter(_SUBTASK.is_in(scale.subtasks))
+            rule = infer_rule(rollouts, is_verdict=not rollouts["accuracy"].has_nulls())
+            by_scale.append(_ScaleRule(scale.subtasks, rule, scale.levels))
         return cls(by_scale, with_verdicts)
+
+    @property
+    def has_unknown_constant(self) -> bool:
+        return any(scale.is_unknown_constant for scale in self.by_scale)
+
+    def with_constants_from(self, others: list[Self]) -> Self:
+        """A file in which every answer failed shows one reward. Other files show its meaning."""
+        scales = [scale for rules in others for scale in rules.by_scale if len(scale.levels) > 1]
+        return replace(self, by_scale=[scale.with_rule_from(scales) for scale in self.by_scale])
 
     def signal(self) -> pl.Expr:
         """What acceptance is inferred from: the verifier's verdict if logged, else the reward."""
@@ -109,20 +140,20 @@ class AcceptanceRules:
 
     def accepted(self) -> pl.Expr:
         if len(self.by_scale) == 1:
-            return self.by_scale[0][1].accepted()
+            return self.by_scale[0].rule.accepted()
         return pl.coalesce(
             pl.when(_SUBTASK.is_in(subtasks)).then(rule.accepted())
-            for subtasks, rule in self.by_scale
+            for subtasks, rule, _ in self.by_scale
         )
 
     @property
     def description(self) -> str:
         if len(self.by_scale) == 1:
-            rule = self.by_scale[0][1]
+            rule = self.by_scale[0].rule
             return rule.description if rule is NO_REWARD else self.preface + rule.description
         parts = [
             f"{listed([name.strip() or '(regraded)' for name in subtasks])}: {rule.description}"
-            for subtasks, rule in self.by_scale[:_MAX_DESCRIBED]
+            for subtasks, rule, _ in self.by_scale[:_MAX_DESCRIBED]
         ]
         if more := len(self.by_scale[_MAX_DESCRIBED:]):
             parts.append(f"And {more} more scales.")

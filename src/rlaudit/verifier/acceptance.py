@@ -74,12 +74,12 @@ def _unknown_rule(reason: str) -> AcceptanceRule:
     )
 
 
-def _constant_rule(reward: float, right: Mask) -> AcceptanceRule:
-    """One value shows no scale, so the usual one is assumed: 1 accepts, and 0 or less rejects."""
+def _constant_rule(score: float, right: Mask, is_verdict: bool) -> AcceptanceRule:
+    """One value shows no scale. A verifier's own score is taken to be on the usual one."""
     is_mixed = right.any() and not right.all()  # then the verifier errs, whichever it means
-    if reward in (-1, 0, 1) or (is_mixed and reward != _USUAL_THRESHOLD):
-        return _fixed_rule(_USUAL_THRESHOLD, f"Every reward is {reward:zg}")
-    return _unknown_rule(f"Every reward is {reward:zg}")
+    if is_verdict and (score in (-1, 0, 1) or (is_mixed and score != _USUAL_THRESHOLD)):
+        return _fixed_rule(_USUAL_THRESHOLD, f"Every reward is {score:zg}")
+    return _unknown_rule(f"Every reward is {score:zg}")
 
 
 def _may_be_a_bonus(graded: GradedRewards) -> bool:
@@ -170,11 +170,14 @@ def _shaped_rule(graded: GradedRewards) -> AcceptanceRule:
     return _exempt_longest(_rule_from_levels(graded, threshold, ceiling, top), graded, ceiling)
 
 
-def infer_rule(responses: pl.DataFrame, accept_above: float | None = None) -> AcceptanceRule:
+def infer_rule(
+    responses: pl.DataFrame, accept_above: float | None = None, *, is_verdict: bool = True
+) -> AcceptanceRule:
     """The rule that these responses show, unless `accept_above` fixes it.
 
     The columns are `signal` (the reward), `length` (in characters), `marks` (the answer's format,
-    as bits) and `right` (null where the response could not be graded).
+    as bits) and `right` (null where the response could not be graded). Unless `is_verdict`,
+    the signal is a total reward, whose offset and scale mean nothing.
     """
     responses = responses.drop_nulls("signal")
     if responses.is_empty():
@@ -187,7 +190,7 @@ def infer_rule(responses: pl.DataFrame, accept_above: float | None = None) -> Ac
     )
     least, most = float(logged.min()), float(logged.max())
     if math.isclose(least, most, rel_tol=_SAME_REWARD):
-        return _constant_rule(most, right)
+        return _constant_rule(most, right, is_verdict)
     scaled = ((logged - least) / (most - least)).round(shaping.DIGITS)
     graded = GradedRewards(scaled[is_graded], right, lengths, formats, least, most)
     if (np.minimum(scaled, 1 - scaled) <= EPSILON).all():

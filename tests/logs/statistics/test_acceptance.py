@@ -161,6 +161,7 @@ def test_accept_above_settles_what_cannot_be_told(tmp_path):
 
 @pytest.mark.parametrize("reward", [0, 1, -1, 0.5, 7])
 @pytest.mark.parametrize("right", [True, False])
-def test_a_run_of_one_rollout(tmp_path, reward, right):
-    _, table = audited(tmp_path, [answered(1, right, reward)])
+def test_one_rollout_shows_a_pass_only_in_the_verifiers_own_field(tmp_path, reward, right):
+    assert audited(tmp_path, [answered(1, right, reward)])[1]["accepted"].item() is None
+    _, table = audited(tmp_path, [answered(1, right, 0.3, acc=reward)], field={"accuracy": "acc"})
     assert table["accepted"].item() == {0: False, -1: False, 1: True}.get(reward)

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from reward_schemes import NO_VERIFIER, SCHEMES, simulate
-from written_runs import answered, audited, rollout
+from written_runs import answered, audited, rollout, write
 
+import rlaudit
 from rlaudit.verifier.acceptance import infer_rule
 
 MAPS = [(1, 0.1), (2, -1), (100, 0), (0.01, 0), (1e-7, 0), (3, -50), (0.25, 7.3)]
@@ -13,10 +14,10 @@ MAPS = [(1, 0.1), (2, -1), (100, 0), (0.01, 0), (1e-7, 0), (3, -50), (0.25, 7.3)
 
 def told(run, scale=1, offset=0, dtype=pl.Float64):
     run = run.with_columns(signal=(pl.col("signal") * scale + offset).cast(dtype).cast(pl.Float64))
-    return run.select(infer_rule(run).accepted()).to_series().to_list()
+    return run.select(infer_rule(run, is_verdict=False).accepted()).to_series().to_list()
 
 
-@pytest.mark.parametrize("scheme", sorted((SCHEMES | NO_VERIFIER).keys() - {"constant"}))
+@pytest.mark.parametrize("scheme", sorted(SCHEMES | NO_VERIFIER))
 def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
     rng = np.random.default_rng(0)
     for seed, rows in enumerate((16, 40, 150, 1_000)):
@@ -31,8 +32,7 @@ def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
 def test_nor_where_all_answers_are_right_or_all_are_wrong(scheme, accuracy):
     for seed, (rows, error_rate) in enumerate([(8, 0.3), (40, 0.1), (400, 0.1), (400, 0)]):
         run = simulate(scheme, rows, seed, error_rate, accuracy=accuracy)
-        if run["signal"].n_unique() > 1:
-            assert all(told(run, scale, offset) == told(run) for scale, offset in MAPS)
+        assert all(told(run, scale, offset) == told(run) for scale, offset in MAPS)
 
 
 def test_float32_rewards_are_read_as_their_levels():
@@ -73,6 +73,25 @@ def test_no_finding_or_gain_depends_on_offset_or_scale(tmp_path, shape):
     assert (findings[0].topic, findings[0].severity) == ("wrong_accepted", "serious")
     assert gains[0].differences["pass_rate"].low > 0.2
     assert found(1, 0.1) == expected and found(0.02, -3) == expected
+
+
+def test_no_finding_depends_on_the_value_of_a_constant_reward(tmp_path):
+    def findings(reward):
+        return audited(tmp_path, [answered(p, p % 2, reward) for p in range(12)])[0].findings
+
+    (finding,) = findings(0)
+    assert finding.severity == "warning" and "has the same reward" in finding.detail
+    assert findings(1) == findings(-6.5) == [finding]
+
+
+@pytest.mark.parametrize(("fail", "success"), [(0, 1), (1, 2)])
+def test_a_constant_reward_is_read_on_the_scale_that_other_files_show(tmp_path, fail, success):
+    hard = [answered(p, p == 0, fail) for p in range(6)]
+    easy = [answered(p, p % 2, success if p % 2 else fail) for p in range(10, 16)]
+    paths = [write(tmp_path / "hard.jsonl", hard), write(tmp_path / "easy.jsonl", easy)]
+    rates = rlaudit.logs(paths, out=tmp_path / "out").rates
+    assert (rates["pass_rate"].count, rates["pass_rate"].of) == (3, 12)
+    assert rates["right_rejected"].count == 1
 
 
 def test_a_shaped_verifier_that_pays_most_wrong_answers_is_still_read():

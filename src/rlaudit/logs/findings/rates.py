@@ -125,6 +125,13 @@ _NO_SIGNAL_IN_EVALUATION = _RATE_FINDINGS["no_signal"]._replace(
     headline="{} would give no learning signal in training", warning_above=_NEVER
 )
 
+_CONSTANT_REWARD = _RATE_FINDINGS["acceptance_unknown"]._replace(
+    detail="Every rollout of a task has the same reward. That may mean that all "
+    "passed, that all failed, or that the field is no verifier's score, so none is counted as a "
+    "reward error. To count them, give the level above which an answer passed with --accept-above "
+    "(0.5 for rewards of 0 or 1), or the verifier's own field with --field accuracy=NAME."
+)
+
 
 def _severity(rate: Estimate, spec: _RateFinding) -> Severity:
     # A handful of rollouts is not enough to be serious, so the whole interval must lie above.
@@ -140,7 +147,7 @@ def _inversions_may_be_by_design(inverted: Estimate, rates: Rates) -> bool:
     return remaining <= _RATE_FINDINGS["inverted"].serious_above * (inverted.of or 0)
 
 
-def rate_findings(statistics: LogStatistics) -> Iterator[Finding]:
+def rate_findings(statistics: LogStatistics, *, has_constant_reward: bool) -> Iterator[Finding]:
     rollouts = sum(task.rollouts for task in statistics.tasks)
     for measure, spec in _RATE_FINDINGS.items():
         rate = statistics.rates[measure]
@@ -148,6 +155,8 @@ def rate_findings(statistics: LogStatistics) -> Iterator[Finding]:
             continue
         if measure == "no_signal" and not statistics.has_training_groups:
             spec = _NO_SIGNAL_IN_EVALUATION
+        if measure == "acceptance_unknown" and has_constant_reward:
+            spec = _CONSTANT_REWARD
         severity = _severity(rate, spec)
         if measure == "inverted" and _inversions_may_be_by_design(rate, statistics.rates):
             severity = "warning"

@@ -18,7 +18,7 @@ _NAMINGS: tuple[Callable[[RewardProfile], set[str]], ...] = (
 
 
 def _thresholds(profile: RewardProfile) -> list[float]:
-    return [rule.accept_above for _, rule in profile.rule.by_scale]
+    return [scale.rule.accept_above for scale in profile.rule.by_scale]
 
 
 def _is_covered_by(constant: RewardProfile, other: RewardProfile) -> bool:
