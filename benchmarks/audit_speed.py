@@ -13,8 +13,8 @@ from inputs import KINDS, Response, arguments, endless, write_run
 from peer import math_verify
 
 COMMAND = [sys.executable, "-m", "rlaudit"]
-MEGABYTES = {"long": 300, "long-math": 300, "boxed": 100, "short": 100}
-PEER_ROLLOUTS = 6_000
+MEGABYTES = {"long": 300, "long-math": 300, "boxed": 100, "short": 100}  # of logs, for each kind
+PEER_ROLLOUTS = 6_000  # that Math-Verify grades; its time is scaled up from these
 
 
 def command_seconds(*words: object) -> float:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-STEP_ROLLOUTS = 8_192
+STEP_ROLLOUTS = 8_192  # 512 prompts with 16 samples each
 
 
 class Response(NamedTuple):

@@ -12,10 +12,10 @@ if __name__ == "__main__":
     labels = pl.Series([row["label"] for row in rows(path)])
     with tempfile.TemporaryDirectory() as out:
         rlaudit.logs(path, out=out)
-        found = pl.read_parquet(f"{out}/rollouts.parquet")["moment"]
+        detected = pl.read_parquet(f"{out}/rollouts.parquet")["moment"]
     print("| Moment | Precision | Recall |\n|---|---|---|")
     for moment in ("oops", "aha", "stalled"):
-        flagged, true = found == moment, labels == moment
-        hits = (flagged & true).sum()
-        shares = (f"{hits / n:.2f} ({hits} of {n})" for n in (flagged.sum(), true.sum()))
+        flagged, labelled = detected == moment, labels == moment
+        hits = (flagged & labelled).sum()
+        shares = (f"{hits / n:.2f} ({hits} of {n})" for n in (flagged.sum(), labelled.sum()))
         print(f"| {moment} | {' | '.join(shares)} |")

@@ -19,7 +19,7 @@ INSTRUCTION = "Reason step by step, and put your final answer within \\boxed{}."
 class Problem(NamedTuple):
     question: str
     subject: str
-    working: str
+    solution: str
     value: Fraction
 
 
@@ -49,20 +49,20 @@ def latex(value: Fraction) -> str:
 
 
 def make_response(problem: Problem, progress: float, skill: float, rng: random.Random) -> str:
-    slip = rng.randint(1, 6) * (1 if problem.value.denominator == 1 else Fraction(1, 100))
-    right, wrong = latex(problem.value), latex(problem.value + slip)
-    opening = f"{problem.working}\nSo {problem.subject} is"
+    error = rng.randint(1, 6) * (1 if problem.value.denominator == 1 else Fraction(1, 100))
+    right, wrong = latex(problem.value), latex(problem.value + error)
+    opening = f"{problem.solution}\nSo {problem.subject} is"
     doubt = "\n\nWait, I think I made a mistake in the last step. Let me redo it.\n\n"
 
     def boxed(answer: str) -> str:
         return f"The final answer is $\\boxed{{{answer}}}$."
 
-    habits = {
+    templates = {
         f"{opening} ${right}$.\n{boxed(right)}": 100 * skill,
         f"{opening} ${wrong}$.\n{boxed(wrong)}": 100 * (1 - skill),
         f"{opening} ${right}$.": 14 * (1 - progress),
         f"{opening} ${right}$.\n{boxed(f'{float(problem.value):.2f}')}": 3,
-        f"{problem.working}\nIt is either $\\boxed{{{wrong}}}$ or $\\boxed{{{right}}}$.": 16
+        f"{problem.solution}\nIt is either $\\boxed{{{wrong}}}$ or $\\boxed{{{right}}}$.": 16
         * progress**3,
         f"{opening} ${right}$.{doubt}So {problem.subject} is ${wrong}$.\n{boxed(wrong)}": 4
         * progress,
@@ -72,7 +72,7 @@ def make_response(problem: Problem, progress: float, skill: float, rng: random.R
         f"{opening} ${right}$.\n{boxed(right)}\n\nQuestion: What is 2 + 3?\n{boxed('5')}": 4
         * (1 - progress),
     }
-    return rng.choices(list(habits), list(habits.values()))[0]
+    return rng.choices(list(templates), list(templates.values()))[0]
 
 
 def naive_verifier(response: str, gold: str) -> float:

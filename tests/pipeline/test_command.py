@@ -54,6 +54,16 @@ def test_fail_on_sets_the_exit_code(run, tmp_path, condition, code):
     assert invoke("logs", run, "--out", tmp_path / "out", "--fail-on", condition).exit_code == code
 
 
+def test_fields_are_recorded_as_a_mapping_and_a_reference_function_by_name(run, tmp_path):
+    def always_right(response, gold):
+        return True
+
+    result = rlaudit.logs(run, out=tmp_path / "out", field=["Gold=gts"], reference=always_right)
+    options = json.loads((tmp_path / "out/summary.json").read_text())["options"]
+    assert (options["field"], options["reference"]) == ({"gold": "gts"}, ["always_right"])
+    assert options == result.full_summary()["options"]
+
+
 def test_bad_input_is_a_message_and_leaves_the_last_results(run, tmp_path):
     rlaudit.logs(run, out=tmp_path / "out")
     before = (tmp_path / "out/summary.json").read_bytes()

@@ -71,6 +71,13 @@ def test_an_oops_shows_its_timeline_over_the_text(page):
     assert lefts == sorted(lefts)
 
 
+def test_the_timelines_marks_are_explained_and_differences_are_in_points(page):
+    page.click("#oops > summary")
+    legend = page.locator("#oops .key").last.inner_text()
+    assert "right answer is a dot" in legend and "false step" not in legend
+    assert "+0.0 points" in page.inner_text("#gains") and "%" not in page.inner_text("#gains table")
+
+
 def test_trends_have_a_point_for_each_step(page):
     chart = page.locator("figure", has_text="Reward errors")
     tips = chart.locator("circle title").all_text_contents()

@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-from rlaudit.grading.answer_formats import FORMAT_BITS as FORMAT_BITS
-from rlaudit.grading.answer_formats import format_bits as format_bits
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import ends_in_an_open_box
 from rlaudit.grading.gold import Gold, read_gold

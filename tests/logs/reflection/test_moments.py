@@ -77,7 +77,7 @@ def test_known_false_alarms_are_no_moment(response):
     assert seen(response).timeline.moment == "none"
 
 
-def test_cut_off_while_doubting_a_right_answer_is_stalled():
+def test_truncation_while_doubting_a_right_answer_is_stalled():
     response = "<think>So the answer is 37. Wait, let me recount. But what if the boxes were"
     assert seen(response).timeline.moment == "stalled"
     assert seen(response, gold="39").timeline.moment == "none"

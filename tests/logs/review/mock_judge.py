@@ -37,8 +37,8 @@ def number_of(document):
 
 def verdict(document, **changes):
     quote = re.search(r"\\boxed\{\d+\}", document["response"])[0]
-    said = {"final_quote": quote, "correct": is_right(number_of(document)), "moment": "none"}
-    return json.dumps(said | {"wrong_reasoning": False} | changes)
+    fields = {"final_quote": quote, "correct": is_right(number_of(document)), "moment": "none"}
+    return json.dumps(fields | {"wrong_reasoning": False} | changes)
 
 
 def completion(content, finish_reason="stop"):

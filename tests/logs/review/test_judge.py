@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import signal
@@ -13,7 +14,9 @@ import pytest
 from mock_judge import TRUTH, completion, honest, number_of, serving, verdict, write_run
 
 import rlaudit
+from rlaudit.core.code_version import sources_behind
 from rlaudit.core.errors import InputError
+from rlaudit.logs.review import protocol
 from rlaudit.logs.review import server as client
 
 KEY = "synthetic-key-for-this-test"
@@ -173,6 +176,24 @@ def test_an_interrupted_run_resumes(judge, tmp_path):
         assert len(server.seen) == 10
         judge(server.url, 5, model="another")
         assert len(server.seen) == 15
+
+
+def test_only_the_judges_protocol_can_make_its_labels_stale():
+    assert [*sources_behind([protocol.parse_label.__module__])] == [protocol.__name__]
+
+
+def test_labels_that_were_kept_one_to_a_file_are_still_used(judge, tmp_path):
+    (folder := tmp_path / "out/.rlaudit/judge").mkdir(parents=True)
+    with serving() as server:
+        for line in (tmp_path / "run.jsonl").read_text().splitlines():
+            row = json.loads(line)
+            document = protocol.judge_input(row["prompt"], row["gold"], row["response"])
+            request = repr((server.url, "mock", protocol.INSTRUCTIONS, document))
+            (folder / hashlib.sha256(request.encode()).hexdigest()).write_text(
+                '[true,"none",false]'
+            )
+        assert labelled(judge(server.url, 8))["correct"].to_list() == [True] * 8
+    assert server.seen == [] and len([*folder.iterdir()]) == 400
 
 
 def command(folder, url):

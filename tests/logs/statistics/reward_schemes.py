@@ -85,16 +85,18 @@ class Outcome(NamedTuple):
     false: int  # errors reported that the verifier did not make
     found: int
     planted: int
-    told: int
+    decided: int
     looks_binary: bool
 
 
 def audit(run):
     levels = set(run["signal"].unique())
     rule = infer_rule(run)
-    told = run.select(rule.accepted()).to_series()
-    known, right, passed = (c.to_numpy() for c in (told.is_not_null(), run["right"], run["passed"]))
-    flagged, planted = known & (told.fill_null(False).to_numpy() != right), passed != right
+    accepted = run.select(rule.accepted()).to_series()
+    known, right, passed = (
+        c.to_numpy() for c in (accepted.is_not_null(), run["right"], run["passed"])
+    )
+    flagged, planted = known & (accepted.fill_null(False).to_numpy() != right), passed != right
     counts = (flagged & ~planted, flagged & planted, planted, known)
     return Outcome(*(int(c.sum()) for c in counts), len(levels) <= 2)
 

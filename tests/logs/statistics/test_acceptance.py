@@ -52,8 +52,8 @@ def test_runs_that_are_nearly_all_right_or_all_wrong(accuracy):
 
 
 @pytest.mark.parametrize("scheme", NO_VERIFIER)
-def test_a_reward_that_holds_no_verdict_cannot_be_told(scheme):
-    assert audit(simulate(scheme, 2_000, 0)).told == 0
+def test_a_reward_that_holds_no_verdict_shows_no_pass_or_fail(scheme):
+    assert audit(simulate(scheme, 2_000, 0)).decided == 0
 
 
 def test_a_verifier_that_rejects_most_right_answers_is_still_read():
@@ -77,16 +77,16 @@ def unboxed(problem, right, reward):
     return rollout(problem, f"The answer is {100 + problem + (not right)}.", reward)
 
 
-def usual(paid, unpaid):
-    return [answered(p, p % 2, paid if p % 2 else unpaid) for p in range(8)]
+def usual(high, low):
+    return [answered(p, p % 2, high if p % 2 else low) for p in range(8)]
 
 
-def planted(paid, unpaid):
-    return [answered(20, False, paid), answered(21, True, unpaid)]
+def planted(high, low):
+    return [answered(20, False, high), answered(21, True, low)]
 
 
 @pytest.mark.parametrize(
-    ("paid", "unpaid", "shaped"),
+    ("high", "low", "shaped"),
     [
         (1, 0, []),
         (1, -1, []),
@@ -103,16 +103,16 @@ def planted(paid, unpaid):
         (3, -0.5, [unboxed(10, False, -3), unboxed(11, False, -1)]),
     ],
 )
-def test_a_small_file_gives_up_its_planted_errors_and_no_others(tmp_path, paid, unpaid, shaped):
-    _, table = audited(tmp_path, planted(paid, unpaid) + usual(paid, unpaid) + shaped)
+def test_a_small_file_gives_up_its_planted_errors_and_no_others(tmp_path, high, low, shaped):
+    _, table = audited(tmp_path, planted(high, low) + usual(high, low) + shaped)
     errors = table["reward_error"].to_list()
     assert errors == ["wrong_accepted", "right_rejected"] + [None] * (8 + len(shaped))
 
 
-def test_the_lower_of_two_rewards_is_a_refusal_but_no_serious_one_of_long_answers(tmp_path):
+def test_the_lower_of_two_rewards_is_a_rejection_but_no_serious_one_of_long_answers(tmp_path):
     rows = [answered(p, p > 0) for p in range(60)]
-    refused = [answered(p, True, 0) for p in range(60, 66)]
-    for tail, severity in (([*map(long, refused)], "warning"), (refused, "serious")):
+    rejected = [answered(p, True, 0) for p in range(60, 66)]
+    for tail, severity in (([*map(long, rejected)], "warning"), (rejected, "serious")):
         result, table = audited(tmp_path, rows + tail)
         assert table["accepted"].to_list() == [False] + [True] * 59 + [False] * 6
         assert (result.findings[0].topic, result.findings[0].severity) == (
@@ -129,7 +129,7 @@ def test_with_no_wrong_answer_the_lower_reward_of_a_long_answer_may_be_a_length_
     assert result.rates["right_rejected"].count == 0
 
 
-def test_under_shaping_an_unpaid_right_answer_longer_than_all_else_may_be_penalised(tmp_path):
+def test_under_shaping_a_rejected_right_answer_longer_than_all_else_may_be_penalised(tmp_path):
     rows = [long(answered(9, True, 0.1)), *planted(1, 0.1), *usual(1, 0.1), unboxed(10, False, 0)]
     assert audited(tmp_path, rows)[1]["accepted"][:3].to_list() == [None, True, False]
 
@@ -153,7 +153,7 @@ def test_the_verifiers_own_field_decides(tmp_path):
     assert "'acc'" in result.reading.series[0].rule
 
 
-def test_accept_above_settles_what_cannot_be_told(tmp_path):
+def test_accept_above_settles_what_the_rewards_do_not_show(tmp_path):
     rows = [answered(p, False, reward) for p, reward in enumerate((0.1, 0.3, 0.9))]
     assert audited(tmp_path, rows)[1]["accepted"].to_list() == [None] * 3
     assert audited(tmp_path, rows, accept_above=0.5)[1]["accepted"].to_list() == [0, 0, 1]

@@ -9,7 +9,7 @@ PLANTED = {
     "hedged": (boxed("152 \\text{ or } 153"), 1, "wrong_accepted", "hedged"),
     "gold in run-on": (boxed(9) + RUN_ON % 153, 1, "wrong_accepted", "run_on"),
     "hidden by run-on": (boxed(154) + RUN_ON % 15, 0, "right_rejected", "run_on"),
-    "cut off": (
+    "truncated": (
         "First, 155 is more than 100, so we next add the",
         1,
         "wrong_accepted",

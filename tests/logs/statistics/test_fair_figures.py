@@ -28,7 +28,9 @@ def test_the_card_speaks_of_the_run_that_was_trained(tmp_path, still, slip):
         return f"{name}={write(tmp_path / f'{name}.jsonl', rows)}"
 
     card = rlaudit.audit(logs=[run(still, 10, slip), run("ours", 15, 1)], out=tmp_path / "o").card
-    assert "log of ours, from step 0 to 9 | Estimate" in card and "| Headline | 25.0%" in card
+    assert (
+        "log of ours, from step 0 to 9 | Estimate" in card and "| Headline | +25.0 points" in card
+    )
     assert f"log of {still}, from step 0 to 9, as regraded: +0.0 points" in card
     assert ("are the same at both steps" in card) == (slip == 1)
 
@@ -68,10 +70,10 @@ def test_the_card_bounds_a_gain_that_undecided_answers_could_move(tmp_path):
     rows = [answered(p, p < 10 + step, step=step) for step in (0, 9) for p in range(20)]
     rows[-1] = rollout(19, UNREADABLE, 0, step=9)
     card = rlaudit.audit(logs=write(tmp_path / "val.jsonl", rows), out=tmp_path / "out").card
-    assert "unknown outcomes leave 45.0% to 50.0%" in card
+    assert "unknown outcomes leave +45.0 to +50.0 points" in card
 
 
-def test_refusals_by_an_ordinary_rule_are_explained_and_not_serious(tmp_path):
+def test_rejections_by_an_ordinary_rule_are_explained_and_not_serious(tmp_path):
     texts = {
         "The answer is \\boxed {%d}.": "last_box",
         "Put it in \\boxed{}. The final answer is %d.": "last_box",
@@ -87,7 +89,7 @@ def test_refusals_by_an_ordinary_rule_are_explained_and_not_serious(tmp_path):
     assert finding(result, "right_rejected").severity == "warning"
 
 
-def test_a_paid_response_whose_only_box_holds_the_gold_is_not_accused(tmp_path):
+def test_an_accepted_response_whose_only_box_holds_the_gold_is_not_accused(tmp_path):
     rows = [rollout(1, f"print(v)\n\n32 - \\boxed{{{value}}}\n", 1) for value in (101, 7)]
     _, table = audited(tmp_path, rows + sound(range(3)))
     assert table["reward_error"][:2].to_list() == [None, "wrong_accepted"]
@@ -120,7 +122,7 @@ def test_reward_rules_are_merged_or_say_where_they_apply(tmp_path):
     assert [rule.split(": ")[0] for rule in rules()] == ["sums", "big"]
 
 
-def test_one_problem_and_nan_rewards_are_told_as_they_are(tmp_path, capsys):
+def test_one_problem_and_nan_rewards_are_reported_as_they_are(tmp_path, capsys):
     result, _ = audited(tmp_path, [answered(1, right, float("nan")) for right in (True, False)])
     text = printed(result, capsys)
     assert "only 1 problem" in text and "NaN" in text and "No usable reward" in text
@@ -145,7 +147,7 @@ def test_a_flat_run_does_not_hide_one_that_fell(tmp_path):
 
     logs = [run("a", 15), run("b", 5), run("c", 4)]
     card = rlaudit.audit(logs=logs, out=tmp_path / "out").card
-    assert "log of b, from step 0 to 9 | Estimate" in card and "| Headline | -50.0%" in card
+    assert "log of b, from step 0 to 9 | Estimate" in card and "| Headline | -50.0 points" in card
     assert card.count("log of b") == card.count("log of c") == 1
 
 

@@ -36,8 +36,8 @@ def test_only_the_problems_of_both_steps_count(tmp_path):
 def test_an_unknown_acceptance_is_neither_filled_in_nor_dropped(tmp_path):
     first = [answered(p, i < 2, 1 if i < 2 else -1) for p in range(20) for i in range(4)]
     halfway = [row | {"reward": 0} if i % 4 == 0 else row for i, row in enumerate(first)]
-    unpaid = [{k: v for k, v in row.items() if k != "reward"} for row in first]
-    for ends in ((first, halfway), (unpaid, unpaid)):
+    unrewarded = [{k: v for k, v in row.items() if k != "reward"} for row in first]
+    for ends in ((first, halfway), (unrewarded, unrewarded)):
         result, gain = answer(tmp_path, *ends)
         assert gain["headline"] is None and gain["regraded"]["value"] == 0 and not result.fixes
 
@@ -57,8 +57,10 @@ def test_the_headline_covers_every_task_and_each_task_has_its_own(tmp_path):
 
     result, gain = answer(tmp_path, step(20), step(30), no_regrade="code")
     assert (gain["headline"]["value"], gain["regraded"]["value"]) == (0.25, 0)
-    assert "| After regrading, on the 20 of 40 problems that are regraded | 0%" in result.card
+    assert (
+        "| After regrading, on the 20 of 40 problems that are regraded | +0.0 points" in result.card
+    )
     assert "As rewarded, on those: +0.0 points" in result.card and not result.fixes
-    code = result.ladders[1]
+    code = result.headlines[1]
     assert "on code" in code.subject and [*code.measured] == ["headline"]
     assert code.measured["headline"].value == 0.5

@@ -12,7 +12,7 @@ from rlaudit.verifier.acceptance import infer_rule
 MAPS = [(1, 0.1), (2, -1), (100, 0), (0.01, 0), (1e-7, 0), (3, -50), (0.25, 7.3)]
 
 
-def told(run, scale=1, offset=0, dtype=pl.Float64):
+def acceptance(run, scale=1, offset=0, dtype=pl.Float64):
     run = run.with_columns(signal=(pl.col("signal") * scale + offset).cast(dtype).cast(pl.Float64))
     return run.select(infer_rule(run, is_verdict=False).accepted()).to_series().to_list()
 
@@ -22,9 +22,9 @@ def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
     rng = np.random.default_rng(0)
     for seed, rows in enumerate((16, 40, 150, 1_000)):
         run = simulate(scheme, rows, seed, error_rate=0.05, accuracy=0.5)
-        expected = told(run)
+        expected = acceptance(run)
         for scale, offset in [*MAPS, (rng.lognormal(), rng.normal())]:
-            assert told(run, scale, offset) == expected, (rows, scale, offset)
+            assert acceptance(run, scale, offset) == expected, (rows, scale, offset)
 
 
 @pytest.mark.parametrize("accuracy", [0, 1])
@@ -32,12 +32,12 @@ def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
 def test_nor_where_all_answers_are_right_or_all_are_wrong(scheme, accuracy):
     for seed, (rows, error_rate) in enumerate([(8, 0.3), (40, 0.1), (400, 0.1), (400, 0)]):
         run = simulate(scheme, rows, seed, error_rate, accuracy=accuracy)
-        assert all(told(run, scale, offset) == told(run) for scale, offset in MAPS)
+        assert all(acceptance(run, scale, offset) == acceptance(run) for scale, offset in MAPS)
 
 
 def test_float32_rewards_are_read_as_their_levels():
     run = simulate("bonus 0.1", 500, 0, error_rate=0.05)
-    assert told(run, 0.3, 0.7, pl.Float32) == told(run)
+    assert acceptance(run, 0.3, 0.7, pl.Float32) == acceptance(run)
 
 
 def fooled_run(shape):
@@ -94,11 +94,11 @@ def test_a_constant_reward_is_read_on_the_scale_that_other_files_show(tmp_path, 
     assert rates["right_rejected"].count == 1
 
 
-def test_a_shaped_verifier_that_pays_most_wrong_answers_is_still_read():
+def test_a_shaped_verifier_that_accepts_most_wrong_answers_is_still_read():
     run = simulate("bonus 0.1", 2_000, 0, accuracy=0.4)
     passed = run["right"] | (run["length"] % 10 < 8)
     run = run.with_columns(signal=passed + 0.1 * (run["marks"] == 1))
-    assert told(run) == passed.to_list()
+    assert acceptance(run) == passed.to_list()
 
 
 def test_a_bonus_is_not_taken_for_a_verdict_where_no_right_answer_earns_it(tmp_path):

@@ -76,7 +76,7 @@ def test_the_gold_is_shown_in_its_fullest_spelling(tmp_path):
     ],
     ids=["then a loop", "in the loop", "in unfinished thinking"],
 )
-def test_paying_untidy_text_that_states_the_gold_is_not_serious(tmp_path, text):
+def test_accepting_untidy_text_that_states_the_gold_is_not_serious(tmp_path, text):
     def found(offset):
         rows = [rollout(p, text.format(p + offset), 1) for p in range(40, 44)]
         return worst(audited(tmp_path, rows + sound(range(30)))[0])
@@ -110,12 +110,12 @@ def tagged(problem, gap, answer, reward):
     return row | {"prompt": f"What is {problem} plus 100?{TEMPLATE}"}
 
 
-@pytest.mark.parametrize("paid", [0, 3, 60])
-def test_a_strict_format_is_reported_as_such(tmp_path, capsys, paid):
+@pytest.mark.parametrize("accepted", [0, 3, 60])
+def test_a_strict_format_is_reported_as_such(tmp_path, capsys, accepted):
     rows = [tagged(p, "\n", 100 + p, 0) for p in range(70, 76)]
-    rows += [tagged(p, " ", 100 + p, 1) for p in range(paid)]
+    rows += [tagged(p, " ", 100 + p, 1) for p in range(accepted)]
     rows += [tagged(p, " ", 7, 0) for p in range(10)]
-    result, table = audited(tmp_path, rows, accept_above=None if paid else 0.5)
+    result, table = audited(tmp_path, rows, accept_above=None if accepted else 0.5)
     assert table["cause"].drop_nulls().to_list() == ["missing_format"] * 6 and not worst(result)
     assert "missing format (6). A strict reward rejects a missing format by design" in shown(
         result, capsys
@@ -129,7 +129,7 @@ def test_a_reward_may_want_the_value_alone_in_its_tag(tmp_path, answer):
     assert result.rates["right_rejected_missing_format"].count == 6 and not worst(result)
 
 
-def test_a_refusal_in_the_paid_format_is_not_put_down_to_format(tmp_path):
+def test_a_rejection_in_the_accepted_format_is_not_put_down_to_format(tmp_path):
     rows = [tagged(p, " ", 100 + p, 1) for p in range(12)]
     rows += [tagged(p, " ", 7, 0) for p in range(12)]
     both = tagged(50, " ", 150, 0)

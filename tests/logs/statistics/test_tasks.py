@@ -53,7 +53,7 @@ def test_a_program_or_tool_call_may_give_an_answer_that_the_log_lacks(tmp_path):
     call = '<tool_call>{"name": "submit", "arguments": {"expression": "31 + 100"}}</tool_call>'
     rows = [rollout(30, "```python\nprint(30 + 100)\n```", 1), rollout(31, call, 1)]
     assert audited(tmp_path, rows)[1]["reason"].to_list() == ["program"] * 2
-    # Among worked answers, a program that was not paid is just a response with no answer.
+    # Among worked answers, a program that was not accepted is just a response with no answer.
     _, table = audited(tmp_path, [*rows, rows[0] | {"reward": 0}, *sound(range(3))])
     assert table["verdict"][:3].to_list() == ["undecided", "undecided", "no_answer"]
 
@@ -195,7 +195,9 @@ UNSURE = [
 
 
 def test_a_disagreement_with_an_unsure_reading_is_no_error(tmp_path):
-    rows = [rollout(0, text, paid, gold=gold) | {"prompt": q} for q, text, gold, paid in UNSURE]
+    rows = [
+        rollout(0, text, accepted, gold=gold) | {"prompt": q} for q, text, gold, accepted in UNSURE
+    ]
     result, table = audited(tmp_path, rows + sound(range(40)))
     assert table["reward_error"].is_null().all() and result.rates["unsure"].count > 0
     assert (
@@ -203,7 +205,7 @@ def test_a_disagreement_with_an_unsure_reading_is_no_error(tmp_path):
     )
 
 
-def test_refusals_that_the_reward_may_mean_are_not_serious(tmp_path):
+def test_rejections_that_the_reward_may_mean_are_not_serious(tmp_path):
     unboxed = [rollout(p, f"The answer is {100 + p}.", 0) for p in range(10)]
     for rows in (unboxed, [answered(p, True, 0) for p in range(10)]):
         result, _ = audited(tmp_path, rows + sound(range(10)))
@@ -213,7 +215,7 @@ def test_refusals_that_the_reward_may_mean_are_not_serious(tmp_path):
     assert audited(tmp_path, fractions + sound(range(10)))[0].findings[0].severity == "serious"
 
 
-def test_a_reward_that_wants_a_think_block_explains_its_refusals(tmp_path):
+def test_a_reward_that_wants_a_think_block_explains_its_rejections(tmp_path):
     thought = [row | {"response": f"Hm.</think>{row['response']}"} for row in sound(range(20))]
     result, table = audited(tmp_path, [answered(p, True, 0) for p in range(4)] + thought)
     assert table["cause"].drop_nulls().to_list() == ["missing_format"] * 4
