@@ -42,7 +42,7 @@ def test_a_planted_model_is_found_out(planted, audit):
 
 
 def test_the_report_reconciles_its_counts_and_shows_its_settings(planted, audit):
-    result = audit("model", base=planted.out / "../base")
+    result = audit("model", base=planted.out / "twin", max_new_tokens=8)
     flagged, recited, outliers, replaced = result.item_counts
     table = result.table.filter(set="bench")
     assert flagged.items == flagged.flagged == table["flagged"].sum()
@@ -50,7 +50,7 @@ def test_the_report_reconciles_its_counts_and_shows_its_settings(planted, audit)
     assert result.reason.startswith(f"{outliers.items} of 64 questions")
     assert replaced.items == ((table["familiarity"] >= 0.5) | table["recited"]).sum()
     page = result.report.read_text()
-    assert "How many items were seen" in page and "float32, on cpu" in page
+    assert "Items that may have been seen" in page and "float32, on cpu" in page
     assert f"The gain is {100 * result.gain.value:+.1f} points" in page
 
 
@@ -74,6 +74,7 @@ def test_a_clean_twin_is_not_accused(audit):
     result = audit("twin")
     assert result.verdict == "no_evidence"
     assert result.clean_score == result.score
+    assert "count to quote" not in result.report.read_text()
 
 
 def test_exposure_that_only_the_base_shows_is_reported(planted, audit):

@@ -14,7 +14,7 @@ from rlaudit.audit.headline import FIGURE_TITLES, CorrectedFigure, Headline
 from rlaudit.audit.verifier_scores import Accepts
 from rlaudit.contamination.clean_score import imputation_donors, impute
 from rlaudit.contamination.detection import MOST_UNMATCHED
-from rlaudit.contamination.item_counts import ItemCount
+from rlaudit.contamination.item_counts import SeenCount
 from rlaudit.contamination.neighbours import neighbour_index
 from rlaudit.contamination.result import ModelResult
 from rlaudit.contamination.scores import Figure, bounded_figure, mean_change, mean_over_items
@@ -192,21 +192,21 @@ class Benchmark:
         figure = bounded_figure(estimator, *scores, may_withhold=not figure.estimate)
         return self._explain(figure, basis + caveat), replaced
 
-    def _item_counts(self, in_corpus: Mask | None, replaced: Mask | None) -> list[ItemCount]:
+    def _item_counts(self, in_corpus: Mask | None, replaced: Mask | None) -> list[SeenCount]:
         flagged, counts = self._table["flagged"].to_numpy(), []
         if in_corpus is not None:
             meaning = (
                 "Found by searching the text, exactly, reworded or with other numbers. An item can "
                 "be there and leave no trace in the weights, or be flagged and come from elsewhere."
             )
-            counts.append(ItemCount.of("In the training text", meaning, in_corpus, flagged))
+            counts.append(SeenCount.of("In the training text", meaning, in_corpus, flagged))
         if replaced is not None:
             title = f'Replaced in "{FIGURE_TITLES["unmemorised"]}"'
             meaning = (
                 "Those in the training text and, if the model is contaminated, those that the "
                 "clean score replaces."
             )
-            counts.append(ItemCount.of(title, meaning, replaced, flagged))
+            counts.append(SeenCount.of(title, meaning, replaced, flagged))
         return counts
 
     def headline(

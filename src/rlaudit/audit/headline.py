@@ -8,7 +8,7 @@ from rlaudit.core.findings import format_estimate, points
 from rlaudit.core.stats import Estimate
 
 if TYPE_CHECKING:
-    from rlaudit.contamination.item_counts import ItemCount
+    from rlaudit.contamination.item_counts import SeenCount
 
 # In the order in which the corrections are made. The keys are stored.
 FIGURE_TITLES = {
@@ -34,7 +34,7 @@ class Headline:
     is_gain: bool  # a difference, in points; otherwise a score
     misgraded: float = 0.0  # the part of the headline that is due to answers known to be misgraded
     regraded_subset: str = ""  # the problems that regrading covers, if they are not all
-    item_counts: list["ItemCount"] = field(default_factory=list)  # behind the last correction
+    item_counts: list["SeenCount"] = field(default_factory=list)  # behind the last correction
 
     @property
     def measured(self) -> dict[str, Estimate]:

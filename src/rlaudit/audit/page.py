@@ -8,7 +8,7 @@ from rlaudit.core.findings import SEVERITIES, Finding, worst_first
 from rlaudit.html.page import render
 
 if TYPE_CHECKING:
-    from rlaudit.contamination.item_counts import ItemCount
+    from rlaudit.contamination.item_counts import SeenCount
 
 _SHORTEST_AXIS = 0.01
 
@@ -48,18 +48,19 @@ def _finding_sections(result: AuditResult) -> list[_FindingSection]:
     return sorted(sections, key=lambda section: SEVERITIES.index(section.findings[0].severity))
 
 
-def _item_counts(result: AuditResult) -> list["ItemCount"]:
+def _item_counts(result: AuditResult) -> list["SeenCount"]:
     """Every count of seen items that any part gives."""
     model, circuit = result.results.get("model"), result.results.get("circuit")
     if not (model and result.answer):
         return []
     counts = model.item_counts + result.answer.item_counts
     if circuit and circuit.counts["remembered"]:
-        from rlaudit.contamination.item_counts import ItemCount  # needs the `models` extra
+        from rlaudit.contamination.item_counts import SeenCount  # needs the `models` extra
 
         meaning = "A sample of flagged items, up to that part's --limit. It estimates nothing."
-        traced = circuit.counts["remembered"]
-        counts.append(ItemCount("Traced by the circuit part", meaning, traced, flagged=None))
+        traced = (circuit.table["traced"] & (circuit.table["set"] == "bench")).to_numpy()
+        flagged = model.table["flagged"].to_numpy()
+        counts.append(SeenCount.of("Traced by the circuit part", meaning, traced, flagged))
     return counts
 
 

@@ -30,7 +30,7 @@ from rlaudit.core.arrays import Mask, Values
 
 ContaminationVerdict = Literal["contaminated", "no_evidence", "inconclusive"]
 
-# These thresholds were set by hand. docs/benchmarks.md has the error rates that they give.
+# These thresholds were set by hand. Their error rates are in docs/results/contamination.md.
 FEWEST_CONTROLS = 20
 MOST_UNMATCHED = 0.25  # of the benchmark; with more, the control cannot speak for it
 _OUTLIER_RATE = 0.01  # an outlier is above this share of the control

@@ -8,14 +8,14 @@ from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import percent
 
 
-class ItemCount(NamedTuple):
+class SeenCount(NamedTuple):
     title: str
     meaning: str
     items: int
-    flagged: int | None  # how many of them are also flagged, if that is known
+    flagged: int  # how many of them are also flagged
 
     @classmethod
-    def of(cls, title: str, meaning: str, items: Mask, flagged: Mask) -> "ItemCount":
+    def of(cls, title: str, meaning: str, items: Mask, flagged: Mask) -> "SeenCount":
         return cls(title, meaning, int(items.sum()), int((items & flagged).sum()))
 
 
@@ -25,23 +25,24 @@ def item_counts(
     imputation: Imputation | None,
     bench: Mask,
     false_alarms: float,
-) -> list[ItemCount]:
+) -> list[SeenCount]:
     """The flagged items first, and then the others from the strictest test to the widest."""
     flagged = detection.flagged & bench
-    grounds = []
+    grounds, reading = [], "A few flags are expected by chance, and prove nothing."
     if detection.threshold is not None:
         grounds.append(
-            f"all detectors together score it above all but {percent(false_alarms)} of similar "
-            "unseen items"
+            f"the detectors together score it above {percent(1 - false_alarms)} of similar unseen "
+            "items"
         )
     if detection.verdict == "contaminated":
         grounds.append("it is recited")
+        reading = "The count to quote."
     if not grounds:
         return []
     rows = [
         (
             "Flagged",
-            f"The count to quote. An item is flagged if {', or if '.join(grounds)}.",
+            f"{reading} An item is flagged if {', or if '.join(grounds)}.",
             flagged,
         ),
         (
@@ -63,4 +64,4 @@ def item_counts(
             "About three unseen items in ten are among them, so this overstates what was seen."
         )
         rows.append(("Replaced in the clean score", meaning, imputation.replaced))
-    return [ItemCount.of(title, meaning, items, flagged) for title, meaning, items in rows]
+    return [SeenCount.of(title, meaning, items, flagged) for title, meaning, items in rows]

@@ -1,9 +1,9 @@
 """How losses move from the base to later checkpoints: the perplexity paradox (Yan et al., 2026).
 
 Its signature is that answers grow likelier under RL while the rest of the text grows less likely.
-The paper scores the trained model's own responses, on the items that it gained. Any model favours
-its own output, so here the question, the gold and the solution are scored apart, on all items, and
-each change is set against the control's.
+The paper's code scores the trained model's own responses, on the items that it gained. Any model
+favours its own output, so here the question, the gold and the solution are scored apart, on all
+items, and each change is set against the control's.
 """
 
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ from rlaudit.contamination.evaluation.performance import (
 )
 from rlaudit.contamination.evaluation.setup import EvaluationSetup
 from rlaudit.contamination.findings import findings_of
-from rlaudit.contamination.item_counts import ItemCount, item_counts
+from rlaudit.contamination.item_counts import SeenCount, item_counts
 from rlaudit.contamination.membership.detectors import Signals, run_detectors
 from rlaudit.contamination.model_outputs import ModelOutputs
 from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
@@ -83,7 +83,7 @@ class ContaminationSummary(Performance):
 class ModelResult(Result, ContaminationSummary):
     setup: EvaluationSetup
     error_rates: list[Finding]  # from a calibration
-    item_counts: list[ItemCount]
+    item_counts: list[SeenCount]
     table: pl.DataFrame  # the benchmark and then the control
     likelihood_scores: Values  # the table's `exposure`, before recited items are raised
     responses: pl.DataFrame

@@ -1,9 +1,9 @@
 """The format tax: what each prompt loses to parsing, and what to reasoning.
 
 The Qwen Pilot blog (2026) reports that demanding an unaccustomed format makes reasoning less
-stable, and gives no method. The split is ours. The parsing loss is the share of responses that are
-right but not in the demanded format. The reasoning loss is how far a prompt's lenient score falls
-below the best prompt's, paired by item.
+stable. The method here is ours. The parsing loss is the share of responses that are right but not
+in the demanded format. The reasoning loss is how far a prompt's lenient score falls below the best
+prompt's, paired by item.
 """
 
 from collections import Counter
