@@ -10,7 +10,7 @@ from rlaudit.html.page import render
 from rlaudit.logs.comparison import figure_of, open_bounds
 from rlaudit.logs.evidence.excerpts import compact_excerpt, drawn_highlights, excerpt
 from rlaudit.logs.evidence.highlights import Evidence, Highlight
-from rlaudit.logs.evidence.sampling import RolloutSampler
+from rlaudit.logs.evidence.sampling import EvidenceSampler
 from rlaudit.logs.findings.reward_errors import cause_counts
 from rlaudit.logs.findings.wording import EXPLANATIONS, WHY_NOT_REGRADED
 from rlaudit.logs.measures import COMPARED, MEASURES, TASK_COLUMNS, accuracy_bounds
@@ -107,7 +107,7 @@ def _without_grades(highlights: list[Highlight]) -> list[Highlight]:
 
 
 def _examples(
-    sampler: RolloutSampler, evidence: dict[int, Evidence], paths: list[str], max_chars: int
+    sampler: EvidenceSampler, evidence: dict[int, Evidence], paths: list[str], max_chars: int
 ) -> dict[str, list[dict[str, Any]]]:
     by_topic, preview_chars = defaultdict(list), min(max_chars, _PREVIEW_CHARS)
     for row in sampler.examples.sort("index").iter_rows(named=True):
@@ -131,7 +131,7 @@ def _examples(
 
 
 def logs_page(
-    result: LogsResult, sampler: RolloutSampler, evidence: dict[int, Evidence], paths: list[str]
+    result: LogsResult, sampler: EvidenceSampler, evidence: dict[int, Evidence], paths: list[str]
 ) -> bytes:
     statistics, rates = result.tally, result.rates
     task_columns = TASK_COLUMNS | _MORE_TASK_COLUMNS

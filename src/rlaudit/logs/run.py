@@ -26,7 +26,7 @@ from rlaudit.data.items import read_items
 from rlaudit.logs.accounting import InputReport, by_cause
 from rlaudit.logs.config import LogsConfig
 from rlaudit.logs.evidence.fetch import fetch_evidence
-from rlaudit.logs.evidence.sampling import RolloutSampler
+from rlaudit.logs.evidence.sampling import EvidenceSampler
 from rlaudit.logs.fact_row import ScanSettings, stop_verifiers
 from rlaudit.logs.facts import Facts
 from rlaudit.logs.findings.coverage import coverage_findings, filter_findings
@@ -171,7 +171,7 @@ class _LogAudit:
         with open_output(config.out) as output, output.publishing() as folder:
             table, inputs = self._grade(log_files, output)
             reviewer = Reviewer(config, self.judge, table.paths)
-            sampler = RolloutSampler(config.seed, reviewer.per_stratum, reviewer.labelled_keys)
+            sampler = EvidenceSampler(config.seed, reviewer.per_stratum, reviewer.labelled_keys)
             config.on_progress("Counting", 0, 0)
             statistics = aggregate(table, sampler, folder)
 

@@ -25,7 +25,7 @@ from rlaudit.logs.comparison import (
     estimate_gains,
     run_pair_sums,
 )
-from rlaudit.logs.evidence.sampling import RolloutSampler
+from rlaudit.logs.evidence.sampling import EvidenceSampler
 from rlaudit.logs.facts import Facts
 from rlaudit.logs.measures import Rates, estimate_rates
 from rlaudit.logs.reward_analysis.alignment import Misalignment
@@ -154,7 +154,7 @@ class _Accumulator:
         )
 
 
-def aggregate(table: Facts, sampler: RolloutSampler, folder: Path) -> LogStatistics:
+def aggregate(table: Facts, sampler: EvidenceSampler, folder: Path) -> LogStatistics:
     """Also writes the tables into `folder`, and shows every rollout to `sampler`."""
     count = min(_MAX_BUCKETS, math.ceil(table.rows / PILE_ROWS))
     buckets = Buckets.write(table, count, folder)

@@ -74,7 +74,7 @@ def _lowest_draws_by_topic(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort("draw", "index").filter(is_kept)
 
 
-class RolloutSampler:
+class EvidenceSampler:
     """Bottom-k sampling: each rollout's identity is hashed to a draw, and the lowest are kept."""
 
     def __init__(self, seed: int, per_stratum: int, labelled: pl.DataFrame | None = None) -> None:

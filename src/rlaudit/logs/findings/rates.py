@@ -48,7 +48,7 @@ _RATE_FINDINGS = {
     ),
     "stalled": _RateFinding(
         "{} stated the right answer, then kept reconsidering until truncated (stalled)",
-        "They end with no final answer.",
+        "They are among the truncated rollouts, and those with no final answer.",
         warning_above=0.01,
     ),
     "aha": _RateFinding(
@@ -98,7 +98,9 @@ _RATE_FINDINGS = {
         warning_above=0.02,
     ),
     "no_answer": _RateFinding(
-        "{} gave no final answer", "They count as not right.", warning_above=0.1
+        "{} gave no final answer",
+        "They count as not right, and include any that were truncated before answering.",
+        warning_above=0.1,
     ),
     "undecided": _RateFinding(
         "{} could not be graded with confidence",

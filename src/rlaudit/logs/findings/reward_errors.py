@@ -153,6 +153,8 @@ def _errors(error: _RewardError, statistics: LogStatistics, conditional: Estimat
     causes = [f"{CAUSES[cause]} ({n:,})" for cause, n in cause_counts(rates, measure).items()]
     among = "wrong or unfinished responses" if error is _WRONG_ACCEPTED else f"{error.noun}s"
     detail = f"That is {percent(conditional.value)} of the {among}. Causes: {', '.join(causes)}."
+    if distinct < count:
+        detail += f" These figures count all {count:,}, among which some responses recur verbatim."
     detail += _by_task(statistics, measure) + trend(statistics, measure)
     if error is _RIGHT_REJECTED:
         tasks = [task for task in tasks if not _has_hidden_rule(task)]

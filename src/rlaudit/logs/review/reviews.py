@@ -10,7 +10,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.findings import Finding
 from rlaudit.logs.config import ReviewOptions
 from rlaudit.logs.evidence.highlights import Evidence
-from rlaudit.logs.evidence.sampling import RolloutSampler
+from rlaudit.logs.evidence.sampling import EvidenceSampler
 from rlaudit.logs.review.estimates import Review, ReviewedRollout, corrected_rates, draw_sample
 from rlaudit.logs.review.judge import Judge
 from rlaudit.logs.review.protocol import ReviewLabel
@@ -52,7 +52,9 @@ def _random_subset(
     return sample, prefix_length
 
 
-def _user_review(path: str, labels: dict[RolloutKey, UserLabel], sampler: RolloutSampler) -> Review:
+def _user_review(
+    path: str, labels: dict[RolloutKey, UserLabel], sampler: EvidenceSampler
+) -> Review:
     rollouts = sampler.labelled
     if unknown := labels.keys() - set(rollouts.select(*_KEY_SCHEMA).rows()):
         _, row, sample = min(unknown)
@@ -92,7 +94,7 @@ class Reviewer:
         """The draws to keep: enough for the sample, and for the prefix that the user labelled."""
         return max(self._budget, 2 * len(self._user_labels))
 
-    def draw(self, sampler: RolloutSampler) -> pl.DataFrame:
+    def draw(self, sampler: EvidenceSampler) -> pl.DataFrame:
         return draw_sample(sampler.strata, sampler.stratum_sizes, self._budget)
 
     def _write_sample(
@@ -113,7 +115,7 @@ class Reviewer:
 
     def review(
         self,
-        sampler: RolloutSampler,
+        sampler: EvidenceSampler,
         sample: pl.DataFrame,
         evidence: dict[int, Evidence],
         work: Path,
