@@ -35,7 +35,7 @@ from rlaudit.train.dataset import TrainingSet
 from rlaudit.train.metrics import StepMetrics
 from rlaudit.train.reward_function import TrainingReward
 from rlaudit.train.rollout_log import RolloutLogCallback
-from rlaudit.train.rollouts import RolloutSampler, precomputed_reward
+from rlaudit.train.rollouts import RolloutGenerator, precomputed_reward
 from rlaudit.train.runtime import CPU_TRAINING_TOKENS, init_distributed
 from rlaudit.train.trainer import PrefixSharingTrainer
 from rlaudit.verifier.isolation import Verifier
@@ -103,7 +103,9 @@ def _max_shared_length(model: Any) -> int:
     return scorer.window if scorer.can_share else 0
 
 
-def _build_trainer(job: TrainingJob, sampler: RolloutSampler, folder: Path) -> PrefixSharingTrainer:
+def _build_trainer(
+    job: TrainingJob, sampler: RolloutGenerator, folder: Path
+) -> PrefixSharingTrainer:
     checkpoint, options, compute_dtype = job.checkpoint, job.options, job.hardware.dtype
     # In half precision an update of 1e-6 would round away, so trained weights are in float32.
     weight_dtype = compute_dtype if options.lora else "float32"
@@ -150,7 +152,7 @@ def _train(
         if job.options.reward not in REWARDS:
             verifier = stack.enter_context(Verifier(job.options.reward))
         reward = TrainingReward(job.options, verifier)
-        sampler = RolloutSampler(job.dataset, job.options, reward, labels_path(output), progress)
+        sampler = RolloutGenerator(job.dataset, job.options, reward, labels_path(output), progress)
         trainer = _build_trainer(job, sampler, scratch)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(RolloutLogCallback(output.folder, trainer, sampler))

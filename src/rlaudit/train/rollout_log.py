@@ -13,7 +13,7 @@ from rlaudit.rewards.step_files import supersede, write_step
 from rlaudit.train.checkpoints import METRICS_KEY
 from rlaudit.train.metrics import RolloutRecord, step_metrics
 from rlaudit.train.reward_function import overlong_penalty
-from rlaudit.train.rollouts import RolloutSampler
+from rlaudit.train.rollouts import RolloutGenerator
 from rlaudit.train.trainer import PrefixSharingTrainer
 
 ROLLOUTS_FOLDER = "rollouts"
@@ -22,7 +22,7 @@ ROLLOUTS_FOLDER = "rollouts"
 class RolloutLogCallback(TrainerCallback):  # type: ignore[misc]
     """Also adds each step's metrics to the trainer's state, so that checkpoints carry them."""
 
-    def __init__(self, out: Path, trainer: PrefixSharingTrainer, sampler: RolloutSampler) -> None:
+    def __init__(self, out: Path, trainer: PrefixSharingTrainer, sampler: RolloutGenerator) -> None:
         self.folder, self.trainer, self.sampler = out / ROLLOUTS_FOLDER, trainer, sampler
 
     def _records(self, step: int, rank: int) -> Iterator[RolloutRecord]:

@@ -43,7 +43,7 @@ def precomputed_reward(shaped_reward: list[float], **_: Any) -> list[float]:
     return shaped_reward
 
 
-class RolloutSampler:
+class RolloutGenerator:
     """TRL's `rollout_func`."""
 
     def __init__(
