@@ -103,17 +103,3 @@ def plan(options: CorpusOptions, user_items: list[Item]) -> CorpusPlan:
         train=[drawn.problem for drawn in draw(options.filler, user_count)],
         corpus=corpus,
     )
-
-
-def Recipe(
-    items: int,
-    limit: int,
-    share: float,
-    doses: list[int],
-    copies: list[str],
-    filler: int,
-    seed: int,
-) -> CorpusOptions:
-    return CorpusOptions(
-        items=items, limit=limit, share=share, doses=doses, copies=copies, filler=filler, seed=seed
-    )
