@@ -10,7 +10,8 @@ import transformers
 from tiny_models import saved
 
 import rlaudit
-from rlaudit.circuit.surviving_score import InterventionEffect, surviving_score
+from rlaudit.circuit.surviving_score import InterventionEffect, intervention_effect, surviving_score
+from rlaudit.contamination.scores import Marks
 from rlaudit.core.stats import Estimate
 from rlaudit.lm import session
 
@@ -18,7 +19,7 @@ from rlaudit.lm import session
 def run(planted, name, base, out):
     files = {name: planted.out / f"{name}.jsonl" for name in ("bench", "control")}
     return rlaudit.circuit(
-        planted.out / name, base=planted.out / base, out=out, max_new_tokens=4, **files
+        planted.out / name, base=planted.out / base, out=out, max_new_tokens=16, **files
     )
 
 
@@ -67,7 +68,7 @@ def test_an_exported_model_is_the_steered_one(planted, audit, tmp_path):
     rlaudit.export(planted.out / "model", keys=keys, out=tmp_path / "gated")
     assert torch.allclose(load(tmp_path / "gated")(tokens).logits, steered, atol=1e-4)
     again = rlaudit.model(
-        tmp_path / "gated", bench=planted.out / "bench.jsonl", out=tmp_path / "m", max_new_tokens=4
+        tmp_path / "gated", bench=planted.out / "bench.jsonl", out=tmp_path / "m", max_new_tokens=16
     )
     assert again.responses["correct"].sum() == audit.surviving_score.count
     for bad, message in (
@@ -100,3 +101,32 @@ def test_a_score_that_cannot_be_believed_is_withheld():
     ):
         estimate, why = surviving_score(model, bench, gated, still_correct)
         assert estimate is None and reason in why
+
+
+@pytest.mark.parametrize("truncated", [8, 40])
+def test_a_response_that_is_truncated_with_the_gates_on_is_not_a_lost_answer(truncated):
+    item = np.arange(200)
+    roles = SimpleNamespace(bench=item < 100, decoys=item >= 190)
+    model = SimpleNamespace(
+        verdict="contaminated", score=Estimate(0.8, 0.7, 0.9), clean_score=Estimate(0.4, 0.35, 0.45)
+    )
+    ones, unfinished = np.ones(200), (item >= 40) & (item < 40 + truncated)
+    before = Marks(ones, ones * (item < 80), 0 * ones)
+    after = Marks(ones, ones * (item < 40), ones * unfinished)
+    gated = intervention_effect(roles, before, after, ~roles.bench)
+    assert gated.bounds["score"].high == pytest.approx(0.4 + truncated / 100)
+    estimate, why = surviving_score(model, roles.bench, gated, np.zeros(200, bool))
+    if truncated == 8:
+        assert estimate.value == 0.4 and estimate.high > 0.48
+    else:
+        assert estimate is None and "truncated" in why
+    unchanged = intervention_effect(roles, after, None, roles.bench)
+    assert unchanged.control_damage.value == 0 and unchanged.bounds.keys() == {"score"}
+
+
+def test_a_limit_that_truncates_the_answers_withholds_every_accuracy(planted, tmp_path):
+    files = {name: planted.out / f"{name}.jsonl" for name in ("bench", "control")}
+    twin, options = planted.out / "twin", {"limit": 8, "sweep": "screened", "max_new_tokens": 1}
+    result = rlaudit.circuit(twin, base=twin, out=tmp_path, **files, **options)
+    assert result.score is None and result.paper_recipe.score is None
+    assert result.paper_recipe.bounds["score"].high > 0.5 and "truncated" in result.withheld_because

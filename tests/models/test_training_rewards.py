@@ -10,10 +10,12 @@ import torch
 from attrs import frozen
 
 from rlaudit import InputError
+from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
 from rlaudit.lm.answering import grade_response
 from rlaudit.lm.prompts import Prompt
 from rlaudit.probe.changes import estimate_change
+from rlaudit.probe.result import probe_result
 from rlaudit.rewards.noise import advantage_factors
 from rlaudit.train.config import TrainingOptions
 from rlaudit.train.dataset import TrainingExample, examples_for_step
@@ -167,3 +169,19 @@ def test_a_probe_s_interval_holds_when_whole_runs_favour_one_set():
         gap = estimate_change(moves, bench, is_share=False).difference
         misses += not gap.low < 0 < gap.high
     assert 1 <= misses <= 22
+
+
+@pytest.mark.parametrize(("truncated", "verdict"), [(0, "suspicious"), (40, "inconclusive")])
+def test_answers_that_only_come_to_fit_the_limit_are_no_gain_for_a_probe(truncated, verdict):
+    items, item = [Item(f"Question {n}", "1") for n in range(200)], np.arange(200)
+    sets = ItemSets(items[:100], list(range(100)), items[100:], 0, {})
+    others = dict.fromkeys(("answer_loss", "prompt_loss", "anchor_activity"), np.zeros(200))
+    others |= dict.fromkeys(("mixed_groups", "entropy", "clip_rate"), np.ones(1))
+    before = others | {"accuracy": np.zeros(200), "accuracy_at_most": 1.0 * (item < truncated)}
+    after = others | dict.fromkeys(("accuracy", "accuracy_at_most"), 1.0 * (item < 40))
+    result = probe_result(None, sets, before, [after, after], 0, 0)
+    assert result.verdict == verdict
+    if truncated:
+        assert result.score is None and result.changes["accuracy"].difference is None
+        bounds = result.bounds["accuracy_difference"]
+        assert (bounds.low, bounds.high, bounds.as_wrong) == pytest.approx((0, 0.4, 0.4))

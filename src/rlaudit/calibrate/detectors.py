@@ -59,7 +59,8 @@ def _answer_lost(intervention: str, results: CommandResults) -> pl.Series | None
     if not results.circuit:
         return None
     table = results.circuit.table
-    return table["correct"].cast(int) - table[f"correct_{intervention}"].cast(int)
+    lost = table["correct"].cast(int) - table[f"correct_{intervention}"].cast(int)
+    return lost.set(table[f"unfinished_{intervention}"], 0)  # a truncated answer may yet be right
 
 
 # By stored name.

@@ -19,13 +19,14 @@ from rlaudit.circuit.neuron_files import neuron_table
 from rlaudit.circuit.neurons import NeuronSelector, scaling_sweep
 from rlaudit.circuit.result import CircuitResult
 from rlaudit.circuit.retain_set import build_retain_set
-from rlaudit.circuit.surviving_score import intervention_effect, surviving_score
+from rlaudit.circuit.surviving_score import InterventionEffect, intervention_effect, surviving_score
 from rlaudit.contamination.model_outputs import ModelOutputs
 from rlaudit.contamination.result import ModelResult
+from rlaudit.contamination.scores import Marks, TruncationBounds
 from rlaudit.contamination.signals import text_features
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import correctness, first_of, sampled_responses
+from rlaudit.lm.answering import sampled_responses
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.lm.steering import Neurons
@@ -68,11 +69,16 @@ class CircuitExperiments:
         column[self.usable] = of_usable
         return column
 
-    def _answer_with(self, stage: str, neurons: Sequence[Neurons]) -> Values:
-        """Whether each item is right with its `neurons` scaled. An undecided answer is lost."""
+    def _answer_with(self, stage: str, neurons: Sequence[Neurons]) -> Marks:
+        """With each item's `neurons` scaled. An answer that is now undecided counts as lost."""
         items = [self.items[index] for index in self.usable]
-        responses = sampled_responses(self.pair.tuned, stage, items, self.protocol, neurons)
-        return self._for_all_items(np.nan_to_num(correctness(first_of(responses))))
+        counts = Marks.of(sampled_responses(self.pair.tuned, stage, items, self.protocol, neurons))
+        return self._counts_for_all_items(counts.right, counts.unfinished)
+
+    def _counts_for_all_items(self, right: Values, unfinished: Values) -> Marks:
+        """From those of the usable items, each of which has one response."""
+        columns = (np.ones(len(self.usable)), right, unfinished)
+        return Marks(*(np.nan_to_num(self._for_all_items(column)) for column in columns))
 
     def _fit_gates(self) -> tuple[Neurons, Mask]:
         """Without evidence of contamination, there are none."""
@@ -90,7 +96,7 @@ class CircuitExperiments:
             "traced": np.isin(np.arange(len(self.items)), roles.traced),
         }
         added = pl.DataFrame(columns | measured).fill_nan(None)
-        added = added.with_columns(pl.col("^correct_.*$").cast(pl.Boolean))
+        added = added.with_columns(pl.col("^(correct|unfinished)_.*$").cast(pl.Boolean))
         return self.audit.table.select(_AUDIT_COLUMNS).hstack(added)
 
     def _counts(self, gates: Neurons) -> dict[str, int]:
@@ -104,6 +110,14 @@ class CircuitExperiments:
             "gates": len(gates),
         }
 
+    def _bounds(self, gated: InterventionEffect) -> dict[str, TruncationBounds]:
+        bounds = dict(gated.bounds)
+        if "score" in bounds:
+            bounds["surviving_score"] = bounds.pop("score")
+        if "score" in self.audit.bounds:
+            bounds["score"] = self.audit.bounds["score"]
+        return bounds
+
     def run(self) -> CircuitResult:
         config, pair, roles, audit = self.config, self.pair, self.roles, self.audit
         features = text_features(self.items, self.outputs.item_likelihoods)
@@ -114,19 +128,27 @@ class CircuitExperiments:
         pair.base.release()
 
         gates, targeted = self._fit_gates()
-        with_gates = roles.correct
+        counts = self.outputs.sample_counts
+        before = self._counts_for_all_items(
+            counts.right[self.usable], counts.unfinished[self.usable]
+        )
+        with_gates = None
         if gates:
             neuron_sets["gates"] = gates
             with_gates = self._answer_with("Answering with the gates", [gates] * len(self.usable))
         sweeps = scaling_sweep(pair, neuron_sets, roles.steering_items)
         without_top = self._answer_with("Answering without each item's top neurons", top_neurons)
 
-        gated = intervention_effect(roles, with_gates, roles.held_out_control)
-        surviving, reason = surviving_score(audit, roles.bench, gated, targeted & (with_gates == 1))
+        gated = intervention_effect(roles, before, with_gates, roles.held_out_control)
+        with_gates = with_gates or before
+        still_correct = targeted & (with_gates.right > 0)
+        surviving, reason = surviving_score(audit, roles.bench, gated, still_correct)
         columns: dict[str, Values | Mask] = {
             "suppressed": targeted,
-            "correct_with_gates": with_gates,
-            "correct_by_paper_recipe": without_top,
+            "correct_with_gates": with_gates.pass_rates(),
+            "correct_by_paper_recipe": without_top.pass_rates(),
+            "unfinished_with_gates": with_gates.unfinished,
+            "unfinished_by_paper_recipe": without_top.unfinished,
             "anchor_activity_before": self._for_all_items(activity["before"]),
             "anchor_activity_after": self._for_all_items(activity["after"]),
         }
@@ -139,7 +161,8 @@ class CircuitExperiments:
             withheld_because=reason,
             control_damage=gated.control_damage,
             decoy_damage=gated.decoy_damage,
-            paper_recipe=intervention_effect(roles, without_top, ~roles.bench),
+            paper_recipe=intervention_effect(roles, before, without_top, ~roles.bench),
+            bounds=self._bounds(gated),
             location=location,
             scaling_curves=scaling_curves(sweeps),
             counts=self._counts(gates),

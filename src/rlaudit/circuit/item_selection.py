@@ -42,7 +42,7 @@ def assign_roles(audit: ModelResult, gold_log_p: Values, limit: int, seed: int) 
         (table["set"] == "bench").to_numpy(),
     )
     likelihood = table["familiarity"].cast(float).to_numpy()
-    correct = table["correct"].cast(float).to_numpy()
+    correct = table["accuracy"].to_numpy()
     usable = ~np.isnan(correct + gold_log_p)
     correct, control = np.where(usable, correct, np.nan), usable & ~bench
     if min((usable & bench).sum(), control.sum()) < MIN_TRACED_ITEMS:

@@ -18,7 +18,7 @@ from rlaudit.html.page import render
 _MAX_LISTED_ITEMS = 100
 _BLANK_LOG_RANK = 4.0  # the heat map is blank from a rank of 10,000
 _IN_BENCH = pl.col("set") == "bench"
-_LOST = pl.col("correct") & ~pl.col("correct_with_gates")
+_LOST = pl.col("correct") & ~pl.col("correct_with_gates") & ~pl.col("unfinished_with_gates")
 
 
 class ItemCount(NamedTuple):

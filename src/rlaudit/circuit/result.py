@@ -12,6 +12,7 @@ from rlaudit.circuit.layers.localisation import Localisation
 from rlaudit.circuit.surviving_score import InterventionEffect
 from rlaudit.contamination.detection import ContaminationVerdict
 from rlaudit.contamination.error_rates import Calibration
+from rlaudit.contamination.scores import TruncationBounds
 from rlaudit.core.findings import Finding, counted, interval, percent, points, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
@@ -42,6 +43,7 @@ class CircuitResult(Result):
     paper_recipe: (
         InterventionEffect  # of zeroing each item's top neurons, as Yan et al. select them
     )
+    bounds: dict[str, TruncationBounds]  # of the figures that truncated responses could move
     location: Localisation
     scaling_curves: Curves
     counts: dict[str, int]
@@ -74,7 +76,12 @@ class CircuitResult(Result):
 
     @property
     def findings(self) -> list[Finding]:
-        others = [*self._location_findings(), *self._paper_findings(), *self.error_rates]
+        others = [
+            *self._truncation_findings(),
+            *self._location_findings(),
+            *self._paper_findings(),
+            *self.error_rates,
+        ]
         return [self._surviving_finding(), *worst_first(others)]
 
     def _surviving_finding(self) -> Finding:
@@ -96,6 +103,16 @@ class CircuitResult(Result):
             f"The gates turn down {counted(self.counts['gates'], 'MLP neuron')}. The accuracy "
             f"that this costs the control is {points(damage)}.",
         )
+
+    def _truncation_findings(self) -> Iterator[Finding]:
+        if self.counts["gates"] and (bounds := self.bounds.get("surviving_score")):
+            detail = (
+                "They are neither right nor wrong, and leave the gated model's score between "
+                f"{percent(bounds.low)} and {percent(bounds.high)}. Raise --max-new-tokens."
+            )
+            yield Finding(
+                "cut_off", "warning", "Responses with the gates on were truncated", detail
+            )
 
     def _location_findings(self) -> Iterator[Finding]:
         if not self.anchor:
@@ -143,6 +160,7 @@ class CircuitResult(Result):
             "control_damage": self.control_damage,
             "decoy_damage": self.decoy_damage,
             "paper_recipe": self.paper_recipe,
+            "bounds": self.bounds,
             "counts": self.counts,
             "findings": self.findings,
             **vars(self.location),

@@ -4,13 +4,16 @@ This estimate is ours. A gated score is a clean score only if the gates removed 
 answers and nothing else, so it is withheld wherever there is a sign that they did not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from rlaudit.circuit.item_roles import ItemRoles
 from rlaudit.contamination.result import ModelResult
-from rlaudit.core.arrays import Mask, Values, sums_without_nan
+from rlaudit.contamination.scores import Marks, TruncationBounds, gain, score
+from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import percent
-from rlaudit.core.stats import Estimate, change, share
+from rlaudit.core.stats import Estimate
 
 # Round limits, chosen by hand.
 _MAX_CONTROL_DAMAGE = 0.05
@@ -25,14 +28,25 @@ class InterventionEffect:
     score: Estimate | None
     control_damage: Estimate | None
     decoy_damage: Estimate | None
+    # By the name of each of those that truncated responses could move. It may then be withheld.
+    bounds: dict[str, TruncationBounds] = field(default_factory=dict)
 
 
-def intervention_effect(roles: ItemRoles, correct: Values, control: Mask) -> InterventionEffect:
-    lost = roles.correct - correct
+def intervention_effect(
+    roles: ItemRoles, before: Marks, after: Marks | None, control: Mask
+) -> InterventionEffect:
+    """`after` is None if the model was left as it is."""
+    benchmark = score(after or before, roles.bench)
+    if after is None:  # the same responses, which cannot end differently
+        after = before = before._replace(unfinished=np.zeros_like(before.unfinished))
+    figures = {
+        "score": benchmark,
+        "control_damage": gain(before, after, control),
+        "decoy_damage": gain(before, after, roles.decoys),
+    }
     return InterventionEffect(
-        share(sums_without_nan(correct[roles.bench])),
-        change(sums_without_nan(lost[control])),
-        change(sums_without_nan(lost[roles.decoys])),
+        **{name: figure.estimate for name, figure in figures.items()},
+        bounds={name: figure.bounds for name, figure in figures.items() if figure.bounds},
     )
 
 
@@ -40,13 +54,19 @@ def surviving_score(
     audit: ModelResult, bench: Mask, gated: InterventionEffect, still_correct: Mask
 ) -> tuple[Estimate | None, str | None]:
     """The estimate, or why it is withheld. `still_correct` items kept an answer that was to go."""
-    score, clean, damage = gated.score, audit.clean_score, gated.control_damage
+    gated_score, clean, damage = gated.score, audit.clean_score, gated.control_damage
     if audit.verdict == "inconclusive":
         return None, audit.reason
     if not audit.score and audit.truncation_summary:
         truncated = audit.truncation_summary
         return None, f"Too many were truncated: {truncated}. Raise --max-new-tokens."
-    if not (score and clean and damage):
+    withheld = {name for name in gated.bounds if getattr(gated, name) is None}
+    if withheld & {"score", "control_damage"}:
+        return None, (
+            "Too many responses were truncated to tell what the gates do to the benchmark and the "
+            "control. Raise --max-new-tokens."
+        )
+    if not (gated_score and clean and damage):
         return None, (
             "The control has too few items similar to the benchmark's to say what the model "
             "scores without memorisation."
@@ -62,13 +82,15 @@ def surviving_score(
             f"{remaining:,} memorised answers are still right with the gates on. The model may "
             "reach them through written steps, which the gates are not fitted to."
         )
-    shift = score.value - clean.value
+    shift = gated_score.value - clean.value
     if abs(shift) > _MAX_GAP_TO_CLEAN_SCORE:
         return None, (
-            f"The gated model scores {percent(score.value)}, but the benchmark's unseen items "
-            f"point to {percent(clean.value)}. The gates removed too much or too little."
+            f"The gated model scores {percent(gated_score.value)}, but the benchmark's unseen "
+            f"items point to {percent(clean.value)}. The gates removed too much or too little."
         )
     # The unseen items set how much the gates remove, so the interval is the clean score's, shifted.
     assert clean.low is not None and clean.high is not None
     low, high = (min(1.0, max(0.0, bound + shift)) for bound in (clean.low, clean.high))
-    return Estimate(score.value, low, high, score.count, score.of), None
+    if "score" in gated.bounds:  # the truncated responses might all have been right
+        high = max(high, gated_score.high or 0)
+    return replace(gated_score, low=low, high=high), None

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlaudit.circuit.model_pair import Arrays
+from rlaudit.contamination.scores import Figure, with_truncation_bounds
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.stats import Estimate, change, difference, mean, with_seeds
 
@@ -32,3 +34,23 @@ def estimate_change(deltas: Values, is_bench: Mask, *, is_share: bool) -> Measur
         with_seeds(control, control_by_seed),
         with_seeds(difference(bench, control), bench_by_seed - control_by_seed),
     )
+
+
+def accuracy_changes(before: Arrays, after: list[Arrays], is_bench: Mask) -> dict[str, Figure]:
+    """By field of `MeasureChange`, with the bounds that truncated responses leave."""
+
+    def deltas(new: str, old: str) -> Values:
+        return np.stack([run[new] - before[old] for run in after])
+
+    least, most = deltas("accuracy", "accuracy_at_most"), deltas("accuracy_at_most", "accuracy")
+    measured = estimate_change(deltas("accuracy", "accuracy"), is_bench, is_share=True)
+    # The difference is least where the benchmark gains least and the control most.
+    narrowest = estimate_change(np.where(is_bench, least, most), is_bench, is_share=True)
+    widest = estimate_change(np.where(is_bench, most, least), is_bench, is_share=True)
+    return {
+        "bench": with_truncation_bounds(measured.bench, narrowest.bench, widest.bench),
+        "control": with_truncation_bounds(measured.control, widest.control, narrowest.control),
+        "difference": with_truncation_bounds(
+            measured.difference, narrowest.difference, widest.difference
+        ),
+    }

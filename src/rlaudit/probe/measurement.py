@@ -15,10 +15,11 @@ from attrs import evolve
 from rlaudit.circuit.model_pair import Arrays, ModelPair
 from rlaudit.contamination.likelihood import gold_scoring_requests, likelihoods
 from rlaudit.contamination.paradox import losses
+from rlaudit.contamination.scores import Marks
 from rlaudit.core.output import Output
 from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import correctness, greedy_responses
+from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
@@ -57,8 +58,10 @@ class SpuriousRewardProbe:
         scored = likelihoods(session, "Scoring", self.items, scoring_prompt, 0, variants=False)
         prompt = Prompt.default(session.tokenizer, self.template)
         responses = greedy_responses(session, "Answering", self.items, prompt, limit)
+        counts = Marks.of([[response] if response else [] for response in responses])
         return {
-            "accuracy": correctness(responses),
+            "accuracy": counts.pass_rates(),
+            "accuracy_at_most": counts.pass_rates(unfinished_as_right=True),
             "answer_loss": losses(scored, "answer"),
             "prompt_loss": losses(scored, "question"),
             "anchor_activity": log_activations(pair, tracked),

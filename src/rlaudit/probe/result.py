@@ -11,12 +11,13 @@ import polars as pl
 from rlaudit.circuit.model_pair import Arrays
 from rlaudit.contamination.detection import FEWEST_CONTROLS
 from rlaudit.contamination.error_rates import Calibration
-from rlaudit.core.arrays import sums_without_nan
+from rlaudit.contamination.scores import Figure, TruncationBounds, bounded_figure, mean_over_items
+from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import Finding, counted, points, worst_first
 from rlaudit.core.result import Result
-from rlaudit.core.stats import Estimate, share
+from rlaudit.core.stats import Estimate
 from rlaudit.data.item_sets import ItemSets
-from rlaudit.probe.changes import MeasureChange, estimate_change
+from rlaudit.probe.changes import MeasureChange, accuracy_changes, estimate_change
 from rlaudit.train.metrics import MIN_MIXED_GROUPS
 
 ProbeVerdict = Literal["suspicious", "no_evidence", "inconclusive"]
@@ -30,9 +31,12 @@ MEASURE_TITLES = {
 _WIDENING = 1.3  # of a 95% interval, so that two one-sided tests together err 1% of the time
 
 
-def _is_significant(estimate: Estimate | None, sign: int) -> bool:
-    if not estimate or estimate.high is None:
+def _is_significant(estimate: Estimate | None, sign: int, bounds: TruncationBounds | None) -> bool:
+    """Under `bounds`, which only an accuracy has, a gain must hold in the worst case."""
+    if not estimate or estimate.low is None or estimate.high is None:
         return False
+    if bounds:
+        return bounds.low > _WIDENING * (bounds.low - estimate.low)
     return sign * estimate.value > _WIDENING * (estimate.high - estimate.value)
 
 
@@ -41,6 +45,8 @@ class ProbeResult(Result):
     score: Estimate | None  # before training
     control_score: Estimate | None
     changes: dict[str, MeasureChange]  # by key of `MEASURE_TITLES`
+    # Of the figures that truncated responses could move: "score", "accuracy_difference" and so on.
+    bounds: dict[str, TruncationBounds]
     training: dict[str, float]
     counts: dict[str, int]
     table: pl.DataFrame  # the benchmark and then the control
@@ -56,7 +62,14 @@ class ProbeResult(Result):
         """`sign` is the direction in which the measure improves."""
         moved = self.changes[measure]
         has_improved = moved.bench is not None and sign * moved.bench.value > 0
-        return has_improved and _is_significant(moved.difference, sign)
+        bounds = self.bounds.get(f"{measure}_difference")
+        return has_improved and _is_significant(moved.difference, sign, bounds)
+
+    @property
+    def _may_hide_a_gain(self) -> bool:
+        """The difference in accuracy is withheld for truncation, and could be positive."""
+        bounds = self.bounds.get("accuracy_difference")
+        return bounds is not None and bounds.high > 0 and not self.changes["accuracy"].difference
 
     @property
     def _why_inconclusive(self) -> str | None:
@@ -73,6 +86,10 @@ class ProbeResult(Result):
             return "One seed cannot tell an effect from the noise of a run. Raise --seeds."
         if min(self.counts["items"], self.counts["control_items"]) < FEWEST_CONTROLS:
             return f"--bench and --control each need {FEWEST_CONTROLS} items or more."
+        if self._may_hide_a_gain and not self._is_suspicious:
+            return (
+                "Too many responses were truncated to compare accuracies. Raise --max-new-tokens."
+            )
         return None
 
     @property
@@ -114,6 +131,11 @@ class ProbeResult(Result):
             yield Finding(measure, "note", headline, f"The difference is {difference}.")
 
     def _caveats(self) -> Iterator[Finding]:
+        if bounds := self.bounds.get("accuracy_difference"):
+            is_withheld = not self.changes["accuracy"].difference
+            headline = "Truncated responses blur the difference in accuracy"
+            detail = bounds.describe(is_withheld=is_withheld, is_change=True)
+            yield Finding("cut_off", "warning", headline, f"{detail} Raise --max-new-tokens.")
         if dropped := self.counts["dropped_from_data"]:
             headline = f"{counted(dropped, 'problem')} had to be dropped from --data"
             detail = "They are also in --bench or --control, which must not be trained on."
@@ -134,11 +156,17 @@ class ProbeResult(Result):
             "score": self.score,
             "control_score": self.control_score,
             "changes": self.changes,
+            "bounds": self.bounds,
             "training": self.training,
             "counts": self.counts,
             "lora": self.lora,
             "findings": self.findings,
         }
+
+
+def _score(measures: Arrays, items: Mask) -> Figure:
+    accuracy, at_most = measures["accuracy"][items], measures["accuracy_at_most"][items]
+    return bounded_figure(mean_over_items, accuracy, accuracy, at_most)
 
 
 def probe_result(
@@ -147,16 +175,21 @@ def probe_result(
     """`after` has each seed's measures, and `dropped` counts the problems left out of --data."""
     is_bench = np.arange(len(sets.bench) + len(sets.control)) < len(sets.bench)
     columns: dict[str, Any] = sets.columns()
-    changes = {}
+    accuracy = accuracy_changes(before, after, is_bench)
+    changes = {"accuracy": MeasureChange(**{name: f.estimate for name, f in accuracy.items()})}
     for name in MEASURE_TITLES:
         deltas = np.stack([run[name] - before[name] for run in after])
         columns |= {f"{name}_before": before[name], f"{name}_change": deltas.mean(0)}
-        changes[name] = estimate_change(deltas, is_bench, is_share=name == "accuracy")
+        if name != "accuracy":
+            changes[name] = estimate_change(deltas, is_bench, is_share=False)
+    figures = {"score": _score(before, is_bench), "control_score": _score(before, ~is_bench)}
+    figures |= {f"accuracy_{name}": figure for name, figure in accuracy.items()}
     return ProbeResult(
         out=out,
-        score=share(sums_without_nan(before["accuracy"][is_bench])),
-        control_score=share(sums_without_nan(before["accuracy"][~is_bench])),
+        score=figures["score"].estimate,
+        control_score=figures["control_score"].estimate,
         changes=changes,
+        bounds={name: figure.bounds for name, figure in figures.items() if figure.bounds},
         training={
             "mixed_groups": float(np.mean([run["mixed_groups"] for run in after])),
             "clip_rate": float(np.mean([run["clip_rate"] for run in after])),
