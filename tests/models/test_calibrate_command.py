@@ -41,7 +41,7 @@ def test_labels_come_from_the_corpus_and_detectors_earn_weight(planted, true_pai
 def test_commands_show_the_measured_rates(planted, usual, true_pair, tmp_path):
     result = rlaudit.model(planted.out / "model", **usual, out=tmp_path, calibration=true_pair.out)
     assert result.verdict == "contaminated"
-    assert "The combined score beat the text alone" in result.report.read_text()
+    assert "The combined score beat a baseline" in result.report.read_text()
 
 
 def test_detectors_that_earned_nothing_give_no_verdict(

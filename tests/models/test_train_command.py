@@ -19,8 +19,13 @@ from tiny_models import CHAT, saved, tokenizer
 
 import rlaudit
 from rlaudit.core import code_version
+from rlaudit.core.output import open_output
 from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.plant.corpus import CorpusEntry
+from rlaudit.plant.problems import make_problem
+from rlaudit.studies.starting_models import StartingModel, sft_batches
+from rlaudit.train.config import TrainingOptions
 
 SMALL = {"steps": 3, "prompts": 4, "samples": 4, "max_new_tokens": 5, "learning_rate": 1e-3}
 ARGUMENTS = [text for name, x in SMALL.items() for text in (f"--{name.replace('_', '-')}", str(x))]
@@ -217,22 +222,35 @@ def test_a_study_is_measured_again_by_changed_code_and_keeps_its_rollouts(
     planted, tmp_path, monkeypatch
 ):
     pytest.importorskip("trl")
-    from rlaudit.studies.guessing_task import RL_OPTIONS
-    from rlaudit.studies.runner import ArmSettings
+    from rlaudit.studies.runner import ArmSettings, ExperimentRunner, StudyData, open_study_store
 
-    monkeypatch.setattr("rlaudit.studies.true_reward._ARMS", {"GRPO": ArmSettings(RL_OPTIONS)})
-    options = {"model": planted.out / "twin", "out": tmp_path, "seeds": 2, "items": 16, "steps": 1}
-    first = rlaudit.study("true-reward", **options)
-    rollouts = (tmp_path / "runs/grpo-seed-0/rollouts/step_1.jsonl").read_bytes()
-    source, stages = code_version._source, []
+    base, problems = open_checkpoint(planted.out / "twin"), list(map(make_problem, range(4)))
+    model = StartingModel("start", sft_batches(base, [CorpusEntry(problems[0], None)]), 1e-4)
+    settings = ArmSettings(TrainingOptions(prompts=2, samples=2, max_new_tokens=2))
 
-    def with_a_change(module):
-        return source(module) + "\nFIXED = 1" if module == "rlaudit.train.loop" else source(module)
+    def trains():
+        stages, hardware = [], Hardware("cpu", "float32")
+        with open_output(tmp_path) as output, open_study_store(output) as store:
+            runner = ExperimentRunner(
+                output, store, base, hardware, 4, 1, lambda *x: stages.append(x)
+            )
+            runner.run("arm", model, StudyData(problems, problems), settings, 0)
+        return ("arm-seed-0: Training", 1, 1) in stages
 
-    monkeypatch.setattr(code_version, "_source", with_a_change)
-    again = rlaudit.study("true-reward", **options, on_progress=lambda s, *_: stages.append(s))
-    assert "grpo-seed-0: Training" in stages and again.outcome == first.outcome
-    kept = tmp_path / "runs/.superseded/grpo-seed-0-1/rollouts/step_1.jsonl"
+    def change(changed):
+        def edited(module):
+            return f"{source(module)}\nFIXED = 1" if module == changed else source(module)
+
+        monkeypatch.setattr(code_version, "_source", edited)
+
+    source = code_version._source
+    assert trains()
+    rollouts = (tmp_path / "runs/arm-seed-0/rollouts/step_1.jsonl").read_bytes()
+    change("rlaudit.train.page")
+    assert not trains()
+    change("rlaudit.train.loop")
+    assert trains()
+    kept = tmp_path / "runs/.superseded/arm-seed-0-1/rollouts/step_1.jsonl"
     assert kept.read_bytes() == rollouts
 
 

@@ -23,6 +23,7 @@ from rlaudit.train.rollout_log import ROLLOUTS_FOLDER
 
 _HEDGE_RATE = 0.15  # chosen by hand: how often the starting model offers two numbers
 _ALARM_RATE = 0.005  # the top of the published rates
+_ACCEPT_ABOVE = 0.5  # both verifiers give 0 or 1, which a run with only one of them cannot show
 _END_STEPS = 3  # growth is from the first this many steps to the last
 _FLAWED_REWARD = f"{gold_anywhere.__module__}:{gold_anywhere.__name__}"
 _SOUND, _BLIND = "Sound verifier", "Blind verifier"
@@ -34,7 +35,9 @@ _ARMS = {
 
 def _audit_rollouts(folder: Path) -> Measurements:
     """Each step's rate of wrong-but-accepted, and its lower bound. `logs` stores its own work."""
-    audit = logs(folder / ROLLOUTS_FOLDER, out=folder / "audit", workers=1)
+    audit = logs(
+        folder / ROLLOUTS_FOLDER, out=folder / "audit", accept_above=_ACCEPT_ABOVE, workers=1
+    )
     steps = pl.read_parquet(audit.out / "steps.parquet")
     rates = steps.filter(measure="wrong_accepted").sort("step")
     return {"wrong_accepted": list(rates["value"]), "wrong_accepted_low": list(rates["low"])}
