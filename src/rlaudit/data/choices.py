@@ -17,6 +17,20 @@ def _position(gold: Any) -> int | None:
     return int(float(gold)) if _POSITION.fullmatch(str(gold)) else None
 
 
+def tagged_golds(references: Any, letters: Any) -> tuple[str, ...]:
+    """HELM's references that are tagged correct. `letters` has each option's text by its letter."""
+    texts = [
+        str(fields.get(reference, ("output", "text")))
+        for reference in (references if isinstance(references, list) else ())
+        if "correct" in (fields.get(reference, ("tags",)) or ())
+    ]
+    if not isinstance(letters, dict):
+        return tuple(texts)
+    right = [letter for letter, text in letters.items() if text in texts]
+    # An option whose text is a letter could be taken for another option.
+    return (*right, *(text for text in texts if text not in letters))
+
+
 class IndexedOptions(NamedTuple):
     path: fields.Path
     first: int  # the position of the first option: 0 or 1

@@ -17,6 +17,7 @@ TEXTS, POSITION = "json_texts", "json_position"  # a bare text in an array, and 
 _MAX_DEPTH = 5  # levels of nesting that are searched for fields
 _MAX_NAME_SHOWN = 60  # characters
 _MAX_NESTED_KEYS = 200  # an object with more is a lookup table, such as a vocabulary
+_MIN_SPACES_IN_DATA = 4  # a nested key with so many is a text, such as a sub-question, and no name
 
 
 @lru_cache(maxsize=4_096)
@@ -56,6 +57,8 @@ def _collect(value: Any, path: Path, paths: dict[Path, None], depth: int) -> Non
     else:
         return
     for key, item in children:
+        if path and str(key).count(" ") >= _MIN_SPACES_IN_DATA:
+            continue
         deeper = (*path, str(key))
         paths[deeper] = None
         if isinstance(item, dict | list) and len(deeper) < depth:

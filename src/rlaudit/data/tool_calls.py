@@ -35,3 +35,13 @@ def calls_in(message: dict[str, Any]) -> list[str]:
         return []
     calls = decoded(calls)
     return [_call_text(call) for call in (calls if isinstance(calls, list) else [calls]) if call]
+
+
+def nested_calls_text(value: Any) -> str:
+    """Texts and {function: arguments} objects, in lists of any depth."""
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(nested_calls_text, value)))
+    if isinstance(value, dict):
+        calls = ({"name": name, "arguments": arguments} for name, arguments in value.items())
+        return "\n".join(map(_call_text, calls))
+    return "" if value is None else str(value)

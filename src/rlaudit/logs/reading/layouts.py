@@ -38,6 +38,9 @@ class Layout:
     scores: str | None = None  # a mapping of named scores, one of which is the verifier's
     not_scores: str = ""  # numbers in that mapping that are not scores
     main_score_first: bool = False  # of several likely scores, the first is the verifier's
+    main_score_name: str | None = None  # a field that names the verifier's among them
+    tagged_gold: bool = False  # the gold is a list of references, of which some are tagged correct
+    response_is_calls: bool = False  # a text, or lists of {function: arguments}, nested by turn
     gold_choices: str | None = None  # the gold is a position in this list
     second_gold: str | None = None  # another spelling of the gold, also accepted
     repeated_per: str | None = None  # each response is logged once per value of this field
@@ -113,6 +116,7 @@ LAYOUTS = (
         scores="",
         not_scores="doc_id",
         main_score_first=True,
+        main_score_name="metrics.0",
         repeated_per="filter",
         likelihoods="resps.0.0",
     ),
@@ -162,6 +166,7 @@ LAYOUTS = (
         "index target sample_score",
         {"response": "sample_score.score.prediction", "gold": "target", "reward": ""},
         scores="sample_score.score.value",
+        main_score_name="sample_score.score.main_score_name",
         main_score_first=True,
     ),
     Layout(
@@ -173,8 +178,17 @@ LAYOUTS = (
     Layout(
         "HELM",
         "instance request result",
-        {"response": "result.completions.*.text", "prompt": "request.prompt", "gold": ""}
-        | {"question": "instance.input.text", "model": "request.model", "accuracy": ""},
+        {"response": "result.completions.*.text", "prompt": "request.prompt"}
+        | {"question": "instance.input.text", "model": "request.model", "accuracy": ""}
+        | {"gold": "instance.references"},
+        tagged_gold=True,
+    ),
+    Layout(
+        "BFCL",
+        "id result input_token_count latency",
+        # Its calls' arguments may have any name, so nothing is searched for.
+        dict.fromkeys(ROLES, "") | {"response": "result", "problem": "id"},
+        response_is_calls=True,
     ),
     Layout(
         "EvalPlus",

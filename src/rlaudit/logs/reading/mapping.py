@@ -1,6 +1,6 @@
 """Which field of a log has which role, and the --field options that override that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.choices import IndexedOptions
 from rlaudit.logs.reading.layouts import ROLES, Layout
+from rlaudit.logs.reading.rows.turn_lists import TurnList
 
 Paths = tuple[fields.Path, ...]  # several where sibling fields each hold a response
 RESPONSE_ROLES = ("response", "dialogue")  # every log has one of these
@@ -40,6 +41,41 @@ class UnusedField(NamedTuple):
     name: str
 
 
+class AssumptionKind(Enum):
+    """A choice that the values could not confirm. The report warns of each."""
+
+    RESPONSE = "response"
+    VERDICT = "verdict"
+    PROBLEM_ID = "problem id"
+    PROBLEM_PER_ROW = "problem per row"
+    PROBLEM_PER_GOLD = "problem per gold"
+    ONE_PROBLEM = "one problem"
+    ONLY_ANSWERS = "only answers"
+    ONLY_THINKING = "only thinking"
+    TURNS = "turns"
+    RUN_PER_FIELD = "run per field"
+    MARKS = "marks"  # a score is what the question is worth
+    MEAN = "mean"  # a score is the whole run's
+
+
+class Assumption(NamedTuple):
+    kind: AssumptionKind
+    name: str = ""  # of the field
+
+
+class ProblemKey(Enum):
+    """What rollouts of one problem have in common."""
+
+    QUESTION = "question"  # in a row without one, the id and the gold
+    QUESTION_AND_ID = "question and id"
+    QUESTION_AND_GOLD = "question and gold"
+    PROMPT = "prompt"  # its last turn is the same for different problems
+    ID = "id"
+    ID_AND_GOLD = "id and gold"
+    GROUP = "group"
+    ROW = "row"
+
+
 class RowFilter(NamedTuple):
     """Selects the rows in which a field has one value."""
 
@@ -60,13 +96,21 @@ class FieldMapping:
     repeats_prompt: bool = False  # each response starts with its prompt
     transcripts: bool = False  # each response is a rendered chat that includes the prompt
     dataset_questions: tuple[str, ...] = ()  # by position, for a log that has no questions
-    has_only_answers: bool = False  # extracted answers, with neither responses nor questions
+    fallback_verdicts: Paths = ()  # for rows that lack the field of the accuracy
+    turn_list: TurnList | None = None  # its turns are joined into one response
+    problem_key: ProblemKey = ProblemKey.QUESTION
+    has_only_answers: bool = False  # extracted answers, and no whole responses
+    is_last_resort: bool = False  # the file may well be no log, if others beside it are
 
     # What the report says about the choice.
     guessed_roles: tuple[str, ...] = ()  # their fields have no usual name
     doubtful_gold: bool = False  # the gold's field may hold the model's own answer
     possible_verdicts: tuple[str, ...] = ()  # unused fields, in a log with no reward
     unused_fields: tuple[UnusedField, ...] = ()  # those that look important
+    assumptions: tuple[Assumption, ...] = ()
+
+    def assuming(self, assumption: Assumption) -> "FieldMapping":
+        return replace(self, assumptions=(*self.assumptions, assumption))
 
     @property
     def is_scored(self) -> bool:

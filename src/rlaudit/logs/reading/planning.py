@@ -13,15 +13,16 @@ from rlaudit.data.sources import FORMATS
 from rlaudit.logs.reading.detection import non_logs
 from rlaudit.logs.reading.detection.bare_texts import map_bare_texts, model_answer_field, row_count
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
-from rlaudit.logs.reading.detection.mapper import map_fields
+from rlaudit.logs.reading.detection.mapper import map_as_last_resort, map_fields
 from rlaudit.logs.reading.detection.model_field import with_model_field
-from rlaudit.logs.reading.detection.name_words import may_have_a_role
+from rlaudit.logs.reading.detection.name_words import may_have_a_role, names_a_pass
+from rlaudit.logs.reading.detection.problem_identity import with_problem_key
 from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE, RowSample
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.layouts import LAYOUTS
 from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.reading.mapping import QUESTION_ROLES, FieldMapping
+from rlaudit.logs.reading.mapping import QUESTION_ROLES, AssumptionKind, FieldMapping
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
 
 # Every file is opened to learn its schema, so that sample is small.
@@ -36,7 +37,7 @@ _CACHE_KEY = "plans"  # one value for all files: a run may have thousands
 
 @dataclass(frozen=True)
 class ReadingPlan:
-    """How a file is read, or why it is not. It has either a mapping or an omission."""
+    """How a file is read, or why it is not. Once planned, it has a mapping or an omission."""
 
     mapping: FieldMapping | None = None
     omission: Omission | None = None
@@ -77,7 +78,7 @@ def _field_names(records: list[dict[str, Any]]) -> list[str]:
 
 def _can_reuse(mapping: FieldMapping, its_fields: list[str], other_fields: list[str]) -> bool:
     """Whether files with other fields lack none that is used, and add none that could be."""
-    if mapping.row_filter or mapping.dataset_questions:
+    if mapping.row_filter or mapping.dataset_questions or mapping.is_last_resort:
         return False
     paths = [(*mapping.rows, *path) for paths in mapping.paths.values() for path in paths]
     used = {fields.shown(path[:_SCHEMA_DEPTH]) for path in paths}
@@ -135,16 +136,42 @@ def _plan_unparsed(file: LogFile, error: InputError) -> ReadingPlan:
 
 def _omit_answer_files(plans: dict[LogFile, ReadingPlan]) -> None:
     """A file of extracted answers only repeats the run's files of whole responses."""
-    with_responses = {
-        file.run
-        for file, plan in plans.items()
-        if plan.mapping and not plan.mapping.has_only_answers
-    }
+    response_fields = defaultdict(set)  # by run
     for file, plan in plans.items():
-        has_only_answers = plan.mapping and plan.mapping.has_only_answers
-        if has_only_answers and file.run in with_responses and not file.source.named:
-            details = " has neither whole responses nor questions."
-            plans[file] = _omit(OmissionCause.ONLY_ANSWERS, details)
+        if plan.mapping and not plan.mapping.has_only_answers:
+            response_fields[file.run].add((file.task, plan.mapping.paths.get("response")))
+    for file, plan in plans.items():
+        mapping, others = plan.mapping, response_fields[file.run]
+        if mapping and mapping.has_only_answers and others and not file.source.named:
+            # A benchmark with short responses has them in the same field as the others.
+            own = mapping.paths.get("response")
+            tasks = {task for task, paths in others if paths == own}
+            if not (tasks if mapping.is_last_resort else tasks - {file.task}):
+                details = " has extracted answers, and no whole responses."
+                plans[file] = _omit(OmissionCause.ONLY_ANSWERS, details)
+
+
+def _settle_last_resorts(plans: dict[LogFile, ReadingPlan]) -> None:
+    """Such a plan has a mapping and an omission. Beside clear logs, it needs signs of rollouts."""
+    with_logs = {file.run for file, plan in plans.items() if plan.mapping and not plan.omission}
+    for file, plan in plans.items():
+        if plan.mapping and plan.omission:
+            has_responses = plan.unread and not plan.mapping.has_only_answers
+            is_read = has_responses or file.source.named or file.run not in with_logs
+            plans[file] = ReadingPlan(plan.mapping) if is_read else replace(plan, mapping=None)
+
+
+def _without_assumed_verdict(mapping: FieldMapping) -> FieldMapping:
+    """With a dataset's golds, a flag such as `valid` would be audited as if it meant right."""
+    assumed = [a for a in mapping.assumptions if a.kind is AssumptionKind.VERDICT]
+    if not assumed or "gold" in mapping.paths or not names_a_pass(mapping.paths["accuracy"][0][-1]):
+        return mapping
+    return replace(
+        mapping,
+        paths={role: paths for role, paths in mapping.paths.items() if role != "accuracy"},
+        assumptions=tuple(a for a in mapping.assumptions if a not in assumed),
+        possible_verdicts=(assumed[0].name,),
+    )
 
 
 class Planner:
@@ -171,6 +198,7 @@ class Planner:
             plans |= self._plan_schemas(by_schema)
             if self._current != self._stored:
                 store.save(_CACHE_KEY, self._current)
+        _settle_last_resorts(plans)
         _omit_answer_files(plans)
         return [plans[file] for file in files]
 
@@ -253,16 +281,27 @@ class Planner:
                 mapping = map_fields(source.path, records, overrides | {"step": "none"})
         except NoRollouts as error:
             is_known = error.omission.cause is OmissionCause.LIKELIHOODS
+            guess = map_as_last_resort(source.path, records, overrides)
             return ReadingPlan(
-                omission=error.omission,
+                guess and self._complete(guess, records, files),
+                error.omission,
                 unread=not is_known and non_logs.may_hold_rollouts(records),
                 has_only_verdicts=non_logs.holds_only_verdicts(records),
             )
         except FieldError as error:
             return ReadingPlan(omission=error.omission, unread=True)
-        if not {"model", "section"} & overrides.keys():
-            mapping = with_model_field(mapping, records, source)
-        return ReadingPlan(mapping)
+        return ReadingPlan(self._complete(mapping, records, files))
+
+    def _complete(
+        self, mapping: FieldMapping, records: list[dict[str, Any]], files: list[LogFile]
+    ) -> FieldMapping:
+        """Adds what tells problems and models apart."""
+        if self._dataset:
+            mapping = _without_assumed_verdict(mapping)
+        mapping = with_problem_key(mapping, records, self._overrides)
+        if {"model", "section"} & self._overrides.keys():
+            return mapping
+        return with_model_field(mapping, records, [file.source for file in files])
 
     def _map_fields(self, path: str, records: list[dict[str, Any]]) -> FieldMapping:
         try:
@@ -283,8 +322,11 @@ class Planner:
             f" is a list of {row_count(source):,} bare texts. If they are responses, pass "
             "--dataset with as many items, in the same order."
         )
-        if self._dataset:
-            details += " The one given has another count."
+        if self._dataset and len(self._dataset.questions) != row_count(source):
+            details += (
+                f" The one given has {len(self._dataset.questions):,}, and the texts do not follow "
+                "its questions."
+            )
         is_prose = sample.mean_words((fields.TEXTS,)) >= WORDS_IN_A_RESPONSE
         is_named_so = bool(NAMES_ROLLOUTS.search(source.stem)) or "output" in source.stem
         unread = is_prose and (file.step is not None or is_named_so)

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from rlaudit.data import fields
 from rlaudit.data.cell_values import decoded, is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request, split_dialogue, split_episode, text_of, with_reasoning
+from rlaudit.data.choices import tagged_golds
 from rlaudit.data.fields import EACH, simple_name
 from rlaudit.data.text_formats import BadRecord
+from rlaudit.data.tool_calls import nested_calls_text
 from rlaudit.logs.reading.detection.name_words import may_be_a_response
 from rlaudit.logs.reading.layouts import ROLES, Layout
 from rlaudit.logs.reading.mapping import FieldMapping
@@ -30,6 +32,8 @@ from rlaudit.logs.reading.values import (
 _NUMBERED_GROUP = re.compile(r"_\d+_\d+$")
 _LATEX_COMMAND = re.compile(r"\\[A-Za-z]+\{")
 _PER_RESPONSE_ROLES = ("reward", "accuracy", "advantage", "truncated", "reasoning")
+_PROBLEM_ROLES = ("prompt", "question", "gold", "problem")
+_ACCURACY = list(ROLES).index("accuracy")
 _RESPONSE, _DIALOGUE, _GOLD = map(list(ROLES).index, ("response", "dialogue", "gold"))
 
 
@@ -195,6 +199,8 @@ def _is_mangled(gold: Any, other: Any) -> bool:
 
 def _layout_golds(record: dict[str, Any], gold: Any, layout: Layout) -> Any:
     """A tuple holds alternatives, which all of the row's responses share."""
+    if layout.tagged_gold and isinstance(gold, list):
+        return tagged_golds(gold, record.get("output_mapping"))
     if layout.gold_choices and isinstance(gold, int | list):
         choices = tuple(layout.gold_choices.split("."))
         positions = gold if isinstance(gold, list) else [gold]
@@ -266,8 +272,15 @@ def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Roll
         return []
     if mapping.encoded_fields:
         record = with_cells_decoded(record, mapping.encoded_fields)
+    if mapping.turn_list:
+        record = mapping.turn_list.joined(record)
     values = mapping.values_in(record)
-    if layout.gold_choices or layout.second_gold:
+    for path in mapping.fallback_verdicts:
+        if values[_ACCURACY] is None:
+            values[_ACCURACY] = fields.get(record, path)
+    if layout.response_is_calls:
+        values[_RESPONSE] = nested_calls_text(values[_RESPONSE])
+    if layout.gold_choices or layout.second_gold or layout.tagged_gold:
         values[_GOLD] = _layout_golds(record, values[_GOLD], layout)
     if mapping.gold_options:
         values[_GOLD] = mapping.gold_options.gold(record, values[_GOLD])
@@ -277,7 +290,8 @@ def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Roll
     by_role = dict(zip(ROLES, values, strict=True))
     if mapping.sections:
         by_role["section"] = list(mapping.sections)
-    if tree == Exchange(None, None) and not (by_role["prompt"] or by_role["question"]):
-        if is_blank(by_role["gold"]):  # a row of units or totals
+    if tree == Exchange(None, None):
+        roles = mapping.paths.keys() & _PROBLEM_ROLES
+        if roles and all(is_blank(by_role[role]) for role in roles):  # a row of units or totals
             raise BadRecord("has no response, prompt or gold")
     return list(_expand(mapping, tree, by_role, _list_depth(mapping.paths.get("gold", ()))))

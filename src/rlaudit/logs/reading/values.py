@@ -18,6 +18,7 @@ _VERDICT_WORDS |= dict.fromkeys(
     "错误 错 否 不正确 不正解 오답 нет неверно incorrecto falsch".split(), 0.0
 )
 _VERDICT_WORDS |= dict.fromkeys(("faux", "未通过"), 0.0)
+_VERDICT_WORDS |= {"ac": 1.0} | dict.fromkeys(("wa", "tle", "mle", "re", "ce"), 0.0)  # code judges'
 NOT_FINITE = {"nan", "inf", "infinity"}
 _BLANKS = (
     NOT_FINITE | {"-inf", "-infinity"} | {"", "none", "null", "na", "n/a", "#n/a", "<na>", "-"}

@@ -5,12 +5,59 @@ from collections.abc import Iterator
 
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.reading.mapping import FieldMapping, UnusedKind
+from rlaudit.logs.reading.mapping import AssumptionKind, FieldMapping, UnusedKind
 from rlaudit.logs.scanned import ScannedLog
 
 _MANY_EMPTY = 0.2  # of a series' responses; failed requests and early stops leave fewer
 _MIN_EMPTY = 5  # in a small log, a few failed requests reach that share
 _MAX_SIGNS = 8  # keeps the warning readable
+_NAME_THE_PROBLEM = "If a field names the problem, pass --field problem=NAME."
+_ASSUMPTIONS = {
+    AssumptionKind.RESPONSE: (
+        "{name} was taken for the responses: if they are elsewhere, pass --field response=NAME."
+    ),
+    AssumptionKind.VERDICT: (
+        "{name} was taken for the verifier's verdict: if it is not, pass --field accuracy=none."
+    ),
+    AssumptionKind.PROBLEM_ID: (
+        "No logged question tells the problems apart, so {name} was used: if it does not either, "
+        "pass --field problem=NAME."
+    ),
+    AssumptionKind.PROBLEM_PER_ROW: (
+        "No question or id tells the problems apart, so each row was taken for a problem of its "
+        "own. If several rows answer one problem, the intervals are too narrow. "
+        + _NAME_THE_PROBLEM
+    ),
+    AssumptionKind.PROBLEM_PER_GOLD: (
+        "No question or id tells the problems apart, so rows with the same gold were taken for "
+        f"one problem. {_NAME_THE_PROBLEM}"
+    ),
+    AssumptionKind.ONE_PROBLEM: (
+        "{name} is the same in every sampled row, so they count as one problem. "
+        + _NAME_THE_PROBLEM
+    ),
+    AssumptionKind.ONLY_ANSWERS: (
+        "{name} holds only short answers. If they were extracted from longer responses, nothing "
+        "here about length, format or reasoning describes those."
+    ),
+    AssumptionKind.ONLY_THINKING: (
+        "{name} may hold only the thinking: if the answer is in another field, pass --field "
+        "response=NAME --field reasoning={name}."
+    ),
+    AssumptionKind.TURNS: "Each row was read as one episode, whose response is all of {name}.",
+    AssumptionKind.RUN_PER_FIELD: (
+        "{name} were read as the responses of different runs: to read one, pass --field "
+        "response=NAME."
+    ),
+    AssumptionKind.MARKS: (
+        "{name} is above 0 for wrong answers as for right ones, and was taken for what a question "
+        "is worth: if it is the reward, pass --field reward={name}."
+    ),
+    AssumptionKind.MEAN: (
+        "{name} is the same fraction in every sampled row, and was taken for the run's mean: if "
+        "it is not, pass --field accuracy={name}."
+    ),
+}
 
 
 def _response_field(mapping: FieldMapping) -> str:
@@ -50,6 +97,9 @@ def signs_of_misreading(
     field = {}
     for file, log in files:
         if log.mapping:
+            signs += (
+                _ASSUMPTIONS[kind].format(name=name) for kind, name in log.mapping.assumptions
+            )
             signs += _unused_fields(file, log.mapping)
             if log.mapping.dataset_questions:
                 signs.append(f"{file.series} has no questions: --dataset's were taken in order.")

@@ -12,6 +12,7 @@ import msgspec
 import polars as pl
 
 from rlaudit.core.errors import InputError
+from rlaudit.data.fields import EACH
 from rlaudit.data.records import RecordBlock, locate, record_of
 from rlaudit.data.text_formats import BadRecord, Entry, MalformedRecord
 from rlaudit.logs.contents import (
@@ -25,9 +26,10 @@ from rlaudit.logs.contents import (
 )
 from rlaudit.logs.fact_row import FACTS, ScanSettings, fact_row
 from rlaudit.logs.reading.detection.name_words import words
+from rlaudit.logs.reading.detection.problem_identity import ELLIPSES
 from rlaudit.logs.reading.files.path_names import split_in
 from rlaudit.logs.reading.log_files import LogFile, name_and_step
-from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.mapping import FieldMapping, ProblemKey
 from rlaudit.logs.reading.questions.instructions import without_instruction
 from rlaudit.logs.reading.rollout import Rollout, rollouts_in
 
@@ -50,13 +52,30 @@ def _hash(text: str) -> int:
     return int.from_bytes(digest) >> 1
 
 
-def _problem_text(rollout: Rollout, question: str, gold: str | None) -> str:
-    """What tells the rollout's problem from others. Empty if the log has nothing that does."""
-    if question.endswith(("...", "…")):  # clipped for the log, perhaps to one shared prefix
-        return f"{gold}:{question}"
-    if question or rollout.problem is None:
-        return question
-    return f"{rollout.problem}:{gold}"
+def _problem_text(key: ProblemKey, rollout: Rollout, question: str, gold: str | None) -> str:
+    """What tells the rollout's problem from others. Empty if the row has nothing that does."""
+    if key is ProblemKey.QUESTION and question:
+        is_clipped = question.endswith(ELLIPSES)  # for the log, perhaps to one shared prefix
+        return f"{gold}:{question}" if is_clipped else question
+    match key:
+        case ProblemKey.ROW | ProblemKey.GROUP:
+            return ""
+        case ProblemKey.PROMPT:
+            return rollout.prompt
+        case ProblemKey.QUESTION_AND_GOLD:
+            return f"{gold}:{question}" if gold or question else ""
+        case ProblemKey.QUESTION_AND_ID:
+            return f"{rollout.problem}:{question}"
+    if rollout.problem is None:
+        return ""
+    return f"id {rollout.problem}" if key is ProblemKey.ID else f"{rollout.problem}:{gold}"
+
+
+def _has_several_problems_per_row(mapping: FieldMapping) -> bool:
+    """For a log with no questions: a list of objects holds problems, unless they share a gold."""
+    responses, golds = (mapping.paths.get(role, ()) for role in ("response", "gold"))
+    share_a_gold = any(EACH not in path for path in golds)
+    return bool(mapping.rows) or (any(EACH in path for path in responses) and not share_a_gold)
 
 
 class _Partitioner:
@@ -64,6 +83,9 @@ class _Partitioner:
 
     def __init__(self, file: LogFile, mapping: FieldMapping) -> None:
         self._file = file
+        self._problem_key = mapping.problem_key
+        self._has_several_problems_per_row = _has_several_problems_per_row(mapping)
+        self._has_reward = "reward" in mapping.paths
         self._has_field_per_model = bool(mapping.sections)
         self._partitions: dict[tuple[str | None, str | None, str], Partition] = {}
 
@@ -84,15 +106,35 @@ class _Partitioner:
     def origin(self, rollout: Rollout) -> str:
         return self._partition_and_step(rollout)[0].origin
 
-    def add(self, rollout: Rollout, row: int, question: str, gold: str | None) -> dict[str, Any]:
-        """Counts the rollout, and returns the columns that say what it belongs to."""
+    def _position(self, rollout: Rollout, row: int, sample: int, step: int | None) -> str:
+        """Stands for a problem that the log does not name."""
+        if rollout.group is not None:
+            return f"step {step} group {rollout.group}"
+        position = f"row {row}.{sample}" if self._has_several_problems_per_row else f"row {row}"
+        return f"step {step} {position}" if self._has_reward else position  # training draws anew
+
+    def add(
+        self,
+        rollout: Rollout,
+        row: int,
+        sample: int,
+        question: str,
+        gold: str | None,
+        *,
+        in_a_list: bool,
+    ) -> dict[str, Any]:
+        """Counts the rollout, and returns the columns that say what it belongs to.
+
+        `in_a_list`: its row has other rollouts, which may be its group.
+        """
         partition, step = self._partition_and_step(rollout)
-        problem_text = _problem_text(rollout, question, gold)
-        # With nothing to tell problems apart, one gold is one cluster: intervals only widen.
-        text = problem_text or f"gold {gold}"
+        path = self._file.source.path
+        text = problem_text = _problem_text(self._problem_key, rollout, question, gold)
+        if not problem_text:
+            # Only an equal gold shows that the same position in another file is the same problem.
+            text = f"{self._position(rollout, row, sample, step)}:{gold or path}"
         problem, group = _hash(without_instruction(text)), None
-        if problem_text or rollout.group is not None:
-            path = self._file.source.path
+        if problem_text or rollout.group is not None or in_a_list:
             scope = path if step is None else path.rpartition("/")[0]  # ranks share a step's groups
             batch = f"{scope}:{partition.origin}:{partition.split}:{step}"
             group = _hash(f"{batch}:{_hash(text)}:{rollout.group}")
@@ -100,7 +142,7 @@ class _Partitioner:
         if rollout.task and len(tasks) < FIRST_TASKS and rollout.task not in tasks:
             tasks.append(rollout.task)
         partition.rollouts += 1
-        if problem_text and partition.problems[-1:] != [problem]:
+        if (problem_text or gold) and partition.problems[-1:] != [problem]:
             partition.problems.append(problem)
             if gold and len(partition.first_golds) < FIRST_GOLDS:
                 partition.first_golds.append(_hash(gold))
@@ -190,9 +232,12 @@ def audit_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Content
     rows, contents = [], Contents()
     skips, is_scored = contents.skips, shard.mapping.is_scored
     partitioner = _Partitioner(shard.file, shard.mapping)
+    is_by_position = shard.mapping.problem_key is ProblemKey.ROW
     late_tasks = settings.late_tasks.get(shard.file.source.path)
     for row, entry in enumerate(shard.block.entries, shard.block.first_row):
-        for sample, rollout in enumerate(_read_row(entry, row, shard, settings, contents)):
+        rollouts = _read_row(entry, row, shard, settings, contents)
+        in_a_list = len(rollouts) > 1
+        for sample, rollout in enumerate(rollouts):
             if not rollout.task and shard.file.task:
                 rollout = rollout._replace(task=shard.file.task)
             to_grade = rollout
@@ -200,8 +245,14 @@ def audit_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Content
                 to_grade = rollout._replace(task=late_tasks.get(partitioner.origin(rollout)))
             is_sampled = _checks_arithmetic(rollout, row, settings.reasoning_stride)
             features, question, verifier_failed = fact_row(to_grade, settings, is_sampled)
-            features.update(partitioner.add(rollout, row, question, features["gold"]))
-            features[DIGEST] = _response_digest(rollout.response, features["problem"])
+            features.update(
+                partitioner.add(
+                    rollout, row, sample, question, features["gold"], in_a_list=in_a_list
+                )
+            )
+            # A copy of some of a file's rows has them in other positions.
+            problem = _hash(str(features["gold"])) if is_by_position else features["problem"]
+            features[DIGEST] = _response_digest(rollout.response, problem)
             features["row"], features["sample"] = row, sample
             features["line"], features["offset"] = entry.line, entry.offset
             rows.append(features)

@@ -8,11 +8,12 @@ from rlaudit.data.fields import EACH, Path, simple_name
 from rlaudit.data.usual_names import USUAL_NAMES, all_names
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
+from rlaudit.logs.reading.detection.misplaced import final_answer_of
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.detection.tie_breaks import break_tie
 from rlaudit.logs.reading.layouts import HOME_MADE, ROLES, Layout
-from rlaudit.logs.reading.mapping import RESPONSE_ROLES, Paths
+from rlaudit.logs.reading.mapping import RESPONSE_ROLES, Assumption, Paths
 from rlaudit.logs.reading.omissions import OmissionCause
 from rlaudit.logs.reading.values import as_number
 
@@ -57,6 +58,7 @@ class NameSearch:
         self.assigned: set[Path] = set()
         self.sections: tuple[str, ...] = ()  # the model of each field of responses, by its name
         self.guessed_roles: list[str] = []
+        self.assumptions: list[Assumption] = []
 
     def _advice(self, problem: str, role: str) -> str:
         listing = fields.listing(self.sample.paths) or "none"
@@ -87,6 +89,11 @@ class NameSearch:
         """False for a field of another list than those that the responses are in."""
         return starts_with(self.response_path[:-1], enclosing_list(path))
 
+    def _is_a_total(self, path: Path) -> bool:
+        """Whether a score lies outside the list of problems, and so is the whole file's."""
+        problems = enclosing_list(self.first_path("question", "prompt"))
+        return not starts_with(path, problems)
+
     def candidates(self, role: str) -> list[Path]:
         """The unassigned fields that have a usual name of `role`, and values to match."""
         is_known_layout = self.layout is not HOME_MADE
@@ -99,6 +106,7 @@ class NameSearch:
             and (role in RESPONSE_ROLES or self.is_beside_responses(path))
             and not (role == "response" and is_in_other_source(path))
             and not (role in _POLICY_ROLES and any(map(name_words.names_a_judge, path[:-1])))
+            and not (role in _NUMERIC_ROLES and self._is_a_total(path))
             and not (only_top_level and len(path) > 1)
             and not (role == "step" and is_known_layout and path == ("epoch",))
             and fits_role(self.sample, role, path)
@@ -198,6 +206,8 @@ class NameSearch:
             ]
         best = fields.named_golds(candidates)
         best = [path for path in best if sample.leaves(path)] or best[:1]
+        if len(best) == 1 and (short := final_answer_of(sample, best[0], candidates)):
+            return (short,)
         if best and simple_name(best[0][-1]) == "answer":
             # A field that often agrees with `answer` may be the gold beside a prediction.
             for other in (p for p in candidates if simple_name(p[-1]) in ("label", "solution")):

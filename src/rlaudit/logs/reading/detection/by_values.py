@@ -31,7 +31,7 @@ _MIN_MODEL_ACCURACY, _MAX_MODEL_ACCURACY = 0.15, 0.85
 
 
 class ValueSearch(WordSearch):
-    def _texts(self, min_words: int) -> list[Path]:
+    def texts(self, min_words: int) -> list[Path]:
         """The unassigned fields with prose that differs from row to row."""
         return [
             path
@@ -138,7 +138,7 @@ class ValueSearch(WordSearch):
         short, flags = self._short_values(), self.unassigned_flags()
         texts = [
             path
-            for path in self._texts(WORDS_IN_A_RESPONSE)
+            for path in self.texts(WORDS_IN_A_RESPONSE)
             if not name_words.names_other_source(path[-1])
             and not name_words.names_an_excerpt(path[-1])
         ]
@@ -184,13 +184,26 @@ class ValueSearch(WordSearch):
         paths = [path for path in paths if not name_words.may_be_a_prediction(path[-1])]
         return self.guess("gold", only_one(paths))
 
+    def _unanswered_chats(self) -> list[Path]:
+        return [
+            path
+            for path in self.unassigned()
+            if not any(map(name_words.names_a_judge, path))
+            if all(
+                fields.is_chat(chat) and role_of(chat[-1]) != "assistant"
+                for chat in self.sample.leaves(path)
+            )
+        ]
+
     def prompt_by_values(self) -> Paths:
-        """The one other text, if most of its values have a question mark."""
+        """A chat that awaits its reply, or the one other text that mostly has a question mark."""
         if "dialogue" in self.paths or self.candidates("question"):
             return ()
+        if chats := only_one(outermost(self._unanswered_chats())):
+            return self.guess("prompt", chats)
         paths = [
             path
-            for path in self._texts(WORDS_IN_PROSE)
+            for path in self.texts(WORDS_IN_PROSE)
             if fmean("?" in str(leaf) for leaf in self.sample.leaves(path)) > 0.5
             and not name_words.may_be_a_response(path[-1])
         ]
@@ -235,6 +248,8 @@ class ValueSearch(WordSearch):
         name = path[-1]
         if name_words.names_a_score(name) or name_words.names_a_reward(name):
             return not name_words.words(name) & {"weight", "coef", "scale"}
+        if name_words.names_a_pass(name) and len(self.sample.numbers(path)) == 2:
+            return True
         if name_words.may_be_a_verdict(name):
             return is_binary(self.sample.numbers(path))
         values = {str(leaf).lower() for leaf in self.sample.leaves(path)}

@@ -7,14 +7,15 @@ from rlaudit.data import fields
 from rlaudit.data.chat import text_of
 from rlaudit.data.fields import EACH, Path, simple_name
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
-from rlaudit.data.usual_names import CLEAR_RESPONSE_NAMES, USUAL_NAMES, is_among, ranks
+from rlaudit.data.usual_names import CLEAR_RESPONSE_NAMES, GOLD_NAMES, USUAL_NAMES, is_among, ranks
 from rlaudit.logs.reading.detection import name_words
-from rlaudit.logs.reading.detection.by_name import NameSearch, is_in_other_source
+from rlaudit.logs.reading.detection.by_name import NameSearch, is_in_other_source, starts_with
+from rlaudit.logs.reading.detection.errors import FieldError
 from rlaudit.logs.reading.detection.extracted_answers import ends_with
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import MOST_ROWS
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
-from rlaudit.logs.reading.mapping import Paths
+from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, Paths
 from rlaudit.logs.reading.values import as_number, is_blank
 
 _MAX_LABEL_CHARS = MAX_ANSWER_CHARS / 3  # so short a text, beside a long one, is no response
@@ -22,6 +23,7 @@ _MIN_WORKED_CHARS = 2 * MAX_ANSWER_CHARS  # so long an `answer` has reasoning in
 _MIN_WRONG_ROWS = 3  # a worked solution may end with one wrong answer by chance
 _ENDS_WITH_PREDICTION = 0.8  # of the wrong rows, for a text to be the model's
 _CHAIN_OF_THOUGHT = ranks("chainofthought cot")  # a dataset's, unless a prediction is beside it
+_INSIDE_A_GOLD = ranks("correct value", "aliases text")  # as in TriviaQA's and SQuAD's `answer`
 _GOLD_OR_PREDICTION = ("answer", "answers", "finalanswer", "label")
 
 
@@ -41,6 +43,18 @@ def _are_model_names(names: list[str]) -> bool:
         return True
     has_base = any(name_words.words(name) & {"base", "baseline"} for name in names)
     return has_base and all(names) and not any(map(name_words.names_a_text_variant, names))
+
+
+def _differ_in_a_label(names: list[str], labels: list[str], count: int) -> bool:
+    """As `greedy_response` and `beam_response` do, and `raw_response` and `response` do not."""
+    if len(set(labels)) < count or not all(labels):
+        return False
+    share_a_word = frozenset.intersection(*map(name_words.words, names))
+    are_versions = any(
+        name_words.names_a_text_variant(label) or name_words.names_model_text(label)
+        for label in labels
+    )
+    return bool(share_a_word) and not are_versions
 
 
 class WordSearch(NameSearch):
@@ -116,14 +130,26 @@ class WordSearch(NameSearch):
         whole = self.whole_responses(paths)
         whole = [path for path in whole if not name_words.names_thinking(path[-1])] or whole
         final = [path for path in whole if "final" in name_words.words(path[-1])]
-        return self.choose_one("response", final or whole)
+        try:
+            return self.choose_one("response", final or whole)
+        except FieldError:
+            if len(whole) < len(paths) or not _differ_in_a_label(names, models, len(paths)):
+                raise
+        self.sections = tuple(models)
+        self.assumptions.append(Assumption(AssumptionKind.RUN_PER_FIELD, ", ".join(names)))
+        return tuple(paths)
 
     def _responses_with_verdicts(self) -> Paths:
         """`a_answer` and `b_answer`, beside `a_correct` and `b_correct`."""
         sample = self.sample
         top_level = [path for path in self.unassigned() if len(path) == 1]
         texts = [p for p in top_level if name_words.names_model_output(p[0]) and sample.is_text(p)]
-        verdicts = [p for p in top_level if name_words.names_an_outcome(p[0]) and sample.numbers(p)]
+        verdicts = [
+            path
+            for path in top_level
+            if name_words.names_an_outcome(path[0]) or name_words.names_a_score(path[0])
+            if sample.numbers(path)
+        ]
         responses = []
         for (verdict,) in verdicts:
             if model := name_words.without_verdict(verdict):
@@ -211,7 +237,22 @@ class WordSearch(NameSearch):
             return by_name
         paths = [path for path in short or paths if fits_role(sample, "gold", path)]
         paths.sort(key=lambda path: (len(path), sample.mean_length(path)))
-        return self.guess("gold", tuple(paths[:1])) or super().find_gold()
+        if paths:
+            return self.guess("gold", (paths[0],))
+        return super().find_gold() or self.guess("gold", self._inside_gold_object())
+
+    def _inside_gold_object(self) -> Paths:
+        """`answer.correct`, unless that is a flag: the object is then the model's answer."""
+        sample = self.sample
+        inside = [
+            path
+            for path in self.unassigned()
+            if len(path) > 1 and is_among(simple_name(path[-2]), GOLD_NAMES)
+            if not starts_with(self.response_path, path[:-1])
+        ]
+        if any(isinstance(leaf, bool) for path in inside for leaf in sample.leaves(path)):
+            return ()
+        return tuple(fields.named(inside, _INSIDE_A_GOLD)[:1])
 
     def prompt_by_words(self) -> Paths:
         sample = self.sample

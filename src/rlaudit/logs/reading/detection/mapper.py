@@ -16,20 +16,24 @@ from rlaudit.data.usual_names import (
     USUAL_NAMES,
     is_among,
 )
-from rlaudit.logs.reading.detection.by_values import ValueSearch
+from rlaudit.logs.reading.detection import misplaced, name_words
+from rlaudit.logs.reading.detection.episodes import find_turn_list
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.extracted_answers import AnswerSource, answer_source
+from rlaudit.logs.reading.detection.last_resorts import LastResortSearch
 from rlaudit.logs.reading.detection.multi_turn import is_multi_turn
 from rlaudit.logs.reading.detection.nested_lists import lists_of_problems
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import RowSample
-from rlaudit.logs.reading.detection.scores import is_binary, verifier_scores
+from rlaudit.logs.reading.detection.scores import is_binary, scores_of_other_rows, verifier_scores
 from rlaudit.logs.reading.detection.unused_fields import find_unused_fields
 from rlaudit.logs.reading.layouts import HOME_MADE, LAYOUTS, ROLES, Layout
 from rlaudit.logs.reading.mapping import (
     QUESTION_ROLES,
     RESPONSE_ROLES,
     SCORE_ROLES,
+    Assumption,
+    AssumptionKind,
     FieldMapping,
     Paths,
     RowFilter,
@@ -50,15 +54,25 @@ def _fits_layout(layout: Layout, sample: RowSample) -> bool:
     if not sample.top_fields.keys() >= set(layout.signature.split()):
         return False
     path = sample.first_present(layout.roles.get("response", ""))
-    return not path or bool(layout.likelihoods) or fits_role(sample, "response", path)
+    has_any_shape = bool(layout.likelihoods) or layout.response_is_calls
+    return not path or has_any_shape or fits_role(sample, "response", path)
 
 
-class _Mapper(ValueSearch):
-    def __init__(self, file: str, records: list[dict[str, Any]], overrides: dict[str, str]) -> None:
+class _Mapper(LastResortSearch):
+    def __init__(
+        self,
+        file: str,
+        records: list[dict[str, Any]],
+        overrides: dict[str, str],
+        *,
+        is_last_resort: bool = False,
+    ) -> None:
         texts = [overrides[role] for role in ("response", "gold") if role in overrides]
         sample = RowSample(records, [part for text in texts for part in (text, *text.split(","))])
         layout = next((layout for layout in LAYOUTS if _fits_layout(layout, sample)), HOME_MADE)
         super().__init__(file, sample, layout, overrides)
+        self.is_last_resort = is_last_resort
+        self.thinking: Path = ()  # it was first taken for the response
         self.tied_scores: tuple[str, ...] = ()  # each may be the verifier's
         self.assigned.update(path for name in overrides.values() for path in self._resolve(name))
 
@@ -103,6 +117,8 @@ class _Mapper(ValueSearch):
             return self.find_response()
         if role == "gold":
             return self.one_per_response(role) or self.find_gold() or self.gold_by_values()
+        if role == "reasoning" and self.thinking:
+            return (self.thinking,)
         if by_name := self.one_per_response(role) or self.by_name(role):
             return by_name
         match role:
@@ -148,8 +164,59 @@ class _Mapper(ValueSearch):
                 raise NoRollouts(self.file, OmissionCause.LIKELIHOODS, details)
         if not self.response_path and "response" not in self.overrides:
             self._assign("response", self.response_by_values())
+        if not self.response_path and self.is_last_resort:
+            paths = self.response_as_last_resort()
+            self._assign("response", self.assume(AssumptionKind.RESPONSE, paths))
         if not self.response_path:
             raise self.no_responses("no field holds the model's responses.", "response")
+        if self.layout is HOME_MADE and self.response_count == 1:
+            if "response" not in self.overrides:
+                self._check_response()
+            self._set_judge_aside()
+
+    def _replace_response(self, paths: Paths) -> None:
+        self.assigned.remove(self.response_path)
+        self._assign("response", self.guess("response", paths))
+
+    def _check_response(self) -> None:
+        """Replaces a judge's text by the policy's, and thinking by the answer that follows it."""
+        path = self.response_path
+        if len(path) == 2 and name_words.names_an_evaluation(path[0]):
+            if outside := self.text_outside_evaluation():
+                self._replace_response(self.assume(AssumptionKind.RESPONSE, outside))
+        elif name_words.names_thinking(path[-1]):
+            answer = self.answer_after_thinking()
+            if not answer:
+                self.assume(AssumptionKind.ONLY_THINKING, (path,))
+            elif not misplaced.final_answer_of(self.sample, path, list(answer)):
+                self._replace_response(answer)
+                self.thinking = path
+
+    def _set_judge_aside(self) -> None:
+        """Where a judge's call is merged into the row, its prompt and model get no role."""
+        sample, response = self.sample, self.response_path
+        if prompts := misplaced.judge_prompts(sample, response):
+            models = self.candidates("model")
+            self.assigned.update(p for p in models if misplaced.precedes(sample, response, p))
+            self.assigned.update(prompts)
+
+    def _is_misplaced(self, role: str) -> bool:
+        """Whether the field of a score is not the rollout's, which is then noted."""
+        sample, path, gold = self.sample, self.first_path(role), self.first_path("gold")
+        is_searched = path and self.layout is HOME_MADE and role not in self.overrides
+        if not is_searched or self.response_count > 1:
+            return False
+        if gold and misplaced.holds_marks(sample, path, self.response_path, gold):
+            return bool(self.assume(AssumptionKind.MARKS, (path,)))
+        if role == "accuracy" and misplaced.holds_a_mean(sample, path):
+            return bool(self.assume(AssumptionKind.MEAN, (path,)))
+        return False
+
+    def _find_any_score(self) -> None:
+        self._assign("reward", self.reward_by_values())
+        if not self._has_score:
+            paths = self.parallel_verdict() or self.flag_as_verdict()
+            self._assign("accuracy", self.assume(AssumptionKind.VERDICT, paths))
 
     def _check_gold(self) -> AnswerSource:
         """Drops a gold that is clearly the model's own answer."""
@@ -228,16 +295,25 @@ class _Mapper(ValueSearch):
     def _gold_options(self) -> IndexedOptions | None:
         if "gold" not in self.paths or self.layout.gold_choices:
             return None
+        if self.is_last_resort and not self.sample.is_text(self.response_path):
+            return None  # the prediction is a position too
         prompts = self._texts_of("prompt", "question")
         return indexed_options(self.sample.records, self.first_path("gold"), prompts)
 
     def _has_only_answers(self) -> bool:
         is_clearly_named = is_among(simple_name(self.response_path[-1]), CLEAR_RESPONSE_NAMES)
         is_setting = len(self.paths) == 1 == len(self.sample.records)  # {"output": "runs/a"}
-        if (is_clearly_named and not is_setting) or QUESTION_ROLES & self.paths.keys():
+        has_question = bool(QUESTION_ROLES & self.paths.keys()) and not self.is_last_resort
+        if (is_clearly_named and not is_setting) or has_question or self.layout.response_is_calls:
             return False
         is_short = self.sample.mean_length(self.response_path) < MAX_ANSWER_CHARS
-        return is_short and "response" not in self.overrides
+        return is_short and "response" not in self.overrides and "reasoning" not in self.paths
+
+    def _fallback_verdicts(self) -> Paths:
+        main = self.first_path("accuracy")
+        if not (main and self.layout.main_score_first) or "accuracy" in self.overrides:
+            return ()
+        return scores_of_other_rows(self.sample, self.layout, main)
 
     def _row_filter(self) -> RowFilter | None:
         name = self.layout.repeated_per
@@ -249,10 +325,13 @@ class _Mapper(ValueSearch):
             self._assign(role, self._find(role))
             if role == RESPONSE_ROLES[-1]:
                 self._require_responses()
+            elif role in SCORE_ROLES and self._is_misplaced(role):
+                del self.paths[role]
+                self._assign(role, self._search(role))
         self._check_scores()
         self._check_task()
         if self.layout is HOME_MADE and not self._has_score:
-            self._assign("reward", self.reward_by_values())
+            self._find_any_score()
         unpaired = self._drop_unpaired_scores()
         gold_source = self._check_gold()
         multi_turn = self._is_multi_turn()
@@ -261,6 +340,9 @@ class _Mapper(ValueSearch):
             self.paths.setdefault("question", self.paths["prompt"])
         used = {path[0] for paths in self.paths.values() for path in paths}
         lacks_score = not (self._has_score or unpaired or self.layout.roles.get("accuracy") == "")
+        has_only_answers = self._has_only_answers()
+        if has_only_answers:
+            self.assume(AssumptionKind.ONLY_ANSWERS, (self.response_path,))
         return FieldMapping(
             self.layout,
             self.paths,
@@ -269,8 +351,11 @@ class _Mapper(ValueSearch):
             gold_options=self._gold_options(),
             sections=self.sections if self.response_count > 1 else (),
             multi_turn=multi_turn,
+            fallback_verdicts=self._fallback_verdicts(),
             repeats_prompt=self._repeats_prompt(),
-            has_only_answers=self._has_only_answers(),
+            has_only_answers=has_only_answers,
+            is_last_resort=self.is_last_resort,
+            assumptions=tuple(self.assumptions),
             guessed_roles=tuple(r for r in dict.fromkeys(self.guessed_roles) if r in self.paths),
             doubtful_gold=gold_source is AnswerSource.UNCLEAR,
             possible_verdicts=(self.tied_scores or self.possible_verdicts()) if lacks_score else (),
@@ -314,10 +399,36 @@ def _best_mapping(
     return replace(inner, unused_fields=(*inner.unused_fields, unused))
 
 
+def _map_episodes(
+    file: str, records: list[dict[str, Any]], overrides: dict[str, str]
+) -> FieldMapping | None:
+    """Maps rows whose only text from the model is in a list of turns."""
+    turn_list = None if overrides.keys() & RESPONSE_ROLES else find_turn_list(records)
+    if not turn_list:
+        return None
+    with suppress(FieldError):
+        paths = _Mapper(file, records, overrides).build().paths
+        if (paths.get("response") or paths["dialogue"])[0][0] != turn_list.name:
+            return None
+    rows = list(map(turn_list.joined, records))
+    mapping = _Mapper(file, rows, overrides | {"response": turn_list.name}).build()
+    names = ", ".join(fields.shown((turn_list.name, fields.EACH, key)) for key in turn_list.keys)
+    return replace(mapping, turn_list=turn_list).assuming(Assumption(AssumptionKind.TURNS, names))
+
+
+def map_as_last_resort(
+    file: str, records: list[dict[str, Any]], overrides: dict[str, str]
+) -> FieldMapping | None:
+    """For records in which `map_fields` found no responses."""
+    with suppress(FieldError, RecursionError):
+        return _Mapper(file, records, overrides, is_last_resort=True).build()
+    return None
+
+
 def map_fields(file: str, records: list[dict[str, Any]], overrides: dict[str, str]) -> FieldMapping:
     """`records` are a sample of files like `file`. `overrides` are the --field options."""
     try:
-        return _best_mapping(file, records, overrides)
+        return _map_episodes(file, records, overrides) or _best_mapping(file, records, overrides)
     except RecursionError:
         details = " has a row that is nested too deeply."
         raise FieldError(file, OmissionCause.UNCLEAR_FIELDS, details) from None

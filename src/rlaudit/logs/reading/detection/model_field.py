@@ -75,21 +75,8 @@ def _divides_evenly(counts: dict[str, Counter[int]]) -> bool:
     return len(counts) > 1 and all(is_matched(*item) for item in counts.items())
 
 
-def with_model_field(
-    mapping: FieldMapping, sample: list[dict[str, Any]], source: Source
-) -> FieldMapping:
-    """Adds such a field, if there is one. `sample` has rows of `source` and of files like it."""
-    paths = mapping.paths
-    role = next((role for role in ("model", "section") if role not in paths), None)
-    problem_fields = [paths[name][0] for name in ("question", "problem", "prompt") if name in paths]
-    is_flat_table = mapping.layout is HOME_MADE and not (mapping.sections or mapping.rows)
-    if not (is_flat_table and role and problem_fields):
-        return mapping
-    # Where the file can be sought, the sample is spread over it, and so must show two values.
-    candidates = _candidates(mapping, sample, min_values=2 if source.can_seek else 1)
-    if not candidates:
-        return mapping
-    keys = [problem_fields[0], *(paths[name][0] for name in _GROUPING_ROLES if name in paths)]
+def _dividing_field(source: Source, candidates: list[Path], keys: list[Path]) -> Path | None:
+    """`keys` are the fields that together identify a problem."""
     counts: dict[Path, dict[str, Counter[int]]] = {p: defaultdict(Counter) for p in candidates}
     for record in _records(source):
         key = hash(repr([fields.get(record, path) for path in keys]))
@@ -98,11 +85,29 @@ def with_model_field(
             if len(by_value) > _MAX_VALUES:
                 del counts[path]
     dividing = [path for path, by_value in counts.items() if _divides_evenly(by_value)]
-    if not dividing:
-        return mapping
     # The finest division, and among equals the one that has names and not numbers.
     letters = {path: sum(map(str.isalpha, set("".join(counts[path])))) for path in dividing}
-    best = max(dividing, key=lambda p: (len(counts[p]), letters[p]))
-    return replace(
-        mapping, paths=paths | {role: (best,)}, guessed_roles=(*mapping.guessed_roles, role)
-    )
+    return max(dividing, key=lambda p: (len(counts[p]), letters[p]), default=None)
+
+
+def with_model_field(
+    mapping: FieldMapping, sample: list[dict[str, Any]], sources: list[Source]
+) -> FieldMapping:
+    """Adds such a field, if there is one. `sample` has rows of `sources`."""
+    paths = mapping.paths
+    role = next((role for role in ("model", "section") if role not in paths), None)
+    problem_fields = [paths[name][0] for name in ("question", "problem", "prompt") if name in paths]
+    is_flat_table = mapping.layout is HOME_MADE and not (mapping.sections or mapping.rows)
+    if not (is_flat_table and role and problem_fields):
+        return mapping
+    # Where the file can be sought, the sample is spread over it, and so must show two values.
+    candidates = _candidates(mapping, sample, min_values=2 if sources[0].can_seek else 1)
+    if not candidates:
+        return mapping
+    keys = [problem_fields[0], *(paths[name][0] for name in _GROUPING_ROLES if name in paths)]
+    # A file that holds several models is likely to be the largest.
+    for source in dict.fromkeys((sources[0], max(sources, key=lambda source: source.size))):
+        if best := _dividing_field(source, candidates, keys):
+            guessed_roles = (*mapping.guessed_roles, role)
+            return replace(mapping, paths=paths | {role: (best,)}, guessed_roles=guessed_roles)
+    return mapping

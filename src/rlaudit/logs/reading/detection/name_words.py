@@ -23,6 +23,7 @@ _MODEL_OUTPUT = _word_set(
     "model llm policy assistant predicted pred student raw full message sampled"
 )
 _TEXT = _word_set("answer ans solution text content prediction cot reasoning trace")
+_TEXT |= _word_set("code sql patch program translation")
 _GOLD = _word_set(
     "gold golden gt gtruth groundtruth truth true reference ref expected target oracle"
 )
@@ -30,8 +31,9 @@ _GOLD |= _word_set("correct ground standard")
 _VALUE = _word_set(
     "answer ans value val number num numeric final label letter choice option result"
 )
+_VALUE |= _word_set("sql expr expression equation move word class translation summary")
 _TEXT_VARIANT = _word_set(
-    "text str string extracted parsed normalized normalised norm raw clean cleaned"
+    "text str string extracted parsed normalized normalised norm raw clean cleaned formatted"
 )
 _WORKED_SOLUTION = _word_set("solution output response cot rationale completion")
 _PROMPT = _word_set("prompt question problem query input instruction")
@@ -64,6 +66,16 @@ _VERDICT_QUALIFIER = _word_set(
     "is answer ans final math exact outcome result verifier reward score func fn"
 )
 _TRAINING = _word_set("train training global rl ei grpo ppo sft policy outer expert")
+_ID = _word_set("id idx index uid uuid no number i key")
+_PROBLEM = _word_set(
+    "problem question q prompt query example task doc item case instance puzzle game data dataset"
+)
+_ID_QUALIFIER = _word_set("orig original source global unique test row record entry custom")
+_MEDIA = _word_set("image img video audio")
+_PROBLEM_CONTENT = _word_set(
+    "context passage sentence article claim premise puzzle statement document src goal scenario "
+    "story riddle board secret num number text"
+)
 MODEL_FAMILY = re.compile(r"deepseek|gpt|qwen|qwq|llama|claude|gemini|gemma|mistral|olmo|reasoner")
 
 
@@ -79,6 +91,86 @@ def names_a_response(name: str) -> bool:
     if present & (_GOLD | _PROMPT | _JUDGE | _METADATA | _SCORE):
         return False
     return bool(present & _GENERATION or (present & _MODEL_OUTPUT and present & _TEXT))
+
+
+def names_only_a_response(name: str) -> bool:
+    """As `raw_response_text` does, and `response_usage` does not."""
+    allowed = _GENERATION | _MODEL_OUTPUT | _TEXT | _TEXT_VARIANT | {"json", "final"}
+    return names_a_response(name) and words(name) <= allowed
+
+
+def names_a_problem_id(name: str) -> bool:
+    """Unlike a bare `id` or `index`, which may count rollouts."""
+    present = words(name)
+    if present & _MEDIA:
+        return present <= _MEDIA | _ID | _word_set("path file filename name url")
+    is_id = bool(present & _PROBLEM and present & (_ID | {"name", "hash"}))
+    return is_id and present <= _PROBLEM | _ID | _ID_QUALIFIER | {"name", "hash"}
+
+
+def problem_id_rank(name: str) -> int | None:
+    """How surely the field tells problems apart, from 0 for the surest. None if it does not."""
+    present = words(name)
+    if names_a_problem_id(name):
+        return 0
+    if present & (_ID - {"number"}) and present <= _ID | _ID_QUALIFIER | {"sample"}:
+        return 2 if "sample" in present else 1
+    if present and present <= _PROBLEM_CONTENT | {"source", "input"} and present != {"source"}:
+        return 3
+    return None
+
+
+def names_turns(name: str) -> bool:
+    heads = _word_set("turn step trajectory traj round action history interaction transcript trace")
+    present = words(name) - _word_set("agent episode log list")
+    return len(present) == 1 and present <= heads
+
+
+def names_a_move(name: str) -> bool:
+    """What the model wrote in one turn, unlike the `output` of its command."""
+    moves = _word_set("text action command cmd thought thinking reasoning guess move code")
+    is_ambiguous = words(name) == {"output"} or words(name) & {"tool", "env", "user"}
+    return not is_ambiguous and (words(name) <= moves or names_only_a_response(name))
+
+
+def names_a_final_answer(name: str) -> bool:
+    present = words(name)
+    qualifiers = _word_set("final concise short extracted parsed model predicted")
+    return bool(present & {"answer", "ans"}) and present <= qualifiers | {"answer", "ans"}
+
+
+def names_a_predicted_answer(name: str) -> bool:
+    """As `pred` and `extracted_answer` do, and `pred_prob` does not."""
+    present = words(name)
+    heads = _word_set("pred prediction predicted extracted parsed hypothesis hyp")
+    if present & {"answer", "ans"}:
+        heads |= _MODEL_OUTPUT
+    return bool(present & heads) and present <= heads | _VALUE | _TEXT | _TEXT_VARIANT
+
+
+def names_the_reference_of(name: str, attempt: str) -> bool:
+    """As `canonical_solution` does beside `solution`."""
+    present, heads = words(name), words(attempt) | {"solution"}
+    return bool(present & heads and present & (_GOLD | {"canonical", "official"}))
+
+
+def names_an_evaluation(name: str) -> bool:
+    """Such an object may hold a judge's text, or the whole result."""
+    heads = _word_set("evaluation assessment review verification grade")
+    return bool(words(name) & heads) and words(name) <= heads | {"llm", "result", "detail"}
+
+
+def names_a_check_of_the_answer(name: str) -> bool:
+    present = words(name) - {"is"}
+    heads = _word_set("check checked ok right equal equiv equivalent hit")
+    return bool(present & {"answer", "ans"} and present & heads) and len(present) == 2
+
+
+def names_a_pass(name: str) -> bool:
+    """A flag that is the verdict of some tasks, and only says that an answer parsed in others."""
+    heads = _word_set("valid hit safe ok verified success successful resolved won win satisfied")
+    present = words(name) - _word_set("is was task json sql exec execution proof")
+    return len(present) == 1 and present <= heads
 
 
 def names_a_judge(name: str) -> bool:
@@ -119,6 +211,11 @@ def may_be_a_response(name: str) -> bool:
 def names_model_output(name: str) -> bool:
     """As `adapter_answer` may, beside `adapter_correct`."""
     return bool(words(name) & (_TEXT | _GENERATION | {"pred"})) and not words(name) & _GOLD
+
+
+def names_model_text(name: str) -> bool:
+    """A kind or part of a model's text, or a side of a preference pair, and not a model."""
+    return bool(words(name) & (_MODEL_OUTPUT | _TEXT | _GENERATION | {"chosen", "rejected"}))
 
 
 def without_verdict(name: str) -> frozenset[str]:
@@ -169,7 +266,7 @@ def names_a_gold(name: str) -> bool:
         return bool(present & _word_set("answer ans label letter choice option solution"))
     return bool(
         present & (_VALUE | _WORKED_SOLUTION)
-        or present & _word_set("gold gt truth target reference")
+        or present & _word_set("gold gt truth groundtruth target reference")
     )
 
 

@@ -9,6 +9,7 @@ from rlaudit.data.cell_values import decoded, with_cells_decoded
 from rlaudit.data.chat import is_reply, role_of, text_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import GOLD_NAMES, USUAL_NAMES, is_among
+from rlaudit.logs.reading.detection.name_words import names_only_a_response
 from rlaudit.logs.reading.values import as_number
 
 WORDS_IN_PROSE = 4  # fewer are a name, a path or a date
@@ -66,7 +67,8 @@ class RowSample:
     def __init__(self, records: list[dict[str, Any]], text_fields: Sequence[str] = ()) -> None:
         """`text_fields` are those that the user says hold a response or a gold."""
         self.top_fields = dict.fromkeys(name for record in records for name in record)
-        simple_names = set(map(simple_name, text_fields))
+        responses = filter(names_only_a_response, self.top_fields)
+        simple_names = set(map(simple_name, (*text_fields, *responses)))
         self.encoded_fields = tuple(
             name for name in self.top_fields if _is_encoded(name, records, simple_names)
         )
@@ -127,11 +129,11 @@ class RowSample:
         is_constant = len(texts) >= MIN_ROWS_TO_VARY and len(set(texts)) == 1
         return 0 if is_sparse or is_constant else fmean(map(_word_count, texts))
 
-    def contains(self, outer: Path, inner: Path) -> bool:
-        """Whether, in most rows, the text of `inner` is part of that of `outer`."""
+    def contains(self, outer: Path, inner: Path, share: float = MOST_ROWS) -> bool:
+        """Whether, in that share of the rows, the text of `inner` is part of that of `outer`."""
         is_inside = [
             text_of(part[0] if isinstance(part, list) else part).strip() in text_of(whole)
             for whole, part in self.pairs(outer, inner)
             if whole and part
         ]
-        return bool(is_inside) and fmean(is_inside) >= MOST_ROWS
+        return bool(is_inside) and fmean(is_inside) >= share

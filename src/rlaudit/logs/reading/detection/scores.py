@@ -48,10 +48,26 @@ def verifier_scores(
     scores = [(*parent, name) for name in names if name not in layout.not_scores.split()]
     scores = [path for path in scores if path not in assigned]
     paths = [path for path in scores if not is_shaping(path[-1])]
+    declared = sample.values(tuple((layout.main_score_name or "").split(".")))
+    main = [path for path in scores if path[-1] in declared[:1]]
     if layout.main_score_first and not paths:  # a harness always has a metric: pass@1_answer_tag
         paths = [path for path in scores if _VERIFIER.search(path[-1].lower())]
     likely = [path for path in paths if _VERIFIER.search(path[-1].lower())]
+    if main and (main[0] in likely or not likely):
+        return main
     if has_total_reward:  # that can be audited instead, so only a clear case is taken
         likely = [path for path in likely if is_binary(sample.numbers(path))]
         return likely if len(likely) == 1 else []
     return likely[:1] if likely and layout.main_score_first else likely or paths
+
+
+def scores_of_other_rows(sample: RowSample, layout: Layout, main: Path) -> tuple[Path, ...]:
+    """A harness's file may mix metrics. These may be the verdict in rows that lack `main`."""
+    declared = sample.values(tuple((layout.main_score_name or "").split(".")))
+    return tuple(
+        path
+        for path in sample.paths
+        if path != main and path[:-1] == main[:-1]
+        if path[-1] in declared or (_VERIFIER.search(path[-1].lower()) and not is_shaping(path[-1]))
+        if all(b is None or (a is None and _is_score(b)) for a, b in sample.pairs(main, path))
+    )

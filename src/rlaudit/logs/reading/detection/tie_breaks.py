@@ -20,8 +20,17 @@ def _text_pairs(sample: RowSample, a: Path, b: Path) -> list[tuple[str, str]]:
     return [(text_of(x).strip(), text_of(y).strip()) for x, y in rows if None not in (x, y)]
 
 
+def _wraps(sample: RowSample, outer: Path, inner: Path) -> bool:
+    matches = [ends_with(*row) for row in _text_pairs(sample, outer, inner)]
+    return outer == inner or (bool(matches) and all(matches))
+
+
 def _golds(sample: RowSample, paths: list[Path], response: Path) -> list[Path]:
     paths = distinct_golds({path: sample.leaves(path) for path in paths})
+    # ms-swift logs the reference response, \boxed{x}, beside the dataset's own x.
+    shortest = min(paths, key=sample.mean_length)
+    if all(_wraps(sample, path, shortest) for path in paths):
+        return [shortest]
     rows = {path: _text_pairs(sample, response, path) for path in paths}
     if len(paths) < 2 or min(map(len, rows.values())) < MIN_ROWS_FOR_A_PATTERN:
         return paths

@@ -22,7 +22,7 @@ def _responses(search: ValueSearch) -> Iterator[Path]:
     sample, response = search.sample, search.response_path
     if search.layout is not HOME_MADE or search.overrides.keys() & RESPONSE_ROLES:
         return
-    used = [path for paths in search.paths.values() for path in paths]
+    used, reasoning = search.assigned, search.first_path("reasoning")
     for path in sample.paths:
         if path[-1] == EACH or any(starts_with(path, prefix) for prefix in used):
             continue
@@ -33,7 +33,7 @@ def _responses(search: ValueSearch) -> Iterator[Path]:
             continue
         if sample.mean_words(path) < WORDS_IN_A_RESPONSE or name_words.names_an_excerpt(path[-1]):
             continue
-        if sample.contains(response, path):
+        if sample.contains(response, path) or (reasoning and sample.contains(reasoning, path)):
             continue
         is_longer = sample.mean_length(path) > 2 * sample.mean_length(response)
         if is_longer or (is_named and not sample.contains(path, response)):
@@ -52,7 +52,7 @@ def _verdicts_in_unknown_words(search: ValueSearch) -> Iterator[Path]:
 
 
 def _golds(search: ValueSearch) -> Iterator[Path]:
-    if search.layout is not HOME_MADE:
+    if search.layout.roles.get("gold") == "":
         return
     for path in search.unassigned():
         leaves = search.sample.leaves(path)

@@ -1,0 +1,45 @@
+"""Finding the list that holds an episode's turns, where they are objects with no chat roles."""
+
+from typing import Any
+
+from rlaudit.data import fields
+from rlaudit.data.fields import EACH
+from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.sample import RowSample
+from rlaudit.logs.reading.rows.turn_lists import TurnList
+
+
+def _is_one_episode(sample: RowSample) -> bool:
+    """Whether each row has a problem and an outcome of its own, unlike a run's list of steps."""
+    names = [name for name in sample.top_fields if sample.leaves((name,))]
+    scores = [
+        name
+        for name in names
+        if name_words.names_an_outcome(name)
+        or name_words.names_only_a_score(name)
+        or name_words.names_a_success(name)
+        if sample.numbers((name,)) and not isinstance(sample.values((name,))[0], list)
+    ]
+    has_problem = any(
+        name_words.names_a_prompt(name) or name_words.problem_id_rank(name) is not None
+        for name in names
+    )
+    return bool(scores) and has_problem
+
+
+def find_turn_list(records: list[dict[str, Any]]) -> TurnList | None:
+    names = dict.fromkeys(name for record in records for name in record)
+    lists = list(filter(name_words.names_turns, names))
+    if not lists:
+        return None
+    sample = RowSample(records)
+    if not _is_one_episode(sample):
+        return None
+    for name in lists:
+        paths = [path for path in sample.paths if path[:-1] == (name, EACH)]
+        keys = [path[-1] for path in paths]
+        are_problems = fields.named_golds(paths) or {"question", "problem"} & set(keys)
+        texts = [p[-1] for p in paths if name_words.names_a_move(p[-1]) and sample.is_text(p)]
+        if texts and not are_problems:
+            return TurnList(name, tuple(texts))
+    return None

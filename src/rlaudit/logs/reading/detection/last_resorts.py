@@ -1,0 +1,202 @@
+"""Responses and verdicts that neither a name nor a test of the values can confirm.
+
+Each choice is an `Assumption`, of which the report warns.
+"""
+
+from statistics import fmean
+from typing import Any
+
+from rlaudit.data import fields
+from rlaudit.data.chat import text_of
+from rlaudit.data.fields import EACH, Path
+from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
+from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, TARGET_NAMES
+from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.by_name import is_in_other_source, starts_with
+from rlaudit.logs.reading.detection.by_values import ValueSearch
+from rlaudit.logs.reading.detection.by_words import only_one, outermost
+from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
+from rlaudit.logs.reading.detection.sample import (
+    MIN_ROWS_FOR_A_PATTERN,
+    WORDS_IN_A_RESPONSE,
+    WORDS_IN_PROSE,
+)
+from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
+from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, Paths
+from rlaudit.logs.reading.values import as_number
+
+_MAX_BARE_FIELDS = 3  # an id, an attempt and a model's name: a file of samples, and no dataset
+_MIN_RIGHT = 0.05  # of the rows; another spelling of the gold, such as its letter, never equals it
+
+
+class LastResortSearch(ValueSearch):
+    def assume(self, kind: AssumptionKind, paths: Paths) -> Paths:
+        self.assumptions += [Assumption(kind, fields.shown(path)) for path in paths]
+        return paths
+
+    def _clear_golds(self) -> list[Path]:
+        paths = self.sample.paths
+        by_name = fields.named(paths, CLEAR_GOLD_NAMES + TARGET_NAMES)
+        return by_name or [path for path in paths if name_words.names_a_gold(path[-1])]
+
+    def _has_outcome(self) -> bool:
+        return any(name_words.names_an_outcome(path[-1]) for path in self.unassigned_scores())
+
+    def _parallel_scores(self, texts: Path) -> list[Path]:
+        """The lists of numbers or flags that are as long as the list `texts` in every row."""
+
+        def is_parallel(items: Any, scores: Any) -> bool:
+            if not isinstance(items, list):
+                return items is None
+            return isinstance(scores, list) and len(items) == len(scores)
+
+        sample = self.sample
+        if not any(isinstance(value, list) and len(value) > 1 for value in sample.values(texts)):
+            return []
+        return [
+            path
+            for path in sample.paths
+            if path != texts and path not in self.assigned and sample.numbers(path)
+            if all(is_parallel(*row) for row in sample.pairs(texts, path))
+            if all(type(leaf) in (bool, int, float) for leaf in sample.leaves(path))
+            if not any(map(is_shaping, path)) and not name_words.describes_a_problem(path[-1])
+            if is_binary(sample.numbers(path)) or name_words.names_a_score(path[-1])
+        ]
+
+    def _scored_list(self) -> Paths:
+        """The one list of texts that has a list of scores beside it."""
+        sample = self.sample
+        paths = [
+            path
+            for path in self.unassigned()
+            if len(path) == 1 and sample.mean_words(path) >= WORDS_IN_PROSE
+            if not name_words.describes_a_problem(path[0]) or name_words.names_an_attempt(path[0])
+            if not name_words.names_other_source(path[0]) and self._parallel_scores(path)
+        ]
+        return only_one(paths)
+
+    def _attempt(self) -> Paths:
+        """A `solution` beside the dataset's own, or beside nothing but an id."""
+        sample = self.sample
+        names = list(sample.top_fields)
+        is_bare = len(names) <= _MAX_BARE_FIELDS and "task_id" in names
+        is_bare = is_bare and not sample.has_usual_name("prompt", "question")
+        attempts = [
+            (name,)
+            for name in names
+            if name_words.names_an_attempt(name) and sample.mean_words((name,)) >= WORDS_IN_PROSE
+            if is_bare or any(name_words.names_the_reference_of(other, name) for other in names)
+            if is_bare or self._has_outcome()
+        ]
+        return only_one(attempts)
+
+    def answer_inside(self, parent: Path) -> Paths:
+        """The final answer in an object that the model wrote, else its one text."""
+        sample = self.sample
+        inside = [
+            path
+            for path in self.unassigned()
+            if starts_with(path[:-1], parent) and EACH not in path[len(parent) :]
+            if not any(isinstance(leaf, dict | bool) for leaf in sample.leaves(path))
+        ]
+        answers = [path for path in inside if name_words.names_a_final_answer(path[-1])]
+        if answers:
+            return (min(outermost(answers), key=sample.mean_length),)
+        return only_one([path for path in inside if sample.mean_words(path) >= WORDS_IN_PROSE])
+
+    def answer_after_thinking(self) -> Paths:
+        """For a response that is only thinking: the answer in its object, or the prediction."""
+        parent = self.response_path[:-1]
+        if parent and name_words.may_be_a_response(parent[-1]):
+            return self.answer_inside(parent)
+        siblings = [path for path in self.unassigned() if path[:-1] == parent]
+        paths = [path for path in siblings if name_words.names_a_predicted_answer(path[-1])]
+        if not paths and (golds := self._clear_golds()):
+            paths = [
+                p for p in siblings if name_words.names_a_final_answer(p[-1]) and p not in golds
+            ]
+        return tuple(paths[:1])
+
+    def _structured_response(self) -> Paths:
+        """In an object under a response's name, or under `answer` beside a clear gold."""
+        sample, has_gold = self.sample, bool(self._clear_golds())
+        if not (has_gold or sample.has_usual_name("prompt", "question")):
+            return ()
+        objects = [
+            (name,)
+            for name in sample.top_fields
+            if name_words.may_be_a_response(name) or (has_gold and name.lower() == "answer")
+            if any(isinstance(value, dict) for value in sample.values((name,)))
+        ]
+        return self.answer_inside(objects[0]) if len(objects) == 1 else ()
+
+    def _is_sometimes_equal(self, answer: Path, gold: Path) -> bool:
+        rows = self.sample.pairs(answer, gold)
+        matches = [ends_with(text_of(a), text_of(b)) for a, b in rows if b is not None]
+        return len(matches) >= MIN_ROWS_FOR_A_PATTERN and _MIN_RIGHT < fmean(matches) < ALWAYS
+
+    def _prediction(self) -> Paths:
+        """Beside a gold or a verdict. It may be a whole response, or only its answer."""
+        sample, golds = self.sample, self._clear_golds()
+        values = [
+            path
+            for path in self.unassigned()
+            if not is_in_other_source(path) and not isinstance(sample.leaves(path)[0], dict | bool)
+        ]
+        paths = [path for path in values if name_words.names_a_predicted_answer(path[-1])]
+        if not paths and golds:
+            answers = (path for path in values if name_words.names_a_final_answer(path[-1]))
+            paths = [p for p in answers if p not in golds and self._is_sometimes_equal(p, golds[0])]
+        has_question = sample.has_usual_name("prompt", "question")
+        # A classifier's or a forecaster's table has only numbers.
+        paths = [path for path in paths if has_question or isinstance(sample.leaves(path)[0], str)]
+        is_graded = golds or sample.has_usual_name("gold") or self._has_outcome()
+        if not paths or not (is_graded or has_question):
+            return ()
+        return (max(outermost(paths), key=sample.mean_length),)
+
+    def response_as_last_resort(self) -> Paths:
+        if len(self.sample.records) < 2:  # settings, totals, or a table keyed by id
+            return ()
+        return (
+            self._scored_list()
+            or self._structured_response()
+            or self._attempt()
+            or self._prediction()
+        )
+
+    def text_outside_evaluation(self) -> Paths:
+        """The one text beside an `evaluation` object, whose own `raw_response` is a judge's."""
+        paths = [
+            path
+            for path in self.texts(WORDS_IN_A_RESPONSE)
+            if len(path) == 1 and not name_words.describes_a_problem(path[0])
+            if not name_words.names_other_source(path[0]) and not name_words.names_thinking(path[0])
+        ]
+        return only_one(paths)
+
+    def parallel_verdict(self) -> Paths:
+        """The one list of flags that is as long as the list of responses."""
+        if self.response_count != 1 or EACH in self.response_path:
+            return ()
+        scores = self._parallel_scores(self.response_path)
+        return only_one([path for path in scores if len(self.sample.numbers(path)) > 1])
+
+    def _marks_failed_requests(self, flag: Path) -> bool:
+        rows = self.sample.pairs(flag, self.response_path)
+        return not any(response for value, response in rows if as_number(value) == 0)
+
+    def flag_as_verdict(self) -> Paths:
+        """The one flag such as `valid`, where no final answer could show it to be another."""
+        sample, gold = self.sample, self.first_path("gold")
+        if self.response_count > 1:
+            return ()
+        flags = [
+            path
+            for path in self.unassigned_scores()
+            if sample.numbers(path) == {0, 1} and not self._marks_failed_requests(path)
+        ]
+        checks = [path for path in flags if name_words.names_a_check_of_the_answer(path[-1])]
+        if checks or (gold and sample.mean_length(gold) < MAX_ANSWER_CHARS):
+            return only_one(checks)
+        return only_one([path for path in flags if name_words.names_a_pass(path[-1])])
