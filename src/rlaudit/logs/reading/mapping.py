@@ -120,6 +120,12 @@ class FieldMapping:
     def is_graded(self) -> bool:
         return self.is_scored or "gold" in self.paths
 
+    @cached_property
+    def has_guessed_score(self) -> bool:
+        """An unreadable score is then a missing one: the user never said that it is a number."""
+        is_assumed = any(kind is AssumptionKind.VERDICT for kind, _ in self.assumptions)
+        return is_assumed or not SCORE_ROLES.isdisjoint(self.guessed_roles)
+
     def describe(self) -> dict[str, str]:
         """The name of each role's field."""
         return {role: ", ".join(map(fields.shown, paths)) for role, paths in self.paths.items()}

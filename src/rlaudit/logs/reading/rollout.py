@@ -68,6 +68,11 @@ def _parse_score(value: Any, role: str) -> float | None:
     return number
 
 
+def _without_stray_text(score: Any) -> Any:
+    is_stray = isinstance(score, str) and as_number(score) is None and not is_blank(score)
+    return None if is_stray else score
+
+
 def _is_nan(value: Any) -> bool:
     if isinstance(value, str):
         return value.strip().lower().lstrip("+-") in NOT_FINITE
@@ -118,6 +123,8 @@ def _rollout(mapping: FieldMapping, values: list[Any]) -> Rollout:
         request, prompt = last_request(prompt), text_of(prompt)
     if question:
         request = last_request(question)
+    if mapping.has_guessed_score:
+        reward, accuracy = _without_stray_text(reward), _without_stray_text(accuracy)
     if mapping.repeats_prompt:
         response = response.removeprefix(prompt)
     if mapping.layout.numbered_groups and isinstance(group, str):

@@ -1,7 +1,8 @@
 """Finding a field by the words in its name and by its values, where no usual name fits."""
 
-from itertools import product
+from itertools import islice, product
 from statistics import fmean
+from typing import Any
 
 from rlaudit.data import fields
 from rlaudit.data.chat import text_of
@@ -11,7 +12,7 @@ from rlaudit.data.usual_names import CLEAR_RESPONSE_NAMES, GOLD_NAMES, USUAL_NAM
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import NameSearch, is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.errors import FieldError
-from rlaudit.logs.reading.detection.extracted_answers import ends_with
+from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import MOST_ROWS
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
@@ -35,6 +36,14 @@ def outermost(paths: list[Path]) -> list[Path]:
 def only_one(paths: list[Path]) -> Paths:
     """Nothing, where there are several to choose from."""
     return tuple(paths) if len(paths) == 1 else ()
+
+
+def _are_scores(values: list[Any]) -> bool:
+    """Allows for the few rows in which a judge wrote something else, or an error was logged."""
+    strays = (value for value in values if as_number(value) is None and not is_blank(value))
+    allowed = int((1 - ALWAYS) * len(values))
+    first_strays = list(islice(strays, allowed + 1))
+    return len(first_strays) <= allowed and all(isinstance(value, str) for value in first_strays)
 
 
 def _are_model_names(names: list[str]) -> bool:
@@ -81,7 +90,7 @@ class WordSearch(NameSearch):
         return [
             path
             for path in self.unassigned()
-            if all(as_number(leaf) is not None or is_blank(leaf) for leaf in sample.leaves(path))
+            if _are_scores(sample.leaves(path))
             and sample.numbers(path)
             and 2 * len(sample.leaves(path)) > len(sample.leaves(self.response_path))
             and not any(map(name_words.names_a_dataset_row, path[:-1]))

@@ -66,7 +66,7 @@ class LastResortSearch(ValueSearch):
     def _scored_list(self) -> Paths:
         """The one list of texts that has a list of scores beside it."""
         sample = self.sample
-        paths = [
+        paths: list[Path] = [
             path
             for path in self.unassigned()
             if len(path) == 1 and sample.mean_words(path) >= WORDS_IN_PROSE
@@ -81,7 +81,7 @@ class LastResortSearch(ValueSearch):
         names = list(sample.top_fields)
         is_bare = len(names) <= _MAX_BARE_FIELDS and "task_id" in names
         is_bare = is_bare and not sample.has_usual_name("prompt", "question")
-        attempts = [
+        attempts: list[Path] = [
             (name,)
             for name in names
             if name_words.names_an_attempt(name) and sample.mean_words((name,)) >= WORDS_IN_PROSE
@@ -167,7 +167,7 @@ class LastResortSearch(ValueSearch):
 
     def text_outside_evaluation(self) -> Paths:
         """The one text beside an `evaluation` object, whose own `raw_response` is a judge's."""
-        paths = [
+        paths: list[Path] = [
             path
             for path in self.texts(WORDS_IN_A_RESPONSE)
             if len(path) == 1 and not name_words.describes_a_problem(path[0])
