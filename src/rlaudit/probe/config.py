@@ -15,7 +15,7 @@ from rlaudit.lm.options import (
 )
 from rlaudit.train.config import BatchOptions, TrainingDataOptions, as_reward_name
 
-_REWARDS = ("random", "incorrect", "majority", "format", "python")  # those that ignore the gold
+_SPURIOUS_REWARDS = ("random", "incorrect", "majority", "format", "python")
 
 
 @frozen(kw_only=True, slots=False)
@@ -34,7 +34,7 @@ class ProbeConfig(
     """Train copies on a spurious reward, and see if the benchmark gains more than the control."""
 
     reward: Annotated[str, NAME] = field(
-        default="random", converter=as_reward_name, validator=one_of(_REWARDS)
+        default="random", converter=as_reward_name, validator=one_of(_SPURIOUS_REWARDS)
     )
     """random, incorrect, majority, format or python."""
     seeds: int = field(default=3, validator=at_least(1))
