@@ -106,11 +106,25 @@ def _disagreement_counts(sample: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _unexplained_higher_reward() -> pl.Expr:
+    """A wrong answer has the higher of two rewards, which its format does not explain.
+
+    It counts only where the acceptance rule abstained, as it does if no right answer earns that.
+    """
+    signal = pl.col("signal")
+    is_binary = signal.drop_nulls().n_unique().over(_SAME_TASK) == 2
+    is_higher = signal > signal.min().over(*_SAME_TASK, "marks")
+    no_right_is_higher = ~(RIGHT & (signal == signal.max())).any().over(_SAME_TASK)
+    return ~RIGHT & ACCEPTED.is_null() & is_binary & is_higher & no_right_is_higher
+
+
 def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
     """Counts by task. They add up over samples, if each sample holds whole groups of rollouts."""
     has_text_gold, is_wrong = pl.col("text_gold"), pl.col("verdict") == "wrong"
     graded_by_us = REGRADED & ~pl.col("reason").str.starts_with(REFERENCE)
-    task_counts = sample.group_by("run", TASK).agg(
+    flagged = sample.with_columns(is_higher=_unexplained_higher_reward() & graded_by_us)
+    task_counts = flagged.group_by("run", TASK).agg(
+        higher_reward_problems=pl.col("problem").filter("is_higher").n_unique(),
         regraded=REGRADED.sum(),
         programs=pl.col("is_program").sum(),
         undecided=(graded_by_us & RIGHT.is_null()).sum(),
@@ -190,6 +204,11 @@ def reason_to_doubt(counts: DisputeCounts) -> str | None:
         return (
             f"None of {counts['all_wrong']:,} answers equals its gold, and none plainly differs "
             "from it as two numbers or options do, so they may be in different notations"
+        )
+    if counts["higher_reward_problems"] >= _MIN_PROBLEMS and not counts["right_accepted"]:
+        return (
+            "The higher of the two rewards never goes to an answer that equals the gold, so the "
+            "gold or the response may be read from the wrong field"
         )
     if _gold_is_unconfirmed(counts):
         return (

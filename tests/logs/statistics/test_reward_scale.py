@@ -106,6 +106,13 @@ def test_a_bonus_is_not_taken_for_a_verdict_where_no_right_answer_earns_it(tmp_p
     assert table["accepted"].null_count() == 20
 
 
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_a_gold_from_the_wrong_field_gives_no_accuracy_at_any_scale(tmp_path, scale):
+    rows = [answered(p, p % 2, scale * (p % 2)) | {"gold": str(p)} for p in range(20)]
+    result, _ = audited(tmp_path, rows)
+    assert result.rates["accuracy"] is None and "wrong field" in result.findings[0].detail
+
+
 def test_each_task_is_read_on_its_own_scale(tmp_path):
     scales = {"unit": (0, 1), "signed": (-1, 1), "marks": (1, 10)}
     rows = [
