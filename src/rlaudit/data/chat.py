@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from rlaudit.data.fields import is_chat, is_message
+from rlaudit.data.fields import get, is_chat, is_message
 from rlaudit.data.tool_calls import PART_TYPES, calls_in
 
 _TEXT_KEYS = "content text value parts message output choices completion response prompt".split()
+_TEXT_KEYS += ["answer"]
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _ROLES = {"human": "user", "developer": "system", "gpt": "assistant", "model": "assistant"}
 _ROLES |= {"bot": "assistant"}
@@ -64,7 +65,8 @@ def is_reply(value: Any) -> bool:
 def role_of(message: Any) -> str | None:
     if not isinstance(message, dict):
         return None
-    role = str(message.get("role") or message.get("from")).lower()
+    role = message.get("role") or message.get("from") or get(message, ("message", "role"))
+    role = str(role).lower()
     return _ROLES.get(role, role)
 
 

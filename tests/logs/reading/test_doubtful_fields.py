@@ -133,6 +133,43 @@ def mapping_of(tmp_path, fields):
             {"response": "greedy_response, beam_response"},
             "RUN_PER_FIELD",
         ),
+        (
+            lambda i: (
+                {"instruction": "Add.", "input": "", "output": working(i, i + 7)}
+                | {"predict": attempt(i + 1)}
+            ),
+            {"response": "predict", "gold": "output"},
+            "REFERENCE",
+        ),
+        (
+            lambda i: graded(i) | {"correct": i % 3 > 0, "exact_match": i % 3 > 0 and i > 2},
+            {"accuracy": "correct"},
+            "OTHER_VERDICT",
+        ),
+        (
+            lambda i: (
+                {"responses": [attempt(i), attempt(i + 1)], "is_correct": True}
+                | {"answers_correctness": [True, False]}
+            ),
+            {"accuracy": "answers_correctness"},
+            None,
+        ),
+        (
+            lambda i: {
+                "gold": str(i + 7),
+                "output": {"retrieved": [{"contents": attempt(i)}], "pred": answer(i)},
+            },
+            {"response": "output.pred"},
+            "RESPONSE",
+        ),
+        (
+            lambda i: {
+                "prompt": {"text": attempt(i + 1)},
+                "generations": [{"response": attempt(i)}],
+            },
+            {"response": "generations.*.response"},
+            None,
+        ),
     ],
 )
 def test_the_field_of_each_role(tmp_path, fields, expected, assumed):

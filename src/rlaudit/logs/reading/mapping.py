@@ -46,6 +46,8 @@ class AssumptionKind(Enum):
 
     RESPONSE = "response"
     VERDICT = "verdict"
+    OTHER_VERDICT = "other verdict"  # it fits as well as the one that was used
+    REFERENCE = "reference"
     PROBLEM_ID = "problem id"
     PROBLEM_PER_ROW = "problem per row"
     PROBLEM_PER_GOLD = "problem per gold"

@@ -19,6 +19,13 @@ _ASSUMPTIONS = {
     AssumptionKind.VERDICT: (
         "{name} was taken for the verifier's verdict: if it is not, pass --field accuracy=none."
     ),
+    AssumptionKind.OTHER_VERDICT: (
+        "{name} is another verdict, and was not audited: --field accuracy={name} would use it."
+    ),
+    AssumptionKind.REFERENCE: (
+        "{name} was taken for the dataset's reference: if it is the model's, pass --field "
+        "response={name}."
+    ),
     AssumptionKind.PROBLEM_ID: (
         "No logged question tells the problems apart, so {name} was used: if it does not either, "
         "pass --field problem=NAME."

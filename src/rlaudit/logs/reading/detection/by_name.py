@@ -92,7 +92,9 @@ class NameSearch:
     def _is_a_total(self, path: Path) -> bool:
         """Whether a score lies outside the list of problems, and so is the whole file's."""
         problems = enclosing_list(self.first_path("question", "prompt"))
-        return not starts_with(path, problems)
+        if starts_with(path, problems):
+            return False
+        return len(self.sample.leaves(path)) < len(self.sample.leaves(self.response_path))
 
     def candidates(self, role: str) -> list[Path]:
         """The unassigned fields that have a usual name of `role`, and values to match."""

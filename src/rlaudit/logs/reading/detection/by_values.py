@@ -81,6 +81,9 @@ class ValueSearch(WordSearch):
         gold = self.first_path("gold")
         return self._correlation(flag, self.response_path, gold) if gold else None
 
+    def follows_the_gold(self, flag: Path) -> bool:
+        return (self._gold_correlation(flag) or 0) >= _POSSIBLE_VERDICT_CORRELATION
+
     def _graded_against(self, text: Path, golds: list[Path], flags: list[Path]) -> list[Path]:
         """The golds with which `text` ends in just the rows where one of `flags` is set."""
         golds, flags = golds[:_MAX_TRIED], flags[:_MAX_TRIED]

@@ -8,11 +8,19 @@ from rlaudit.data import fields
 from rlaudit.data.chat import text_of
 from rlaudit.data.fields import EACH, Path, simple_name
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
-from rlaudit.data.usual_names import CLEAR_RESPONSE_NAMES, GOLD_NAMES, USUAL_NAMES, is_among, ranks
+from rlaudit.data.usual_names import (
+    CLEAR_RESPONSE_NAMES,
+    GENERIC_TEXT_NAMES,
+    GOLD_NAMES,
+    USUAL_NAMES,
+    is_among,
+    ranks,
+)
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import NameSearch, is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.errors import FieldError
 from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
+from rlaudit.logs.reading.detection.misplaced import precedes
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import MOST_ROWS
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
@@ -192,7 +200,10 @@ class WordSearch(NameSearch):
     def _response_by_words(self) -> Paths:
         sample = self.sample
         names = [path[-1] for path in sample.paths]
-        has_problems = any(map(name_words.names_a_per_problem_field, names))
+        has_problems = any(
+            name_words.names_a_per_problem_field(name) or name_words.names_a_problem_id(name)
+            for name in names
+        )
         paths = self._named_like_responses() if has_problems else []
         if not paths and any(map(name_words.names_a_prediction, names)):
             texts = [path for path in self.unassigned() if len(path) == 1 and sample.is_text(path)]
@@ -215,7 +226,27 @@ class WordSearch(NameSearch):
         ]
         return self.choose_response(fuller)
 
+    def _response_beside_reference(self) -> Paths:
+        """In an instruction dataset `output` is the reference, if a response was added after it."""
+        sample, output = self.sample, ("output",)
+        if not sample.top_fields.keys() >= {"instruction", "input", "output"}:
+            return ()
+        is_short = sample.mean_length(output) < MAX_ANSWER_CHARS
+        added = [
+            path
+            for path in self.unassigned()
+            if name_words.may_be_a_response(path[-1]) and precedes(sample, output, path)
+            if sample.is_text(path) and not sample.contains(output, path, ALWAYS)
+            if is_short or sample.mean_length(path) > MAX_ANSWER_CHARS
+        ]
+        if len(added) != 1 or sample.has_usual_name("gold"):
+            return ()
+        self.assumptions.append(Assumption(AssumptionKind.REFERENCE, "output"))
+        return (added[0],)
+
     def find_response(self) -> Paths:
+        if added := self._response_beside_reference():
+            return added
         by_name = super().find_response()
         if len(by_name) > 1:
             return by_name
@@ -228,6 +259,8 @@ class WordSearch(NameSearch):
 
     def find_gold(self) -> Paths:
         sample = self.sample
+        if Assumption(AssumptionKind.REFERENCE, "output") in self.assumptions:
+            return (("output",),)
         paths = [
             path
             for path in self.unassigned()
@@ -273,6 +306,8 @@ class WordSearch(NameSearch):
             if name_words.names_a_prompt(path[-1]) and sample.is_text(path)
             if not fits_role(sample, "task", path) and not isinstance(sample.leaves(path)[0], dict)
         ]
+        inside = [p for p in self.unassigned() if len(p) > 1 and name_words.names_a_prompt(p[-2])]
+        paths = paths or fields.named(inside, GENERIC_TEXT_NAMES)
         paths.sort(key=lambda path: (len(path), -sample.mean_length(path)))
         return self.guess("prompt", tuple(paths[:1]))
 

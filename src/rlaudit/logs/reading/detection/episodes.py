@@ -20,10 +20,8 @@ def _is_one_episode(sample: RowSample) -> bool:
         or name_words.names_a_success(name)
         if sample.numbers((name,)) and not isinstance(sample.values((name,))[0], list)
     ]
-    has_problem = any(
-        name_words.names_a_prompt(name) or name_words.problem_id_rank(name) is not None
-        for name in names
-    )
+    has_id = any(name_words.problem_id_rank(name) is not None for name in names)
+    has_problem = has_id or "episode" in names or any(map(name_words.names_a_prompt, names))
     return bool(scores) and has_problem
 
 
@@ -34,7 +32,9 @@ def find_turn_list(records: list[dict[str, Any]]) -> TurnList | None:
         return None
     sample = RowSample(records)
     if not _is_one_episode(sample):
-        return None
+        # Without an outcome, a question's `steps` may be checkpoints, or a dataset's solution.
+        has_question = any(map(name_words.names_a_prompt, names))
+        lists = [name for name in lists if has_question and "turn" in name_words.words(name)]
     for name in lists:
         paths = [path for path in sample.paths if path[:-1] == (name, EACH)]
         keys = [path[-1] for path in paths]

@@ -59,7 +59,8 @@ class LastResortSearch(ValueSearch):
             if path != texts and path not in self.assigned and sample.numbers(path)
             if all(is_parallel(*row) for row in sample.pairs(texts, path))
             if all(type(leaf) in (bool, int, float) for leaf in sample.leaves(path))
-            if not any(map(is_shaping, path)) and not name_words.describes_a_problem(path[-1])
+            if not any(map(is_shaping, path))
+            if name_words.names_a_verdict(path[-1]) or not name_words.describes_a_problem(path[-1])
             if is_binary(sample.numbers(path)) or name_words.names_a_score(path[-1])
         ]
 
@@ -76,7 +77,11 @@ class LastResortSearch(ValueSearch):
         return only_one(paths)
 
     def _attempt(self) -> Paths:
-        """A `solution` beside the dataset's own, or beside nothing but an id."""
+        """A `solution` that has a verdict, or nothing but an id."""
+
+        def has_reference(name: str) -> bool:
+            return any(name_words.names_the_reference_of(other, name) for other in names)
+
         sample = self.sample
         names = list(sample.top_fields)
         is_bare = len(names) <= _MAX_BARE_FIELDS and "task_id" in names
@@ -85,8 +90,7 @@ class LastResortSearch(ValueSearch):
             (name,)
             for name in names
             if name_words.names_an_attempt(name) and sample.mean_words((name,)) >= WORDS_IN_PROSE
-            if is_bare or any(name_words.names_the_reference_of(other, name) for other in names)
-            if is_bare or self._has_outcome()
+            if is_bare or (self._has_outcome() and (name != "answer" or has_reference(name)))
         ]
         return only_one(attempts)
 
@@ -99,7 +103,9 @@ class LastResortSearch(ValueSearch):
             if starts_with(path[:-1], parent) and EACH not in path[len(parent) :]
             if not any(isinstance(leaf, dict | bool) for leaf in sample.leaves(path))
         ]
+        inside = [path for path in inside if not name_words.names_a_prompt(path[-1])]
         answers = [path for path in inside if name_words.names_a_final_answer(path[-1])]
+        answers = answers or [p for p in inside if name_words.names_a_predicted_answer(p[-1])]
         if answers:
             return (min(outermost(answers), key=sample.mean_length),)
         return only_one([path for path in inside if sample.mean_words(path) >= WORDS_IN_PROSE])
@@ -149,11 +155,32 @@ class LastResortSearch(ValueSearch):
             paths = [p for p in answers if p not in golds and self._is_sometimes_equal(p, golds[0])]
         has_question = sample.has_usual_name("prompt", "question")
         # A classifier's or a forecaster's table has only numbers.
-        paths = [path for path in paths if has_question or isinstance(sample.leaves(path)[0], str)]
+        if not (has_question or (golds and self._has_outcome())):
+            paths = [path for path in paths if isinstance(sample.leaves(path)[0], str)]
         is_graded = golds or sample.has_usual_name("gold") or self._has_outcome()
         if not paths or not (is_graded or has_question):
             return ()
         return (max(outermost(paths), key=sample.mean_length),)
+
+    def _prediction_per_model(self) -> Paths:
+        """`base_pred` and `grpo_pred`."""
+        paths: list[Path] = [
+            (name,)
+            for name in self.sample.top_fields
+            if name_words.names_a_model(name) and name_words.names_model_output(name)
+            if not name_words.may_be_a_verdict(name) and not name_words.describes_a_value(name)
+        ]
+        return self.choose_response(paths) if len(paths) > 1 and self._clear_golds() else ()
+
+    def _scored_text(self) -> Paths:
+        """The one long text in rows that have a reward or a verdict."""
+        paths = [
+            path
+            for path in self.texts(WORDS_IN_A_RESPONSE)
+            if not any(map(name_words.describes_a_problem, path))
+            if not name_words.names_other_source(path[-1])
+        ]
+        return only_one(paths) if self._has_outcome() else ()
 
     def response_as_last_resort(self) -> Paths:
         if len(self.sample.records) < 2:  # settings, totals, or a table keyed by id
@@ -162,6 +189,8 @@ class LastResortSearch(ValueSearch):
             self._scored_list()
             or self._structured_response()
             or self._attempt()
+            or self._scored_text()
+            or self._prediction_per_model()
             or self._prediction()
         )
 
@@ -181,6 +210,16 @@ class LastResortSearch(ValueSearch):
             return ()
         scores = self._parallel_scores(self.response_path)
         return only_one([path for path in scores if len(self.sample.numbers(path)) > 1])
+
+    def first_of_verdicts(self) -> Paths:
+        """Of several flags that are named as verdicts and follow the gold, the first in the row."""
+        flags = [
+            path
+            for path in self.unassigned_flags()
+            if name_words.names_a_verdict(path[-1]) and self.follows_the_gold(path)
+        ]
+        self.assume(AssumptionKind.OTHER_VERDICT, tuple(flags[1:]))
+        return tuple(flags[:1])
 
     def _marks_failed_requests(self, flag: Path) -> bool:
         rows = self.sample.pairs(flag, self.response_path)

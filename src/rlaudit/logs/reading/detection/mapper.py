@@ -16,11 +16,10 @@ from rlaudit.data.usual_names import (
     USUAL_NAMES,
     is_among,
 )
-from rlaudit.logs.reading.detection import misplaced, name_words
+from rlaudit.logs.reading.detection.checked_search import CheckedSearch
 from rlaudit.logs.reading.detection.episodes import find_turn_list
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.extracted_answers import AnswerSource, answer_source
-from rlaudit.logs.reading.detection.last_resorts import LastResortSearch
 from rlaudit.logs.reading.detection.multi_turn import is_multi_turn
 from rlaudit.logs.reading.detection.nested_lists import lists_of_problems
 from rlaudit.logs.reading.detection.role_checks import fits_role
@@ -58,7 +57,7 @@ def _fits_layout(layout: Layout, sample: RowSample) -> bool:
     return not path or has_any_shape or fits_role(sample, "response", path)
 
 
-class _Mapper(LastResortSearch):
+class _Mapper(CheckedSearch):
     def __init__(
         self,
         file: str,
@@ -72,7 +71,6 @@ class _Mapper(LastResortSearch):
         layout = next((layout for layout in LAYOUTS if _fits_layout(layout, sample)), HOME_MADE)
         super().__init__(file, sample, layout, overrides)
         self.is_last_resort = is_last_resort
-        self.thinking: Path = ()  # it was first taken for the response
         self.tied_scores: tuple[str, ...] = ()  # each may be the verifier's
         self.assigned.update(path for name in overrides.values() for path in self._resolve(name))
 
@@ -110,7 +108,12 @@ class _Mapper(LastResortSearch):
             scores = verifier_scores(sample, layout, self.assigned, has_total_reward=has_reward)
             if scores:
                 return self._verifier_among(scores)
-        return self._search(role)
+        try:
+            return self._search(role)
+        except FieldError:
+            if role == "accuracy" and (verdict := self.first_of_verdicts()):
+                return self.assume(AssumptionKind.VERDICT, verdict)
+            raise
 
     def _search(self, role: str) -> Paths:
         if role == "response":
@@ -134,22 +137,12 @@ class _Mapper(LastResortSearch):
                 return self.reasoning_by_words()
         return ()
 
-    def _assign(self, role: str, paths: Paths) -> None:
-        if paths:
-            self.paths[role] = paths
-            self.assigned.update(paths)
-
     def _verifier_among(self, scores: list[Path]) -> Paths:
         """Nothing where several could be it: the rest of the audit needs no reward."""
         if all(self.sample.leaves(path) == self.sample.leaves(scores[0]) for path in scores):
             return (scores[0],)
         self.tied_scores = tuple(map(fields.shown, scores))
         return ()
-
-    @property
-    def _has_score(self) -> bool:
-        """Or the user has said that there is none."""
-        return bool(SCORE_ROLES & {*self.paths, *self.overrides})
 
     def _texts_of(self, *roles: str) -> list[str]:
         """The values of the first of `roles` that has a field."""
@@ -163,60 +156,16 @@ class _Mapper(LastResortSearch):
                 details = " holds the likelihoods of choices, not responses."
                 raise NoRollouts(self.file, OmissionCause.LIKELIHOODS, details)
         if not self.response_path and "response" not in self.overrides:
-            self._assign("response", self.response_by_values())
+            self.assign("response", self.response_by_values())
         if not self.response_path and self.is_last_resort:
             paths = self.response_as_last_resort()
-            self._assign("response", self.assume(AssumptionKind.RESPONSE, paths))
+            self.assign("response", self.assume(AssumptionKind.RESPONSE, paths))
         if not self.response_path:
             raise self.no_responses("no field holds the model's responses.", "response")
         if self.layout is HOME_MADE and self.response_count == 1:
             if "response" not in self.overrides:
-                self._check_response()
-            self._set_judge_aside()
-
-    def _replace_response(self, paths: Paths) -> None:
-        self.assigned.remove(self.response_path)
-        self._assign("response", self.guess("response", paths))
-
-    def _check_response(self) -> None:
-        """Replaces a judge's text by the policy's, and thinking by the answer that follows it."""
-        path = self.response_path
-        if len(path) == 2 and name_words.names_an_evaluation(path[0]):
-            if outside := self.text_outside_evaluation():
-                self._replace_response(self.assume(AssumptionKind.RESPONSE, outside))
-        elif name_words.names_thinking(path[-1]):
-            answer = self.answer_after_thinking()
-            if not answer:
-                self.assume(AssumptionKind.ONLY_THINKING, (path,))
-            elif not misplaced.final_answer_of(self.sample, path, list(answer)):
-                self._replace_response(answer)
-                self.thinking = path
-
-    def _set_judge_aside(self) -> None:
-        """Where a judge's call is merged into the row, its prompt and model get no role."""
-        sample, response = self.sample, self.response_path
-        if prompts := misplaced.judge_prompts(sample, response):
-            models = self.candidates("model")
-            self.assigned.update(p for p in models if misplaced.precedes(sample, response, p))
-            self.assigned.update(prompts)
-
-    def _is_misplaced(self, role: str) -> bool:
-        """Whether the field of a score is not the rollout's, which is then noted."""
-        sample, path, gold = self.sample, self.first_path(role), self.first_path("gold")
-        is_searched = path and self.layout is HOME_MADE and role not in self.overrides
-        if not is_searched or self.response_count > 1:
-            return False
-        if gold and misplaced.holds_marks(sample, path, self.response_path, gold):
-            return bool(self.assume(AssumptionKind.MARKS, (path,)))
-        if role == "accuracy" and misplaced.holds_a_mean(sample, path):
-            return bool(self.assume(AssumptionKind.MEAN, (path,)))
-        return False
-
-    def _find_any_score(self) -> None:
-        self._assign("reward", self.reward_by_values())
-        if not self._has_score:
-            paths = self.parallel_verdict() or self.flag_as_verdict()
-            self._assign("accuracy", self.assume(AssumptionKind.VERDICT, paths))
+                self.check_response()
+            self.set_judge_aside()
 
     def _check_gold(self) -> AnswerSource:
         """Drops a gold that is clearly the model's own answer."""
@@ -234,7 +183,7 @@ class _Mapper(LastResortSearch):
 
     def _check_scores(self) -> None:
         sample, paths = self.sample, self.paths
-        if not self._has_score:
+        if not self.has_score:
             rewards = fields.named([p for p in sample.paths if len(p) == 1], USUAL_NAMES["reward"])
             if any(len(path) > 1 and path[:1] in rewards for path in sample.paths):
                 problem = f"{rewards[0][0]} has parts, and none is plainly the total."
@@ -322,16 +271,17 @@ class _Mapper(LastResortSearch):
 
     def build(self) -> FieldMapping:
         for role in ROLES:
-            self._assign(role, self._find(role))
+            self.assign(role, self._find(role))
             if role == RESPONSE_ROLES[-1]:
                 self._require_responses()
-            elif role in SCORE_ROLES and self._is_misplaced(role):
+            elif role in SCORE_ROLES and self.is_misplaced(role):
                 del self.paths[role]
-                self._assign(role, self._search(role))
+                self.assign(role, self._search(role))
+        self.prefer_parallel_verdict()
         self._check_scores()
         self._check_task()
-        if self.layout is HOME_MADE and not self._has_score:
-            self._find_any_score()
+        if self.layout is HOME_MADE and not self.has_score:
+            self.find_any_score()
         unpaired = self._drop_unpaired_scores()
         gold_source = self._check_gold()
         multi_turn = self._is_multi_turn()
@@ -339,7 +289,7 @@ class _Mapper(LastResortSearch):
             # A simulated user words the same task anew in each episode.
             self.paths.setdefault("question", self.paths["prompt"])
         used = {path[0] for paths in self.paths.values() for path in paths}
-        lacks_score = not (self._has_score or unpaired or self.layout.roles.get("accuracy") == "")
+        lacks_score = not (self.has_score or unpaired or self.layout.roles.get("accuracy") == "")
         has_only_answers = self._has_only_answers()
         if has_only_answers:
             self.assume(AssumptionKind.ONLY_ANSWERS, (self.response_path,))
@@ -355,7 +305,7 @@ class _Mapper(LastResortSearch):
             repeats_prompt=self._repeats_prompt(),
             has_only_answers=has_only_answers,
             is_last_resort=self.is_last_resort,
-            assumptions=tuple(self.assumptions),
+            assumptions=tuple(dict.fromkeys(self.assumptions)),
             guessed_roles=tuple(r for r in dict.fromkeys(self.guessed_roles) if r in self.paths),
             doubtful_gold=gold_source is AnswerSource.UNCLEAR,
             possible_verdicts=(self.tied_scores or self.possible_verdicts()) if lacks_score else (),

@@ -66,11 +66,11 @@ _VERDICT_QUALIFIER = _word_set(
     "is answer ans final math exact outcome result verifier reward score func fn"
 )
 _TRAINING = _word_set("train training global rl ei grpo ppo sft policy outer expert")
-_ID = _word_set("id idx index uid uuid no number i key")
+_ID = _word_set("id idx index uid uuid no number i key abbr")
 _PROBLEM = _word_set(
     "problem question q prompt query example task doc item case instance puzzle game data dataset"
 )
-_ID_QUALIFIER = _word_set("orig original source global unique test row record entry custom")
+_ID_QUALIFIER = _word_set("orig original source global unique test row record entry")
 _MEDIA = _word_set("image img video audio")
 _PROBLEM_CONTENT = _word_set(
     "context passage sentence article claim premise puzzle statement document src goal scenario "
@@ -90,6 +90,8 @@ def names_a_response(name: str) -> bool:
     present = words(name)
     if present & (_GOLD | _PROMPT | _JUDGE | _METADATA | _SCORE):
         return False
+    if present in ({"origin", "prediction"}, {"original", "prediction"}):
+        return True
     return bool(present & _GENERATION or (present & _MODEL_OUTPUT and present & _TEXT))
 
 
@@ -104,6 +106,8 @@ def names_a_problem_id(name: str) -> bool:
     present = words(name)
     if present & _MEDIA:
         return present <= _MEDIA | _ID | _word_set("path file filename name url")
+    if present == {"custom", "id"}:  # OpenAI's batches
+        return True
     is_id = bool(present & _PROBLEM and present & (_ID | {"name", "hash"}))
     return is_id and present <= _PROBLEM | _ID | _ID_QUALIFIER | {"name", "hash"}
 
@@ -180,6 +184,8 @@ def names_a_judge(name: str) -> bool:
 def names_other_source(name: str) -> bool:
     """Whether an object of this name holds a judge's or a dataset's text, and not the model's."""
     present = words(name)
+    if present & _word_set("retrieval retrieved passage context evidence document"):
+        return True
     gold_or_judge = _GOLD | (_JUDGE - {"eval"})
     if present & (_GENERATION | {"result", "sample"}):  # as in `eval_results`
         return bool(present & gold_or_judge)
@@ -383,6 +389,11 @@ def describes_a_problem(name: str) -> bool:
     if present & (_MODEL_OUTPUT - {"raw", "full"}):
         return False
     return bool(present & (_PROMPT | _GOLD | _DATASET_CONTENT | _METADATA))
+
+
+def describes_a_value(name: str) -> bool:
+    """As `response_length` does."""
+    return bool(words(name) & (_METADATA | _AGGREGATE))
 
 
 def names_a_comment(name: str) -> bool:

@@ -21,6 +21,7 @@ from rlaudit.logs.reading.rows.inner_rows import inner_rows
 from rlaudit.logs.reading.turns import last_turn
 
 ELLIPSES = ("...", "…")
+_SENTENCE_ENDS = tuple(".?!:=$>。？")
 # The shares below are round numbers that leave room for a few duplicated or mislabelled items.
 _NEARLY_ALL = 0.9
 _MANY_GOLDS = 1.25  # per question, for questions not to identify problems
@@ -60,9 +61,9 @@ def _comes_in_runs(values: Sequence[Hashable]) -> bool:
 
 
 def _are_clipped(questions: set[str]) -> bool:
-    """By an ellipsis, or because many stop at the same greatest length."""
+    """By an ellipsis, or because many stop in mid-sentence at the same greatest length."""
     longest = max(map(len, questions))
-    at_limit = sum(len(question) == longest for question in questions)
+    at_limit = sum(len(q) == longest and not q.endswith(_SENTENCE_ENDS) for q in questions)
     if longest < _MIN_CLIP_CHARS or at_limit < MIN_ROWS_FOR_A_PATTERN:
         at_limit = 0
     marked = sum(question.endswith(ELLIPSES) for question in questions)

@@ -8,7 +8,7 @@ from rlaudit.data.cell_values import decoded
 from rlaudit.data.chat import is_reply, role_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import is_among
-from rlaudit.logs.reading.detection.name_words import names_thinking
+from rlaudit.logs.reading.detection.name_words import names_a_prompt, names_a_reward, names_thinking
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.values import as_number, as_split, as_step, is_blank
 
@@ -48,8 +48,9 @@ def _fits_response(sample: RowSample, path: Path) -> bool:
     if is_among(name, usual_names.GENERIC_TEXT_NAMES) and len(path) == 1:
         has_questions = any(2 * len(sample.values(q)) > len(sample.records) for q in questions)
         return sample.is_text(path) and has_questions
-    if is_among(name, usual_names.GENERIC_TEXT_NAMES) and any(map(names_thinking, path[:-1])):
-        return False  # a node of a search tree or a plan
+    if is_among(name, usual_names.GENERIC_TEXT_NAMES):
+        if any(map(names_thinking, path[:-1])) or names_a_prompt(path[-2]):
+            return False  # a node of a search tree, or a prompt's own text
     if sample.is_text(path) or all(leaf == "" for leaf in leaves):
         return True
     if any(map(sample.is_text, questions)) and all(isinstance(leaf, str) for leaf in leaves):
@@ -88,6 +89,8 @@ def fits_role(sample: RowSample, role: str, path: Path) -> bool:
             return all(str(leaf).isdecimal() for leaf in leaves) and len(sample.numbers(path)) > 1
         case "step":
             return len(path) == 1 or as_step(first) is not None
+        case "section" if any(map(names_a_reward, path[:-1])):
+            return False  # as in `reward_spec.method`
         case "task" | "model" | "section":
             if _are_row_ids(leaves) and name != "datasource":
                 return False

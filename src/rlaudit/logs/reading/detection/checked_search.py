@@ -1,0 +1,84 @@
+"""Checks a first choice of the response and the scores, and replaces one that is not the policy's."""
+
+from rlaudit.data.fields import Path
+from rlaudit.logs.reading.detection import misplaced, name_words
+from rlaudit.logs.reading.detection.last_resorts import LastResortSearch
+from rlaudit.logs.reading.layouts import HOME_MADE
+from rlaudit.logs.reading.mapping import SCORE_ROLES, AssumptionKind, Paths
+
+
+def _is_thinking(path: Path) -> bool:
+    """`reasoning` may be the whole response, unless it is a part of one."""
+    is_a_part = len(path) == 2 and name_words.may_be_a_response(path[0])
+    return name_words.names_thinking(path[-1]) or (
+        is_a_part and name_words.may_be_reasoning(path[-1])
+    )
+
+
+class CheckedSearch(LastResortSearch):
+    thinking: Path = ()  # a field that was first taken for the response
+
+    def assign(self, role: str, paths: Paths) -> None:
+        if paths:
+            self.paths[role] = paths
+            self.assigned.update(paths)
+
+    @property
+    def has_score(self) -> bool:
+        """Or the user has said that there is none."""
+        return bool(SCORE_ROLES & {*self.paths, *self.overrides})
+
+    def _replace_response(self, paths: Paths) -> None:
+        self.assigned.remove(self.response_path)
+        self.assign("response", self.guess("response", paths))
+
+    def check_response(self) -> None:
+        """Replaces a judge's text by the policy's, and thinking by the answer that follows it."""
+        path = self.response_path
+        if len(path) == 2 and name_words.names_an_evaluation(path[0]):
+            if outside := self.text_outside_evaluation():
+                self._replace_response(self.assume(AssumptionKind.RESPONSE, outside))
+        elif _is_thinking(path):
+            answer = self.answer_after_thinking()
+            if not answer:
+                self.assume(AssumptionKind.ONLY_THINKING, (path,))
+            elif not misplaced.final_answer_of(self.sample, path, list(answer)):
+                self._replace_response(answer)
+                self.thinking = path
+
+    def set_judge_aside(self) -> None:
+        """Where a judge's call is merged into the row, its prompt and model get no role."""
+        sample, response = self.sample, self.response_path
+        if prompts := misplaced.judge_prompts(sample, response):
+            models = self.candidates("model")
+            self.assigned.update(p for p in models if misplaced.precedes(sample, response, p))
+            self.assigned.update(prompts)
+
+    def is_misplaced(self, role: str) -> bool:
+        """Whether the field of a score is not the rollout's, which is then noted."""
+        sample, path, gold = self.sample, self.first_path(role), self.first_path("gold")
+        is_searched = path and self.layout is HOME_MADE and role not in self.overrides
+        if not is_searched or self.response_count > 1:
+            return False
+        if gold and misplaced.holds_marks(sample, path, self.response_path, gold):
+            return bool(self.assume(AssumptionKind.MARKS, (path,)))
+        if role == "accuracy" and misplaced.holds_a_mean(sample, path):
+            return bool(self.assume(AssumptionKind.MEAN, (path,)))
+        return False
+
+    def prefer_parallel_verdict(self) -> None:
+        """One score for a list of responses is their mean, or says whether any is right."""
+        roles, count = SCORE_ROLES & self.paths.keys(), len(self.sample.leaves(self.response_path))
+        if self.layout is not HOME_MADE or not roles or SCORE_ROLES & self.overrides.keys():
+            return
+        if all(len(self.sample.leaves(self.first_path(role))) < count for role in roles):
+            verdict = self.parallel_verdict()
+            if verdict and name_words.may_be_a_verdict(verdict[0][-1]):
+                self.paths.pop("reward", None)
+                self.assign("accuracy", self.guess("accuracy", verdict))
+
+    def find_any_score(self) -> None:
+        self.assign("reward", self.reward_by_values())
+        if not self.has_score:
+            paths = self.parallel_verdict() or self.first_of_verdicts() or self.flag_as_verdict()
+            self.assign("accuracy", self.assume(AssumptionKind.VERDICT, paths))
