@@ -1,4 +1,4 @@
-"""Checks a first choice of the response and the scores, and replaces one that is not the policy's."""
+"""Checks the first choice of the response and the scores, and replaces one that is misplaced."""
 
 from rlaudit.data.fields import Path
 from rlaudit.logs.reading.detection import misplaced, name_words
