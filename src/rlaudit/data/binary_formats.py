@@ -146,15 +146,21 @@ def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _as_builtin(value: Any) -> Any:
+def _is_per_token(name: str, value: Any) -> bool:
+    return hasattr(value, "tolist") and bool(_PER_TOKEN_COLUMN.search(name))
+
+
+def as_builtin(value: Any) -> Any:
+    """With lists for tuples, arrays and tensors, and with text for keys."""
     if isinstance(value, dict):
-        return {str(key): _as_builtin(item) for key, item in value.items()}
+        items = ((str(key), item) for key, item in value.items())
+        return {key: as_builtin(item) for key, item in items if not _is_per_token(key, item)}
     if isinstance(value, list | tuple):
-        return [_as_builtin(item) for item in value]
+        return [as_builtin(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
+def load_plain_torch(file: BinaryIO, path: str) -> Any:
     torch = require("torch", "models", f"Reading {path}")
     import numpy as np
 
@@ -163,7 +169,7 @@ def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
     arrays += [type(np.dtype(name)) for name in ("f8", "f4", "f2", "i8", "i4", "i2", "u1", "?")]
     try:
         with torch.serialization.safe_globals(arrays):
-            dump = torch.load(file, map_location="cpu", weights_only=True)
+            return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
             f"{path} is damaged or holds Python objects. rlaudit loads only plain data, because "
@@ -171,10 +177,17 @@ def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
         ) from None
     except Exception as error:  # a damaged pickle can fail in any way
         raise InputError(f"{path} is not a whole PyTorch file: {error}") from None
+
+
+def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
+    yield from slime_samples(load_plain_torch(file, path), path)
+
+
+def slime_samples(dump: Any, path: str) -> Iterator[Entry]:
     if not isinstance(dump, dict) or not isinstance(dump.get("samples"), list):
         raise InputError(f"{path} is not a slime rollout dump: it has no list of samples.")
     for sample in dump["samples"]:
         if isinstance(sample, dict):
-            sample = {name: _as_builtin(sample[name]) for name in _SLIME_FIELDS if name in sample}
+            sample = {name: as_builtin(sample[name]) for name in _SLIME_FIELDS if name in sample}
             sample["rollout_id"] = dump.get("rollout_id")
         yield Entry(None, sample, len(str(sample)))

@@ -1,7 +1,7 @@
 """Read any supported file as a stream of records, in blocks of bounded size."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -9,14 +9,14 @@ from typing import Any
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import binary_formats, csv_format, text_formats
-from rlaudit.data.sources import Source, opened
+from rlaudit.data.sources import Reader, Source, opened
 from rlaudit.data.text_formats import BadRecord, Entry, decode_line
 
 # A block is the unit of work that goes to a worker, and is stored. It ends at either limit.
 BLOCK_BYTES = 2 << 20
 BLOCK_RECORDS = 2_000
 
-_READERS: dict[str | None, Callable[[Any, str], Iterator[Entry]]] = {
+_READERS: dict[str | None, Reader] = {
     "jsonl": text_formats.json_lines,
     "json": text_formats.json_document,
     "csv": csv_format.csv_rows,
@@ -25,7 +25,7 @@ _READERS: dict[str | None, Callable[[Any, str], Iterator[Entry]]] = {
     "inspect": binary_formats.inspect_samples,
     "torch": binary_formats.torch_samples,
 }
-_TEXT_FORMATS = ("jsonl", "json", "csv")
+_TEXT_FORMATS = ("jsonl", "json", "csv", "text")
 _LINES_PER_SEEK = 4  # consecutive lines, so that a sample has several rollouts of one problem
 _SAMPLE_BYTES = 8 << 20  # bounds the memory of a sample of very long rows
 
@@ -41,6 +41,10 @@ class RecordBlock:
     digest: str  # SHA-256 of the file as far as it had been read; of the whole, in the last block
 
 
+def _entries(source: Source, file: Any) -> Iterator[Entry]:
+    return (source.reader or _READERS[source.format])(file, source.path)
+
+
 def read_blocks(source: Source) -> Iterator[RecordBlock]:
     """Always ends with a block, perhaps empty, whose digest is the whole file's."""
     digest = hashlib.sha256()
@@ -49,7 +53,7 @@ def read_blocks(source: Source) -> Iterator[RecordBlock]:
     is_binary = source.format not in _TEXT_FORMATS
     with opened(source, digest, seekable=is_binary) as file:
         just_created = is_binary and not source.size
-        reader = iter(()) if just_created else _READERS[source.format](file, source.path)
+        reader = iter(()) if just_created else _entries(source, file)
         for entry in reader:
             entries.append(entry)
             size += entry.size
@@ -121,7 +125,7 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
     if not source.size and source.format not in _TEXT_FORMATS:
         return []
     with opened(source, seekable=source.format not in _TEXT_FORMATS) as file:
-        entries = list(_take(_READERS[source.format](file, source.path), count))
+        entries = list(_take(_entries(source, file), count))
     offset = entries[-1].offset if entries else None
     if offset is not None and source.can_seek:
         entries += _take(_spread_lines(source, offset + entries[-1].size, count), count)
@@ -134,7 +138,7 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
             record_of(entries[0])
         except BadRecord as problem:
             # A folder may hold JSON that is no table at all; a damaged log is another matter.
-            is_valid = source.format in ("json", "csv") and not entries[0].unfinished
+            is_valid = source.format in ("json", "csv", "text") and not entries[0].unfinished
             error_type = NotATable if is_valid else InputError
             raise error_type(f"{locate(source, 0, entries[0].line)} {problem}.") from None
     return records

@@ -41,6 +41,8 @@ _BUFFER_BYTES = 1 << 18
 _MAP_CACHE = re.compile(r"cache-[0-9a-f]+(?:_\d+_of_\d+)?\.arrow")
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
+Reader = Callable[[Any, str], Iterator[Any]]  # from an open file and its path, to its entries
+
 
 @dataclass(frozen=True)
 class Source:
@@ -48,6 +50,7 @@ class Source:
     root: str  # the argument under which it was found; of a glob, the part before the pattern
     size: int
     stamp: str  # changes whenever the content may have
+    reader: Reader | None = None  # if not the usual one for its name's ending
 
     @property
     def named(self) -> bool:
@@ -85,7 +88,7 @@ class Source:
 
     @cached_property
     def format(self) -> str | None:
-        return FORMATS.get(self._plain_name.suffix.lower())
+        return FORMATS.get(self._plain_name.suffix.lower(), "text" if self.reader else None)
 
 
 def expected_size(source: Source) -> int:
@@ -106,7 +109,11 @@ def _before_pattern(pattern: str) -> str:
     return folder or slash or "."
 
 
-def _list_local(argument: str) -> Iterator[Source]:
+def _is_table(name: str) -> bool:
+    return bool(Source(name, name, 0, "").format)
+
+
+def _list_local(argument: str, hidden_tables: bool) -> Iterator[Source]:
     root = Path(argument).expanduser()
     if root.exists():
         pending, name = [root], root.as_posix()
@@ -123,10 +130,15 @@ def _list_local(argument: str) -> Iterator[Source]:
             yield Source(path.as_posix(), name, stat.st_size, stamp)
         elif path.is_dir() and path.resolve() not in visited:
             visited.add(path.resolve())
-            pending += sorted(child for child in path.iterdir() if not child.name.startswith("."))
+            pending += sorted(
+                child
+                for child in path.iterdir()
+                if not child.name.startswith(".")
+                or (hidden_tables and child.is_file() and _is_table(child.name))
+            )
 
 
-def _list_remote(url: str) -> Iterator[Source]:
+def _list_remote(url: str, hidden_tables: bool) -> Iterator[Source]:
     import fsspec
 
     filesystem, path = fsspec.core.url_to_fs(url, skip_instance_cache=True)
@@ -142,12 +154,15 @@ def _list_remote(url: str) -> Iterator[Source]:
         infos = dict(matches)
         for folder in (name for name, info in matches.items() if info["type"] == "directory"):
             infos |= filesystem.find(folder, detail=True)
-    elif Source(url, url, 0, "").format and (info := filesystem.info(path))["type"] == "file":
+    elif _is_table(url) and (info := filesystem.info(path))["type"] == "file":
         infos = {path: info}
     else:
         infos = filesystem.find(path, detail=True)
     for name, info in infos.items():
-        hidden = any(part.startswith(".") for part in name[len(path) :].split("/"))
+        parts = name[len(path) :].split("/")
+        if hidden_tables and _is_table(parts[-1]):
+            parts.pop()
+        hidden = any(part.startswith(".") for part in parts)
         if info["type"] == "file" and not hidden and name.startswith(path):
             if url.startswith(_WEB) and name != path:  # a page of links gives no sizes
                 info = filesystem.info(name)
@@ -178,12 +193,17 @@ def _without_dataset_metadata(sources: list[Source]) -> list[Source]:
     return [s for s, path in zip(sources, paths, strict=True) if s.named or not is_metadata(path)]
 
 
-def list_files(argument: str) -> list[Source]:
-    """Every file that `argument` names or holds, in natural order, whatever its format."""
+def list_files(argument: str, *, hidden_tables: bool = False) -> list[Source]:
+    """Every file that `argument` names or holds, in natural order, whatever its format.
+
+    `hidden_tables`: also the files of a known format whose names start with a dot.
+    """
     if not argument.strip():
         raise InputError("A path is empty.")
     try:
-        sources = list(_list_remote(argument) if "://" in argument else _list_local(argument))
+        sources = list(
+            (_list_remote if "://" in argument else _list_local)(argument, hidden_tables)
+        )
     except Exception as error:  # each remote file system has its own errors
         raise InputError(f"Cannot list {argument}: {error}") from error
     if not sources and not Path(argument).exists():

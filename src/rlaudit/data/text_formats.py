@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +20,8 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _UNCLOSED_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+\\?\Z', re.S)
 SPANS_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|\{\s*\n)")
+
+TableFinder = Callable[[Any], list[Any] | None]  # the rows in an object, unless it is itself one
 
 
 class BadRecord(Exception):
@@ -70,11 +72,13 @@ def decode_line(line: bytes) -> Any:
         return MalformedRecord(f"is not valid JSON ({getattr(error, 'msg', error)})")
 
 
-def json_lines(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+def json_lines(
+    file: io.BufferedReader, path: str, find_table: TableFinder = records_in_object
+) -> Iterator[Entry]:
     number = offset = 0
     try:
         if SPANS_LINES.match(file.peek(64)):  # json.dump() into a file named .jsonl
-            yield from json_document(file, path)
+            yield from json_document(file, path, find_table)
             return
         while line := file.readline(MAX_RECORD_BYTES):
             number, start, offset = number + 1, offset, offset + len(line)
@@ -89,10 +93,12 @@ def json_lines(file: io.BufferedReader, path: str) -> Iterator[Entry]:
         yield unfinished_entry(number + 1)
 
 
-def _entries(line: int, text: str, in_array: bool, position: int) -> list[Entry]:
+def _entries(
+    line: int, text: str, in_array: bool, position: int, find_table: TableFinder
+) -> list[Entry]:
     content = text.encode()
     if not in_array:
-        records = records_in_object(decode_line(content))
+        records = find_table(decode_line(content))
     elif text.startswith(("[", '"')):
         value = decode_line(content)
         texts = value if isinstance(value, list) and value else [value]
@@ -113,7 +119,9 @@ def _ends_inside_string(buffer: str, start: int, error_at: int) -> bool:
     return may_open_string and bool(_UNCLOSED_STRING.match(buffer, error_at))
 
 
-def json_document(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+def json_document(
+    file: io.BufferedReader, path: str, find_table: TableFinder = records_in_object
+) -> Iterator[Entry]:
     """Arrays of records, read one record at a time; or objects one after another."""
     text, decoder = io.TextIOWrapper(file, "utf-8-sig"), json.JSONDecoder()
     buffer = ""
@@ -147,5 +155,5 @@ def json_document(file: io.BufferedReader, path: str) -> Iterator[Entry]:
             if in_array or cursor < len(buffer):
                 yield unfinished_entry(line)
             return
-        yield from _entries(line, buffer[cursor:end], in_array, position)
+        yield from _entries(line, buffer[cursor:end], in_array, position, find_table)
         cursor, position = end, position + 1

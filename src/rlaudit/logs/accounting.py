@@ -92,7 +92,8 @@ class InputReport:
     copies: list[str]  # files that repeat another's responses, and were not counted
     verdict_files: list[str]  # beside logs in which no reward was found
     numbered_files: list[str]  # what the numbers in their names were taken for
-    identical_files: list[str]  # at different steps
+    identical_files: list[str]  # at different steps, or of separate evaluations
+    text_logs: list[str]  # how their labels were understood, or why they were left out
     doubts: list[str]  # what looks important and was not used
 
     @classmethod
@@ -153,6 +154,7 @@ class InputReport:
             verdict_files=[log.path for log in scanned if log.has_only_verdicts and lacks_scores],
             numbered_files=remarks_of(RemarkKind.NUMBERED_FILES),
             identical_files=remarks_of(RemarkKind.IDENTICAL_FILES),
+            text_logs=remarks_of(RemarkKind.TEXT_LOG),
             doubts=signs_of_misreading(facts.files, remarks),
             guessed_fields=list(dict.fromkeys(guessed)),
             doubtful_golds=sorted({m.describe()["gold"] for m in mappings if m.doubtful_gold}),
@@ -225,9 +227,16 @@ class InputReport:
             detail = "Each attempt has its own groups, and the rates of such a step count them all."
             yield Finding("restart", "warning", headline, f"{_listed(self.restarts)} {detail}")
         if files := self.identical_files:
-            headline = "Files at different steps are identical, byte for byte"
+            headline = "Files of different steps or evaluations are identical, byte for byte"
             detail = "Each was counted. A file was copied, or the same weights answered each time."
             yield Finding("identical_files", "warning", headline, f"{_listed(files)} {detail}")
+        if self.text_logs:
+            headline = "Text logs have no field names: check how they were understood"
+            advice = (
+                "A script may print only some of its rollouts, or only the start of each. A file "
+                "that was left out is read if it is given as an argument."
+            )
+            yield Finding("text_logs", "warning", headline, f"{_listed(self.text_logs)} {advice}")
         if self.doubts:
             headline = "The logs may have been misread: check what was left out"
             yield Finding("doubtful_reading", "warning", headline, " ".join(self.doubts))

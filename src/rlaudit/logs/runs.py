@@ -8,6 +8,8 @@ import re
 from collections import defaultdict
 from itertools import combinations, pairwise
 
+from rlaudit.logs.grouping.evaluations import label_evaluations
+from rlaudit.logs.grouping.model_words import label_by_model_words, model_size
 from rlaudit.logs.grouping.problem_sets import ProblemSet, name_tasks, problem_sets
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.run_labels import (
@@ -57,11 +59,14 @@ def _label_problem_set(parts: ProblemSet) -> RunLabels:
     return dict(zip(parts, labels, strict=True))
 
 
-def _label_by_paths(parts: list[SeriesPart]) -> RunLabels:
-    """The label of each part, which is empty where there is one run. Also names the tasks."""
+def _by_split(parts: list[SeriesPart]) -> list[list[SeriesPart]]:
     splits = dict.fromkeys(part.partition.split for part in parts)
-    by_split = [problem_sets([p for p in parts if p.partition.split == split]) for split in splits]
-    all_sets = [same for sets in by_split for same in sets]
+    return [[part for part in parts if part.partition.split == split] for split in splits]
+
+
+def _label_by_paths(parts: list[SeriesPart]) -> RunLabels:
+    """The label of each part, which is empty where there is one run."""
+    all_sets = [same for of_split in _by_split(parts) for same in problem_sets(of_split)]
     labels: RunLabels = {}
     for same in all_sets:
         labels |= _label_problem_set(same)
@@ -72,38 +77,57 @@ def _label_by_paths(parts: list[SeriesPart]) -> RunLabels:
         if part not in labels:  # a benchmark that only one of the models was given
             fitting = (label for label, words in label_words.items() if words <= set(part.words))
             labels[part] = max(fitting, key=len, default="")
+    for of_split in _by_split(parts):
+        label_by_model_words(of_split, labels)
     add_launch_ids(parts, labels)
-    for sets in by_split:
-        if 1 < len(sets) <= _MAX_TASKS:
-            name_tasks(sets, set().union(*label_words.values()))
     return labels
 
 
-def _split_argument(parts: list[SeriesPart], *, is_only_argument: bool) -> None:
-    """First by the models that the rows name, and then by the paths."""
-    argument = parts[0].run
+def _label_by_models_and_paths(parts: list[SeriesPart]) -> RunLabels:
+    """First by the models that the rows name, and then by the paths. Also names the tasks."""
     first_of_model = {p.partition.model: p for p in reversed(parts) if p.partition.model}
     pairs = combinations(list(first_of_model.values())[: MAX_RUNS + 1], 2)
-    has_several_models = any(a.is_concurrent_with(b) for a, b in pairs)
+    has_several_models = any(a.is_concurrent_with(b) or _differ_in_size(a, b) for a, b in pairs)
     if has_several_models and len(first_of_model) > MAX_RUNS:
-        text = f"{argument} names {len(first_of_model):,} models"
+        text = f"{parts[0].run} names {len(first_of_model):,} models"
         parts[0].remarks.append(Remark(RemarkKind.POOLED, text))
         has_several_models = False
     by_model = defaultdict(list)
     for part in parts:
         by_model[part.partition.model if has_several_models else None].append(part)
+    labels: RunLabels = {}
+    run_words: set[str] = set()
     for model, of_model in by_model.items():
-        labels = _label_by_paths(of_model)
-        for part in of_model:
-            names = (None if is_only_argument else argument, model, labels[part])
-            part.run = "/".join(filter(None, names)) or argument
+        for part, label in _label_by_paths(of_model).items():
+            labels[part] = "/".join(filter(None, (model, label)))
+            run_words.update(WORD.findall(labels[part]))
+    for sets in map(problem_sets, _by_split(parts)):
+        # Where no run has two sets of problems, each only drew its own.
+        runs = [label for same in sets for label in {labels[part] for part in same}]
+        if 1 < len(sets) <= _MAX_TASKS and len(set(runs)) < len(runs):
+            name_tasks(sets, run_words)
+    return labels
+
+
+def _differ_in_size(a: SeriesPart, b: SeriesPart) -> bool:
+    """Such models are not checkpoints of one training, whatever their steps."""
+    sizes = [model_size(part.partition.model or "") for part in (a, b)]
+    return all(sizes) and sizes[0] != sizes[1]
+
+
+def _split_argument(parts: list[SeriesPart], *, is_only_argument: bool) -> None:
+    argument = parts[0].run
+    from_harness = [part for part in parts if part.file.evaluation and not part.partition.section]
+    labels = label_evaluations(from_harness) if from_harness else {}
+    if others := [part for part in parts if part not in labels]:
+        labels |= _label_by_models_and_paths(others)
+    for part in parts:
+        names = (None if is_only_argument else argument, labels[part])
+        part.run = "/".join(filter(None, names)) or argument
     runs = dict.fromkeys(part.run for part in parts)
     if len(runs) > 1:
-        cause = (
-            "names several models" if has_several_models else "repeats the same problems or steps"
-        )
-        text = f"{argument} {cause}, and so was read as: {', '.join(runs)}"
-        parts[0].remarks.append(Remark(RemarkKind.DIVIDED, text))
+        text = f"{argument} holds several models, settings or launches, and so was read as: "
+        parts[0].remarks.append(Remark(RemarkKind.DIVIDED, text + ", ".join(runs)))
 
 
 def assign_runs(parts: list[SeriesPart]) -> None:

@@ -49,7 +49,7 @@ USELESS = {
     "deep.json": DEEP,
     "deeper.jsonl": b"[" * 100_000 + b"\n",
     "deeper.json": b"[" * 100_000,
-    "log.txt": LINE,
+    "log.txt": b"Loading the model.\nstep 1: loss 0.5\n",
 }
 
 

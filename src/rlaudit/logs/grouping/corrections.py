@@ -9,6 +9,7 @@ from rlaudit.logs.reading.mapping import SCORE_ROLES, FieldMapping
 from rlaudit.logs.scanned import ScannedLog
 
 _MAX_SHARDS = 16  # one for each GPU
+_EVALUATION_WORD = re.compile("result|predict|benchmark", re.I)
 _TRAINING_WORD = re.compile("train|rollout", re.I)
 _MIN_TEST_SET_SIZE = 20  # problems; a training on fewer may well see all of them at each step
 
@@ -71,6 +72,9 @@ def _is_evaluation(series: _SeriesFiles, test_sets: list[set[int]]) -> bool:
     if not any(other.steps for _, other in series):
         return not (has_rewards and "rollout" in file.series.rpartition("/")[2].lower())
     problems = log.problems
+    if len(series) == len(log.steps) == 1 and not has_rewards:  # one checkpoint's answers
+        if _EVALUATION_WORD.search(file.source.stem):
+            return True
     if file.step is None or any(other.problems != problems for _, other in series):
         return False
     return problems in test_sets or (len(problems) >= _MIN_TEST_SET_SIZE and not has_rewards)

@@ -13,6 +13,7 @@ import polars as pl
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
 from rlaudit.logs.contents import DIGEST
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
+from rlaudit.logs.grouping.series import DATE
 from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.mapping import QUESTION_ROLES, SCORE_ROLES
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
@@ -76,6 +77,19 @@ class _ComparedFile:
         self.log.duplicate_reason = f"{self.log.path} {reason}"
 
 
+def _are_separate_evaluations(a: _ComparedFile, b: _ComparedFile) -> bool:
+    """By their harness, by the models that their rows name, or by the times in their paths."""
+    first, second = a.file.evaluation, b.file.evaluation
+    if first and second:
+        models_differ = first.model and second.model and first.model != second.model
+        return bool(models_differ) or (first.launch, first.task) != (second.launch, second.task)
+    if a.fields != b.fields or a.size != b.size:
+        return False
+    models = [{partition.model for partition in c.log.partitions} for c in (a, b)]
+    paths = [c.file.source.path for c in (a, b)]
+    return models[0] != models[1] or DATE.sub("", paths[0]) == DATE.sub("", paths[1])
+
+
 def _may_duplicate(copy: _ComparedFile, original: _ComparedFile) -> bool:
     """A model that has not changed gives the same greedy responses at two steps, or in two runs."""
     steps, original_steps = copy.log.steps, original.log.steps
@@ -92,7 +106,7 @@ def _may_duplicate(copy: _ComparedFile, original: _ComparedFile) -> bool:
 
 
 def _duplicates(copy: _ComparedFile, original: _ComparedFile) -> bool:
-    if not _may_duplicate(copy, original):
+    if _are_separate_evaluations(copy, original) or not _may_duplicate(copy, original):
         return False
     if copy.log.sha256 == original.log.sha256:
         return True
@@ -142,7 +156,7 @@ def _drop_repeated_responses(candidates: list[_ComparedFile]) -> None:
             copy.drop(f"{verb} {original.log.path}")
 
 
-def _note_identical_steps(series: list[_ComparedFile]) -> None:
+def _note_identical_files(series: list[_ComparedFile]) -> None:
     first_with: dict[str, _ComparedFile] = {}
     for candidate in series:
         first = first_with.setdefault(candidate.log.sha256, candidate)
@@ -164,7 +178,7 @@ def _drop_copied_baselines(candidates: list[_ComparedFile]) -> None:
                 candidate.drop(f"is identical to {first.log.path}")
             first.log.drop_steps()
         else:
-            _note_identical_steps([first, *later])
+            _note_identical_files([first, *later])
 
 
 def _drop_other_formats(files: list[LogFile], logs: list[ScannedLog]) -> None:
@@ -198,3 +212,4 @@ def drop_duplicates(folder: Path, files: list[LogFile], logs: list[ScannedLog]) 
         is_one_series = len({(c.file.series, c.size) for c in candidates}) == 1
         if len(candidates) > 1 and not (is_one_series and candidates[0].log.steps):
             _drop_repeated_responses(candidates)
+            _note_identical_files([c for c in candidates if c.log.rollouts and not c.log.steps])

@@ -31,7 +31,7 @@ def _masked(name: str) -> str:
 
 def with_episodes_joined(files: list[LogFile], logs: list[ScannedLog]) -> list[LogFile]:
     """Files of one group each, whose names differ only in their ids, become one series."""
-    small = [i for i, log in enumerate(logs) if _is_one_group(log)]
+    small = [i for i, log in enumerate(logs) if _is_one_group(log) and not files[i].evaluation]
     files_per_folder = Counter(files[i].source.pure_path.parent for i in small)
     families = defaultdict(list)
     for i in small:

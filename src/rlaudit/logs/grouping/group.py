@@ -1,18 +1,33 @@
 """Runs every comparison between the scanned files, in order."""
 
+from collections import defaultdict
 from pathlib import Path
 
+from rlaudit.core.findings import counted
 from rlaudit.logs.grouping.corrections import correct_steps_and_splits
 from rlaudit.logs.grouping.duplicates import drop_duplicates
 from rlaudit.logs.grouping.episodes import with_episodes_joined
+from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.series import collect_series_parts
 from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.runs import assign_runs, repeated_problems
 from rlaudit.logs.scanned import ScannedLog
 
 
+def _note_text_logs(files: list[LogFile], logs: list[ScannedLog]) -> None:
+    """Once for all the files that were understood alike."""
+    by_remark = defaultdict(list)
+    for file, log in zip(files, logs, strict=True):
+        if file.remark and (log.rollouts or not file.source.format):
+            by_remark[file.remark].append(log)
+    for remark, (first, *others) in by_remark.items():
+        also = f" and {counted(len(others), 'other file')}" if others else ""
+        first.remarks.append(Remark(RemarkKind.TEXT_LOG, f"In {first.path}{also}, {remark}"))
+
+
 def group_files(folder: Path, files: list[LogFile], logs: list[ScannedLog]) -> None:
     """Updates both lists, which are parallel. `folder` holds the logs' stored tables."""
+    _note_text_logs(files, logs)
     drop_duplicates(folder, files, logs)
     correct_steps_and_splits(files, logs)
     files[:] = with_episodes_joined(files, logs)

@@ -9,6 +9,7 @@ class RemarkKind(Enum):
     POOLED = auto()  # too many models to tell apart were read as one run
     RESTART = auto()
     NUMBERED_FILES = auto()  # the numbers in file names were taken for steps, or for shards
+    TEXT_LOG = auto()  # its fields were guessed from its labels, or it was left out
     IDENTICAL_FILES = auto()
     REPEATED_PROBLEMS = auto()  # two files of one run answer the same problems
 

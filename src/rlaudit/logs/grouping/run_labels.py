@@ -1,7 +1,7 @@
 """Names runs by the parts of their paths that tell them apart."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import copy
 from itertools import combinations
 
@@ -29,17 +29,32 @@ def _without_common_words(names: list[str]) -> list[str]:
     return short if common and have_letters and len(set(short)) == len(set(names)) else names
 
 
+def _tidy(label: str) -> str:
+    return label.replace("*", "").strip("/_-. ")
+
+
 def shortest_labels(parts: list[SeriesPart]) -> list[str]:
     """The folders that differ; then, where those are not enough, the stems; then their dates."""
     common = set.intersection(*(set(part.folders) for part in parts))
-    folders = ["/".join(name for name in part.folders if name not in common) for part in parts]
-    distinct = len({(folder, part.stem) for folder, part in zip(folders, parts, strict=True)})
-    labels = folders
-    for stems in ([DATE.sub("", part.stem) for part in parts], [part.stem for part in parts]):
-        if len(set(labels)) < distinct:
-            pairs = zip(folders, _without_common_words(stems), strict=True)
-            labels = [f"{folder}/{stem}" for folder, stem in pairs]
-    return [label.replace("*", "").strip("/_- ") for label in labels]
+    folders = [
+        "/".join(dict.fromkeys(name for name in part.folders if name not in common))
+        for part in parts
+    ]
+    paths = [(folder, part.stem) for folder, part in zip(folders, parts, strict=True)]
+    if len(set(folders)) == len(set(paths)):
+        return [_tidy(folder) for folder in folders]
+    undated = [(folder, DATE.sub("", stem)) for folder, stem in paths]
+    versions = Counter(dict(zip(paths, undated, strict=True)).values())
+    sections = [part.partition.section or "" for part in parts]
+    if all(sections) and len({part.file.series for part in parts}) == 1:
+        stems = sections
+    else:
+        stems = _without_common_words([stem for _, stem in undated])
+    labels = []
+    for (folder, stem), key, short in zip(paths, undated, stems, strict=True):
+        dates = DATE.findall(stem) if versions[key] > 1 else []
+        labels.append(_tidy(f"{folder}/" + "_".join(filter(None, (_tidy(short), *dates)))))
+    return labels
 
 
 def _without_benchmarks(parts: list[SeriesPart]) -> list[SeriesPart]:

@@ -35,7 +35,10 @@ class SeriesPart:
 
     def __post_init__(self) -> None:
         *self.folders, stem = self.file.series.split("/")
-        self.stem = "_".join(filter(None, (REPEAT.sub("", stem), self.partition.section)))
+        stem, section = REPEAT.sub("", stem), self.partition.section or ""
+        if set(WORD.findall(stem)) <= set(WORD.findall(section)):  # the section repeats the name
+            stem = ""
+        self.stem = "_".join(filter(None, (stem, section)))
 
     @property
     def words(self) -> list[str]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.sources import Source, list_files, nothing_to_read
-from rlaudit.logs.reading.files.ignored import is_ignored
+from rlaudit.logs.reading.files.harnesses import Evaluation, Harnesses
+from rlaudit.logs.reading.files.ignored import is_ignored, is_never_data
+from rlaudit.logs.reading.files.log_readers import ChosenReader, choose_readers
 from rlaudit.logs.reading.files.path_names import (
     HARNESS_OUTPUT,
     NAMED_STEP,
@@ -18,6 +20,7 @@ from rlaudit.logs.reading.files.path_names import (
 )
 
 _NAMES_WITH_A_SPLIT = 3  # the last of a path; further up are those of projects and machines
+_TEXT_LOG_HINT = "A text log is read if its responses have a label, such as 'Response:'."
 _RUN_NAME = re.compile(r"([\w.+-]+)=(.+)")
 
 
@@ -33,6 +36,8 @@ class LogFile:
     task: str | None = None  # where the run has one file or folder for each benchmark
     split_is_named: bool = True  # else "train" is assumed until the file has been read
     step_is_guessed: bool = False
+    evaluation: Evaluation | None = None  # what its harness says of it
+    remark: str | None = None  # how a text log was understood, or why it was left out
 
 
 @lru_cache(maxsize=1_024)
@@ -70,18 +75,28 @@ def _run_and_path(argument: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match and not is_path else (None, argument)
 
 
-def _log_file(names: PathNames, run: str) -> LogFile:
-    split = names.named_split()
+def _log_file(names: PathNames, run: str, harnesses: Harnesses, remark: str | None) -> LogFile:
+    evaluation = harnesses.evaluation(names.source)
+    split, step = names.named_split(), names.step
+    if evaluation and evaluation.model and step is None:
+        step = name_and_step(evaluation.model)[1]
     return LogFile(
         names.source,
         run,
-        step=names.step,
+        step=step,
         split=split or "train",
         series=names.series(),
-        task=names.task(),
+        task=(evaluation and evaluation.task) or names.task(),
         split_is_named=bool(split),
         step_is_guessed=names.step_is_guessed,
+        evaluation=evaluation,
+        remark=remark,
     )
+
+
+def _logs_among(sources: list[Source], paths: set[str], totals: set[str]) -> list[ChosenReader]:
+    chosen = choose_readers([source for source in sources if not is_ignored(source, paths, totals)])
+    return [log for log in chosen if not is_never_data(log.source)]
 
 
 def find_log_files(arguments: list[str]) -> list[LogFile]:
@@ -89,19 +104,25 @@ def find_log_files(arguments: list[str]) -> list[LogFile]:
     if not arguments:
         raise InputError("Give at least one log file or folder.")
     runs_and_paths = list(map(_run_and_path, arguments))
-    listings = [(run, list_files(path)) for run, path in runs_and_paths]
-    for (_, path), (_, sources) in zip(runs_and_paths, listings, strict=True):
-        if not any(source.format for source in sources):
-            raise nothing_to_read(path)
-    paths = {source.path for _, sources in listings for source in sources}
-    stems = (HARNESS_OUTPUT.fullmatch(source.stem) for _, sources in listings for source in sources)
+    listings = [list_files(path, hidden_tables=True) for _, path in runs_and_paths]
+    paths = {source.path for sources in listings for source in sources}
+    stems = (HARNESS_OUTPUT.fullmatch(source.stem) for sources in listings for source in sources)
     totals = {f"results_{match[2]}" for match in stems if match}
-    first_tables = [next(s for s in sources if s.format) for _, sources in listings]
-    defaults = _run_names(list(map(PathNames, first_tables)))
+    logs = [_logs_among(sources, paths, totals) for sources in listings]
+    first_files = []
+    for (_, path), sources, chosen in zip(runs_and_paths, listings, logs, strict=True):
+        readable = [s for s in (*sources, *(log.source for log in chosen)) if s.format]
+        if not readable:
+            raise InputError(f"{nothing_to_read(path)} {_TEXT_LOG_HINT}")
+        first_files.append(PathNames(readable[0]))
+    runs = [
+        run or name for (run, _), name in zip(runs_and_paths, _run_names(first_files), strict=True)
+    ]
     files: dict[str, LogFile] = {}
-    for (run, sources), default in zip(listings, defaults, strict=True):
-        for names in parse_paths([s for s in sources if not is_ignored(s, paths, totals)]):
+    for run, sources, chosen in zip(runs, listings, logs, strict=True):
+        harnesses = Harnesses(sources)
+        for names, log in zip(parse_paths([log.source for log in chosen]), chosen, strict=True):
             path = names.source.path
             identity = path if "://" in path else str(Path(path).resolve())
-            files.setdefault(identity, _log_file(names, run or default))
+            files.setdefault(identity, _log_file(names, run, harnesses, log.remark))
     return list(files.values())

@@ -19,6 +19,7 @@ _NEVER_DATA = re.compile(
     r"|events\.out\..*|merges\.txt|latest.*\.txt|LICENSE|README",
     re.I,
 )
+_HELM_EXTRAS = ("display_predictions", "display_requests", "instances", "per_instance_stats")
 NAMES_ROLLOUTS = re.compile(
     r"rollout|completion|generation|response|prediction|trajector|sample|episode"
     r"|\.(?:jsonl|parquet)\.\w+$",
@@ -27,8 +28,33 @@ NAMES_ROLLOUTS = re.compile(
 
 
 def is_other_torch_file(source: Source) -> bool:
-    """Only slime's dumps are loaded from a folder: any other `.pt` file may be many gigabytes."""
-    return source.format == "torch" and not (source.named or _SLIME_DUMP.fullmatch(source.stem))
+    """A `.pt` file in a folder may be many gigabytes, so it is loaded only if it seems a log."""
+    is_log = source.named or source.reader or _SLIME_DUMP.fullmatch(source.stem)
+    return source.format == "torch" and not is_log
+
+
+def is_never_data(source: Source) -> bool:
+    """By its name alone, once any reader has been chosen for it."""
+    if source.named or source.reader:
+        return False
+    is_state = is_other_torch_file(source) and not NAMES_ROLLOUTS.search(source.stem)
+    return is_state or bool(_NEVER_DATA.fullmatch(source.pure_path.name))
+
+
+def _is_hidden_copy(source: Source, paths: set[str]) -> bool:
+    """macOS's `._NAME`, an editor's lock, or the `.NAME` that a writer renames once it is whole."""
+    folder, slash, name = source.path.rpartition("/")
+    if not name.startswith("."):
+        return False
+    return name.startswith((".#", ".~", ".tmp")) or folder + slash + name.lstrip("._") in paths
+
+
+def _is_harness_extra(source: Source, paths: set[str]) -> bool:
+    """HELM's pages repeat its `scenario_state.json`. BFCL keeps its failures and golds apart."""
+    if source.stem in _HELM_EXTRAS:
+        return source.path.replace(f"{source.stem}.json", "scenario_state.json") in paths
+    is_apart = source.stem.endswith("_score") or source.pure_path.parent.name == "possible_answer"
+    return source.stem.startswith("BFCL_v") and is_apart
 
 
 def is_ignored(source: Source, paths: set[str], harness_totals: set[str]) -> bool:
@@ -36,11 +62,10 @@ def is_ignored(source: Source, paths: set[str], harness_totals: set[str]) -> boo
     if source.named:
         return False
     path = source.pure_path
-    if _NEVER_DATA.fullmatch(path.name):
+    if _is_hidden_copy(source, paths) or _is_harness_extra(source, paths):
         return True
     if source.format == "torch":
-        is_state = is_other_torch_file(source) and not NAMES_ROLLOUTS.search(source.stem)
-        return is_state or path.parent.name == "train_data"
+        return path.parent.name == "train_data"
     if source.format == "json" and (
         _NEVER_A_LOG.fullmatch(source.stem) or source.stem in harness_totals
     ):

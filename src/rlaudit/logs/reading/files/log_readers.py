@@ -1,0 +1,109 @@
+"""Chooses the reader of each file of an argument, where its name's ending is not enough."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from rlaudit.core.errors import InputError
+from rlaudit.data import fields
+from rlaudit.data.records import sample_records
+from rlaudit.data.sources import Reader, Source, opened
+from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
+from rlaudit.logs.reading.files.json_logs import read_json_lines_log, read_json_log, read_torch_log
+from rlaudit.logs.reading.files.text.readers import description_of, text_reader
+
+_JSON_READERS: dict[str | None, Reader] = {"json": read_json_log, "jsonl": read_json_lines_log}
+_TEXT_NAME = re.compile(r".*\.(?:txt|text|log|out|err|stdout|o\d+)", re.I)
+_DOCUMENT_NAME = re.compile(r"readme|licen[cs]e|requirements|changelog|notes?\b|vocab|merges", re.I)
+_LOGTREE_NAME = re.compile(r"(?:train|eval)\w*\.html")  # as tinker-cookbook names them
+_HEAD_BYTES = 2 << 20  # a trainer prints its settings and warnings before any response
+_MAX_TORCH_BYTES = 256 << 20  # a larger file holds tensors
+_TORCH_LOG_NAME = re.compile("result|output|eval", re.I)
+_RESPONSE_FIELD = re.compile(
+    "(?:respon|complet|output|generat|predict|message|conversation|resps|rollout|traces|content)"
+    "(?!.*(?:dir|path|file|time|date|_at|config))",
+    re.I,
+)
+_ROWS_PER_TABLE = 4  # that are searched for such a field
+_CACHED_FILES = 4_096  # --watch lists the files again every few seconds
+
+
+class ChosenReader(NamedTuple):
+    source: Source
+    remark: str | None = None  # what was guessed, or left out
+
+
+@lru_cache(maxsize=_CACHED_FILES)
+def _text_reader(source: Source) -> Reader | None:
+    with suppress(InputError), opened(source) as file:
+        head = file.read(_HEAD_BYTES)
+        if len(head) == _HEAD_BYTES:
+            head = head.rpartition(b"\n")[0] or head
+        return text_reader(head, source.pure_path.name)
+    return None
+
+
+@lru_cache(maxsize=_CACHED_FILES)
+def _has_responses(table: Source) -> bool:
+    """A quick look, for a text under a name that a response may have."""
+    try:
+        records = sample_records(table, _ROWS_PER_TABLE)
+    except InputError:
+        return False
+    paths = (path for path in fields.paths_in(records) if any(map(_RESPONSE_FIELD.search, path)))
+    values = (fields.get(record, path) for path in paths for record in records)
+    return any(isinstance(value, str | list) and " " in str(value) for value in values)
+
+
+def _with_table_reader(source: Source) -> Source:
+    if source.format != "torch":
+        reader = _JSON_READERS.get(source.format)
+        return replace(source, reader=reader) if reader else source
+    log = replace(source, reader=read_torch_log)
+    if not is_other_torch_file(source):
+        return log
+    is_named_so = NAMES_ROLLOUTS.search(source.stem) or _TORCH_LOG_NAME.search(source.stem)
+    return (
+        log if is_named_so and source.size <= _MAX_TORCH_BYTES and _has_responses(log) else source
+    )
+
+
+def _may_be_a_text_log(source: Source) -> bool:
+    name = source.pure_path.name.removesuffix(source.compression or "")
+    if source.format or not source.size:
+        return False
+    is_text = _TEXT_NAME.fullmatch(name) or _LOGTREE_NAME.fullmatch(name)
+    return source.named or bool(is_text and not _DOCUMENT_NAME.match(name))
+
+
+def choose_readers(sources: list[Source]) -> list[ChosenReader]:
+    """A console log prints a few of the rollouts that other files hold, and then is left out."""
+    sources = list(map(_with_table_reader, sources))
+    texts = list(filter(_may_be_a_text_log, sources))
+    if not texts:
+        return list(map(ChosenReader, sources))
+    tables = [s for s in sources if s.format and not is_other_torch_file(s)]
+    table_names = {(table.pure_path.parent, table.stem) for table in tables}
+    readers = {
+        text: reader
+        for text in texts
+        if (text.pure_path.parent, text.stem) not in table_names  # else it is that table's preview
+        if (reader := _text_reader(text))
+    }
+    has_tables = bool(readers) and any(map(_has_responses, tables))
+    dumps = {text for text in readers if text.named or NAMES_ROLLOUTS.search(text.pure_path.name)}
+    if not has_tables:
+        dumps |= {text for text in readers if text.pure_path.suffix == ".html"}
+    chosen = []
+    for source in sources:
+        reader = readers.get(source)
+        if not reader:
+            chosen.append(ChosenReader(source))
+        elif source in dumps or not (has_tables or dumps):
+            chosen.append(ChosenReader(replace(source, reader=reader), description_of(reader)))
+        else:
+            remark = "responses are printed too, and were left out, since other files hold rollouts"
+            chosen.append(ChosenReader(source, remark))
+    return chosen

@@ -1,0 +1,200 @@
+"""The lines of a text log, without what terminals and loggers add, and the label of each."""
+
+import html
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from rlaudit.data.text_formats import MAX_RECORD_BYTES
+from rlaudit.logs.reading.files.text.labels import PROMPTS, Label, label_of, score_field
+
+_LABEL_CHARS = 300  # of a line's start, in which a label must lie
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_RAY_ACTOR = re.compile(r"\((\w+) pid=\d+[^)]{0,40}\) ?")
+_PROGRESS_BAR = re.compile(r".*\d%\|[^|]*\| *\d+/\d+ \[[^\]]*\]")
+_TIME = r"(?:\d{4}-\d\d-\d\d[ T]|\d\d[/-]\d\d(?:/\d{4})? )\d\d:\d\d:\d\d[.,\d]*"
+_LEVEL = r"(?:INFO|DEBUG|WARNING)"
+_LOGGER = re.compile(
+    rf"(?:\[?{_TIME}\]?|\[\d\d:\d\d:\d\d\]|{_LEVEL}(?=:\S| {_TIME})|(?:[\w.]+:\d+ )?\[{_LEVEL}\])"
+    rf"(?:(?<=INFO:)[\w.]+:|[\s:|-]|{_LEVEL}|{_TIME}|\[[^\]]{{1,60}}\]"
+    r"|[\w.]++(?::[\w<>]+)*+(?= - ))*+"
+)
+_METRICS = re.compile(r"\{'(?:loss|eval_loss|train_runtime)'|step:\d+ - ")
+_TAGS = re.compile(r"(?:\[[A-Za-z_ ]+[ =:]?\d+(?:/\d+)?\] ?)+")  # [Step 10] [rank0]
+_NAME = r"[^\W\d][\w' #/]{0,40}?"
+_NOTE = r"(?P<note> ?[(\[][^)\]]{0,80}[)\]])?"
+_LABELLED = re.compile(
+    rf"(?P<lead>[^\w\[]*+)(?:\[(?P<bracketed>{_NAME})\]:?"
+    rf"|(?P<name>{_NAME}){_NOTE}(?:\** ?(?P<sign>[:=：])\**|(?P<ruled> ?[-=*#]*)\s*$)) ?"
+)
+_RULE = r"(?:[-=_~─━═]{3,}|[*#]{5,})"
+SEPARATOR = re.compile(r"\s*([-=_~─━═*#+])\1{4,}\s*")
+_HEADING = re.compile(
+    rf"\s*{_RULE}\W*(\w+)|\W{{0,4}}((?i:example|sample|problem|question|test|case|item|step|episode"
+    r"|iteration|rollout)) ?#?\d+(?: ?/ ?\d+)?(?i:\W|(?:in)?correct|wrong)*$"
+)
+_NEXT_PAIR = re.compile(r"(?: \| |[,;] ?| (?=\w+=))(?=([A-Za-z][\w ]{0,30})[:=])")
+_PAIR_IN_NOTE = re.compile(r"([A-Za-z][\w ]*)[:=] ?([^,;|)\]]+)")
+_NUMBER = re.compile(r"\s*(?:tensor\(|np\.\w+\(|\[)?([-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?![\d/,%])")
+_STEP = re.compile(r"(?<![a-z])(?:step|iteration)[ :=#]*(\d{1,15})", re.I)
+_VERDICT = re.compile(
+    r"[^\w✓✔✅✗✘❌]*(?:([✓✔✅]|true|yes|correct|pass(?:ed)?|1(?:\.0+)?)"
+    r"|[✗✘❌]|false|no|incorrect|wrong|fail(?:ed)?|0(?:\.0+)?)(?:\W|(?:in)?correct|wrong)*",
+    re.I,
+)
+_VERDICT_WORD = re.compile(r"(?<![a-z])(?:(correct)|incorrect|wrong)\W*$", re.I)
+_DIGITS = re.compile(r"\d+")
+_LOGTREE_ELEMENT = re.compile(r'<(p|h\d) class="lt-[^"]*">(.*?)</\1>', re.S)
+_LOGTREE_RULE = "=" * 10
+
+
+class Mark(NamedTuple):
+    """A label, heading or separator. A model may write one too: the template says which count."""
+
+    key: str  # its spelling, without its numbers
+    label: Label
+    name: str = ""
+    text: str = ""  # what follows it on its line
+    values: tuple[tuple[str, Any], ...] = ()  # the fields that it gives by itself
+
+
+class Line(NamedTuple):
+    """A line, or one of several labelled values on a line."""
+
+    number: int | None
+    text: str
+    mark: Mark | None = None
+    is_console: bool = False  # a logger, a progress bar or a trainer wrote it, and no model
+
+
+def _value(label: Label | None, name: str, text: str) -> tuple[tuple[str, Any], ...]:
+    if label is Label.VERDICT and (verdict := _VERDICT.fullmatch(text)):
+        return (("correct", bool(verdict[1])),)
+    number = _NUMBER.match(text)
+    if number and label is Label.SCORE:
+        return ((score_field(name), float(number[1])),)
+    if number and label is Label.STEP and (step := _STEP.match(f"step {number[1]}")):
+        return (("step", int(step[1])),)
+    return ()
+
+
+def _step_in(text: str) -> tuple[tuple[str, Any], ...]:
+    step = _STEP.search(text)
+    return (("step", int(step[1])),) if step else ()
+
+
+def _labelled(text: str) -> Mark | None:
+    match = _LABELLED.match(text[:_LABEL_CHARS])
+    if not match:
+        return None
+    name = match["name"] or match["bracketed"]
+    label, rest = label_of(name), text[match.end() :]
+    if match["ruled"] is not None:  # alone on its line, as a title
+        is_title = match["lead"].strip() or name.isupper()
+        is_numbered_prompt = label in PROMPTS and _DIGITS.search(name)
+        if not is_title or is_numbered_prompt or label in (Label.STEP, Label.VERDICT):
+            return None
+        rest = "\n"
+    if not label or (label is Label.STEP and _DIGITS.search(name)):  # "Step 1: add them"
+        return None
+    values = _value(label, name, rest)
+    if not values and label in (Label.SCORE, Label.VERDICT, Label.STEP):
+        label = Label.OTHER
+    for inner, value in _PAIR_IN_NOTE.findall(match["note"] or ""):
+        values += _value(label_of(inner), inner, value)
+    lead = match["lead"].strip("✓✔✅✗✘❌ ")
+    key = f"{label.value} {lead}{_DIGITS.sub('', name)}{match['sign'] or ''}"
+    return Mark(key, label, _DIGITS.sub("", name).strip(), rest, values)
+
+
+def _mark(text: str) -> Mark | None:
+    if mark := _labelled(text):
+        return mark
+    if len(text) > _LABEL_CHARS:
+        return None
+    if SEPARATOR.fullmatch(text):
+        return Mark(text.strip(), Label.SEPARATOR)
+    verdict = _VERDICT_WORD.search(text)
+    values = (("correct", bool(verdict[1])),) if verdict else ()
+    if heading := _HEADING.match(text):
+        name = _DIGITS.sub("", heading[1] or heading[2])
+        key = f"heading {text.lstrip()[0]}{name}"
+        label = Label.HEADING if heading[1] else Label.COUNTER
+        return Mark(key, label, name, values=values + _step_in(text))
+    if verdict and _VERDICT.fullmatch(text):
+        return Mark("verdict", Label.VERDICT, "Correct", values=values)
+    return None
+
+
+def _pieces(text: str) -> list[str]:
+    """Splits `Gold: 5 | Reward: 1` before each label but the first."""
+    cuts = [m.start() for m in _NEXT_PAIR.finditer(text) if m.start() and label_of(m[1])]
+    return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+
+
+def marked_lines(lines: Iterable[tuple[int | None, str]]) -> Iterator[Line]:
+    for number, text in lines:
+        has_bar = "%|" in text and _PROGRESS_BAR.match(text)
+        if has_bar:  # a print may follow it on its line
+            text = text[has_bar.end() :]
+        if logger := _LOGGER.match(text):
+            text = text[logger.end() :] or "\n"
+        is_console = bool(has_bar or logger or _METRICS.match(text))
+        tags = _TAGS.match(text)
+        untagged = text[tags.end() :] if tags else text
+        first, *others = _pieces(untagged) if _NEXT_PAIR.search(untagged) else [untagged]
+        mark = None if untagged.isspace() or _METRICS.match(text) else _mark(first)
+        if tags and not mark and untagged.isspace():
+            mark = Mark(f"heading {_DIGITS.sub('', tags[0])}", Label.COUNTER)
+        if not mark:
+            yield Line(number, text, None, is_console)
+            continue
+        if tags:
+            mark, first = mark._replace(values=mark.values + _step_in(tags[0])), tags[0] + first
+        yield Line(number, first, mark, is_console)
+        for piece in others:
+            later = _labelled(piece)
+            yield Line(number, piece, later and later._replace(key=f"then {later.key}"))
+
+
+def labels_a_response(text: str) -> bool:
+    mark = _labelled(text)
+    return bool(mark and mark.label is Label.RESPONSE)
+
+
+def without_logger(text: str) -> str:
+    logger = _LOGGER.match(text)
+    return text[logger.end() :] if logger else text
+
+
+def decoded_lines(file: BinaryIO) -> Iterator[str]:
+    """A console log may be cut, or interleaved, inside a character."""
+    text = io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="\n")
+    while line := text.readline(MAX_RECORD_BYTES):
+        yield line.rstrip("\r\n") + "\n"
+
+
+def plain_lines(lines: Iterable[str], actor: str | None = None) -> Iterator[tuple[int, str]]:
+    """Numbered, and without colours. With a Ray `actor`, only the lines that it printed."""
+    for number, line in enumerate(lines, 1):
+        text = _COLOUR.sub("", line) if "\x1b" in line else line
+        if not actor:
+            yield number, text
+        elif (prefix := _RAY_ACTOR.search(text)) and prefix[1] == actor:
+            yield number, text[prefix.end() :]
+
+
+def ray_actors(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The actor and the text of each line that Ray forwarded."""
+    for _, text in plain_lines(lines):
+        if prefix := _RAY_ACTOR.match(text):
+            yield prefix[1], text[prefix.end() :]
+
+
+def logtree_lines(lines: Iterable[str]) -> Iterator[tuple[None, str]]:
+    """The paragraphs of tinker-cookbook's HTML, each closed by a separator."""
+    for tag, content in _LOGTREE_ELEMENT.findall("".join(lines)):
+        if tag == "p":
+            for text in [*html.unescape(content).strip().split("\n"), _LOGTREE_RULE]:
+                yield None, text + "\n"

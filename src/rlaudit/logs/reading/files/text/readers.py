@@ -1,0 +1,250 @@
+"""Recognises the kind of a text log from its start, and reads it."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, BinaryIO
+
+from rlaudit.data.cell_values import decoded
+from rlaudit.data.sources import Reader
+from rlaudit.data.text_formats import MAX_RECORD_BYTES, Entry, decode_line, too_long
+from rlaudit.logs.reading.files.json_logs import read_json_log
+from rlaudit.logs.reading.files.text import lines as text_lines
+from rlaudit.logs.reading.files.text.blocks import (
+    VERL_METRICS,
+    BlockTemplate,
+    read_labelled_blocks,
+    read_verl_blocks,
+)
+from rlaudit.logs.reading.files.text.labels import GOLDS, PROMPTS, SCORES, Label
+from rlaudit.logs.reading.files.text.lines import Line, decoded_lines, marked_lines, plain_lines
+from rlaudit.logs.reading.files.text.templates import learn_template
+from rlaudit.logs.reading.questions.transcripts import split_transcript
+
+_MIN_BARE_BLOCKS = 3  # two rules may frame a title
+_MIN_BLOCK_CHARS = 40  # of the typical block; shorter ones are titles or totals
+_JSON_START = re.compile(r'\s*(?:\[\s*)*\{\s*"')
+_RESPONSE_KEY = re.compile(
+    r"""(?:response|completion|output|generation|generated|prediction|predict|message|answer)"""
+    r"""(?:s|_text)?["']\s*:\s*["'\[]""",
+    re.I,
+)
+_MAY_HAVE_A_LABEL = re.compile(
+    r"(?:response|completion|generat\w+|rollout|solution.str\w*|output|assistant|pred\w*|answer"
+    r"|回答|输出|回复|答案)(?: text)?(?:[ #]*\d+)?(?: ?[(\[][^\n]{0,80}[)\]])?[ *]*[-=#:：\]\n]"
+)
+_NAMES_RESPONSES = re.compile("completion|generation|response|rollout", re.I)
+_NAMES_A_LOG = re.compile(r"sample|output|result|eval|pred|infer|train|log|\.(?:out|err)", re.I)
+_ANSWER_MARKUP = re.compile(r"</think>|</answer>|\\boxed")
+_TRAINER_METRICS = re.compile(r"^\{'loss':|\]\{'loss':", re.M)
+_TINKER_TRAJECTORY = re.compile(r"\*{6} trajectory idx=\d+, reward=(-?[\d.]+(?:e[-+]?\d+)?) \*{6}")
+_TINKER_DATUM = "---- datum ----\n"
+_TINKER_END = "====== End Trajectory Group"
+_TINKER_STEP = re.compile(r"\s{3,}Step (\d{1,15})\s*")  # the title of a step's table of metrics
+_LOGTREE = 'class="lt-root"'
+
+
+@dataclass(frozen=True)
+class LabelledBlocks:
+    template: BlockTemplate
+    description: str
+    actor: str | None = None  # the Ray actor that prints them
+    is_logtree: bool = False
+    has_verl_metrics: bool = False
+    is_training: bool = False
+
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+        lines = decoded_lines(file)
+        plain = (
+            text_lines.logtree_lines(lines) if self.is_logtree else plain_lines(lines, self.actor)
+        )
+        read = read_verl_blocks if self.has_verl_metrics else read_labelled_blocks
+        for entry in read(marked_lines(plain), self.template):
+            if self.is_training:
+                entry.content.setdefault("split", "train")
+            yield entry
+
+
+@dataclass(frozen=True)
+class BareBlocks:
+    """Responses with a separator between them, as TRL's mini-R1 recipe writes during training."""
+
+    separator: str
+    is_training: bool
+    description = "each block between separator lines is a response, with no question or reward"
+
+    def blocks(self, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+        start, block = 1, list[str]()
+        is_opened = False  # by a separator, so that an empty block is an empty response
+        for number, line in plain_lines(lines):
+            if line.strip() != self.separator:
+                block.append(line)
+                continue
+            if (text := "".join(block).strip()) or is_opened:
+                yield start, text
+            start, block, is_opened = number + 1, [], True
+        if text := "".join(block).strip():
+            yield start, text
+
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+        split = {"split": "train"} if self.is_training else {}
+        for number, text in self.blocks(decoded_lines(file)):
+            yield Entry(number, {"response": text} | split, len(text))
+
+
+@dataclass(frozen=True)
+class TinkerTrajectories:
+    description = "the trajectories that tinker-cookbook prints, a few of each step's, were read"
+
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+        """A step's number is printed after its trajectories, so theirs is one past the last."""
+        step, start, reward, datum = 0, 0, None, None
+        for number, line in chain(plain_lines(decoded_lines(file)), [(0, _TINKER_END)]):
+            header = _TINKER_TRAJECTORY.match(line)
+            if header or line.startswith(_TINKER_END):
+                if datum and reward is not None:
+                    text = "".join(datum)
+                    prompt, response = split_transcript(text)
+                    record = {"prompt": prompt, "response": response.strip(), "reward": reward}
+                    yield Entry(start, record | {"step": step, "split": "train"}, len(text))
+                start, reward, datum = number, header and header[1], None
+            elif line == _TINKER_DATUM:  # of several, the last has the episode's last turn
+                datum = list[str]()
+            elif datum is not None:
+                datum.append(line)
+            elif title := _TINKER_STEP.fullmatch(line):
+                step = int(title[1]) + 1
+
+
+def _printed_objects(lines: Iterable[str], path: str) -> Iterator[Entry]:
+    """The objects with a response: each on one line, or indented between lines of a brace each."""
+    start, size, pending = 0, 0, list[str]()
+    for number, line in plain_lines(lines):
+        if pending or line == "{\n":
+            start, size = (start, size + len(line)) if pending else (number, 0)
+            if size > MAX_RECORD_BYTES:
+                raise too_long(path, start)
+            pending.append(line)
+            if not line.startswith("}"):
+                continue
+            text, pending = "".join(pending[:-1]) + "}", []
+        else:
+            start, text = number, text_lines.without_logger(line).rstrip().removesuffix(",")
+        if text.startswith("{") and _RESPONSE_KEY.search(text):
+            is_python = text.startswith("{'")
+            yield Entry(start, decoded(text) if is_python else text.encode(), len(text))
+
+
+def read_printed_objects(file: BinaryIO, path: str) -> Iterator[Entry]:
+    return _printed_objects(decoded_lines(file), path)
+
+
+def _json_reader(head: str, lines: list[str]) -> Reader | None:
+    """Only where objects are most of the file: a response may quote one."""
+    if not _RESPONSE_KEY.search(head):
+        return None
+    if _JSON_START.match(head) and head.lstrip().startswith("["):
+        return read_json_log
+    entries = list(_printed_objects(lines, ""))
+    contents: list[Any] = [entry.content for entry in entries]
+    records = [decode_line(c) if isinstance(c, bytes) else c for c in contents[:_MIN_BARE_BLOCKS]]
+    if not entries:  # one object, which may be longer than the start that was read
+        return read_json_log if _JSON_START.match(head) else None
+    if not all(isinstance(record, dict) for record in records):
+        return None
+    size = sum(entry.size for entry in entries)
+    if len(entries) == 1 and _JSON_START.match(head) and size >= len(head.strip()):
+        return read_json_log
+    return read_printed_objects if 2 * size > len(head) else None
+
+
+def _description(lines: list[Line], template: BlockTemplate) -> str:
+    marks = {line.mark.key: line.mark for line in lines if line.mark}
+    roles = {marks[template.response].name: "response"}
+    for key in sorted(template.leading | template.trailing):
+        mark = marks[key]
+        if mark.label in (*PROMPTS, Label.STEP):
+            roles[mark.name] = mark.label.value
+        elif mark.label in (*GOLDS, Label.ANSWER):
+            roles[mark.name] = "gold"
+        elif mark.label in SCORES:
+            roles[mark.name] = "score"
+    return "the labels were read as " + ", ".join(f"{r} = {name!r}" for name, r in roles.items())
+
+
+def _labelled_reader(head: str, lines: list[str], name: str) -> LabelledBlocks | None:
+    if not _MAY_HAVE_A_LABEL.search(head.lower()):
+        return None
+    actors: Counter[str] = Counter()
+    if " pid=" in head:
+        forwarded = text_lines.ray_actors(lines)
+        actors.update(actor for actor, text in forwarded if text_lines.labels_a_response(text))
+    actor = max(actors, key=actors.__getitem__, default=None)
+    is_logtree = _LOGTREE in head
+    plain = text_lines.logtree_lines(lines) if is_logtree else plain_lines(lines, actor)
+    marked = list(marked_lines(plain))
+    template = learn_template(marked)
+    if not template:
+        return None
+    keys = template.leading | template.trailing
+    labels = {line.mark.label for line in marked if line.mark and line.mark.key in keys}
+    is_graded = not labels.isdisjoint((*GOLDS, *SCORES, Label.ANSWER))
+    # Instructions and their responses may as well be a corpus for fine-tuning.
+    if not (is_graded or _NAMES_RESPONSES.search(name) or _NAMES_A_LOG.search(name)):
+        return None
+    return LabelledBlocks(
+        template,
+        _description(marked, template),
+        actor,
+        is_logtree,
+        has_verl_metrics=any(VERL_METRICS.match(line.text) for line in marked),
+        is_training=bool(_TRAINER_METRICS.search(head)) or "completion_samples" in name,
+    )
+
+
+def _bare_reader(lines: list[str], name: str) -> BareBlocks | None:
+    has_clear_name = _NAMES_RESPONSES.search(name)
+    if "prompt" in name.lower() or not (has_clear_name or _NAMES_A_LOG.search(name)):
+        return None
+    rules = Counter(line.strip() for line in lines if text_lines.SEPARATOR.fullmatch(line))
+    if not rules:
+        return None
+    first = next(line.strip() for line in lines if not line.isspace())
+    separator = first if first in rules else max(rules, key=rules.__getitem__)
+    reader = BareBlocks(separator, is_training="completion_samples" in name)
+    blocks = [text for _, text in reader.blocks(lines)]
+    long = [text for text in blocks if len(text) >= _MIN_BLOCK_CHARS]
+    if len(blocks) < _MIN_BARE_BLOCKS or 2 * len(long) <= len(blocks):
+        return None
+    # Blocks that start with a label, or with a logger's prefix, hold more than a response.
+    starts = marked_lines((None, text.partition("\n")[0]) for text in long)
+    if 2 * sum(bool(line.mark or line.is_console) for line in starts) > len(long):
+        return None
+    is_marked_up = 2 * sum(bool(_ANSWER_MARKUP.search(text)) for text in long) > len(long)
+    is_prose = 2 * sum(map(str.isalpha, "".join(long))) > sum(map(len, long))
+    return reader if is_marked_up or (has_clear_name and is_prose and first in rules) else None
+
+
+def text_reader(head: bytes, name: str) -> Reader | None:
+    """For a file called `name` that starts with `head`. None unless it prints responses."""
+    lines = list(decoded_lines(io.BytesIO(head)))
+    text = "".join(lines)
+    if name.endswith(".html"):
+        return _labelled_reader(text, lines, name) if _LOGTREE in text else None
+    if _TINKER_TRAJECTORY.search(text):
+        return TinkerTrajectories()
+    return (
+        _json_reader(text, lines)
+        or _labelled_reader(text, lines, name)
+        or _bare_reader(lines, name)
+    )
+
+
+def description_of(reader: Reader | None) -> str | None:
+    """How a log with no field names was understood. None for JSON."""
+    if isinstance(reader, LabelledBlocks | BareBlocks | TinkerTrajectories):
+        return reader.description
+    return None
