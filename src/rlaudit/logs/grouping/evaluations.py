@@ -16,6 +16,8 @@ from rlaudit.logs.grouping.series import SeriesPart
 from rlaudit.logs.reading.files.path_names import IDENTIFIER, without_benchmark
 from rlaudit.logs.reading.log_files import name_and_step
 
+# What trainers and the Hub's cache put below the folder that names a model.
+_EXPORT_FOLDERS = re.compile(r"(?:/+(?:actor|policy|huggingface|hf|hf_model|snapshots/\w+))+$")
 _TO_THE_SECOND = re.compile(r"(?<=T\d\d-\d\d-\d\d)[.+].*")
 
 
@@ -50,7 +52,7 @@ def _user_folders(part: SeriesPart) -> tuple[str, ...]:
         name = simple_name(name_and_step(folder.replace("*", "0"))[0])
         if not name or IDENTIFIER.fullmatch(folder) or folder == _launch(part):
             return False
-        return name not in task and name != task + model and not model.endswith(name)
+        return name not in task and name != task + model and name not in model
 
     folders = (without_benchmark(name).strip("_-. ") for name in filter(is_the_users, part.folders))
     return tuple(filter(None, folders))
@@ -67,7 +69,9 @@ def _repeated(parts: list[SeriesPart]) -> set[SeriesPart]:
 
 def _short_names(names: set[str]) -> dict[str, str]:
     """The fewest last names of the models' paths that tell them apart."""
-    paths = {name: name.strip("/").split("/") for name in names}
+    paths = {name: _EXPORT_FOLDERS.sub("", name.strip("/")).split("/") for name in names}
+    if len(set(map(tuple, paths.values()))) < len(names):
+        paths = {name: name.split("/") for name in names}
     depth = 1
     while any(a != b and a[-depth:] == b[-depth:] for a, b in combinations(paths.values(), 2)):
         depth += 1

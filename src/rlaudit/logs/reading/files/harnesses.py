@@ -78,8 +78,9 @@ class Harnesses:
         stem, folders = source.stem, ("", "", "", *source.pure_path.parent.parts)
         if match := HARNESS_OUTPUT.fullmatch(stem):
             task, time = match.groups()
-            if folders[-1] == time:  # lighteval: ORGANISATION/MODEL/TIME/
-                return Evaluation(folders[-2] or None, time, task)
+            if folders[-1] == time:  # lighteval: details/ORGANISATION/MODEL/TIME/
+                model = "/".join(filter(None, folders[-3:-1])).removeprefix("details/")
+                return Evaluation(model or None, time, task)
             return Evaluation(self._lm_eval_model(source, time), time, task)
         if stem == "results" and source.format == "jsonl":
             return self._verifiers(source)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlaudit.data.cell_values import decoded
 from rlaudit.data.text_formats import Entry
 from rlaudit.logs.reading.files.text.labels import GOLDS, HEADINGS, PROMPTS, Label
 from rlaudit.logs.reading.files.text.lines import Line, Mark
@@ -36,6 +37,8 @@ class BlockTemplate:
 
 def _reference(text: str, *, is_closed: bool) -> str:
     """Other prints may follow a gold that no label closes. A worked solution is kept whole."""
+    if isinstance(wrapper := decoded(text), dict) and "ground_truth" in wrapper:  # verl's
+        return str(wrapper["ground_truth"])
     if end := _END_OF_SOLUTION.search(text):
         return text[: end.start()] + text[end.start() :].partition("\n")[0]
     if array := _PRINTED_ARRAY.match(text):
