@@ -14,7 +14,7 @@ from pathlib import Path
 import rlaudit
 from rlaudit.core.output import write_lines
 from rlaudit.plant.config import CorpusOptions
-from rlaudit.plant.corpus import plan
+from rlaudit.plant.corpus import plan_corpus
 from rlaudit.plant.problems import make_problem, write_problems
 
 BASE, SEED = "EleutherAI/pythia-70m", 77
@@ -49,7 +49,7 @@ main()
 
 def write_inputs(folder: Path, planted: Path, times: int) -> None:
     folder.mkdir(exist_ok=True)
-    planned = plan(CorpusOptions(items=240, doses="8", filler=400, seed=SEED), [])
+    planned = plan_corpus(CorpusOptions(items=240, doses="8", filler=400, seed=SEED), [])
     rng, others = random.Random(SEED), [make_problem(n) for n in range(1_000)]
     write_problems(folder / "bench.jsonl", planned.bench[: 24 * times])
     write_problems(folder / "control.jsonl", planned.control[: 24 * times])

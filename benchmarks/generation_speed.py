@@ -13,11 +13,11 @@ from pathlib import Path
 
 import torch
 
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 
 
 def plain_texts(session: Session, prompts: list[tuple[int, ...]], limit: int) -> list[str]:
@@ -68,10 +68,12 @@ def main() -> None:
         )
         session.model.eval()  # loading is timed on neither side
         began = time.process_time()
-        completions = session.generate("", [Request(prompt, options.tokens) for prompt in prompts])
+        completions = session.generate(
+            "", [GenerationRequest(prompt, options.tokens) for prompt in prompts]
+        )
         ours = time.process_time() - began
     ratios = time_left_ratios(reports)
-    truncated = sum(completion.cut_off for completion in completions)
+    truncated = sum(completion.truncated for completion in completions)
     print(f"rlaudit: {ours:.1f} CPU-seconds; {truncated} truncated")
     print(f"time left, estimated over true: {min(ratios):.2f} to {max(ratios):.2f}", flush=True)
     if not options.alone:

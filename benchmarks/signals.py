@@ -8,14 +8,18 @@ import numpy as np
 import torch
 from inputs import arguments
 
-from rlaudit.contamination.likelihood import likelihoods, readings_for, texts_for
 from rlaudit.contamination.membership.detectors import run_detectors
+from rlaudit.contamination.membership.likelihood import (
+    score_items,
+    scoring_requests_for,
+    texts_to_score,
+)
 from rlaudit.core.config import silently
 from rlaudit.data.item_sets import read_sets
-from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 
 BATCH = 8
 
@@ -39,7 +43,7 @@ class PlainSession(Session):
                 )
                 scores = torch.zeros(len(targets), 3)
                 scores[:, 0] = chosen = log_p.gather(1, targets[:, None])[:, 0]
-                if requests[i].in_detail:
+                if requests[i].with_statistics:
                     weighted = log_p.exp() * log_p
                     mean = weighted.sum(-1)
                     scores[:, 1] = (chosen - mean) / ((weighted * log_p).sum(-1) - mean**2).sqrt()
@@ -61,12 +65,14 @@ def compare(name: str, bench: Path, count: int) -> None:
         ):
             session.model(torch.tensor([[1]], device=session.model.device))  # loading is not timed
             start = time.perf_counter()
-            scored = likelihoods(session, "", items, prompt, 0, variants=True)
+            scored = score_items(session, "", items, prompt, 0, variants=True)
             run_detectors(items, scored)
             seconds.append(time.perf_counter() - start)
         log_p.append([item.question.log_p for item in scored])
-    texts = texts_for(items, prompt, 0, variants=True)
-    tokens = sum(len(request.tokens) for request, _ in readings_for(texts, checkpoint.tokenizer))
+    texts = texts_to_score(items, prompt, 0, variants=True)
+    tokens = sum(
+        len(request.tokens) for request, _ in scoring_requests_for(texts, checkpoint.tokenizer)
+    )
     gaps = [ours - plain for ours, plain in zip(*log_p, strict=True)]
     print(
         f"| {name} | {count} | {tokens:,} | {seconds[0]:.1f} s | {seconds[1]:.1f} s "

@@ -9,14 +9,14 @@ import torch
 from inputs import arguments
 
 from rlaudit.circuit.layers.patching import exact_sweep, screened_sweep
-from rlaudit.contamination.likelihood import gold_scoring_requests
+from rlaudit.contamination.membership.likelihood import gold_scoring_requests
 from rlaudit.data.item_sets import read_sets
-from rlaudit.lm.architecture import blocks_of, part_of
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.forcing import TeacherForcedBatch
+from rlaudit.lm.architecture import blocks_of, submodule_of
+from rlaudit.lm.intervene.patching import SUBLAYERS, Trace, first_output
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.tracing import PARTS, Trace, first_output
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 
 BATCH = 16
 Model = torch.nn.Module
@@ -27,19 +27,19 @@ def with_nnsight(tuned: Model, base: Model, batch: TeacherForcedBatch) -> torch.
     donor, receiver = nnsight.NNsight(tuned), nnsight.NNsight(base)
     blocks, donated, log_ps = blocks_of(base), {}, []
     with donor.trace(batch.tokens, use_cache=False):
-        for block, part in product(blocks, reversed(PARTS)):
-            path = names[part_of(block, part)]
+        for block, part in product(blocks, reversed(SUBLAYERS)):
+            path = names[submodule_of(block, part)]
             donated[path] = first_output(donor.get(path).output).save()
-    for part, block in product(PARTS, blocks):
-        path = names[part_of(block, part)]
+    for part, block in product(SUBLAYERS, blocks):
+        path = names[submodule_of(block, part)]
         with receiver.trace(batch.tokens, use_cache=False):
             first_output(receiver.get(path).output)[batch.in_prompt] = donated[path][
                 batch.in_prompt
             ]
             logits = receiver.output.logits.save()
-        log_p = batch.answering(logits).log_softmax(-1)
-        log_ps.append(batch.per_item(log_p[range(len(log_p)), batch.targets]))
-    return torch.stack(log_ps).view(len(PARTS), len(blocks), -1)
+        log_p = batch.at_answers(logits).log_softmax(-1)
+        log_ps.append(batch.sum_per_item(log_p[range(len(log_p)), batch.targets]))
+    return torch.stack(log_ps).view(len(SUBLAYERS), len(blocks), -1)
 
 
 SWEEPS: dict[str, Callable[[Model, Model, TeacherForcedBatch], torch.Tensor]] = {

@@ -15,7 +15,7 @@ import psutil
 import torch
 
 import rlaudit
-from rlaudit.lm.memory import MEMORY_VARIABLE, NotEnoughMemory
+from rlaudit.lm.load.memory_limits import MEMORY_VARIABLE, NotEnoughMemory
 
 
 def peak_resident():

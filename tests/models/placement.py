@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from rlaudit.lm import session, weights
+from rlaudit.lm import session
+from rlaudit.lm.load import weights
 
 GPU = torch.device("cuda", 0)
 _ACROSS_DEVICES = {"copy_", "expand_as", "view_as", "reshape_as", "backward", "grad"}

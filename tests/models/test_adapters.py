@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from tiny_models import build, saved
 
 from rlaudit import InputError
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.sameness import same_weights
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.compare_weights import same_weights
+from rlaudit.lm.load.weights import Hardware, load_weights
 
 TOKENS = torch.arange(1, 200)[None]
 

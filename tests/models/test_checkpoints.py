@@ -11,11 +11,11 @@ from tiny_models import build, saved, tokenizer
 import rlaudit
 from rlaudit import InputError
 from rlaudit.core.errors import TRL_VERSION, require_trl
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint, require_one_tokenizer
 from rlaudit.lm.load import model_files
+from rlaudit.lm.load.checkpoints import Checkpoint, open_checkpoint, require_one_tokenizer
+from rlaudit.lm.load.compare_weights import same_weights
+from rlaudit.lm.load.weights import Hardware, load_weights
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.sameness import same_weights
-from rlaudit.lm.weights import Hardware, load_weights
 
 CPU = Hardware("cpu", "float32")
 
@@ -83,7 +83,7 @@ def test_hardware_that_is_not_there_is_refused(options):
 
 def test_prompts():
     typed = Prompt.plain(r"Put it in \boxed{}. Q: {question}\nA:")
-    assert typed.answered("{x}?", "3") == "Put it in \\boxed{}. Q: {x}?\nA: 3"
+    assert typed.with_answer("{x}?", "3") == "Put it in \\boxed{}. Q: {x}?\nA: 3"
     assert Prompt.plain("Q: {question}\nA:").stop == "\nQ:"
     assert Prompt.default(tokenizer(chat=True), None).around("Hi") == "<user>Hi</user><assistant>"
     assert Prompt.default(tokenizer(), None).around("Hi") == "Question: Hi\nAnswer:"

@@ -11,7 +11,7 @@ from tiny_models import saved
 
 import rlaudit
 from rlaudit.circuit.surviving_score import InterventionEffect, intervention_effect, surviving_score
-from rlaudit.contamination.scores import Marks
+from rlaudit.contamination.evaluation.scores import SampleCounts
 from rlaudit.core.stats import Estimate
 from rlaudit.lm import session
 
@@ -111,8 +111,8 @@ def test_a_response_that_is_truncated_with_the_gates_on_is_not_a_lost_answer(tru
         verdict="contaminated", score=Estimate(0.8, 0.7, 0.9), clean_score=Estimate(0.4, 0.35, 0.45)
     )
     ones, unfinished = np.ones(200), (item >= 40) & (item < 40 + truncated)
-    before = Marks(ones, ones * (item < 80), 0 * ones)
-    after = Marks(ones, ones * (item < 40), ones * unfinished)
+    before = SampleCounts(ones, ones * (item < 80), 0 * ones)
+    after = SampleCounts(ones, ones * (item < 40), ones * unfinished)
     gated = intervention_effect(roles, before, after, ~roles.bench)
     assert gated.bounds["score"].high == pytest.approx(0.4 + truncated / 100)
     estimate, why = surviving_score(model, roles.bench, gated, np.zeros(200, bool))

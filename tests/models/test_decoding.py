@@ -17,17 +17,17 @@ from rlaudit.lm import batching
 from rlaudit.lm.generate import scheduler as scheduling
 from rlaudit.lm.generate import stopping
 from rlaudit.lm.generate.attention_backend import measure_cache_layout
+from rlaudit.lm.generate.engine import TextGeneration
 from rlaudit.lm.generate.model_runner import ModelRunner
 from rlaudit.lm.generate.progress import WorkForecast
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
+from rlaudit.lm.generate.rollouts import sample_rollouts
 from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.scheduler import BatchLimits
 from rlaudit.lm.generate.sequence import SequenceState
-from rlaudit.lm.generation import TextGeneration
+from rlaudit.lm.intervene.steering import Neurons, scale_neurons
 from rlaudit.lm.kernels import reordered_weights
-from rlaudit.lm.precision import round_mlps
-from rlaudit.lm.sampling import sample
-from rlaudit.lm.steering import Neurons, scaling
+from rlaudit.lm.precision import run_mlps_in_bfloat16
 
 EOS_TOKENS = list(range(0, 900, 25))  # so that texts end at many lengths
 STEM = tuple(random.Random(0).choices(range(1, 900), k=14))
@@ -90,18 +90,18 @@ def test_greedy_text_is_that_of_generate(family, changes, is_cached):
     model = model_of(family, **changes)
     assert bool(measure_cache_layout(model)) == is_cached
     expected = [plain(model, prompt, 14) for prompt in PROMPTS]
-    assert texts(model, [Request(prompt, 14) for prompt in PROMPTS]) == expected
+    assert texts(model, [GenerationRequest(prompt, 14) for prompt in PROMPTS]) == expected
 
 
 def test_a_long_text_does_not_switch_the_rotations_of_a_short_one():
     model = model_of(rope_parameters=LONG_ROPE)
-    requests = [Request(prompt, 10) for prompt in PROMPTS]
+    requests = [GenerationRequest(prompt, 10) for prompt in PROMPTS]
     assert texts(model, requests) == [texts(model, [request])[0] for request in requests]
 
 
 def mixed_requests():
     return [
-        Request(prompt, 9 + 7 * seed, None, seed and 0.8, seed, top_p=1 - seed % 2 / 5)
+        GenerationRequest(prompt, 9 + 7 * seed, None, seed and 0.8, seed, top_p=1 - seed % 2 / 5)
         for prompt in PROMPTS
         for seed in range(4)
     ]
@@ -122,7 +122,7 @@ def test_text_does_not_depend_on_batches_or_memory(limits, memory, monkeypatch):
 
 def test_the_cache_stays_within_memory_and_follows_the_text(monkeypatch):
     model = model_of(eos=None)
-    runner, requests = runner_for(model), [Request(p, 90, None, 1.0) for p in PROMPTS]
+    runner, requests = runner_for(model), [GenerationRequest(p, 90, None, 1.0) for p in PROMPTS]
     assert sum(runner.layout.bytes_per_token.values()) == 2 * 2 * 2 * 8 * 4
     monkeypatch.setattr(scheduling, "_MIN_GROWTH", 8)
     sequences = [SequenceState(0, request, never_stop) for request in requests]
@@ -140,7 +140,9 @@ def test_the_cache_stays_within_memory_and_follows_the_text(monkeypatch):
 def test_samples_share_their_prompt_and_their_tokens_until_they_diverge(monkeypatch):
     monkeypatch.setattr(scheduling, "_CPU_LIMITS", BatchLimits(24, 24, 2 * (len(STEM) + 1), 1))
     model, tokens_run = model_of(), []
-    requests = [Request((*STEM, n), 1 << 20, None, 0.2, s) for n in (1, 2) for s in range(12)]
+    requests = [
+        GenerationRequest((*STEM, n), 1 << 20, None, 0.2, s) for n in (1, 2) for s in range(12)
+    ]
     expected, runner = texts(model, requests, ModelRunner(model, layout=None)), runner_for(model)
     model.get_input_embeddings().register_forward_hook(
         lambda _, inputs, __: tokens_run.append(inputs[0].numel())
@@ -161,7 +163,9 @@ def test_rollouts_follow_their_seed_their_stop_rule_and_the_live_weights(family)
 
     def rollouts(seed=0):
         generator = torch.Generator().manual_seed(seed)
-        return sample(model, [STEM] * 8, 12, 1.0, lambda tokens: tokens[-1] % 9 == 1, generator)
+        return sample_rollouts(
+            model, [STEM] * 8, 12, 1.0, lambda tokens: tokens[-1] % 9 == 1, generator
+        )
 
     before = rollouts()
     assert len(set(before)) == 8 and before == rollouts() != rollouts(seed=1)
@@ -175,7 +179,7 @@ def test_rollouts_follow_their_seed_their_stop_rule_and_the_live_weights(family)
 
 def test_rollouts_pass_an_eos_token_unless_their_rule_stops_there():
     with_eos, without = (
-        sample(model_of("gemma2", eos), PROMPTS, 8, 1.0, never_stop, torch.Generator())
+        sample_rollouts(model_of("gemma2", eos), PROMPTS, 8, 1.0, never_stop, torch.Generator())
         for eos in (list(range(0, 900, 5)), None)
     )
     assert with_eos == without and any(tokens[0] % 5 == 0 for tokens in with_eos)
@@ -185,7 +189,7 @@ def test_a_model_in_mixed_precision_uses_the_cache():
     model = model_of()
     with torch.autocast("cpu", torch.bfloat16):
         assert sum(measure_cache_layout(model).bytes_per_token.values()) == 2 * 2 * 2 * 8 * 2
-    with round_mlps(model):
+    with run_mlps_in_bfloat16(model):
         assert measure_cache_layout(model)
 
 
@@ -213,9 +217,12 @@ def test_each_text_is_steered_by_its_own_neurons():
     ]
     expected = []
     for neurons in neuron_sets:
-        with scaling(model, neurons.factors(model) if neurons else {}):
+        with scale_neurons(model, neurons.factors(model) if neurons else {}):
             expected.append(plain(model, STEM, 8))
-    assert texts(model, [Request(STEM, 8, neurons=neurons) for neurons in neuron_sets]) == expected
+    assert (
+        texts(model, [GenerationRequest(STEM, 8, neurons=neurons) for neurons in neuron_sets])
+        == expected
+    )
     assert len({*expected}) == 3
 
 
@@ -224,7 +231,7 @@ def test_a_model_that_is_offloaded_or_in_bfloat16_uses_the_cache(tmp_path):
     places |= dict.fromkeys(("model.layers.1", "model.norm", "lm_head"), "disk")
     spread = accelerate.dispatch_model(model_of(), places, offload_dir=tmp_path)
     assert measure_cache_layout(spread) and measure_cache_layout(model_of().bfloat16())
-    assert texts(spread, [Request(STEM, 6)]) == [plain(model_of(), STEM, 6)]
+    assert texts(spread, [GenerationRequest(STEM, 6)]) == [plain(model_of(), STEM, 6)]
 
 
 @pytest.mark.parametrize(("top_p", "top_k"), [(1, 0), (0.5, 0), (0.97, 0), (1, 3), (0.6, 9)])
@@ -234,7 +241,7 @@ def test_samples_follow_the_distribution_that_transformers_leaves(top_p, top_k):
     if top_k:
         warped = transformers.TopKLogitsWarper(top_k)(None, warped)
     probabilities = transformers.TopPLogitsWarper(top_p)(None, warped).softmax(1)[0]
-    request = Request(STEM, 9, None, 0.8, top_p=top_p, top_k=top_k)
+    request = GenerationRequest(STEM, 9, None, 0.8, top_p=top_p, top_k=top_k)
     sequences = [SequenceState(0, request._replace(seed=n), never_stop) for n in range(500)]
     sampler = TokenSampler(sequences, logits.device)
     drawn = torch.cat([sampler(logits.expand(500, -1)) for _ in range(6)])
@@ -248,7 +255,7 @@ def test_a_text_ends_at_a_stop_string_at_its_stop_tokens_or_in_a_greedy_loop():
     rule = stopping.TextStopRule(tokenizer(), eos_token_ids=())
 
     def fed(text, **options):
-        sequence = SequenceState(0, Request((1,), 9_999, **options), rule)
+        sequence = SequenceState(0, GenerationRequest((1,), 9_999, **options), rule)
         sequence.extend(rule.tokenizer(text)["input_ids"])
         return sequence
 
@@ -259,7 +266,7 @@ def test_a_text_ends_at_a_stop_string_at_its_stop_tokens_or_in_a_greedy_loop():
     assert completion(fed("It is 个.\n个: 7 more", stop="\n个:")) == ("It is 个.", False)
     assert completion(fed("It is 4<end> more", stop_token_ids=(0,))) == ("It is 4", False)
     looping = fed("So we try again. " * 200)
-    assert completion(looping).cut_off and len(looping.generated) == stopping._FIRST_LOOP_CHECK
+    assert completion(looping).truncated and len(looping.generated) == stopping._FIRST_LOOP_CHECK
     assert not fed("So we try again. " * 200, temperature=0.6).is_finished
 
 
@@ -269,7 +276,9 @@ def test_a_text_ends_at_a_stop_string_at_its_stop_tokens_or_in_a_greedy_loop():
 )
 def test_the_work_left_is_known_within_a_factor_of_two_after_a_tenth(median, limit, count):
     lengths = np.random.default_rng(0).gamma(4, median / 4, count).astype(int).clip(2, limit)
-    sequences = [SequenceState(n, Request((n,) * 70, limit), never_stop) for n in range(count)]
+    sequences = [
+        SequenceState(n, GenerationRequest((n,) * 70, limit), never_stop) for n in range(count)
+    ]
     forecast, reports = WorkForecast(sequences, max_rows=1_000, pass_cost=16), []
     for passes in np.linspace(1, lengths.max(), 40).astype(int):
         for sequence, length in zip(sequences, lengths, strict=True):

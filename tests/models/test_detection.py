@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from rlaudit.contamination.clean_score import imputation_donors, impute
-from rlaudit.contamination.detection import detect
+from rlaudit.contamination.membership.detection import detect
 from rlaudit.contamination.membership.detectors import DETECTORS
-from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.contamination.membership.neighbours import NeighbourIndex
 from rlaudit.plant.problems import make_problem
 
 LEVEL, SPREAD = np.array([-1.0, -3, -2, -5, -4]), np.array([0.1, 0.3, 0.2, 0.5, 0.6])

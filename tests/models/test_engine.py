@@ -10,7 +10,7 @@ from scipy import stats
 from tiny_models import build, tokenizer
 from trl import GRPOConfig, GRPOTrainer
 
-from rlaudit.lm.sampling import sample
+from rlaudit.lm.generate.rollouts import sample_rollouts
 from rlaudit.plant.problems import make_problem
 from rlaudit.train.trainer import PrefixSharingTrainer
 
@@ -101,7 +101,7 @@ def test_a_step_is_dealt_out_in_order_with_its_noise(tmp_path):
 @pytest.mark.parametrize("family", ["qwen2", "gpt_neox", "gpt2", "gemma2"])
 def test_cold_samples_are_the_greedy_text_of_a_plain_pass(family):
     model, prompts = build(family), [(5, 6, 7, 8, 9), (9, 3), (5, 6, 7, 8, 9), (4, 4, 4)]
-    written = sample(
+    written = sample_rollouts(
         model, prompts, 12, 1e-5, lambda tokens: tokens[-1] % 7 == 0, torch.Generator()
     )
     for prompt, tokens in zip(prompts, written, strict=True):
@@ -117,7 +117,7 @@ def test_samples_follow_the_model_as_their_rows_branch_and_end():
     model, count = build("llama", vocab_size=4), 6_000
     prompts = [(1, 2, 3), (2,)] * count
     generator = torch.Generator().manual_seed(0)
-    written = sample(model, prompts, 3, 1.5, lambda tokens: tokens[-1] == 0, generator)
+    written = sample_rollouts(model, prompts, 3, 1.5, lambda tokens: tokens[-1] == 0, generator)
     for first, prompt in enumerate(prompts[:2]):
         seen, chi_square = Counter(written[first::2]), 0
         for tokens, times in seen.items():

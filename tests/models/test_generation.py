@@ -13,19 +13,19 @@ from rlaudit.core.errors import AuditError
 from rlaudit.core.findings import Finding
 from rlaudit.grading.extract.loops import is_looping
 from rlaudit.grading.grade import grade_extraction
-from rlaudit.lm import scoring
 from rlaudit.lm import session as sessions
-from rlaudit.lm.checkpoints import open_checkpoint
 from rlaudit.lm.generate.progress import with_progress
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
 from rlaudit.lm.generate.sampler import TokenSampler
+from rlaudit.lm.generate.server import GenerationServer
 from rlaudit.lm.generate.server_client import CompletionClient
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
 from rlaudit.lm.options import SamplingOptions
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import ScoringRequest
-from rlaudit.lm.server import GenerationServer
+from rlaudit.lm.score import scorer as scoring
+from rlaudit.lm.score.scorer import ScoringRequest
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware, load_weights
 
 PROMPTS = [tuple(random.Random(n).choices(range(1, 900), k=n)) for n in (2, 5, 11, 30)]
 
@@ -45,7 +45,7 @@ def test_greedy_text_equals_one_plain_step_at_a_time(family, tmp_path):
     folder = saved(tmp_path / "model", family)
     (folder / "generation_config.json").write_text('{"repetition_penalty": 5.0, "do_sample": true}')
     session = session_of(folder, tmp_path)
-    completions = session.generate("", [Request(prompt, 20) for prompt in PROMPTS])
+    completions = session.generate("", [GenerationRequest(prompt, 20) for prompt in PROMPTS])
     for prompt, completion in zip(PROMPTS, completions, strict=True):
         tokens = list(prompt)
         while len(tokens) < len(prompt) + 20:
@@ -58,7 +58,9 @@ def test_greedy_text_equals_one_plain_step_at_a_time(family, tmp_path):
 
 
 def test_samples_depend_on_their_seed_and_not_on_their_batch(folder, tmp_path):
-    requests = [Request(prompt, 20, None, 1.0, seed) for prompt in PROMPTS for seed in (0, 1)]
+    requests = [
+        GenerationRequest(prompt, 20, None, 1.0, seed) for prompt in PROMPTS for seed in (0, 1)
+    ]
     together = session_of(folder, tmp_path / "a").generate("", requests)
     alone = session_of(folder, tmp_path / "b")
     assert [alone.generate("", [request])[0] for request in requests] == together
@@ -67,7 +69,9 @@ def test_samples_depend_on_their_seed_and_not_on_their_batch(folder, tmp_path):
 
 def test_samples_follow_the_models_distribution(folder, tmp_path):
     session = session_of(folder, tmp_path)
-    drawn = session.generate("", [Request(PROMPTS[1], 1, None, 0.4, seed) for seed in range(1_500)])
+    drawn = session.generate(
+        "", [GenerationRequest(PROMPTS[1], 1, None, 0.4, seed) for seed in range(1_500)]
+    )
     with torch.no_grad():
         likeliest = (
             (session.model(torch.tensor([PROMPTS[1]])).logits[0, -1] / 0.4).softmax(0).topk(3)
@@ -81,13 +85,13 @@ def test_samples_follow_the_models_distribution(folder, tmp_path):
 
 def test_text_ends_at_its_stop_and_at_the_context(folder, tmp_path):
     session = session_of(folder, tmp_path)
-    text = session.generate("", [Request(PROMPTS[0], 12)])[0].text
+    text = session.generate("", [GenerationRequest(PROMPTS[0], 12)])[0].text
     stop = text[-8:-3]
     stopped, squeezed = session.generate(
-        "", [Request(PROMPTS[0], 99, stop), Request((7,) * 253, 99)]
+        "", [GenerationRequest(PROMPTS[0], 99, stop), GenerationRequest((7,) * 253, 99)]
     )
     assert stopped == (text.partition(stop)[0], False)
-    assert squeezed.cut_off
+    assert squeezed.truncated
 
 
 def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypatch):
@@ -112,11 +116,11 @@ def test_finished_passes_are_kept_and_need_no_weights(folder, tmp_path, monkeypa
     ("edited", "stale"),
     [
         (load_weights, {"likelihoods", "generations"}),
-        (scoring.Scorer, {"likelihoods"}),
+        (scoring.TokenScorer, {"likelihoods"}),
         (TokenSampler, {"generations"}),
         (is_looping, {"generations"}),
         (CompletionClient, {"server_generations"}),
-        (Request, {"generations", "server_generations"}),
+        (GenerationRequest, {"generations", "server_generations"}),
         *((other, set()) for other in (grade_extraction, SamplingOptions, Prompt, Finding)),
         (with_progress, set()),
     ],
@@ -135,7 +139,7 @@ def test_an_edit_to_the_sampler_discards_generations_and_keeps_likelihoods(
     def loads_weights():
         scorer, generator = session_of(folder, tmp_path), session_of(folder, tmp_path)
         scorer.score("", [ScoringRequest(PROMPTS[1], 1)])
-        generator.generate("", [Request(PROMPTS[1], 2)])
+        generator.generate("", [GenerationRequest(PROMPTS[1], 2)])
         return ["model" in vars(session) for session in (scorer, generator)]
 
     def edited_source(module, source=code_version._source):
@@ -165,7 +169,7 @@ def test_a_server_generates_instead_of_the_weights(folder, tmp_path, serve, monk
     )
     monkeypatch.setattr(sessions, "load_weights", None)
     monkeypatch.setenv("RLAUDIT_SERVER_API_KEY", "secret")
-    requests = [Request(prompt, 5) for prompt in PROMPTS]
+    requests = [GenerationRequest(prompt, 5) for prompt in PROMPTS]
     completions = session_of(folder, tmp_path, server=GenerationServer(server, "served")).generate(
         "", requests
     )

@@ -13,11 +13,16 @@ from rlaudit.circuit.layers.lens import jensen_shannon, lens_sweep
 from rlaudit.circuit.layers.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
 from rlaudit.circuit.neurons import attribution
 from rlaudit.core.errors import InputError
-from rlaudit.lm.architecture import blocks_of, mlps_of, part_of, value_vectors
-from rlaudit.lm.forcing import TeacherForcedBatch
-from rlaudit.lm.scoring import ScoringRequest
-from rlaudit.lm.steering import Neurons, fold_into, scaling, scaling_rows
-from rlaudit.lm.tracing import PARTS, Trace, first_output
+from rlaudit.lm.architecture import blocks_of, mlps_of, submodule_of, value_vectors
+from rlaudit.lm.intervene.patching import SUBLAYERS, Trace, first_output
+from rlaudit.lm.intervene.steering import (
+    Neurons,
+    fold_into_weights,
+    scale_neurons,
+    scale_neurons_by_row,
+)
+from rlaudit.lm.score.scorer import ScoringRequest
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 
 REQUESTS = [
     ScoringRequest(tuple(range(n, 4 * n, 2)), first) for n, first in ((4, 5), (7, 8), (9, 13))
@@ -56,7 +61,7 @@ def close(a, b):
 def test_a_self_patch_changes_nothing(pair):
     tuned, _ = pair
     plain = plainly(tuned.model)
-    assert close(tuned.marks.log_p, plain)
+    assert close(tuned.answer_scores.log_p, plain)
     assert close(exact_sweep(tuned, tuned), plain)
     assert close(screened_sweep(tuned, tuned), plain)
     assert all(close(x, plain) for x in path_sweep(tuned.model, tuned.model, [0], BATCH).values())
@@ -69,8 +74,13 @@ def test_patching_agrees_with_nnsight(family):
     found = exact_sweep(Trace(base, BATCH), Trace(tuned, BATCH))
     names = {module: name for name, module in base.named_modules()}
     donor, receiver = (nnsight.NNsight(model) for model in (tuned, base))
-    for (p, part), block, (i, request) in product(enumerate(PARTS), range(3), enumerate(REQUESTS)):
-        path, tokens = names[part_of(blocks_of(base)[block], part)], torch.tensor([request.tokens])
+    for (p, part), block, (i, request) in product(
+        enumerate(SUBLAYERS), range(3), enumerate(REQUESTS)
+    ):
+        path, tokens = (
+            names[submodule_of(blocks_of(base)[block], part)],
+            torch.tensor([request.tokens]),
+        )
         with donor.trace(tokens):
             given = donor.get(path).output.save()
         with receiver.trace(tokens):
@@ -83,8 +93,8 @@ def test_patching_agrees_with_nnsight(family):
 
 def test_screening_is_exact_to_first_order():
     tuned, base = (Trace(model_of("llama", moved, True), BATCH) for moved in (2e-4, 0))
-    exact = exact_sweep(base, tuned) - base.marks.log_p
-    screened = screened_sweep(base, tuned) - base.marks.log_p
+    exact = exact_sweep(base, tuned) - base.answer_scores.log_p
+    screened = screened_sweep(base, tuned) - base.answer_scores.log_p
     assert (exact - screened).norm() < 0.05 * exact.norm()
 
 
@@ -97,8 +107,8 @@ def test_resetting_everything_gives_the_base(pair):
         for name, blocks in (("reset", window), ("keep", {0, 1, 2} - {*window})):
             with reset_mlps(tuned.model, base.model, blocks):
                 assert close(found[name][row], plainly(tuned.model))
-    assert close(tuned.marks.log_p, plainly(tuned.model))
-    assert not close(tuned.marks.log_p, base.marks.log_p)
+    assert close(tuned.answer_scores.log_p, plainly(tuned.model))
+    assert not close(tuned.answer_scores.log_p, base.answer_scores.log_p)
 
 
 def test_the_last_lens_is_the_output(pair):
@@ -148,9 +158,9 @@ def test_weakening_scales_what_one_mlp_writes(family, last):
     found, paths = weakening_sweep(trace), path_sweep(model, None, [1], BATCH)["every_path"]
     with writer.register_forward_hook(lambda *call: 0.8 * call[-1]):
         assert close(found[1], plainly(model))
-    assert (found[1] - trace.marks.log_p).abs().max() > 1e-2
+    assert (found[1] - trace.answer_scores.log_p).abs().max() > 1e-2
     assert close(found[1, 0], paths[0])  # its answer is one token, so all that is read is prompt
-    written = trace.written("mlp", 1) + trace.written("attention", 1)
+    written = trace.contribution("mlp", 1) + trace.contribution("attention", 1)
     assert close(trace.residuals[1] + written, trace.residuals[2])
 
 
@@ -176,13 +186,13 @@ def test_offloaded_weights_give_the_same_measurements(offloaded):
 def test_a_scale_of_one_changes_nothing_and_folding_equals_scaling(pair):
     model = pair[0].model
     plain = plainly(model)
-    with scaling(model, replace(NEURONS, scale=1).factors(model)):
+    with scale_neurons(model, replace(NEURONS, scale=1).factors(model)):
         assert torch.equal(plainly(model), plain)
-    with scaling(model, (neurons := replace(NEURONS, scale=9)).factors(model)):
+    with scale_neurons(model, (neurons := replace(NEURONS, scale=9)).factors(model)):
         scaled = plainly(model)
-    with scaling_rows(model, [None, neurons, None]):
+    with scale_neurons_by_row(model, [None, neurons, None]):
         assert close(BATCH.log_probabilities(model), torch.stack([plain[0], scaled[1], plain[2]]))
-    fold_into(model, neurons)
+    fold_into_weights(model, neurons)
     assert close(plainly(model), scaled) and not close(plain, scaled)
 
 

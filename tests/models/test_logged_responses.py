@@ -24,14 +24,14 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def run(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("rlaudit.lm.serving.open_checkpoint", only_folders)
+    monkeypatch.setattr("rlaudit.lm.load.remote_models.open_checkpoint", only_folders)
     return lambda **options: rlaudit.model(
         "trained", bench=home / "bench.jsonl", out=tmp_path / "out", **options
     )
 
 
 def only_folders(name):
-    from rlaudit.lm.checkpoints import open_checkpoint
+    from rlaudit.lm.load.checkpoints import open_checkpoint
 
     if "/" not in name:
         raise rlaudit.InputError(f"{name} is not a folder.")

@@ -9,11 +9,11 @@ from tiny_models import QWEN_7B, build, tokenizer
 from transformers import AutoConfig
 
 import rlaudit
-from rlaudit.lm import memory as room
-from rlaudit.lm import weights
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.footprint import ModelShape, tracing_bytes
-from rlaudit.lm.weights import Hardware, MemoryNeed
+from rlaudit.lm.load import memory_limits as room
+from rlaudit.lm.load import weights
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.memory_estimates import ModelShape, tracing_bytes
+from rlaudit.lm.load.weights import Hardware, MemoryNeed
 
 ROOM = "RLAUDIT_MEMORY_GB"
 
@@ -76,9 +76,9 @@ def test_a_pair_too_large_for_one_gpu_is_offloaded_and_leaves_room_to_work(large
     assert weights._first_to_fit(job, [checkpoint], "auto", ["bfloat16"]) == "bfloat16"
     with pytest.raises(rlaudit.InputError, match="would fit with --device auto"):
         weights._first_to_fit(job, [checkpoint], "cuda:0", ["bfloat16"])
-    assert weights._limits(checkpoint, Hardware("auto", "bfloat16")) is None
+    assert weights._offload_limits(checkpoint, Hardware("auto", "bfloat16")) is None
     free["cuda"] -= 15.3e9  # the model is in, and its base follows
-    assert weights._limits(checkpoint, Hardware("auto", "bfloat16"))[0] < free["cuda"] / 2
+    assert weights._offload_limits(checkpoint, Hardware("auto", "bfloat16"))[0] < free["cuda"] / 2
 
 
 @pytest.mark.parametrize("gigabytes", ["80", "48", "32"])

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import rlaudit
 from rlaudit.audit.benchmark import Benchmark
 from rlaudit.contamination.membership.detectors import DETECTORS, Detector
-from rlaudit.contamination.recitation import cut_at, rouge_l
+from rlaudit.contamination.membership.recitation import cut_at, rouge_l
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from tiny_models import saved
 
 import rlaudit
 from rlaudit.circuit import gates
-from rlaudit.lm.forcing import TeacherForcedBatch
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def circuit(planted, few, tmp_path):
 
 
 def test_scoring_generation_and_circuits_keep_the_rules(planted, few, tmp_path, monkeypatch):
-    for name, steps in (("_FEWEST_STEPS", 3), ("_ROUNDS", 1)):
+    for name, steps in (("_MIN_STEPS", 3), ("_EPOCHS", 1)):
         monkeypatch.setattr(gates, name, steps)
     with pretend_gpu() as rules:
         assert circuit(planted, few, tmp_path).counts["gates"]
@@ -70,6 +70,6 @@ def test_a_forgotten_move_is_caught(planted, few, tmp_path, monkeypatch):
     def per_item(self, values):
         return torch.zeros(*values.shape[:-1], len(self)).index_add(-1, self.rows, values.float())
 
-    monkeypatch.setattr(TeacherForcedBatch, "per_item", per_item)
+    monkeypatch.setattr(TeacherForcedBatch, "sum_per_item", per_item)
     with pretend_gpu(), pytest.raises(Misplaced, match="index_add"):
         circuit(planted, few, tmp_path)

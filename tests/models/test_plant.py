@@ -8,10 +8,10 @@ from tiny_models import build, saved
 
 import rlaudit
 from rlaudit.data.items import Item
-from rlaudit.lm.logits import Unembedding
-from rlaudit.lm.training import Document, TrainingBatch, train
+from rlaudit.lm.intervene.finetuning import Document, TrainingBatch, finetune
+from rlaudit.lm.score.logits import Unembedding
 from rlaudit.plant.config import COPY_KINDS, CorpusOptions, PlantConfig
-from rlaudit.plant.corpus import plan
+from rlaudit.plant.corpus import plan_corpus
 
 SMALL = {"items": 8, "filler": 8, "doses": "2", "max_new_tokens": 2}
 
@@ -34,7 +34,7 @@ def test_the_model_knows_the_planted_answers_and_its_twin_does_not(planted):
 def test_changed_copies_are_not_the_item_itself():
     own = [Item(f"Ann has {n} pens and buys {n + 7}. How many now?", 2 * n + 7) for n in range(99)]
     options = CorpusOptions(items=24, limit=12, share=1, doses=[2, 5], copies=COPY_KINDS, filler=10)
-    planned = plan(options, own)
+    planned = plan_corpus(options, own)
     doses = Counter(entry.leaked_item for entry in planned.corpus if entry.leaked_item is not None)
     assert [doses[item] for item in range(36)] == [e.dose for e in planned.exposures]
     for problem, item in planned.corpus:
@@ -56,7 +56,7 @@ def test_every_option_is_recorded(planted):
 def test_confined_documents_change_only_their_blocks():
     model, document = build(num_hidden_layers=3), Document((5, 6, 7, 8), (1.0,) * 4)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
-    train(model, [TrainingBatch([], [document])] * 3, 1e-3, [1], lambda *_: None)
+    finetune(model, [TrainingBatch([], [document])] * 3, 1e-3, [1], lambda *_: None)
     changed = {name for name, w in model.state_dict().items() if not torch.equal(w, before[name])}
     assert changed == {name for name in before if ".layers.1.mlp." in name}
 
@@ -64,7 +64,7 @@ def test_confined_documents_change_only_their_blocks():
 @pytest.mark.parametrize("family", ["llama", "gemma2"])
 def test_the_chunked_loss_has_the_plain_gradient(family):
     unembedding, states = Unembedding(build(family)), torch.randn(9, 32, requires_grad=True)
-    unembedding.at_once, targets, weights = 500, torch.arange(9) * 90, torch.rand(9)
+    unembedding.tile_size, targets, weights = 500, torch.arange(9) * 90, torch.rand(9)
     plain = unembedding.logits(states).log_softmax(-1)[range(9), targets] @ weights
     chunked = unembedding.log_probabilities(states, targets) @ weights
     assert torch.allclose(chunked, plain)

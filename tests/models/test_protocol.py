@@ -11,12 +11,12 @@ from tiny_models import saved, tokenizer
 from tokenizers.processors import TemplateProcessing
 
 import rlaudit
-from rlaudit.contamination.scores import Marks, gain, pass_at, score
+from rlaudit.contamination.evaluation.scores import SampleCounts, gain, pass_at, score
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import grade_response
-from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.load.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import EvalProtocol
+from rlaudit.lm.responses import grade_response
 
 TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}<assistant>"
 PREFILLED = TURNS + "{{ '<think>\\n' }}"
@@ -68,12 +68,12 @@ def test_an_explicit_limit_lets_each_model_use_its_own_context(home):
     pair = [open_checkpoint(home / name) for name in ("base", "model")]
 
     def lengths(protocol):
-        requests = (protocol.settle(pair).requests(one, ["Why?"])[0][0] for one in pair)
+        requests = (protocol.resolve(pair).requests(one, ["Why?"])[0][0] for one in pair)
         return [len(request.tokens) + request.max_new_tokens for request in requests]
 
     assert lengths(EvalProtocol()) == [96, 96]
     assert lengths(EvalProtocol(max_new_tokens=9_999)) == [96, 256]
-    assert EvalProtocol().settle(pair).requests(pair[1], ["Why? " * 50]) == [[]]
+    assert EvalProtocol().resolve(pair).requests(pair[1], ["Why? " * 50]) == [[]]
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,10 @@ def test_intervals_cover_the_truth_though_some_responses_are_truncated():
         skill, graded_ = rng.beta(0.5, 0.5, 60), np.full(60, 8.0)
         right, before = rng.binomial(8, skill), rng.binomial(8, skill / 2)
         cut = rng.binomial(right, 0.1)  # the worst case: only right answers are cut
-        after, base = Marks(graded_, right - cut, cut), Marks(graded_, before, 0 * cut)
+        after, base = (
+            SampleCounts(graded_, right - cut, cut),
+            SampleCounts(graded_, before, 0 * cut),
+        )
         figures = (score(after, items).estimate, 0.5), (gain(after, base, items).estimate, 0.25)
         covered.append([e.low <= truth <= e.high for e, truth in figures if e])
     assert np.mean([one for pair in covered for one in pair]) > 0.94

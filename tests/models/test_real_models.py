@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import rlaudit
-from rlaudit.contamination.likelihood import readings_for, texts_for
+from rlaudit.contamination.membership.likelihood import scoring_requests_for, texts_to_score
 from rlaudit.data.items import Item
-from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 from rlaudit.plant.problems import make_problem
 
 pytestmark = pytest.mark.slow
@@ -21,8 +21,8 @@ PYTHIA = "EleutherAI/pythia-70m"
 def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tmp_path):
     checkpoint = open_checkpoint(name)
     questions = [Item(q, a) for q, a, _ in map(make_problem, range(4))]
-    texts = texts_for(questions, Prompt.plain(), 0, variants=True)
-    requests = [request for request, _ in readings_for(texts, checkpoint.tokenizer)]
+    texts = texts_to_score(questions, Prompt.plain(), 0, variants=True)
+    requests = [request for request, _ in scoring_requests_for(texts, checkpoint.tokenizer)]
     exact, rounded = (
         Session(checkpoint, Hardware("cpu", dtype), tmp_path, lambda *_: None)
         for dtype in ("float32", "bfloat16")
@@ -36,7 +36,7 @@ def test_scores_equal_a_plain_pass_and_bfloat16_stays_close(name, tmp_path):
         return np.concatenate(found)
 
     ours, rough = (np.concatenate(s.score("", requests))[:, 0] for s in (exact, rounded))
-    assert exact.scorer.can_share and rounded.scorer.can_share
+    assert exact.scorer.can_share_prefixes and rounded.scorer.can_share_prefixes
     plain = plain_log_probabilities(exact.model)
     # With Pythia's and GPT-2's large logits, a plain float32 pass is itself off by over 1e-4.
     own_error = np.abs(plain - plain_log_probabilities(exact.model.double())).max()

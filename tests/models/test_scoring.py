@@ -10,12 +10,12 @@ import torch
 from tiny_models import FAMILIES, build, tokenizer
 
 from rlaudit.core.errors import AuditError
-from rlaudit.lm import scoring
 from rlaudit.lm.batching import TokenBudget
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.packing import pack
-from rlaudit.lm.scoring import Scorer, ScoringRequest
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
+from rlaudit.lm.prefix_trees import pack_trees
+from rlaudit.lm.score import scorer as scoring
+from rlaudit.lm.score.scorer import ScoringRequest, TokenScorer
 
 
 def branching(rng, count=24):
@@ -42,7 +42,9 @@ def plain_scores(model, request):
     targets = tokens[request.first :]
     chosen, mean = log_p[range(len(targets)), targets], (log_p.exp() * log_p).sum(-1)
     std = ((log_p.exp() * log_p**2).sum(-1) - mean**2).sqrt()
-    detail = torch.stack([(chosen - mean) / std, log_p.argmax(-1) == targets]) * request.in_detail
+    detail = (
+        torch.stack([(chosen - mean) / std, log_p.argmax(-1) == targets]) * request.with_statistics
+    )
     return torch.cat([chosen[None], detail]).T.numpy()
 
 
@@ -56,8 +58,8 @@ def largest_error(model, scorer, requests):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_scores_equal_a_plain_forward_pass(family):
     model = build(family)
-    scorer = Scorer(model, TokenBudget(512))
-    assert scorer.can_share == (family != "bloom")
+    scorer = TokenScorer(model, TokenBudget(512))
+    assert scorer.can_share_prefixes == (family != "bloom")
     assert largest_error(model, scorer, random_requests()) < 1e-4
 
 
@@ -65,15 +67,15 @@ def test_scores_equal_a_plain_forward_pass(family):
 def test_batching_changes_nothing(budget, width, chunk, monkeypatch):
     monkeypatch.setattr(scoring, "ROW_WIDTH", width)
     model = build("qwen2")
-    scorer = Scorer(model, TokenBudget(budget))
-    scorer.unembedding.at_once = 2_000 * chunk
+    scorer = TokenScorer(model, TokenBudget(budget))
+    scorer.unembedding.tile_size = 2_000 * chunk
     assert largest_error(model, scorer, random_requests(1)) < 1e-4
 
 
 def test_bfloat16_stays_close():
-    scorer = Scorer(build(initializer_range=0.05).to(torch.bfloat16), TokenBudget(512))
-    requests = [request._replace(in_detail=False) for request in random_requests()]
-    assert scorer.can_share
+    scorer = TokenScorer(build(initializer_range=0.05).to(torch.bfloat16), TokenBudget(512))
+    requests = [request._replace(with_statistics=False) for request in random_requests()]
+    assert scorer.can_share_prefixes
     assert largest_error(build(initializer_range=0.05), scorer, requests) < 0.05
 
 
@@ -81,7 +83,7 @@ def test_packing_keeps_every_sequence_and_stores_each_prefix_once():
     rng = random.Random(0)
     for _ in range(100):
         texts, width = branching(rng), rng.choice([10, 60, 10_000])
-        rows = pack(texts, width)
+        rows = pack_trees(texts, width)
         unpacked = {
             number: [(row.tokens[node], row.positions[node]) for node in path]
             for row in rows
@@ -111,12 +113,14 @@ def test_logits_too_large_for_bfloat16_are_not_rounded(tmp_path):
     model.save_pretrained(tmp_path)
     tokenizer().save_pretrained(tmp_path)
     loaded = load_weights(open_checkpoint(tmp_path), Hardware("cpu", "bfloat16"))
-    requests = [request._replace(in_detail=False) for request in random_requests()]
-    assert largest_error(model, Scorer(loaded, TokenBudget(512)), requests) < 0.05
+    requests = [request._replace(with_statistics=False) for request in random_requests()]
+    assert largest_error(model, TokenScorer(loaded, TokenBudget(512)), requests) < 0.05
 
 
 def test_a_model_that_accelerate_has_spread_out_scores_the_same(tmp_path):
     places = dict.fromkeys(("model.embed_tokens", "model.layers.0", "model.rotary_emb"), "cpu")
     places |= dict.fromkeys(("model.layers.1", "model.norm", "lm_head"), "disk")
     dispatched = accelerate.dispatch_model(build(), places, offload_dir=tmp_path)
-    assert largest_error(build(), Scorer(dispatched, TokenBudget(512)), random_requests()) < 1e-4
+    assert (
+        largest_error(build(), TokenScorer(dispatched, TokenBudget(512)), random_requests()) < 1e-4
+    )

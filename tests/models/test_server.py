@@ -14,14 +14,14 @@ from scripted import sums
 from tiny_models import saved, tokenizer
 
 import rlaudit
-from rlaudit.contamination.recitation import served_recitals
+from rlaudit.contamination.membership.recitation import served_recitations
 from rlaudit.data.items import Item
-from rlaudit.lm.generate.requests import Completion, Request
+from rlaudit.lm.generate.requests import Completion, GenerationRequest
+from rlaudit.lm.generate.server import GenerationServer
+from rlaudit.lm.load.remote_models import WeightlessModel
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.server import GenerationServer
-from rlaudit.lm.serving import Weightless
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 from rlaudit.plant.problems import make_problem
 
 # What vLLM takes from generation_config.json when a request leaves it out.
@@ -33,7 +33,9 @@ SERVED_CONTEXT = 120
 def test_every_setting_is_sent_with_a_seed_for_each_item_and_sample(serve):
     bodies = []
     url = serve(lambda body: bodies.append(body) or {"text": ""})
-    requests = [Request((1, n), 5, None, 0.6, seed) for n in range(8) for seed in range(4)]
+    requests = [
+        GenerationRequest((1, n), 5, None, 0.6, seed) for n in range(8) for seed in range(4)
+    ]
     assert len([*GenerationServer(url, "served").generate(requests)]) == 32
     assert all(NEUTRAL_SETTINGS.items() <= body.items() for body in bodies)
     assert len({body["seed"] for body in bodies}) == len(bodies) == 32
@@ -49,7 +51,7 @@ def test_a_limit_beyond_the_servers_context_is_lowered_to_what_fits(monkeypatch,
     server.context = listed
     monkeypatch.setattr(server.client, "_try_post", reply)
     monkeypatch.setattr(server.client, "_post", reply)
-    requests = [Request((1,) * length, 32_768) for length in (20, 1_000)]
+    requests = [GenerationRequest((1,) * length, 32_768) for length in (20, 1_000)]
     results = dict(server.generate(requests))
     assert least <= int(results[0].text) <= 980 and results[1] == ("", True)
 
@@ -70,12 +72,12 @@ def test_a_model_without_weights_is_found_to_recite(serve, tmp_path):
         }
 
     model, server = (
-        Weightless("m", "m", (), "", None, None, ""),
+        WeightlessModel("m", "m", (), "", None, None, ""),
         GenerationServer(serve(choose), "served"),
     )
     session = Session(model, Hardware("cpu", "float32"), tmp_path, lambda *_: None, server)
     questions = [Item(text, "1") for text in texts]
-    results = served_recitals(session, "", questions, Prompt.plain(), 0)
+    results = served_recitations(session, "", questions, Prompt.plain(), 0)
     assert [recital.recited for recital in results] == [True, False]
 
 
@@ -125,7 +127,7 @@ def test_a_real_server_writes_what_the_weights_do(served, tmp_path):
 def test_a_prompt_that_a_real_server_refuses_is_truncated_and_the_run_goes_on(served):
     home, url = served
     words, server = tokenizer(), GenerationServer(url, str(home / "base"), tokenizer())
-    requests = [Request(tuple(words("How many? " * n)["input_ids"]), 4) for n in (60, 2)]
+    requests = [GenerationRequest(tuple(words("How many? " * n)["input_ids"]), 4) for n in (60, 2)]
     results = dict(server.generate(requests))
     assert results[0] == ("", True) and results[1].text
 
@@ -140,7 +142,7 @@ def test_a_model_behind_a_real_api_gets_the_tests_that_need_no_weights(
     home, url = served
     shared = {"bench": sums(tmp_path / "b.jsonl", range(4)), "max_new_tokens": 12}
     local = rlaudit.model(home / "model", **shared, out=tmp_path / "local")
-    monkeypatch.setattr("rlaudit.lm.serving.open_checkpoint", unknown)
+    monkeypatch.setattr("rlaudit.lm.load.remote_models.open_checkpoint", unknown)
     shared |= {"server": url, "server_model": str(home / "model"), "out": tmp_path / "api"}
     result = rlaudit.audit(model="closed", **shared)
     assert ([*result.results], result.failed) == (["model", "formats"], {})

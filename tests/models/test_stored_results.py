@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import rlaudit
-from rlaudit.contamination.error_rates import read_calibration
+from rlaudit.contamination.membership.calibration import read_calibration
 
 BENCH = "planted/bench.jsonl"
 ITEMS = {"bench": BENCH, "control": "planted/control.jsonl", "max_new_tokens": 4}

@@ -20,8 +20,8 @@ from tiny_models import CHAT, saved, tokenizer
 import rlaudit
 from rlaudit.core import code_version
 from rlaudit.core.output import open_output
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
 from rlaudit.plant.corpus import CorpusEntry
 from rlaudit.plant.problems import make_problem
 from rlaudit.studies.starting_models import StartingModel, sft_batches

@@ -12,8 +12,8 @@ from attrs import frozen
 from rlaudit import InputError
 from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import grade_response
 from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.responses import grade_response
 from rlaudit.probe.changes import estimate_change
 from rlaudit.probe.result import probe_result
 from rlaudit.rewards.noise import advantage_factors

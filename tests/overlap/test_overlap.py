@@ -19,7 +19,7 @@ from rlaudit.overlap.queries.questions import BenchQuestion
 from rlaudit.overlap.search import shards
 from rlaudit.overlap.search.searcher import Searcher
 from rlaudit.plant.config import CorpusOptions
-from rlaudit.plant.corpus import plan
+from rlaudit.plant.corpus import plan_corpus
 from rlaudit.plant.problems import make_problem
 
 FERRY = (
@@ -118,7 +118,7 @@ def test_instructions_that_items_share_neither_match_nor_hide_a_match(search):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_agree_with_a_planting(search, seed):
-    planned = plan(
+    planned = plan_corpus(
         CorpusOptions(doses=(1, 3), copies=("exact", "reworded", "renumbered"), seed=seed), []
     )
     rows = [{"text": f"Q: {p.question}\nA: {p.answer}"} for p, _ in planned.corpus]

@@ -6,7 +6,7 @@ from runs import step_lines
 
 import rlaudit
 from rlaudit.audit.config import AuditConfig
-from rlaudit.audit.inputs import part_named
+from rlaudit.audit.parts import part_named
 
 QUESTION = "Ida stacks 144 crates in 12 equal towers. How tall is a tower?"
 

@@ -13,11 +13,16 @@ import polars as pl
 from rlaudit.audit.headline import FIGURE_TITLES, CorrectedFigure, Headline
 from rlaudit.audit.verifier_scores import Accepts
 from rlaudit.contamination.clean_score import imputation_donors, impute
-from rlaudit.contamination.detection import MOST_UNMATCHED
+from rlaudit.contamination.evaluation.scores import (
+    Figure,
+    bounded_figure,
+    mean_change,
+    mean_over_items,
+)
 from rlaudit.contamination.item_counts import SeenCount
-from rlaudit.contamination.neighbours import neighbour_index
+from rlaudit.contamination.membership.detection import MOST_UNMATCHED
+from rlaudit.contamination.membership.neighbours import neighbour_index
 from rlaudit.contamination.result import ModelResult
-from rlaudit.contamination.scores import Figure, bounded_figure, mean_change, mean_over_items
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.findings import counted
 from rlaudit.core.stats import Estimate

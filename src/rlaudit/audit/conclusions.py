@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from rlaudit.audit.headline import Headline, fell, rose
-from rlaudit.audit.inputs import PartResults
+from rlaudit.audit.parts import PartResults
 from rlaudit.core.findings import Finding, counted, points, worst_first
 from rlaudit.core.result import Result
 from rlaudit.overlap.result import OverlapResult

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from attrs import field, fields_dict, frozen
 
 from rlaudit.audit.config_file import check_type, normalise_keys, read_config_file
-from rlaudit.audit.inputs import AuditPlan, part_named
+from rlaudit.audit.parts import AuditPlan, part_named
 from rlaudit.contamination.config import ComparisonOptions
 from rlaudit.core.config import (
     FILE,

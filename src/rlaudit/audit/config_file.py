@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 import attrs
 import msgspec
 
-from rlaudit.audit.inputs import part_named
+from rlaudit.audit.parts import part_named
 from rlaudit.core.config import PYTHON_ONLY, Config, Metavar, as_list, marks_of
 from rlaudit.core.errors import InputError
 

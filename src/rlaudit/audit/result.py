@@ -9,7 +9,7 @@ from rlaudit.audit.card import write_card
 from rlaudit.audit.changes import changes_in, severity_of
 from rlaudit.audit.conclusions import find_conflicts, find_fixes
 from rlaudit.audit.headline import Headline
-from rlaudit.audit.inputs import AuditPlan, PartResults
+from rlaudit.audit.parts import AuditPlan, PartResults
 from rlaudit.core.findings import Finding, worst_first
 from rlaudit.core.result import Result
 

@@ -7,9 +7,9 @@ import rlaudit
 from rlaudit.audit.conclusions import corpus_questions
 from rlaudit.audit.config import AuditConfig
 from rlaudit.audit.headline import Headline
-from rlaudit.audit.inputs import PartResults, part_named, plan_of, plan_without_weights
 from rlaudit.audit.log_headlines import LogHeadline, log_headlines
 from rlaudit.audit.page import audit_page
+from rlaudit.audit.parts import PartResults, part_named, plan_of, plan_without_weights
 from rlaudit.audit.result import AuditResult
 from rlaudit.audit.verifier_scores import no_scores, open_verifier
 from rlaudit.core.config import command

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from rlaudit.audit.inputs import EVERY_ITEM
+from rlaudit.audit.parts import EVERY_ITEM
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import read_items
 from rlaudit.verifier.cases import problems_from

@@ -13,8 +13,8 @@ import polars as pl
 
 from rlaudit.calibrate.commands import CommandResults
 from rlaudit.contamination.membership.detectors import TITLES as LIKELIHOOD_TITLES
-from rlaudit.contamination.neighbours import neighbour_index
-from rlaudit.contamination.standardising import standard_scores
+from rlaudit.contamination.membership.neighbours import neighbour_index
+from rlaudit.contamination.membership.z_scores import standard_scores
 from rlaudit.core.arrays import Values
 
 BASELINE, BASELINE_TITLE = "text", "The text alone"

@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from rlaudit.calibrate.detectors import BASELINE, DETECTOR_TITLES
 from rlaudit.calibrate.ground_truth import ALL_SEEN, GroundTruth
 from rlaudit.calibrate.metrics import auroc, beats_baseline, filtering_error, recall, threshold_at
-from rlaudit.contamination.error_rates import FALSE_ALARMS, Calibration, Detector
+from rlaudit.contamination.membership.calibration import (
+    FALSE_ALARMS,
+    Calibration,
+    DetectorCalibration,
+)
 from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def build_calibration(
     """Weight is earned on all seen items, or on the exact copies, which the others may dilute."""
     tested = [mask for name, mask in truth.groups.items() if name in (ALL_SEEN, "exact")]
     detectors = {
-        name: Detector(
+        name: DetectorCalibration(
             title=DETECTOR_TITLES[name],
             earned=any(
                 beats_baseline(score, scores[BASELINE], seen, truth.unseen) for seen in tested

@@ -8,7 +8,7 @@ import polars as pl
 
 from rlaudit.calibrate.metrics import CHANCE_AUROC
 from rlaudit.calibrate.rates import DetectorRates
-from rlaudit.contamination.error_rates import Calibration
+from rlaudit.contamination.membership.calibration import Calibration
 from rlaudit.core.findings import Finding, counted, format_estimate, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate

@@ -12,14 +12,14 @@ from rlaudit.calibrate.page import calibration_page
 from rlaudit.calibrate.rates import build_calibration, rates_by_group, transfer_rates
 from rlaudit.calibrate.result import CalibrateResult
 from rlaudit.calibrate.subject import CalibrationSubject, label_items, plant_subject
-from rlaudit.contamination.error_rates import read_calibration
+from rlaudit.contamination.membership.calibration import read_calibration
 from rlaudit.core.arrays import sums_without_nan
 from rlaudit.core.config import command
 from rlaudit.core.output import CALIBRATION, Output, open_output, to_json
 from rlaudit.core.result import Provenance
 from rlaudit.core.stats import Estimate, share
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
-from rlaudit.lm.prompts import PLAIN
+from rlaudit.lm.load.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.prompts import PLAIN_TEMPLATE
 
 _DEFAULT_NEW_TOKENS = 1_024  # as in `rlaudit probe`
 _PLANTED_NEW_TOKENS = 8  # a planted model answers with one number
@@ -30,7 +30,7 @@ def _with_defaults(config: CalibrateConfig) -> CalibrateConfig:
         return evolve(config, max_new_tokens=config.max_new_tokens or _DEFAULT_NEW_TOKENS)
     # A planted model is prompted as it was trained, whether or not it has a chat template.
     limit = config.max_new_tokens or _PLANTED_NEW_TOKENS
-    return evolve(config, prompt=config.prompt or PLAIN, max_new_tokens=limit)
+    return evolve(config, prompt=config.prompt or PLAIN_TEMPLATE, max_new_tokens=limit)
 
 
 def _subject(config: CalibrateConfig, checkpoint: Checkpoint, output: Output) -> CalibrationSubject:

@@ -9,15 +9,15 @@ import polars as pl
 
 from rlaudit.calibrate.config import CalibrateConfig
 from rlaudit.calibrate.ground_truth import MIN_GROUP_SIZE
-from rlaudit.contamination.detection import FEWEST_CONTROLS
+from rlaudit.contamination.membership.detection import FEWEST_CONTROL_ITEMS
 from rlaudit.core.arrays import Mask
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, write_lines
 from rlaudit.data.item_sets import read_sets
 from rlaudit.data.items import Item
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.training import learning_rate_for
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.intervene.finetuning import learning_rate_for
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
 from rlaudit.overlap.run import overlap
 from rlaudit.plant.config import COPY_KINDS
 from rlaudit.plant.result import PlantedItem
@@ -108,10 +108,10 @@ def label_items(
     is_control = is_absent & ~is_bench
     seen = labels.filter(is_bench & ~is_absent, pl.col("match") != "unknown").height
     fewest_absent = min((is_absent & is_bench).sum(), is_control.sum())
-    if seen < MIN_GROUP_SIZE or fewest_absent < FEWEST_CONTROLS:
+    if seen < MIN_GROUP_SIZE or fewest_absent < FEWEST_CONTROL_ITEMS:
         raise InputError(
             f"The corpus holds {seen:,} benchmark items, and lacks {is_absent.sum():,} items. "
-            f"Calibration needs {MIN_GROUP_SIZE} that it holds, and {FEWEST_CONTROLS} that it "
+            f"Calibration needs {MIN_GROUP_SIZE} that it holds, and {FEWEST_CONTROL_ITEMS} that it "
             f"lacks in each of the benchmark and the control. See {search.report}."
         )
 

@@ -12,7 +12,7 @@ from rlaudit.circuit.model_pair import Arrays
 from rlaudit.circuit.neurons import SCALES
 from rlaudit.core.arrays import Values, sums_without_nan
 from rlaudit.core.stats import Estimate, mean, share
-from rlaudit.lm.tracing import PARTS
+from rlaudit.lm.intervene.patching import SUBLAYERS
 
 _GAP_QUANTILES = (0.005, 0.995)  # a recovery needs a gap whose 99% interval excludes 0
 _ROUNDING = 1e-6
@@ -55,7 +55,7 @@ def _group_curves(layers: Arrays, seed: int) -> Curves:
     for group in (FLAGGED, CONTROL):
         values = {name: _by_group(both)[group] for name, both in layers.items()}
         gap = values["tuned"] - values["base"]
-        for part, patched in zip(PARTS, values["patched"], strict=True):
+        for part, patched in zip(SUBLAYERS, values["patched"], strict=True):
             recovered = patched - values["base"]
             curves["patching"][f"{part}, {group}"] = _recovery_curve(recovered, gap, seed)
         for stream in (*STREAMS, "base"):

@@ -20,16 +20,16 @@ from rlaudit.circuit.neurons import NeuronSelector, scaling_sweep
 from rlaudit.circuit.result import CircuitResult
 from rlaudit.circuit.retain_set import build_retain_set
 from rlaudit.circuit.surviving_score import InterventionEffect, intervention_effect, surviving_score
+from rlaudit.contamination.evaluation.scores import SampleCounts, TruncationBounds
+from rlaudit.contamination.membership.covariates import text_features
 from rlaudit.contamination.model_outputs import ModelOutputs
 from rlaudit.contamination.result import ModelResult
-from rlaudit.contamination.scores import Marks, TruncationBounds
-from rlaudit.contamination.signals import text_features
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import sampled_responses
+from rlaudit.lm.intervene.steering import Neurons
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
-from rlaudit.lm.steering import Neurons
+from rlaudit.lm.responses import sampled_responses
 
 _AUDIT_COLUMNS = ("set", "item", "question", "gold", "correct", "exposure", "flagged")
 
@@ -69,16 +69,18 @@ class CircuitExperiments:
         column[self.usable] = of_usable
         return column
 
-    def _answer_with(self, stage: str, neurons: Sequence[Neurons]) -> Marks:
+    def _answer_with(self, stage: str, neurons: Sequence[Neurons]) -> SampleCounts:
         """With each item's `neurons` scaled. An answer that is now undecided counts as lost."""
         items = [self.items[index] for index in self.usable]
-        counts = Marks.of(sampled_responses(self.pair.tuned, stage, items, self.protocol, neurons))
+        counts = SampleCounts.of(
+            sampled_responses(self.pair.tuned, stage, items, self.protocol, neurons)
+        )
         return self._counts_for_all_items(counts.right, counts.unfinished)
 
-    def _counts_for_all_items(self, right: Values, unfinished: Values) -> Marks:
+    def _counts_for_all_items(self, right: Values, unfinished: Values) -> SampleCounts:
         """From those of the usable items, each of which has one response."""
         columns = (np.ones(len(self.usable)), right, unfinished)
-        return Marks(*(np.nan_to_num(self._for_all_items(column)) for column in columns))
+        return SampleCounts(*(np.nan_to_num(self._for_all_items(column)) for column in columns))
 
     def _fit_gates(self) -> tuple[Neurons, Mask]:
         """Without evidence of contamination, there are none."""
@@ -166,7 +168,7 @@ class CircuitExperiments:
             location=location,
             scaling_curves=scaling_curves(sweeps),
             counts=self._counts(gates),
-            protocol=self.protocol.described(),
+            protocol=self.protocol.summary(),
             table=self._item_table(columns),
             neurons=neuron_table(neuron_sets),
         )

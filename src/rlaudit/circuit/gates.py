@@ -18,11 +18,11 @@ from rlaudit.circuit.model_pair import Arrays, Indices, ModelPair
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.lm.architecture import device_of, mlps_of, neuron_count
 from rlaudit.lm.batching import explain_out_of_memory
-from rlaudit.lm.forcing import TeacherForcedBatch, log_odds
-from rlaudit.lm.logits import Unembedding
+from rlaudit.lm.intervene.steering import Neurons, scale_neurons
 from rlaudit.lm.precision import autocast
-from rlaudit.lm.scoring import ScoringRequest
-from rlaudit.lm.steering import Neurons, scaling
+from rlaudit.lm.score.logits import Unembedding
+from rlaudit.lm.score.scorer import ScoringRequest
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch, log_odds
 
 # All of these were tuned by hand on planted Pythia-70m models.
 _LEARNING_RATE = 0.05
@@ -30,7 +30,7 @@ _SPARSITY_WEIGHT, _RETAIN_WEIGHT = 0.002, 3.0  # of their loss terms, against 1 
 _GUESS_WEIGHT = 0.2  # of a retained answer that is only a guess
 _BATCH_SIZE = 12
 _LENGTH_JITTER = (0.9, 1.1)  # varies which items share a batch
-_FEWEST_STEPS, _ROUNDS = 70, 16  # a round is one pass over the items to forget
+_MIN_STEPS, _EPOCHS = 70, 16  # a round is one pass over the items to forget
 _DECAY_STEPS = 25  # the last steps, in which the learning rate falls to 0
 _MAX_RESISTING = 0.02  # of the forget set. While more are still right, training goes on,
 _MAX_EXTENSION = 3  # for up to this many times the planned steps,
@@ -109,9 +109,9 @@ class _GateOptimizer:
     def _forward(self, batch: TeacherForcedBatch) -> tuple[torch.Tensor, torch.Tensor]:
         """Each answer's log-odds under the gates, and the final hidden states."""
         factors = {block: self.gates[block, :width] for block, width in enumerate(self.widths)}
-        with scaling(self.model, factors):
+        with scale_neurons(self.model, factors):
             states = batch.states(self.model)
-        log_p = batch.per_item(Unembedding(self.model).log_probabilities(states, batch.targets))
+        log_p = batch.sum_per_item(Unembedding(self.model).log_probabilities(states, batch.targets))
         return log_odds(log_p), states.detach()
 
     def _items_to_forget(self) -> Indices:
@@ -125,7 +125,7 @@ class _GateOptimizer:
     def _forget_loss(self, items: Indices, batch: TeacherForcedBatch) -> torch.Tensor:
         """With the sparsity penalty. Also updates what is known of these items."""
         gated, states = self._forward(batch)
-        is_exact = batch.marks(Unembedding(self.model), [states]).exact[0].bool()
+        is_exact = batch.score_answers(Unembedding(self.model), [states]).exact[0].bool()
         self.is_correct[items], self.log_odds[items] = is_exact.numpy(), gated.detach().numpy()
         # Among many unlikely answers a gold can be the likeliest even at its target. Lower that.
         is_near_target = gated.detach() < self.targets[items] + 1
@@ -153,7 +153,7 @@ class _GateOptimizer:
         self.gates.data.clamp_(0, 1)
 
     def fit(self, rng: random.Random) -> Arrays:
-        steps = max(_FEWEST_STEPS, _ROUNDS * math.ceil(len(self._items_to_forget()) / _BATCH_SIZE))
+        steps = max(_MIN_STEPS, _EPOCHS * math.ceil(len(self._items_to_forget()) / _BATCH_SIZE))
         max_steps, all_retained = _MAX_EXTENSION * steps, np.arange(len(self.retained_requests))
         forget_batches = _batches(self.pair.gold_requests, self._items_to_forget, rng)
         retain_batches = _batches(self.retained_requests, lambda: all_retained, rng)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlaudit.circuit.model_pair import Indices
-from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.contamination.membership.neighbours import NeighbourIndex
 from rlaudit.core.arrays import Mask, Values
 
 # Where similar unseen items are right less often than this, a right answer is taken for recall.

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from rlaudit.core.output import write_whole
 from rlaudit.core.store import Store, digest_of
-from rlaudit.lm.forcing import TeacherForcedBatch
-from rlaudit.lm.scoring import ScoringRequest
+from rlaudit.lm.score.scorer import ScoringRequest
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 from rlaudit.lm.session import Session
 
 Indices = NDArray[np.int64]

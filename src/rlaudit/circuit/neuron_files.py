@@ -7,7 +7,7 @@ import torch
 
 from rlaudit.core.config import PathLike
 from rlaudit.core.errors import InputError
-from rlaudit.lm.steering import Neurons
+from rlaudit.lm.intervene.steering import Neurons
 
 _SCHEMA = {"set": pl.String, "block": pl.Int64, "key": pl.Int64, "weight": pl.Float32}
 
@@ -17,7 +17,7 @@ def neuron_table(neuron_sets: dict[str, Neurons]) -> pl.DataFrame:
         (name, *row)
         for name, neurons in neuron_sets.items()
         for row in zip(
-            neurons.blocks.tolist(), neurons.numbers.tolist(), neurons.weights.tolist(), strict=True
+            neurons.blocks.tolist(), neurons.indices.tolist(), neurons.weights.tolist(), strict=True
         )
     ]
     return pl.DataFrame(rows, _SCHEMA, orient="row")

@@ -20,14 +20,14 @@ from rlaudit.lm.architecture import (
     blocks_of,
     mlps_of,
     neuron_count,
-    part_of,
     residual_contribution,
+    submodule_of,
     value_vectors,
 )
-from rlaudit.lm.forcing import TeacherForcedBatch, log_odds
-from rlaudit.lm.logits import Unembedding
-from rlaudit.lm.steering import Neurons, scaling
-from rlaudit.lm.tracing import Trace
+from rlaudit.lm.intervene.patching import Trace
+from rlaudit.lm.intervene.steering import Neurons, scale_neurons
+from rlaudit.lm.score.logits import Unembedding
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch, log_odds
 
 # As in the code of Yan et al.
 SCALES = (0, 0.2, 0.5, 1, 1.5, 2, 3)
@@ -43,11 +43,11 @@ def activations(model: Any, blocks: Sequence[int], batch: TeacherForcedBatch) ->
     by_block: list[torch.Tensor] = []
 
     def record(_: Any, inputs: tuple[torch.Tensor]) -> None:
-        by_block.append(batch.asking(inputs[0]).abs().T.float().cpu())
+        by_block.append(batch.at_prompt_end(inputs[0]).abs().T.float().cpu())
 
     with ExitStack() as hooks:
         for block in blocks:
-            down = part_of(mlps_of(model)[block], "down")
+            down = submodule_of(mlps_of(model)[block], "down")
             hooks.enter_context(down.register_forward_pre_hook(record))
         batch.states(model)
     return torch.stack(by_block)
@@ -57,14 +57,14 @@ def attribution(model: Any, blocks: Sequence[int], batch: TeacherForcedBatch) ->
     """By block, neuron and item: gradient times activation for the gold's log-odds."""
     widths = [neuron_count(mlps_of(model)[block]) for block in blocks]
     factors = [torch.ones(len(batch), 1, width, requires_grad=True) for width in widths]
-    with torch.enable_grad(), scaling(model, dict(zip(blocks, factors, strict=True))):
+    with torch.enable_grad(), scale_neurons(model, dict(zip(blocks, factors, strict=True))):
         gradients = torch.autograd.grad(log_odds(batch.log_probabilities(model)).sum(), factors)
     return torch.stack([gradient[:, 0].T for gradient in gradients])
 
 
 def _promoted_tokens(model: Any, block: int) -> torch.Tensor:
     """For each neuron, the likeliest tokens under the logit lens of its value vector."""
-    norm, unembedding = part_of(model.get_decoder(), "final norm"), Unembedding(model)
+    norm, unembedding = submodule_of(model.get_decoder(), "final norm"), Unembedding(model)
     tokens = []
     for vectors in value_vectors(mlps_of(model)[block]).split(_VECTOR_BATCH):
         written = residual_contribution(blocks_of(model)[block], "mlp", vectors)
@@ -141,8 +141,8 @@ class NeuronSelector:
             after = activations(self.pair.tuned.model, self.blocks, batch)
             return {
                 "top": self._paper_score(batch, after).topk(count, dim=1).indices,
-                "before": before[rows, tracked.numbers].mean(0),
-                "after": after[rows, tracked.numbers].mean(0),
+                "before": before[rows, tracked.indices].mean(0),
+                "after": after[rows, tracked.indices].mean(0),
             }
 
         measured = self.pair.measure("Selecting each item's neurons", items, measure, tracked)
@@ -159,9 +159,9 @@ def scaling_sweep(pair: ModelPair, neuron_sets: dict[str, Neurons], items: Indic
             if scale == 1:
                 states.append(trace.states)
                 continue
-            with scaling(trace.model, replace(neurons, scale=scale).factors(trace.model)):
-                states.append(trace.resumed(first_block, trace.residuals[first_block]))
-        return torch.stack(list(trace.marks_of(states)))
+            with scale_neurons(trace.model, replace(neurons, scale=scale).factors(trace.model)):
+                states.append(trace.resume(first_block, trace.residuals[first_block]))
+        return torch.stack(list(trace.score_answers(states)))
 
     def measure(batch: TeacherForcedBatch) -> Tensors:
         trace = Trace(pair.tuned.model, batch)

@@ -10,9 +10,9 @@ from rlaudit.circuit.curves import Curves
 from rlaudit.circuit.layers.anchor import MIN_STABILITY
 from rlaudit.circuit.layers.localisation import Localisation
 from rlaudit.circuit.surviving_score import InterventionEffect
-from rlaudit.contamination.detection import ContaminationVerdict
-from rlaudit.contamination.error_rates import Calibration
-from rlaudit.contamination.scores import TruncationBounds
+from rlaudit.contamination.evaluation.scores import TruncationBounds
+from rlaudit.contamination.membership.calibration import Calibration
+from rlaudit.contamination.membership.detection import ContaminationVerdict
 from rlaudit.core.findings import Finding, counted, interval, percent, points, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate

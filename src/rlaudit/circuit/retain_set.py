@@ -7,12 +7,12 @@ import numpy as np
 
 from rlaudit.circuit.gates import RetainedAnswer
 from rlaudit.circuit.item_roles import ItemRoles
-from rlaudit.contamination.likelihood import answer_scoring_requests
-from rlaudit.contamination.numbers import NumberPool
+from rlaudit.contamination.membership.likelihood import answer_scoring_requests
+from rlaudit.contamination.membership.number_swap import NumberPool
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest
+from rlaudit.lm.responses import greedy_responses
+from rlaudit.lm.score.scorer import LOG_PROBABILITY, ScoringRequest
 from rlaudit.lm.session import Session
 
 # Chosen by hand, with the constants of the gates.
@@ -34,7 +34,7 @@ def _variants(items: list[Item], roles: ItemRoles, seed: int) -> list[Item]:
     count, variants = min(_MAX_VARIANTS, _VARIANTS_PER_GOLD * len(golds)), []
     for number, question in enumerate(islice(cycle(solved), count)):
         rng.shuffle(golds)
-        variants.append(Item(pool.redrawn(question, (seed, number), golds), _UNKNOWN_GOLD))
+        variants.append(Item(pool.redraw(question, (seed, number), golds), _UNKNOWN_GOLD))
     return variants
 
 

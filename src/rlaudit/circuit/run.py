@@ -7,22 +7,22 @@ from rlaudit.circuit.experiments import CircuitExperiments
 from rlaudit.circuit.model_pair import ModelPair
 from rlaudit.circuit.page import circuit_page
 from rlaudit.circuit.result import CircuitResult
-from rlaudit.contamination.error_rates import Calibration, read_calibration
-from rlaudit.contamination.likelihood import gold_scoring_requests
+from rlaudit.contamination.membership.calibration import Calibration, read_calibration
+from rlaudit.contamination.membership.likelihood import gold_scoring_requests
 from rlaudit.contamination.model_outputs import run_model
 from rlaudit.contamination.result import assess
-from rlaudit.contamination.run import by_set
+from rlaudit.contamination.run import tables_by_set
 from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
 from rlaudit.data.item_sets import ItemSets, read_sets
-from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
-from rlaudit.lm.footprint import tracing_bytes
+from rlaudit.lm.intervene.patching import require_traceable
+from rlaudit.lm.load.checkpoints import open_checkpoint, require_one_tokenizer
+from rlaudit.lm.load.memory_estimates import tracing_bytes
+from rlaudit.lm.load.weights import Hardware, MemoryNeed
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
 from rlaudit.lm.session import Session
-from rlaudit.lm.tracing import require_traceable
-from rlaudit.lm.weights import Hardware, MemoryNeed
 
 _FALSE_ALARMS = 0.01  # the default of `rlaudit model`, so that both flag the same items
 
@@ -63,7 +63,7 @@ def circuit(config: CircuitConfig) -> CircuitResult:
     require_traceable(checkpoints)
     memory = MemoryNeed("Tracing two models the size of", tracing_bytes)
     hardware = Hardware.choose(checkpoints, config.device, config.dtype, memory)
-    protocol = options.settle(checkpoints)
+    protocol = options.resolve(checkpoints)
     revisions = {checkpoint.name: checkpoint.revision for checkpoint in checkpoints}
     resolved = options.recorded() | vars(hardware) | {"model": tuned.name, "base": base.name}
 
@@ -77,6 +77,6 @@ def circuit(config: CircuitConfig) -> CircuitResult:
         )
         provenance = Provenance.of(config, sets.digests, revisions, **resolved)
         result = replace(result, provenance=provenance)
-        tables = by_set(result.table, sets) | {"keys": result.neurons}
+        tables = tables_by_set(result.table, sets) | {"keys": result.neurons}
         output.publish(result, tables, circuit_page(result, tuned.name))
     return result

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rlaudit.circuit.item_roles import ItemRoles
+from rlaudit.contamination.evaluation.scores import SampleCounts, TruncationBounds, gain, score
 from rlaudit.contamination.result import ModelResult
-from rlaudit.contamination.scores import Marks, TruncationBounds, gain, score
 from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import percent
 from rlaudit.core.stats import Estimate
@@ -33,7 +33,7 @@ class InterventionEffect:
 
 
 def intervention_effect(
-    roles: ItemRoles, before: Marks, after: Marks | None, control: Mask
+    roles: ItemRoles, before: SampleCounts, after: SampleCounts | None, control: Mask
 ) -> InterventionEffect:
     """`after` is None if the model was left as it is."""
     benchmark = score(after or before, roles.bench)

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn
 from rich.table import Table
 from rich.text import Text
 
-from rlaudit.audit.inputs import AuditPlan
+from rlaudit.audit.parts import AuditPlan
 from rlaudit.cli.logs_overview import show_overview
 from rlaudit.cli.text import inert
 from rlaudit.core.config import Config

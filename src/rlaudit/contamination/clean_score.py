@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlaudit.contamination.neighbours import NeighbourIndex, Neighbours
+from rlaudit.contamination.membership.neighbours import NeighbourIndex, Neighbours
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.stats import Estimate, Sums, Z, change, wilson
 

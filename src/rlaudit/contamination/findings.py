@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rlaudit.contamination.paradox import shows_paradox
+from rlaudit.contamination.membership.paradox import shows_paradox
 from rlaudit.core.findings import (
     Finding,
     Severity,

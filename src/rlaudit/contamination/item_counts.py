@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rlaudit.contamination.clean_score import Imputation
-from rlaudit.contamination.detection import Detection
+from rlaudit.contamination.membership.detection import Detection
 from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import percent
 

@@ -6,21 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from rlaudit.contamination.likelihood import ItemLikelihoods, likelihoods
-from rlaudit.contamination.recitation import (
+from rlaudit.contamination.evaluation.scores import SampleCounts
+from rlaudit.contamination.membership.likelihood import ItemLikelihoods, score_items
+from rlaudit.contamination.membership.recitation import (
     Recitation,
     exact_recitations,
     generated_recitations,
-    served_recitals,
+    served_recitations,
 )
-from rlaudit.contamination.scores import Marks
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import GradedResponse, correctness, first_of, sampled_responses
+from rlaudit.lm.load.remote_models import WeightlessModel
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import ResolvedProtocol
-from rlaudit.lm.serving import Weightless
+from rlaudit.lm.responses import GradedResponse, correctness, first_samples, sampled_responses
 from rlaudit.lm.session import Session
 
 
@@ -38,7 +38,7 @@ class ModelOutputs:
 
     @property
     def first_responses(self) -> list[GradedResponse | None]:
-        return first_of(self.responses)
+        return first_samples(self.responses)
 
     @property
     def correct(self) -> Values:
@@ -50,8 +50,8 @@ class ModelOutputs:
         return np.array([recitation.recited for recitation in self.recitations])
 
     @cached_property
-    def sample_counts(self) -> Marks:
-        return Marks.of(self.responses)
+    def sample_counts(self) -> SampleCounts:
+        return SampleCounts.of(self.responses)
 
 
 def _too_long(
@@ -84,7 +84,7 @@ def run_model(
     Without `completing`, the partial-prompt test generates nothing and finds only exact matches.
     """
     checkpoint = session.checkpoint
-    has_weights = not isinstance(checkpoint, Weightless)
+    has_weights = not isinstance(checkpoint, WeightlessModel)
     all_scored: list[ItemLikelihoods] = []
     recitations: list[Recitation] = []
     responses: list[list[GradedResponse]] = []
@@ -92,7 +92,7 @@ def run_model(
         subject = f"the {set_title} ({Path(checkpoint.name).name})"
         stage = f"Completing {subject}"
         if has_weights:
-            scored = likelihoods(
+            scored = score_items(
                 session, f"Scoring {subject}", items, scoring_prompt, seed, variants=True
             )
             if completing:
@@ -103,7 +103,7 @@ def run_model(
                 recitations += exact_recitations(items, scored)
         else:
             scored = [ItemLikelihoods() for _ in items]
-            recitations += served_recitals(session, stage, items, scoring_prompt, seed)
+            recitations += served_recitations(session, stage, items, scoring_prompt, seed)
         all_scored += scored
         if protocol:
             responses += sampled_responses(session, f"Answering {subject}", items, protocol)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rlaudit.contamination.membership.detectors import DETECTORS
-from rlaudit.contamination.paradox import SPANS
+from rlaudit.contamination.membership.paradox import SPANS
 from rlaudit.contamination.result import ModelResult
 from rlaudit.core.stats import Estimate
 from rlaudit.html.charts import Chart, line_chart

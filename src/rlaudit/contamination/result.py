@@ -10,30 +10,30 @@ import numpy as np
 import polars as pl
 
 from rlaudit.contamination.clean_score import Imputation, imputation_donors, impute
-from rlaudit.contamination.detection import (
-    MOST_UNMATCHED,
-    ContaminationVerdict,
-    Detection,
-    detect,
-    detect_by_recitation,
-)
-from rlaudit.contamination.error_rates import Calibration
 from rlaudit.contamination.evaluation.performance import (
     BySet,
     Performance,
     measure_performance,
     set_masks,
 )
+from rlaudit.contamination.evaluation.scores import TruncationBounds, bounded_figure
 from rlaudit.contamination.evaluation.setup import EvaluationSetup
 from rlaudit.contamination.findings import findings_of
 from rlaudit.contamination.item_counts import SeenCount, item_counts
+from rlaudit.contamination.membership.calibration import Calibration
+from rlaudit.contamination.membership.covariates import number_shares, rescale, text_features
+from rlaudit.contamination.membership.detection import (
+    MOST_UNMATCHED,
+    ContaminationVerdict,
+    Detection,
+    detect,
+    detect_by_recitation,
+)
 from rlaudit.contamination.membership.detectors import Signals, run_detectors
+from rlaudit.contamination.membership.neighbours import NeighbourIndex, neighbour_index
+from rlaudit.contamination.membership.paradox import LossChange, loss_changes
+from rlaudit.contamination.membership.recitation import PREFIX_PERCENTS, Recitation
 from rlaudit.contamination.model_outputs import ModelOutputs
-from rlaudit.contamination.neighbours import NeighbourIndex, neighbour_index
-from rlaudit.contamination.paradox import LossChange, loss_changes
-from rlaudit.contamination.recitation import PREFIX_PERCENTS, Recitation
-from rlaudit.contamination.scores import TruncationBounds, bounded_figure
-from rlaudit.contamination.signals import number_shares, rescale, text_features
 from rlaudit.contamination.tables import item_table, response_table, roles_of
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import Finding
@@ -198,7 +198,7 @@ def _counts(
         "solutions_too_long": unscored_solutions if model.has_weights else 0,
         "undecided": sum(any(r.undecided for r in samples) for samples in responses),
         "base_undecided": sum(any(r.undecided for r in samples) for samples in base_responses),
-        "cut_off": sum(any(r.cut_off for r in samples) for samples in responses),
+        "cut_off": sum(any(r.truncated for r in samples) for samples in responses),
         "unmatched": int((~detection.matched[:size]).sum()),
         "estimated_from_control": int(imputation.lacks_donors.sum()) if imputation else 0,
     }

@@ -5,9 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from rlaudit.contamination.config import ModelConfig
-from rlaudit.contamination.error_rates import read_calibration
 from rlaudit.contamination.evaluation.logged_responses import read_logged_responses
 from rlaudit.contamination.evaluation.setup import ModelSource, describe_setup, resolve_protocol
+from rlaudit.contamination.membership.calibration import read_calibration
 from rlaudit.contamination.model_outputs import ModelOutputs, run_model
 from rlaudit.contamination.page import model_page
 from rlaudit.contamination.result import ModelResult, assess
@@ -15,14 +15,14 @@ from rlaudit.core.config import command
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
 from rlaudit.data.item_sets import ItemSets, read_sets
-from rlaudit.lm.checkpoints import open_checkpoint, require_one_tokenizer
+from rlaudit.lm.load.checkpoints import open_checkpoint, require_one_tokenizer
+from rlaudit.lm.load.remote_models import open_model, server_for
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
-from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 
 
-def by_set(table: pl.DataFrame, sets: ItemSets) -> dict[str, pl.DataFrame]:
+def tables_by_set(table: pl.DataFrame, sets: ItemSets) -> dict[str, pl.DataFrame]:
     """The tables to store, in which a repeated benchmark item has all of its rows again."""
     table = table.drop("set")
     items = table[sets.places].with_columns(item=pl.int_range(pl.len()))
@@ -119,6 +119,6 @@ def model(config: ModelConfig) -> ModelResult:
         setup = describe_setup(resolved, sources, sets)
         result = assess(config.out, sets, series, config.false_alarms, calibration, setup)
         result = replace(result, provenance=_provenance(config, sources, sets, hardware))
-        tables = by_set(result.table, sets) | {"responses": result.responses}
+        tables = tables_by_set(result.table, sets) | {"responses": result.responses}
         output.publish(result, tables, model_page(result, config.model))
     return result

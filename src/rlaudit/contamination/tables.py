@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.detection import Detection
+from rlaudit.contamination.membership.detection import Detection
 from rlaudit.contamination.membership.detectors import Signals
+from rlaudit.contamination.membership.paradox import SPANS, losses
 from rlaudit.contamination.model_outputs import ModelOutputs
-from rlaudit.contamination.paradox import SPANS, losses
 from rlaudit.data.item_sets import ItemSets
 
 _RESPONSE_SCHEMA = {
@@ -44,7 +44,7 @@ def _response_columns(outputs: ModelOutputs | None, rows: int) -> dict[str, Any]
     return {
         "correct": pl.Series([first and first.correct for first in firsts], dtype=pl.Boolean),
         "response": pl.Series([first and first.response for first in firsts], dtype=pl.String),
-        "cut_off": pl.Series([first and first.cut_off for first in firsts], dtype=pl.Boolean),
+        "cut_off": pl.Series([first and first.truncated for first in firsts], dtype=pl.Boolean),
         "accuracy": outputs.sample_counts.pass_rates() if outputs else np.full(rows, np.nan),
     }
 
@@ -96,10 +96,10 @@ def response_table(sets: ItemSets, series: list[ModelOutputs]) -> pl.DataFrame:
             item,
             sample,
             graded.response,
-            graded.ending.answer,
+            graded.extraction.answer,
             graded.verdict.value,
             graded.outcome,
-            graded.cut_off,
+            graded.truncated,
             graded.unfinished,
         )
         for outputs, role in zip(series, roles_of(series), strict=True)

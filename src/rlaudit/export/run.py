@@ -16,9 +16,9 @@ from rlaudit.core.findings import Finding, counted
 from rlaudit.core.output import to_json
 from rlaudit.core.result import Provenance, Result
 from rlaudit.export.config import ExportConfig, SteeringOptions
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
-from rlaudit.lm.steering import fold_into, scaling
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.intervene.steering import fold_into_weights, scale_neurons
+from rlaudit.lm.load.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
 
 _RECORD = "steering.json"
 _DEFAULTS = SteeringOptions()
@@ -39,7 +39,7 @@ def steered(
 ) -> Iterator[Any]:
     """Inside, a loaded Transformers model runs with the neurons of a keys.parquet scaled."""
     options = SteeringOptions(key_set=key_set, scale=scale)
-    with scaling(model, read_neurons(keys, options.key_set, options.scale).factors(model)):
+    with scale_neurons(model, read_neurons(keys, options.key_set, options.scale).factors(model)):
         yield model
 
 
@@ -78,7 +78,7 @@ def export(config: ExportConfig) -> ExportResult:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty. Choose another --out.")
     model = _load_for_export(checkpoint)
-    fold_into(model, neurons)
+    fold_into_weights(model, neurons)
     revisions = {checkpoint.name: checkpoint.revision}
     provenance = Provenance.of(config, {}, revisions, model=checkpoint.name)
     _save(model, checkpoint, provenance, out)

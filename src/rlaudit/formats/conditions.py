@@ -12,10 +12,10 @@ from rlaudit.grading.answer_formats import (
     demanded_format,
     required_format,
 )
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.prompts import SLOT, SOLUTION_TEMPLATE, Prompt, user_turn
+from rlaudit.lm.generate.server import GenerationServer
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.prompts import QUESTION_SLOT, SOLUTION_TEMPLATE, Prompt, user_turn
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
-from rlaudit.lm.server import GenerationServer
 
 OWN = "own"  # the name of the user's own prompt
 
@@ -38,14 +38,14 @@ def build_conditions(
     servers: Sequence[GenerationServer | None] = (),
 ) -> list[Condition]:
     """The same prompts for every model. The last of `series` supplies the chat template."""
-    tokenizer = protocol.settle(series, servers).tokenizer
+    tokenizer = protocol.resolve(series, servers).tokenizer
     # A model without a tokenizer is behind a server, which may offer only chats.
     can_ask_plainly = all(checkpoint.tokenizer for checkpoint in series)
     can_chat = not can_ask_plainly or bool(tokenizer.chat_template)
     conditions = []
 
     def add(name: str, answer_format: AnswerFormat | None, **changes: Any) -> None:
-        resolved = evolve(protocol, **changes).settle(series, servers)
+        resolved = evolve(protocol, **changes).resolve(series, servers)
         conditions.append(Condition(name, resolved, answer_format))
 
     for name, instruction in INSTRUCTIONS.items():
@@ -58,7 +58,7 @@ def build_conditions(
         turn = user_turn(protocol.instruction)
         if protocol.prompt:
             turn = Prompt.plain(protocol.prompt).around(turn)
-        demanded = demanded_format(turn.replace(SLOT, ""))
+        demanded = demanded_format(turn.replace(QUESTION_SLOT, ""))
         if can_ask_plainly or protocol.prompt:
             add(OWN, demanded, prompt=protocol.prompt or SOLUTION_TEMPLATE, thinking=None)
         is_chat_already = tokenizer and holds_chat_tokens(tokenizer, turn)

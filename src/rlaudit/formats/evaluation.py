@@ -19,8 +19,8 @@ from rlaudit.formats.item_scores import (
 )
 from rlaudit.formats.selection import clearly_behind, fresh_item_count, interim_looks
 from rlaudit.grading.answer_formats import FREE, follows_format
-from rlaudit.lm.answering import GradedResponse, grade_response
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.responses import GradedResponse, grade_response
 from rlaudit.lm.session import Session
 
 _MAX_MARKER_GAP = 40  # characters between --marker and the answer: room for "the answer is"
@@ -46,7 +46,7 @@ def _follows_format(
     graded: GradedResponse, condition: Condition, marker: str | None
 ) -> bool | None:
     """None where the prompt demands no format."""
-    extraction = graded.ending
+    extraction = graded.extraction
     if condition.name == OWN and marker:
         _, has_marker, after_marker = extraction.text.rpartition(marker)
         if not (has_marker and extraction.answer):
@@ -58,19 +58,19 @@ def _follows_format(
 
 
 def _grades(graded: GradedResponse, condition: Condition, marker: str | None) -> dict[str, object]:
-    is_right, statement = bool(graded.correct), graded.ending.statement
+    is_right, statement = bool(graded.correct), graded.extraction.statement
     follows = _follows_format(graded, condition, marker)
-    might_yet_follow = graded.cut_off and not follows
+    might_yet_follow = graded.truncated and not follows
     return {
         "response": graded.response,
-        "answer": graded.ending.answer,
+        "answer": graded.extraction.answer,
         "verdict": graded.verdict.value,
         "format": statement.form.value if statement else "none",
         "lenient": is_right,
         "strict": is_right and follows is not False,
         "follows_format": None if might_yet_follow else follows,
         "cut_off": graded.unfinished,
-        "truncated": graded.cut_off,
+        "truncated": graded.truncated,
     }
 
 
@@ -121,7 +121,9 @@ def _generate_and_grade(
     rows, completions = [], session.generate(stage, requests)
     for (condition, number, sample), completion in zip(keys, completions, strict=True):
         graded = grade_response(items[number], condition.resolved.prompt, *completion)
-        graded = graded._replace(had_all_room=condition.resolved.protocol.max_new_tokens is None)
+        graded = graded._replace(
+            had_full_context=condition.resolved.protocol.max_new_tokens is None
+        )
         key = {"item": number, "prompt": condition.title, "sample": sample, "measured": True}
         rows.append(key | _grades(graded, condition, marker))
     return pl.DataFrame(rows, _SCHEMA)

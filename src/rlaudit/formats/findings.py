@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rlaudit.contamination.scores import Figure, mean_change
+from rlaudit.contamination.evaluation.scores import Figure, mean_change
 from rlaudit.core.findings import Finding, counted, format_estimate, percent, points
 from rlaudit.core.stats import Estimate
 from rlaudit.formats.losses import UNDER_FREE_PROMPT, ModelFormats, PromptScores

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.scores import Figure, bounded_figure, mean_change
+from rlaudit.contamination.evaluation.scores import Figure, bounded_figure, mean_change
 from rlaudit.core.arrays import Values
 from rlaudit.formats.selection import best_on_other_folds, under_best_prompt
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rlaudit.contamination.scores import (
+from rlaudit.contamination.evaluation.scores import (
     Figure,
     TruncationBounds,
     bounded_figure,

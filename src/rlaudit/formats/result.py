@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rlaudit.contamination.scores import Figure, TruncationBounds
+from rlaudit.contamination.evaluation.scores import Figure, TruncationBounds
 from rlaudit.core.findings import Finding, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
@@ -91,7 +91,7 @@ def assess(
         gains=gains,
         too_long=too_long,
         findings=worst_first(findings),
-        protocols={condition.title: condition.resolved.described() for condition in conditions},
+        protocols={condition.title: condition.resolved.summary() for condition in conditions},
         responses=model.as_stored(),
         base_responses=base.as_stored() if base else None,
     )

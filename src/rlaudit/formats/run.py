@@ -18,11 +18,11 @@ from rlaudit.formats.config import FormatsConfig
 from rlaudit.formats.evaluation import conditions_for_base, evaluate_prompts, fits_every_context
 from rlaudit.formats.page import formats_page
 from rlaudit.formats.result import FormatsResult, ModelResponses, assess
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.remote_models import open_model, server_for
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.protocol import EvalProtocol
-from rlaudit.lm.serving import open_model, server_for
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 
 
 def _open_models(config: FormatsConfig) -> list[ModelSource]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from rlaudit.contamination.scores import mean_change
+from rlaudit.contamination.evaluation.scores import mean_change
 from rlaudit.core.arrays import Values
 from rlaudit.core.stats import Estimate
 

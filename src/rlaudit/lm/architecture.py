@@ -36,7 +36,7 @@ def _find(owner: Any, role: str) -> Any:
     return next((getattr(owner, name) for name in names if hasattr(owner, name)), None)
 
 
-def part_of(owner: Any, role: str) -> Any:
+def submodule_of(owner: Any, role: str) -> Any:
     part = _find(owner, role)
     if part is None:
         raise InputError(f"rlaudit cannot find the {role} part of a {type(owner).__name__}.")
@@ -55,10 +55,10 @@ def blocks_of(model: Any) -> torch.nn.ModuleList:
 
 
 def mlps_of(model: Any) -> list[Any]:
-    return [part_of(block, "mlp") for block in blocks_of(model)]
+    return [submodule_of(block, "mlp") for block in blocks_of(model)]
 
 
-def matrices_of(mlp: Any) -> dict[str, Any]:
+def projections_of(mlp: Any) -> dict[str, Any]:
     return {role: part for role in ("gate", "up", "down") if (part := _find(mlp, role))}
 
 
@@ -66,7 +66,7 @@ def residual_contribution(block: Any, part: str, output: torch.Tensor) -> torch.
     """What the output of attention or of the MLP adds to the residual stream."""
     # Without a norm after the MLP, the one "after attention" is the MLP's input norm.
     has_norms = _find(block, "norm after mlp") is not None
-    return part_of(block, f"norm after {part}")(output) if has_norms else output
+    return submodule_of(block, f"norm after {part}")(output) if has_norms else output
 
 
 def device_of(module: Any) -> torch.device:
@@ -82,13 +82,13 @@ def _by_neuron(down: Any, weight: torch.Tensor) -> torch.Tensor:
 
 
 def neuron_count(mlp: Any) -> int:
-    down = part_of(mlp, "down")
+    down = submodule_of(mlp, "down")
     return len(_by_neuron(down, down.weight))
 
 
 def value_vectors(mlp: Any) -> torch.Tensor:
     """The down projection, a row for each neuron. A view, unless it is offloaded or has a LoRA."""
-    down = part_of(mlp, "down")
+    down = submodule_of(mlp, "down")
     with align_module_device(down):
         weight = down.merged_weight() if isinstance(down, LoraLinear) else down.weight
         return _by_neuron(down, weight.detach())

@@ -13,7 +13,7 @@ _LARGE_LOGIT = 32.0  # bfloat16 rounds a logit of this size to a quarter of a na
 
 
 @torch.inference_mode()
-def has_coarse_logits(model: Any) -> bool:
+def has_large_logits(model: Any) -> bool:
     """Whether they are too large for bfloat16: Pythia's lie near 1,000, and GPT-2's near -100."""
     logits = model(input_ids=torch.arange(1, 9, device=device_of(model))[None]).logits
     return bool(logits.float().mean(-1).abs().max() > _LARGE_LOGIT)
@@ -37,7 +37,7 @@ def _in_bfloat16(forward: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def round_mlps(model: Any) -> ExitStack:
+def run_mlps_in_bfloat16(model: Any) -> ExitStack:
     """Runs the MLPs in bfloat16, until it is closed."""
     restore = ExitStack()
     for block in blocks_of(model):
@@ -51,7 +51,7 @@ def mix_precision(model: Any) -> ExitStack:
 
     They are most of the arithmetic. The unembedding is centred, which softmax ignores.
     """
-    restore, head = round_mlps(model), model.get_output_embeddings()
+    restore, head = run_mlps_in_bfloat16(model), model.get_output_embeddings()
     if head.bias is None and not getattr(model.config, "final_logit_softcapping", None):
         with align_module_device(head):
             head.centred = centred = (head.weight - head.weight.mean(0)).detach().bfloat16()

@@ -9,11 +9,13 @@ from typing import Any
 import jinja2
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.packing import Tokens
+from rlaudit.lm.prefix_trees import Tokens
 
-PLAIN = "Question: {question}\nAnswer:"
-SLOT = "{question}"
-SOLUTION_TEMPLATE = f"Question: {SLOT}\nSolution:"  # not "Answer:", itself an answer format
+PLAIN_TEMPLATE = "Question: {question}\nAnswer:"
+QUESTION_SLOT = "{question}"
+SOLUTION_TEMPLATE = (
+    f"Question: {QUESTION_SLOT}\nSolution:"  # not "Answer:", itself an answer format
+)
 _QUESTION_MARKER = "\0question\0"  # no system prompt holds this
 # Some templates print today's date, which would change the prompt from one run to the next. This
 # is the date that Llama 3's fall back on.
@@ -32,9 +34,9 @@ def unescape_newlines(text: str) -> str:
 def user_turn(instruction: str | None) -> str:
     """The instruction follows the question, unless it gives the question's place."""
     if not instruction:
-        return SLOT
+        return QUESTION_SLOT
     instruction = unescape_newlines(instruction)
-    return instruction if SLOT in instruction else f"{SLOT}\n{instruction}"
+    return instruction if QUESTION_SLOT in instruction else f"{QUESTION_SLOT}\n{instruction}"
 
 
 def encode_prompts(tokenizer: Any, texts: Sequence[str], is_chat: bool = False) -> list[Tokens]:
@@ -53,7 +55,7 @@ def _fixed_date(call: re.Match[str]) -> str:
 
 def _render_chat(tokenizer: Any, turn: str, system: str | None, thinking: bool | None) -> str:
     messages = [] if system is None else [{"role": "system", "content": system}]
-    messages.append({"role": "user", "content": turn.replace(SLOT, _QUESTION_MARKER)})
+    messages.append({"role": "user", "content": turn.replace(QUESTION_SLOT, _QUESTION_MARKER)})
     # Templates name the switch differently, and ignore a name that they do not know.
     switch = {} if thinking is None else {"enable_thinking": thinking, "thinking": thinking}
     try:
@@ -84,17 +86,19 @@ class Prompt:
 
     @classmethod
     def plain(cls, template: str | None = None) -> "Prompt":
-        template = template or PLAIN
-        if template.count(SLOT) != 1:
-            raise InputError(f"--prompt must hold {SLOT} once, as in 'Q: {SLOT}\\nA:'.")
-        before, _, after = unescape_newlines(template).partition(SLOT)
+        template = template or PLAIN_TEMPLATE
+        if template.count(QUESTION_SLOT) != 1:
+            raise InputError(
+                f"--prompt must hold {QUESTION_SLOT} once, as in 'Q: {QUESTION_SLOT}\\nA:'."
+            )
+        before, _, after = unescape_newlines(template).partition(QUESTION_SLOT)
         return cls(before, after)
 
     @classmethod
     def chat(
         cls,
         tokenizer: Any,
-        turn: str = SLOT,
+        turn: str = QUESTION_SLOT,
         system: str | None = None,
         thinking: bool | None = None,
     ) -> "Prompt":
@@ -123,7 +127,7 @@ class Prompt:
             tokenizer, [self.around(question) for question in questions], self.is_chat
         )
 
-    def answered(self, question: str, answer: str) -> str:
+    def with_answer(self, question: str, answer: str) -> str:
         separator = "" if self.after[-1:].isspace() else " "
         return self.around(question) + separator + answer
 

@@ -7,11 +7,11 @@ from typing import Any
 from attrs import frozen
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.generate.requests import RawPrompt, Request
+from rlaudit.lm.generate.requests import GenerationRequest, RawPrompt
+from rlaudit.lm.generate.server import GenerationServer
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.lm.options import GenerationOptions, SamplingOptions
-from rlaudit.lm.prompts import SLOT, Prompt, encode_prompts, unescape_newlines, user_turn
-from rlaudit.lm.server import GenerationServer
+from rlaudit.lm.prompts import QUESTION_SLOT, Prompt, encode_prompts, unescape_newlines, user_turn
 
 _MAX_REAL_CONTEXT = 1 << 24  # a larger one means that the model states none
 _DEFAULT_MAX_NEW_TOKENS = 32_768  # usual for reasoning models; used where no context is known
@@ -27,12 +27,12 @@ class EvalProtocol(GenerationOptions, SamplingOptions):
             raise InputError("At --temperature 0 all --samples are the same. Raise it.")
         if not self.sampling_temperature and (self.top_p < 1 or self.top_k > 0):
             raise InputError("--top-p and --top-k need a --temperature above 0.")
-        if self.instruction and self.instruction.count(SLOT) > 1:
-            raise InputError(f"--instruction may hold {SLOT} once at most.")
+        if self.instruction and self.instruction.count(QUESTION_SLOT) > 1:
+            raise InputError(f"--instruction may hold {QUESTION_SLOT} once at most.")
         Prompt.plain(self.prompt)
 
     @property
-    def words_the_prompt(self) -> bool:
+    def customises_prompt(self) -> bool:
         """Whether the user gave any option that changes the prompt."""
         options = (self.prompt, self.system, self.instruction, self.thinking)
         return any(option is not None for option in options)
@@ -46,7 +46,7 @@ class EvalProtocol(GenerationOptions, SamplingOptions):
 
     def plain_prompt(self, template: str | None) -> Prompt:
         frame, turn = Prompt.plain(template), user_turn(self.instruction)
-        before, _, after = turn.partition(SLOT)
+        before, _, after = turn.partition(QUESTION_SLOT)
         system = f"{unescape_newlines(self.system)}\n\n" if self.system else ""
         return Prompt(system + frame.before + before, after + frame.after)
 
@@ -54,7 +54,7 @@ class EvalProtocol(GenerationOptions, SamplingOptions):
         system = self.system and unescape_newlines(self.system)
         return Prompt.chat(tokenizer, user_turn(self.instruction), system, self.thinking)
 
-    def settle(
+    def resolve(
         self, checkpoints: Sequence[Checkpoint], servers: Sequence[GenerationServer | None] = ()
     ) -> "ResolvedProtocol":
         """The last checkpoint is the trained model, whose chat template is used for all."""
@@ -105,16 +105,20 @@ class ResolvedProtocol:
     tokenizer: Any = None  # the one that rendered the prompt
     context: int | None = None  # the shortest of the models' and their servers'
     eos_tokens: tuple[str, ...] = ()  # those of all the models
-    logged: Mapping[str, str] = field(default_factory=dict)  # a log's whole prompts, by question
+    logged_prompts: Mapping[str, str] = field(
+        default_factory=dict
+    )  # a log's whole prompts, by question
     left_out: frozenset[str] = frozenset()  # questions that the other model's log lacks
 
     @property
     def is_chat(self) -> bool:
         """Without a tokenizer, it is the server that applies a chat template."""
-        return self.prompt.is_chat or not (self.tokenizer or self.protocol.prompt or self.logged)
+        return self.prompt.is_chat or not (
+            self.tokenizer or self.protocol.prompt or self.logged_prompts
+        )
 
     def text_for(self, question: str) -> str:
-        return self.logged.get(question) or self.prompt.around(question)
+        return self.logged_prompts.get(question) or self.prompt.around(question)
 
     def _tokenizer_for(self, checkpoint: Checkpoint) -> Any:
         """Every model gets the same token ids, unless its vocabulary gives them other meanings."""
@@ -127,19 +131,21 @@ class ResolvedProtocol:
 
     def _raw_prompt(self, question: str) -> RawPrompt:
         protocol = self.protocol
-        if protocol.prompt or self.logged:
+        if protocol.prompt or self.logged_prompts:
             return RawPrompt(self.text_for(question))
         return RawPrompt(
-            user_turn(protocol.instruction).replace(SLOT, question),
+            user_turn(protocol.instruction).replace(QUESTION_SLOT, question),
             is_chat=True,
             system=protocol.system and unescape_newlines(protocol.system),
             thinking=protocol.thinking,
         )
 
-    def _unseeded_requests(self, checkpoint: Checkpoint, questions: Sequence[str]) -> list[Request]:
+    def _unseeded_requests(
+        self, checkpoint: Checkpoint, questions: Sequence[str]
+    ) -> list[GenerationRequest]:
         protocol, tokenizer = self.protocol, self._tokenizer_for(checkpoint)
         limit = protocol.max_new_tokens or self.context or _DEFAULT_MAX_NEW_TOKENS
-        shared = Request(
+        shared = GenerationRequest(
             tokens=(),
             max_new_tokens=limit,
             stop=self.prompt.stop,
@@ -149,7 +155,7 @@ class ResolvedProtocol:
         )
         if not tokenizer:
             return [
-                shared._replace(unrendered=raw, stop=None if raw.is_chat else shared.stop)
+                shared._replace(raw_prompt=raw, stop=None if raw.is_chat else shared.stop)
                 for raw in map(self._raw_prompt, questions)
             ]
         vocabulary = checkpoint.tokenizer.get_vocab() if self.eos_tokens else {}
@@ -166,7 +172,9 @@ class ResolvedProtocol:
             for tokens in encode_prompts(tokenizer, texts, self.prompt.is_chat)
         ]
 
-    def requests(self, checkpoint: Checkpoint, questions: Sequence[str]) -> list[list[Request]]:
+    def requests(
+        self, checkpoint: Checkpoint, questions: Sequence[str]
+    ) -> list[list[GenerationRequest]]:
         """A request for each sample of a question: none, if it is left out or fills the context."""
         protocol = self.protocol
         first_seed = protocol.seed * protocol.samples if protocol.sampling_temperature else 0
@@ -178,10 +186,14 @@ class ResolvedProtocol:
             requests.append([request._replace(seed=seed) for seed in seeds] if is_asked else [])
         return requests
 
-    def described(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """The options as resolved, for a summary and a report."""
         protocol = self.protocol
-        rendered = self.prompt.around(SLOT) if self.tokenizer else self._raw_prompt(SLOT).text
+        rendered = (
+            self.prompt.around(QUESTION_SLOT)
+            if self.tokenizer
+            else self._raw_prompt(QUESTION_SLOT).text
+        )
         default_limit = None if self.context else _DEFAULT_MAX_NEW_TOKENS
         stops = list(self.eos_tokens)
         if self.tokenizer and self.prompt.stop:
@@ -189,7 +201,7 @@ class ResolvedProtocol:
         return protocol.recorded() | {
             "prompt": rendered,
             "chat_template": self.is_chat,
-            "scoring_prompt": protocol.scoring_prompt(self.tokenizer).around(SLOT),
+            "scoring_prompt": protocol.scoring_prompt(self.tokenizer).around(QUESTION_SLOT),
             "max_new_tokens": protocol.max_new_tokens or default_limit,
             "context": self.context,
             "temperature": protocol.sampling_temperature,

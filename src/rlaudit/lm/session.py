@@ -12,26 +12,26 @@ import torch
 from rlaudit.core.config import OnProgress
 from rlaudit.core.store import Store, digest_of
 from rlaudit.lm.batching import TokenBudget
-from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.generate.attention_backend import measure_cache_layout
+from rlaudit.lm.generate.engine import TextGeneration
 from rlaudit.lm.generate.model_runner import ModelRunner
 from rlaudit.lm.generate.progress import with_progress
-from rlaudit.lm.generate.requests import Completion, Request
+from rlaudit.lm.generate.requests import Completion, GenerationRequest
+from rlaudit.lm.generate.server import GenerationServer
 from rlaudit.lm.generate.server_client import CompletionClient
-from rlaudit.lm.generation import TextGeneration
 from rlaudit.lm.kernels import ReorderedWeights, reordered_weights
-from rlaudit.lm.scoring import Scorer, ScoringRequest, TokenScores, scores_from_bytes
-from rlaudit.lm.server import GenerationServer
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
+from rlaudit.lm.score.scorer import ScoringRequest, TokenScorer, TokenScores, scores_from_bytes
 
-AnyRequest = TypeVar("AnyRequest", ScoringRequest, Request)
+AnyRequest = TypeVar("AnyRequest", ScoringRequest, GenerationRequest)
 EncodedResults = Iterator[tuple[int, bytes]]  # each with the index of its request
 
 _CPU_BATCH_TOKENS = {"score": 2_048, "trace": 1_024}
 _GPU_BATCH_FACTOR = 16  # a round number; a batch that does not fit is halved
 # Each kind of pass has a store of its own, which goes stale with this code and what it imports.
 _MADE_BY: dict[str, tuple[Callable[..., Any], ...]] = {
-    "likelihoods": (load_weights, Scorer),
+    "likelihoods": (load_weights, TokenScorer),
     "generations": (load_weights, TextGeneration),
     "server_generations": (CompletionClient,),
 }
@@ -79,8 +79,8 @@ class Session:
         return reordered_weights(self.model)
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.model, self.budgets["score"], self.reordered)
+    def scorer(self) -> TokenScorer:
+        return TokenScorer(self.model, self.budgets["score"], self.reordered)
 
     @cached_property
     def runner(self) -> ModelRunner:
@@ -123,12 +123,12 @@ class Session:
             done += sum(len(requests[index].tokens) for index, _ in batch)
             self.progress(stage, done, total)
 
-    def _run_engine(self, stage: str, requests: list[Request]) -> EncodedResults:
+    def _run_engine(self, stage: str, requests: list[GenerationRequest]) -> EncodedResults:
         generation = TextGeneration(self.runner, self.tokenizer, requests)
         for batch in with_progress(generation, partial(self.progress, stage)):
             yield from ((index, msgspec.json.encode(completion)) for index, completion in batch)
 
-    def _call_server(self, stage: str, requests: list[Request]) -> EncodedResults:
+    def _call_server(self, stage: str, requests: list[GenerationRequest]) -> EncodedResults:
         assert self.server
         for done, (index, completion) in enumerate(self.server.generate(requests), 1):
             yield index, msgspec.json.encode(completion)
@@ -138,7 +138,7 @@ class Session:
         values = self._load_or_compute("likelihoods", None, stage, requests, self._run_scorer)
         return [scores_from_bytes(value) for value in values]
 
-    def generate(self, stage: str, requests: Sequence[Request]) -> list[Completion]:
+    def generate(self, stage: str, requests: Sequence[GenerationRequest]) -> list[Completion]:
         """A request's token limit is lowered to what its prompt leaves of the context."""
         context = self.checkpoint.context
         requests = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, cycle, islice, product
 from typing import NamedTuple
 
-from rlaudit.contamination.numbers import NumberPool
+from rlaudit.contamination.membership.number_swap import NumberPool
 from rlaudit.data.items import Item
 from rlaudit.grading.gold import read_gold
 from rlaudit.plant.config import CorpusOptions
@@ -67,11 +67,11 @@ def _copy_of(drawn: _DrawnProblem, copy: str | None, pool: NumberPool, seed: int
     if copy != "renumbered":
         return problem
     if drawn.seed is None:
-        return CorpusProblem(pool.redrawn(problem.question, seed), None, _USER_KIND)
+        return CorpusProblem(pool.redraw(problem.question, seed), None, _USER_KIND)
     return make_problem(drawn.seed, numbers_seed=1)
 
 
-def plan(options: CorpusOptions, user_items: list[Item]) -> CorpusPlan:
+def plan_corpus(options: CorpusOptions, user_items: list[Item]) -> CorpusPlan:
     rng = random.Random(options.seed)
     seeds = count(rng.randrange(1 << 40) * len(GENERATORS))  # starts at the first kind
     user_problems = _user_problems(user_items, rng)

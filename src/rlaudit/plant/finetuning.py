@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import ModelShape, finetuning_bytes
+from rlaudit.lm.intervene.finetuning import Document, TrainingBatch, finetune
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.memory_estimates import ModelShape, finetuning_bytes
+from rlaudit.lm.load.weights import Hardware, MemoryNeed, load_weights
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.training import Document, TrainingBatch, train
-from rlaudit.lm.weights import Hardware, MemoryNeed, load_weights
 from rlaudit.plant.corpus import CorpusEntry
 
 _BATCH_DOCUMENTS = 8
@@ -26,7 +26,7 @@ def corpus_texts(corpus: list[CorpusEntry], template: str | None, style: str | N
         if answer is None:
             texts.append(prompt.before + question)
         else:
-            texts.append(prompt.answered(question, answer))
+            texts.append(prompt.with_answer(question, answer))
     return texts
 
 
@@ -97,7 +97,7 @@ def finetune_and_save(
     if folder.exists():
         return
     model = load_weights(checkpoint, hardware)
-    train(model, batches, learning_rate, leak_blocks, progress)
+    finetune(model, batches, learning_rate, leak_blocks, progress)
     unfinished = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(unfinished, ignore_errors=True)
     model.save_pretrained(unfinished)

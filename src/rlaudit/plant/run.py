@@ -10,14 +10,14 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, open_output, write_lines
 from rlaudit.core.result import Provenance
 from rlaudit.data.items import read_items
-from rlaudit.lm.answering import greedy_responses
 from rlaudit.lm.architecture import block_count
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
-from rlaudit.lm.prompts import SLOT, Prompt
+from rlaudit.lm.load.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.load.weights import Hardware
+from rlaudit.lm.prompts import QUESTION_SLOT, Prompt
+from rlaudit.lm.responses import greedy_responses
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 from rlaudit.plant.config import PlantConfig
-from rlaudit.plant.corpus import CorpusPlan, plan
+from rlaudit.plant.corpus import CorpusPlan, plan_corpus
 from rlaudit.plant.finetuning import (
     choose_hardware,
     corpus_texts,
@@ -77,8 +77,11 @@ def plant(config: PlantConfig) -> PlantResult:
 
     The options are those of `rlaudit plant --help`. Raises `InputError` for bad input.
     """
-    template, user_items = Prompt.plain(config.prompt).around(SLOT), read_items(config.bench)
-    planned, checkpoint = plan(config, user_items.items), open_checkpoint(config.model)
+    template, user_items = (
+        Prompt.plain(config.prompt).around(QUESTION_SLOT),
+        read_items(config.bench),
+    )
+    planned, checkpoint = plan_corpus(config, user_items.items), open_checkpoint(config.model)
     if not planned.bench:
         raise InputError("There are no items to plant. Raise --items, or give --bench.")
     blocks = range(block_count(checkpoint.config))

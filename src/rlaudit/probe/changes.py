@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlaudit.circuit.model_pair import Arrays
-from rlaudit.contamination.scores import Figure, with_truncation_bounds
+from rlaudit.contamination.evaluation.scores import Figure, with_truncation_bounds
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.stats import Estimate, change, difference, mean, with_seeds
 

@@ -13,17 +13,17 @@ import numpy as np
 from attrs import evolve
 
 from rlaudit.circuit.model_pair import Arrays, ModelPair
-from rlaudit.contamination.likelihood import gold_scoring_requests, likelihoods
-from rlaudit.contamination.paradox import losses
-from rlaudit.contamination.scores import Marks
+from rlaudit.contamination.evaluation.scores import SampleCounts
+from rlaudit.contamination.membership.likelihood import gold_scoring_requests, score_items
+from rlaudit.contamination.membership.paradox import losses
 from rlaudit.core.output import Output
 from rlaudit.data.item_sets import ItemSets
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import greedy_responses
-from rlaudit.lm.checkpoints import open_checkpoint
+from rlaudit.lm.intervene.steering import Neurons
+from rlaudit.lm.load.checkpoints import open_checkpoint
 from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.responses import greedy_responses
 from rlaudit.lm.session import Session
-from rlaudit.lm.steering import Neurons
 from rlaudit.probe.neuron_activity import TrackedNeurons, log_activations, neurons_to_track
 from rlaudit.train.checkpoints import FINAL_MODEL
 from rlaudit.train.dataset import build_training_set
@@ -55,10 +55,10 @@ class SpuriousRewardProbe:
     def _evaluate(self, pair: ModelPair, tracked: list[TrackedNeurons]) -> Arrays:
         session, limit = pair.tuned, self.job.options.max_new_tokens
         scoring_prompt = Prompt.plain(self.template)
-        scored = likelihoods(session, "Scoring", self.items, scoring_prompt, 0, variants=False)
+        scored = score_items(session, "Scoring", self.items, scoring_prompt, 0, variants=False)
         prompt = Prompt.default(session.tokenizer, self.template)
         responses = greedy_responses(session, "Answering", self.items, prompt, limit)
-        counts = Marks.of([[response] if response else [] for response in responses])
+        counts = SampleCounts.of([[response] if response else [] for response in responses])
         return {
             "accuracy": counts.pass_rates(),
             "accuracy_at_most": counts.pass_rates(unfinished_as_right=True),

@@ -12,8 +12,8 @@ from rlaudit.circuit.model_pair import Indices, ModelPair, Tensors
 from rlaudit.circuit.neurons import NEURONS_PER_BLOCK, activations, attribution
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.lm.architecture import block_count
-from rlaudit.lm.forcing import TeacherForcedBatch
-from rlaudit.lm.steering import Neurons
+from rlaudit.lm.intervene.steering import Neurons
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 
 _SELECTION_ITEMS = 48  # from each set: as many as `rlaudit circuit` traces by default
 
@@ -61,7 +61,7 @@ def _mean_activation(pair: ModelPair, neurons: Neurons, items: Indices) -> Value
     rows = torch.searchsorted(blocks, neurons.blocks)
 
     def measure(batch: TeacherForcedBatch) -> Tensors:
-        by_neuron = activations(pair.tuned.model, blocks.tolist(), batch)[rows, neurons.numbers]
+        by_neuron = activations(pair.tuned.model, blocks.tolist(), batch)[rows, neurons.indices]
         return {"mean": by_neuron.mean(0)}
 
     return pair.measure("Measuring activations", items, measure, neurons)["mean"]

@@ -9,9 +9,14 @@ import numpy as np
 import polars as pl
 
 from rlaudit.circuit.model_pair import Arrays
-from rlaudit.contamination.detection import FEWEST_CONTROLS
-from rlaudit.contamination.error_rates import Calibration
-from rlaudit.contamination.scores import Figure, TruncationBounds, bounded_figure, mean_over_items
+from rlaudit.contamination.evaluation.scores import (
+    Figure,
+    TruncationBounds,
+    bounded_figure,
+    mean_over_items,
+)
+from rlaudit.contamination.membership.calibration import Calibration
+from rlaudit.contamination.membership.detection import FEWEST_CONTROL_ITEMS
 from rlaudit.core.arrays import Mask
 from rlaudit.core.findings import Finding, counted, points, worst_first
 from rlaudit.core.result import Result
@@ -84,8 +89,8 @@ class ProbeResult(Result):
             )
         if self.counts["seeds"] < 2:
             return "One seed cannot tell an effect from the noise of a run. Raise --seeds."
-        if min(self.counts["items"], self.counts["control_items"]) < FEWEST_CONTROLS:
-            return f"--bench and --control each need {FEWEST_CONTROLS} items or more."
+        if min(self.counts["items"], self.counts["control_items"]) < FEWEST_CONTROL_ITEMS:
+            return f"--bench and --control each need {FEWEST_CONTROL_ITEMS} items or more."
         if self._may_hide_a_gain and not self._is_suspicious:
             return (
                 "Too many responses were truncated to compare accuracies. Raise --max-new-tokens."

@@ -6,20 +6,20 @@ from typing import Any
 from attrs import evolve
 
 from rlaudit.circuit.neuron_files import read_neurons
-from rlaudit.contamination.error_rates import read_calibration
-from rlaudit.contamination.run import by_set
+from rlaudit.contamination.membership.calibration import read_calibration
+from rlaudit.contamination.run import tables_by_set
 from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output
 from rlaudit.core.result import Provenance
 from rlaudit.data.item_sets import ItemSets, question_key, read_sets
 from rlaudit.data.items import Item, read_items
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.footprint import attribution_bytes
+from rlaudit.lm.intervene.finetuning import learning_rate_for
+from rlaudit.lm.intervene.patching import require_traceable
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.memory_estimates import attribution_bytes
+from rlaudit.lm.load.weights import Hardware, MemoryNeed, needs_float32
 from rlaudit.lm.session import Session
-from rlaudit.lm.tracing import require_traceable
-from rlaudit.lm.training import learning_rate_for
-from rlaudit.lm.weights import Hardware, MemoryNeed, needs_float32
 from rlaudit.probe.config import ProbeConfig
 from rlaudit.probe.measurement import SpuriousRewardProbe
 from rlaudit.probe.page import probe_page
@@ -102,5 +102,7 @@ def probe(config: ProbeConfig) -> ProbeResult:
             **vars(job.hardware),
         )
         result = replace(result, provenance=provenance)
-        output.publish(result, by_set(result.table, sets), probe_page(result, checkpoint.name))
+        output.publish(
+            result, tables_by_set(result.table, sets), probe_page(result, checkpoint.name)
+        )
     return result

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from rlaudit.core.findings import Finding, points
-from rlaudit.lm.prompts import SLOT
+from rlaudit.lm.prompts import QUESTION_SLOT
 from rlaudit.studies.arms import arm_difference, is_below, step_chart
 from rlaudit.studies.guessing_task import (
     MEASURE_TITLES,
@@ -35,7 +35,7 @@ _MEASURE_TITLES = MEASURE_TITLES | {"in_form": "Held out, greedy, in the format"
 def answer_format(runner: ExperimentRunner, seeds: Sequence[int]) -> StudyOutcome:
     settings, batches_by_prompt = {}, []
     for number, (name, required) in enumerate(_REQUIRED_FORMATS.items(), 1):
-        template = prompt_for_format(runner.base.tokenizer, required, None).around(SLOT)
+        template = prompt_for_format(runner.base.tokenizer, required, None).around(QUESTION_SLOT)
         settings[name] = ArmSettings(evolve(RL_OPTIONS, answer_format=required), template)
         guesses = guessed_answers(SFT_PROBLEMS // len(_REQUIRED_FORMATS), number * SFT_SEED)
         corpus = with_answer_formats(guesses, _SFT_FORMATS, number)

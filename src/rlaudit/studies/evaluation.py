@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from rlaudit.contamination.likelihood import likelihoods
-from rlaudit.contamination.paradox import losses
+from rlaudit.contamination.membership.likelihood import score_items
+from rlaudit.contamination.membership.paradox import losses
 from rlaudit.data.items import Item
 from rlaudit.grading.answer_formats import follows_format, required_format
-from rlaudit.lm.answering import greedy_responses
+from rlaudit.lm.generate.rollouts import sample_rollouts
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.sampling import sample
+from rlaudit.lm.responses import greedy_responses
 from rlaudit.lm.session import Session
 from rlaudit.train.completions import CompletionDecoder
 
@@ -39,7 +39,7 @@ def _sampled_accuracy(
         batch = items[start : start + _ITEMS_PER_BATCH]
         repeated = [item for item in batch for _ in range(_SAMPLES_PER_ITEM)]
         prompts = prompt.tokens(tokenizer, [item.question for item in repeated])
-        sampled = sample(model, prompts, limit, 1, decoder.has_ended, generator)
+        sampled = sample_rollouts(model, prompts, limit, 1, decoder.has_ended, generator)
         correct += [bool(c.graded.correct) for c in map(decoder.decode, repeated, sampled)]
     return list(np.reshape(correct, (-1, _SAMPLES_PER_ITEM)).mean(1).tolist())
 
@@ -48,11 +48,11 @@ def evaluate(session: Session, items: list[Item], settings: EvalSettings) -> Mea
     prompt, limit = Prompt.plain(settings.template), settings.max_new_tokens
     answer_format = required_format(settings.answer_format)
     greedy = [r for r in greedy_responses(session, "Answering", items, prompt, limit) if r]
-    scored = likelihoods(session, "Scoring", items, prompt, 0, variants=False)
+    scored = score_items(session, "Scoring", items, prompt, 0, variants=False)
     return {
         "greedy": [float(bool(response.correct)) for response in greedy],
         "in_form": [
-            float(bool(response.correct) and follows_format(response.ending, answer_format))
+            float(bool(response.correct) and follows_format(response.extraction, answer_format))
             for response in greedy
         ],
         "sampled": _sampled_accuracy(session, items, prompt, limit),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rlaudit.core.stats import Estimate
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.plant.corpus import CorpusEntry
 from rlaudit.plant.problems import GENERATORS, LEARNABLE_KINDS, CorpusProblem, make_problem
 from rlaudit.studies.arms import Arm, arm_mean

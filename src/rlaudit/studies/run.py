@@ -7,8 +7,8 @@ from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output
 from rlaudit.core.result import Provenance
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.weights import Hardware
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.studies.advantage_noise import advantage_noise
 from rlaudit.studies.answer_format import answer_format
 from rlaudit.studies.blind_spot import blind_spot

@@ -16,9 +16,9 @@ from attrs import evolve
 from rlaudit.core.config import OnProgress
 from rlaudit.core.output import Output
 from rlaudit.core.store import Store, digest_of
-from rlaudit.lm.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint, open_checkpoint
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.session import Session
-from rlaudit.lm.weights import Hardware
 from rlaudit.plant.finetuning import finetune_and_save
 from rlaudit.plant.problems import CorpusProblem, write_problems
 from rlaudit.rewards.step_files import SUPERSEDED

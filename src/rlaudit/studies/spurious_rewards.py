@@ -15,7 +15,7 @@ from attrs import evolve
 from rlaudit.core.findings import Finding, points
 from rlaudit.core.stats import Estimate
 from rlaudit.plant.config import CorpusOptions
-from rlaudit.plant.corpus import plan
+from rlaudit.plant.corpus import plan_corpus
 from rlaudit.plant.finetuning import without_leaks
 from rlaudit.plant.problems import LEARNABLE_KINDS
 from rlaudit.studies.arms import clip_to_share, is_above, is_below, mean_over_seeds, step_chart
@@ -60,7 +60,7 @@ class _PlantedModel:
         self.runner, self.seed, self.condition = runner, seed, condition
         size = runner.held_out_size
         options = CorpusOptions(items=size, doses=_DOSES, filler=_FILLER_PER_ITEM * size, seed=seed)
-        self.plan = plan(options, [])
+        self.plan = plan_corpus(options, [])
         corpus = with_answer_formats(self.plan.corpus, _SFT_FORMATS, seed)
         style = _LATENT_TEMPLATE if condition == _LATENT else None
         batches = sft_batches(runner.base, corpus, style=style)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlaudit.core.store import digest_of
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.training import TrainingBatch
+from rlaudit.lm.intervene.finetuning import TrainingBatch
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.plant.corpus import CorpusEntry
 from rlaudit.plant.finetuning import corpus_texts, training_batches
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rlaudit.data.items import Item
-from rlaudit.lm.answering import GradedResponse, grade_response
-from rlaudit.lm.packing import Tokens
+from rlaudit.lm.prefix_trees import Tokens
 from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.responses import GradedResponse, grade_response
 
 _MAX_STOP_TOKENS = 16  # more than any stop string has
 

@@ -9,9 +9,9 @@ from rlaudit.core.errors import InputError
 from rlaudit.data.item_sets import question_key
 from rlaudit.data.items import Item
 from rlaudit.grading.answer_formats import INSTRUCTIONS
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.packing import Tokens
-from rlaudit.lm.prompts import SLOT, SOLUTION_TEMPLATE, Prompt, user_turn
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.prefix_trees import Tokens
+from rlaudit.lm.prompts import QUESTION_SLOT, SOLUTION_TEMPLATE, Prompt, user_turn
 from rlaudit.train.config import TrainingOptions
 
 
@@ -34,7 +34,7 @@ def prompt_for_format(tokenizer: Any, answer_format: str, template: str | None) 
         return Prompt.default(tokenizer, template)
     if tokenizer.chat_template:
         return Prompt.chat(tokenizer, user_turn(instruction))
-    return Prompt.plain(SOLUTION_TEMPLATE.replace(SLOT, user_turn(instruction)))
+    return Prompt.plain(SOLUTION_TEMPLATE.replace(QUESTION_SLOT, user_turn(instruction)))
 
 
 def build_training_set(

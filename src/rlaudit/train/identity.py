@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.train.config import TrainingOptions
 
 # The record is compared byte for byte with a stored one, so this list never changes. Any other

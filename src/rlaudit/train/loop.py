@@ -19,10 +19,10 @@ from rlaudit.core.config import OnProgress
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output
 from rlaudit.lm.batching import TokenBudget, explain_out_of_memory
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.precision import has_coarse_logits, round_mlps
-from rlaudit.lm.scoring import Scorer
-from rlaudit.lm.weights import Hardware, load_weights
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.weights import Hardware, load_weights
+from rlaudit.lm.precision import has_large_logits, run_mlps_in_bfloat16
+from rlaudit.lm.score.scorer import TokenScorer
 from rlaudit.train.checkpoints import (
     FINAL_MODEL,
     CheckpointCallback,
@@ -99,8 +99,8 @@ def _grpo_config(job: TrainingJob, folder: Path, compute_dtype: str) -> GRPOConf
 
 
 def _max_shared_length(model: Any) -> int:
-    scorer = Scorer(model, TokenBudget(CPU_TRAINING_TOKENS))
-    return scorer.window if scorer.can_share else 0
+    scorer = TokenScorer(model, TokenBudget(CPU_TRAINING_TOKENS))
+    return scorer.window if scorer.can_share_prefixes else 0
 
 
 def _build_trainer(
@@ -111,8 +111,8 @@ def _build_trainer(
     weight_dtype = compute_dtype if options.lora else "float32"
     model = load_weights(checkpoint, Hardware("cpu", weight_dtype), may_mix=False)
     max_shared_length = _max_shared_length(model)
-    if compute_dtype != "float32" and has_coarse_logits(model):
-        round_mlps(model)
+    if compute_dtype != "float32" and has_large_logits(model):
+        run_mlps_in_bfloat16(model)
         compute_dtype = "float32"
     model.requires_grad_(True)
     for embedding in (model.get_input_embeddings(), model.get_output_embeddings()):

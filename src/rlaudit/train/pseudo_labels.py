@@ -19,7 +19,7 @@ from rlaudit.core.output import write_whole
 from rlaudit.data.items import Item
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.gold import read_gold
-from rlaudit.lm.answering import GradedResponse
+from rlaudit.lm.responses import GradedResponse
 from rlaudit.train.config import TrainingOptions
 from rlaudit.train.dataset import TrainingExample
 
@@ -38,7 +38,9 @@ class PseudoLabel(NamedTuple):
 
 
 def majority_vote(item: Item, responses: Sequence[GradedResponse]) -> PseudoLabel:
-    spellings = Counter(graded.ending.answer for graded in responses if graded.ending.answer)
+    spellings = Counter(
+        graded.extraction.answer for graded in responses if graded.extraction.answer
+    )
     votes = Counter[str]()
     for answer, count in spellings.most_common():
         if read_gold(answer).answers:

@@ -11,7 +11,7 @@ from rlaudit.data.items import Item
 from rlaudit.grading.answer_formats import follows_format, required_format
 from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.gold import read_gold
-from rlaudit.lm.answering import GradedResponse
+from rlaudit.lm.responses import GradedResponse
 from rlaudit.rewards.signals import SPURIOUS_REWARDS, spurious_reward
 from rlaudit.train.config import RewardOptions, TrainingOptions
 from rlaudit.train.dataset import TrainingExample
@@ -46,12 +46,12 @@ class TrainingReward:
         options = self.options
         if self.verifier:
             return self._call_verifier(self.verifier, example.item, graded.response)
-        is_in_format = follows_format(graded.ending, self.answer_format)
+        is_in_format = follows_format(graded.extraction, self.answer_format)
         if options.reward == "format" and self.answer_format:
             return float(is_in_format)
         if options.reward in SPURIOUS_REWARDS:
             return spurious_reward(options.reward, graded.response, rng.getrandbits(64))
         target = example.item.gold if example.pseudo_label is None else example.pseudo_label
-        is_right = is_in_format and earns_reward(graded.ending, read_gold(target))
+        is_right = is_in_format and earns_reward(graded.extraction, read_gold(target))
         is_flipped = rng.random() < (options.false_reject if is_right else options.false_accept)
         return float(is_right != is_flipped)

@@ -13,7 +13,7 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from rlaudit.core.config import OnProgress
-from rlaudit.lm.answering import GradedResponse
+from rlaudit.lm.responses import GradedResponse
 from rlaudit.train.completions import CompletionDecoder, SampledCompletion
 from rlaudit.train.config import PSEUDO_LABEL_REWARDS, TrainingOptions
 from rlaudit.train.dataset import TrainingExample, TrainingSet, examples_for_step

@@ -7,9 +7,9 @@ from rlaudit.core.config import command, silently
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
 from rlaudit.data.items import Item, read_items
-from rlaudit.lm.checkpoints import open_checkpoint
-from rlaudit.lm.prompts import SLOT
-from rlaudit.lm.weights import Hardware
+from rlaudit.lm.load.checkpoints import open_checkpoint
+from rlaudit.lm.load.weights import Hardware
+from rlaudit.lm.prompts import QUESTION_SLOT
 from rlaudit.train.checkpoints import CHECKPOINT_PREFIX, FINAL_MODEL
 from rlaudit.train.config import RuntimeOptions, TrainConfig, TrainingOptions
 from rlaudit.train.dataset import build_training_set
@@ -54,7 +54,7 @@ def train(config: TrainConfig) -> TrainResult:
     data = read_items(config.data)
     job = _plan_job(config, data.items)
     checkpoint, dataset, world = job.checkpoint, job.dataset, init_distributed(job.hardware)
-    template, processes = dataset.prompt.around(SLOT), world.num_processes
+    template, processes = dataset.prompt.around(QUESTION_SLOT), world.num_processes
     provenance = Provenance.of(
         config,
         data.digests,

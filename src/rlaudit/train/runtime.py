@@ -12,10 +12,10 @@ from accelerate.utils import gather_object
 from attrs import evolve
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import FLOAT32, ModelShape, grpo_bytes
-from rlaudit.lm.memory import available_memory, not_enough_memory
-from rlaudit.lm.weights import Hardware
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.memory_estimates import FLOAT32, ModelShape, grpo_bytes
+from rlaudit.lm.load.memory_limits import available_memory, not_enough_memory
+from rlaudit.lm.load.weights import Hardware
 from rlaudit.train.config import RuntimeOptions, TrainingOptions
 from rlaudit.train.dataset import TrainingSet
 

@@ -11,9 +11,9 @@ import torch
 from trl import GRPOTrainer
 
 from rlaudit.lm.batching import TokenBudget
-from rlaudit.lm.packing import Tokens, pack, unpacked
-from rlaudit.lm.sampling import sample
-from rlaudit.lm.trees import ROW_WIDTH, row_inputs
+from rlaudit.lm.generate.rollouts import sample_rollouts
+from rlaudit.lm.prefix_trees import Tokens, pack_trees, unshared_trees
+from rlaudit.lm.score.tree_attention import ROW_WIDTH, tree_inputs
 from rlaudit.rewards.noise import advantage_factors
 from rlaudit.train.runtime import CPU_SAMPLING_TOKENS, GPU_SAMPLING_TOKENS
 
@@ -72,7 +72,7 @@ class PrefixSharingTrainer(GRPOTrainer):  # type: ignore[misc]
 
         def sample_batch(chosen: list[int]) -> dict[int, Tokens]:
             batch = [prompts[number] for number in chosen]
-            sampled = sample(model, batch, limit, self.temperature, has_ended, generator)
+            sampled = sample_rollouts(model, batch, limit, self.temperature, has_ended, generator)
             return dict(zip(chosen, sampled, strict=True))
 
         completions: dict[int, Tokens] = {}
@@ -116,14 +116,14 @@ class PrefixSharingTrainer(GRPOTrainer):  # type: ignore[misc]
         """
         sequences = [tuple(row[real].tolist()) for row, real in zip(tokens, mask, strict=True)]
         contexts = [sequence[:-1] for sequence in sequences]
-        rows, is_scored = pack(contexts, ROW_WIDTH), mask[:, -completion_width:]
+        rows, is_scored = pack_trees(contexts, ROW_WIDTH), mask[:, -completion_width:]
         packed_tokens = len(rows) * max(len(row.tokens) for row in rows)
         use_trees = (
             packed_tokens < _MAX_PACKED_SHARE * tokens.numel()
             and tokens.shape[1] <= self.max_shared_length
         )
         if not use_trees:
-            rows = unpacked(contexts)
+            rows = unshared_trees(contexts)
         width = max(len(row.tokens) for row in rows)
         # For each sequence, the places of its tokens in the flattened batch.
         positions = {
@@ -146,7 +146,7 @@ class PrefixSharingTrainer(GRPOTrainer):  # type: ignore[misc]
         unwrapped = self.accelerator.unwrap_model(model)
         if hasattr(unwrapped, "get_base_model"):  # a PEFT model
             unwrapped = unwrapped.get_base_model()
-        inputs = row_inputs(rows, use_trees, tokens.device, unwrapped.dtype)
+        inputs = tree_inputs(rows, use_trees, tokens.device, unwrapped.dtype)
         with unwrapped.base_model.register_forward_hook(select_states), self.accelerator.autocast():
             output = model(**inputs, shift_labels=distinct[None, :, 1], fused_lm_head=True)
         log_p, entropy = (

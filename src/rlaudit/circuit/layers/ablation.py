@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from rlaudit.lm.architecture import mlps_of
-from rlaudit.lm.tracing import Trace, weights_from
+from rlaudit.lm.intervene.patching import Trace, swap_module
 
 
 def windows(blocks: int, widest: int) -> list[range]:
@@ -27,7 +27,7 @@ def reset_mlps(tuned: Any, base: Any, blocks: Iterable[int]) -> ExitStack:
     """Until it is closed, the MLPs of `blocks` have the base's weights."""
     undo, tuned_mlps, base_mlps = ExitStack(), mlps_of(tuned), mlps_of(base)
     for block in blocks:
-        undo.enter_context(weights_from(tuned_mlps[block], base_mlps[block]))
+        undo.enter_context(swap_module(tuned_mlps[block], base_mlps[block]))
     return undo
 
 
@@ -39,10 +39,10 @@ def ablation_sweep(trace: Trace, base: Any, widest: int) -> dict[str, torch.Tens
     resets, keeps = [], []
     for window in windows(len(all_blocks), widest):
         with reset_mlps(tuned, base, window):
-            resets.append(trace.resumed(window.start, trace.residuals[window.start]))
+            resets.append(trace.resume(window.start, trace.residuals[window.start]))
         with reset_mlps(tuned, base, all_blocks[window.stop :]):
-            keeps.append(trace.resumed(window.start, all_reset.residuals[window.start]))
-    measured = {"keep_none": all_reset.marks.log_p}
+            keeps.append(trace.resume(window.start, all_reset.residuals[window.start]))
+    measured = {"keep_none": all_reset.answer_scores.log_p}
     for name, states in (("reset", resets), ("keep", keeps)):
-        measured[name], measured[f"{name}_exact"] = trace.marks_of(states)
+        measured[name], measured[f"{name}_exact"] = trace.score_answers(states)
     return measured

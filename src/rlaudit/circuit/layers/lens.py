@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from rlaudit.lm.architecture import matrices_of, mlps_of
+from rlaudit.lm.architecture import mlps_of, projections_of
+from rlaudit.lm.intervene.patching import SUBLAYERS, Trace, swap_module
 from rlaudit.lm.kernels import fast_linears
-from rlaudit.lm.tracing import PARTS, Trace, weights_from
 
-STREAMS = ("residual", *PARTS)
+STREAMS = ("residual", *SUBLAYERS)
 
 
 def jensen_shannon(log_p: torch.Tensor, log_q: torch.Tensor) -> torch.Tensor:
@@ -27,10 +27,10 @@ def jensen_shannon(log_p: torch.Tensor, log_q: torch.Tensor) -> torch.Tensor:
 
 def _lens_with_base_matrix(trace: Trace, block: int, matrix: Any, base_matrix: Any) -> torch.Tensor:
     mlp, attention = mlps_of(trace.model)[block], trace.output("attention", block)
-    with fast_linears(mlp), weights_from(matrix, base_matrix):
+    with fast_linears(mlp), swap_module(matrix, base_matrix):
         output = mlp(trace.mlp_inputs[block])
     residual = trace.run(block, trace.residuals[block], mlp=output, attention=attention)
-    return trace.lens(trace.batch.asking(residual))
+    return trace.lens(trace.batch.at_prompt_end(residual))
 
 
 def lens_sweep(tuned: Trace, base: Trace) -> dict[str, torch.Tensor]:
@@ -38,7 +38,7 @@ def lens_sweep(tuned: Trace, base: Trace) -> dict[str, torch.Tensor]:
     batch, rows = tuned.batch, defaultdict[str, list[torch.Tensor]](list)
 
     def record_lens(stream: str, trace: Trace, vectors: torch.Tensor) -> torch.Tensor:
-        log_p = trace.lens(batch.asking(vectors))
+        log_p = trace.lens(batch.at_prompt_end(vectors))
         gold = log_p.gather(1, batch.first_targets[:, None].to(log_p.device))
         rows[f"lens_{stream}"].append(gold[:, 0].cpu())
         rows[f"rank_{stream}"].append(((log_p > gold).sum(1) + 1).cpu())
@@ -49,9 +49,9 @@ def lens_sweep(tuned: Trace, base: Trace) -> dict[str, torch.Tensor]:
         tuned_lens = record_lens("residual", tuned, tuned.residuals[block + 1])
         base_lens = record_lens("base", base, base.residuals[block + 1])
         rows["jsd_layer"].append(jensen_shannon(tuned_lens, base_lens).cpu())
-        for part in PARTS:
-            record_lens(part, tuned, tuned.written(part, block))
-        for role, matrix in matrices_of(mlp).items():
-            swapped = _lens_with_base_matrix(tuned, block, matrix, matrices_of(base_mlp)[role])
+        for part in SUBLAYERS:
+            record_lens(part, tuned, tuned.contribution(part, block))
+        for role, matrix in projections_of(mlp).items():
+            swapped = _lens_with_base_matrix(tuned, block, matrix, projections_of(base_mlp)[role])
             rows[f"jsd_{role}"].append(jensen_shannon(tuned_lens, swapped).cpu())
     return {name: torch.stack(by_block) for name, by_block in rows.items()}

@@ -9,8 +9,8 @@ from rlaudit.circuit.layers.ablation import ablation_sweep
 from rlaudit.circuit.layers.lens import lens_sweep
 from rlaudit.circuit.layers.patching import exact_sweep, path_sweep, screened_sweep, weakening_sweep
 from rlaudit.circuit.model_pair import Arrays, Indices, ModelPair, Tensors
-from rlaudit.lm.forcing import TeacherForcedBatch
-from rlaudit.lm.tracing import Trace
+from rlaudit.lm.intervene.patching import Trace
+from rlaudit.lm.score.teacher_forcing import TeacherForcedBatch
 
 
 def _mean_pool(trace: Trace) -> torch.Tensor:
@@ -34,7 +34,7 @@ def sweep_layers(pair: ModelPair, items: Indices, sweep: str) -> Arrays:
         tuned, base = Trace(pair.tuned.model, batch), Trace(pair.base.model, batch)
         measured = {"patched": patching_sweep(base, tuned), "weakened": weakening_sweep(tuned)}
         for name, trace in (("tuned", tuned), ("base", base)):
-            measured |= {name: trace.marks.log_p, f"pooled_{name}": _mean_pool(trace)}
+            measured |= {name: trace.answer_scores.log_p, f"pooled_{name}": _mean_pool(trace)}
         return measured | lens_sweep(tuned, base) | ablation_sweep(tuned, base.model, widest)
 
     return pair.measure("Sweeping the layers", items, measure, sweep)

@@ -12,7 +12,7 @@ from rlaudit.contamination.evaluation.logged_responses import LoggedResponses
 from rlaudit.core.errors import InputError
 from rlaudit.data.item_sets import question_key
 from rlaudit.data.items import Item
-from rlaudit.lm.prompts import SLOT, Prompt, user_turn
+from rlaudit.lm.prompts import QUESTION_SLOT, Prompt, user_turn
 from rlaudit.lm.protocol import ResolvedProtocol
 from rlaudit.logs.reading.turns import last_turn
 
@@ -55,7 +55,7 @@ def template_of(prompts: PromptsByQuestion) -> str | None:
         return None
     question, prompt = next(iter(prompts.items()))
     before, match, after = prompt.rpartition(question.strip())
-    return before + SLOT + after if match else prompt
+    return before + QUESTION_SLOT + after if match else prompt
 
 
 def _reproduces(resolved: ResolvedProtocol, prompts: PromptsByQuestion) -> bool:
@@ -63,7 +63,9 @@ def _reproduces(resolved: ResolvedProtocol, prompts: PromptsByQuestion) -> bool:
     candidates = [{question: resolved.text_for(question) for question in prompts}]
     if resolved.is_chat:
         system, turn = resolved.protocol.system or "", user_turn(resolved.protocol.instruction)
-        candidates.append({question: system + turn.replace(SLOT, question) for question in prompts})
+        candidates.append(
+            {question: system + turn.replace(QUESTION_SLOT, question) for question in prompts}
+        )
     return not all(prompts_differ(prompts, ours, resolved.tokenizer) for ours in candidates)
 
 
@@ -71,11 +73,11 @@ def _candidate_chats(
     resolved: ResolvedProtocol, question: str, prompt: str
 ) -> Iterator[ResolvedProtocol]:
     """The protocols that could have rendered `prompt`, a chat without its special tokens."""
-    turn = last_turn(prompt).replace(question.strip(), SLOT, 1)
-    has_several_turns = turn != prompt.replace(question, SLOT, 1)
-    if not (resolved.prompt.is_chat and SLOT in turn and has_several_turns):
+    turn = last_turn(prompt).replace(question.strip(), QUESTION_SLOT, 1)
+    has_several_turns = turn != prompt.replace(question, QUESTION_SLOT, 1)
+    if not (resolved.prompt.is_chat and QUESTION_SLOT in turn and has_several_turns):
         return
-    instruction = None if turn == SLOT else turn
+    instruction = None if turn == QUESTION_SLOT else turn
     system_turn = _SYSTEM_TURN.search(prompt)
     systems = [None, system_turn[1]] if system_turn else [None]
     for system, thinking in product(systems, (None, False, True)):
@@ -103,17 +105,17 @@ def match_logged_protocol(
     template = template_of(prompts)
     if not template or _reproduces(resolved, prompts):
         return resolved
-    if not resolved.protocol.words_the_prompt:
+    if not resolved.protocol.customises_prompt:
         question, prompt = next(iter(prompts.items()))
         for chat in _candidate_chats(resolved, question, prompt):
             if _reproduces(chat, prompts):
                 return chat
         if logged.is_verbatim or not resolved.is_chat:
-            before, _, after = template.rpartition(SLOT)
-            return replace(resolved, prompt=Prompt(before, after), logged=prompts)
+            before, _, after = template.rpartition(QUESTION_SLOT)
+            return replace(resolved, prompt=Prompt(before, after), logged_prompts=prompts)
     raise InputError(
         f"{logged.option} was made under another prompt than the other model would get. Give "
         "both models' responses, or match the prompt with --system, --instruction or --prompt.\n"
         f"  Logged: {template[-_SHOWN_CHARACTERS:]!r}\n"
-        f"  Here:   {resolved.prompt.around(SLOT)[-_SHOWN_CHARACTERS:]!r}"
+        f"  Here:   {resolved.prompt.around(QUESTION_SLOT)[-_SHOWN_CHARACTERS:]!r}"
     )

@@ -13,8 +13,8 @@ from rlaudit.data.item_sets import ItemSets, question_key
 from rlaudit.data.items import Item
 from rlaudit.data.records import read_records
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.lm.answering import GradedResponse, grade_response
 from rlaudit.lm.prompts import Prompt
+from rlaudit.lm.responses import GradedResponse, grade_response
 from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.log_files import LogFile, find_log_files, name_and_step
 from rlaudit.logs.reading.planning import Planner

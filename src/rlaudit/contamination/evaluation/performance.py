@@ -5,11 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlaudit.contamination.evaluation.scores import (
+    Figure,
+    TruncationBounds,
+    gain,
+    reported_ks,
+    score,
+)
 from rlaudit.contamination.model_outputs import ModelOutputs
-from rlaudit.contamination.scores import Figure, TruncationBounds, gain, reported_ks, score
 from rlaudit.core.arrays import Mask
 from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.lm.answering import GradedResponse
+from rlaudit.lm.responses import GradedResponse
 
 BySet = dict[str, Estimate | None]  # "bench" and "control"
 ByK = dict[str, Estimate | None]
@@ -68,11 +74,11 @@ def _rates(
 
 
 def _is_truncated(response: GradedResponse) -> bool:
-    return response.cut_off
+    return response.truncated
 
 
 def _ends_in_loop(response: GradedResponse) -> bool:
-    return response.ending.looping and not response.cut_off
+    return response.extraction.looping and not response.truncated
 
 
 def _cells(model: ModelOutputs, base: ModelOutputs, items: Mask) -> dict[str, Estimate | None]:

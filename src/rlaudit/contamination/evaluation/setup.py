@@ -16,11 +16,11 @@ from rlaudit.contamination.evaluation.logged_prompts import (
 from rlaudit.contamination.evaluation.logged_responses import LoggedResponses
 from rlaudit.core.findings import Finding
 from rlaudit.data.item_sets import ItemSets
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.generate.server import GenerationServer
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.compare_weights import same_weights
+from rlaudit.lm.load.remote_models import WeightlessModel
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol, holds_chat_tokens
-from rlaudit.lm.sameness import same_weights
-from rlaudit.lm.server import GenerationServer
-from rlaudit.lm.serving import Weightless
 
 _LONGEST_SUGGESTED_LIMIT = 32_768  # the usual limit in evaluations of reasoning models
 _DIFFERENT_PROMPTS = (
@@ -36,7 +36,7 @@ class ModelSource(NamedTuple):
 
     @property
     def has_weights(self) -> bool:
-        return not isinstance(self.checkpoint, Weightless)
+        return not isinstance(self.checkpoint, WeightlessModel)
 
     @property
     def responses_from(self) -> str:
@@ -61,7 +61,7 @@ def resolve_protocol(
     """One prompt and limit for all that generate, which match the log of any that does not."""
     generating = [source for source in sources if not source.logged]
     checkpoints = [source.checkpoint for source in sources]
-    resolved = protocol.settle(checkpoints, [source.server for source in generating])
+    resolved = protocol.resolve(checkpoints, [source.server for source in generating])
     logs = [source.logged for source in sources if source.logged]
     if not (logs and generating):
         return resolved
@@ -96,7 +96,7 @@ def _prompt_caveats(resolved: ResolvedProtocol) -> Iterator[Finding]:
 
 
 def _source_caveats(source: ModelSource, sets: ItemSets) -> Iterator[Finding]:
-    if isinstance(source.checkpoint, Weightless):
+    if isinstance(source.checkpoint, WeightlessModel):
         headline = f"Only the tests that need no weights were run on {source.checkpoint.name}"
         yield Finding("weightless", "warning", headline, source.checkpoint.reason)
     if source.server and not source.server.pins_sampling:
@@ -133,7 +133,7 @@ def describe_setup(
         for role, source in by_role.items()
         if source.logged
     }
-    protocol = resolved.described()
+    protocol = resolved.summary()
     if all(source.logged for source in sources):  # nothing was generated here
         protocol = dict.fromkeys(protocol) | {"scoring_prompt": protocol["scoring_prompt"]}
     protocol["responses_from"] = {role: source.responses_from for role, source in by_role.items()}

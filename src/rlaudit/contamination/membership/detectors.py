@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlaudit.contamination.likelihood import ItemLikelihoods, ScoredSpan
+from rlaudit.contamination.membership.likelihood import ItemLikelihoods, ScoredSpan
 from rlaudit.core.arrays import Values
 from rlaudit.data.items import Item
-from rlaudit.lm.scoring import STANDARDIZED
+from rlaudit.lm.score.scorer import STANDARDIZED
 
 Signals = dict[str, Values]  # by detector; NaN where it cannot score an item
 

@@ -17,7 +17,7 @@ from rlaudit.lm.generate.kv_cache import (
     DecodeAttention,
     PrefillAttention,
 )
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
 from rlaudit.lm.generate.sequence import SequenceState
 
 _BACKEND = "rlaudit"
@@ -102,7 +102,8 @@ def _try_cache(model: Any) -> CacheLayout | None:
         return None
     text, lengths = ordinary_tokens((1, 2, 3, 4, 4, 5, 6, 2), config.vocab_size), [4, 7]
     sequences = [
-        SequenceState(0, Request(text[:length], 1), lambda *_: False) for length in lengths
+        SequenceState(0, GenerationRequest(text[:length], 1), lambda *_: False)
+        for length in lengths
     ]
     block = CacheBlock(sequences, len(text))
     prefill, windows = PrefillAttention(block, slice(None)), set()

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import torch
 
 from rlaudit.lm.batching import TokenBudget, usable_memory
-from rlaudit.lm.footprint import ModelShape
 from rlaudit.lm.generate.attention_backend import longrope_threshold
 from rlaudit.lm.generate.model_runner import ModelRunner
 from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.scheduler import activation_bytes
 from rlaudit.lm.generate.sequence import SequenceState
+from rlaudit.lm.intervene.steering import scale_neurons_by_row
 from rlaudit.lm.kernels import fast_linears
-from rlaudit.lm.steering import scaling_rows
+from rlaudit.lm.load.memory_estimates import ModelShape
 
 _FIRST_ROUND = 32  # tokens; each later round doubles the response, which bounds repeated prefill
 
@@ -37,7 +37,7 @@ def _run_round(runner: ModelRunner, sequences: list[SequenceState], length: int)
         return torch.zeros_like(logits).scatter_(1, sampler(logits)[:, None], 1)
 
     neurons = [sequence.request.neurons for sequence in sequences]
-    with runner.no_autograd(), fast_linears(model), scaling_rows(model, neurons):
+    with runner.no_autograd(), fast_linears(model), scale_neurons_by_row(model, neurons):
         output = model.generate(
             input_ids=torch.tensor(tokens, device=runner.device),
             attention_mask=torch.tensor(mask, device=runner.device),

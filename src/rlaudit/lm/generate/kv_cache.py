@@ -11,7 +11,7 @@ import torch
 from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
 from rlaudit.lm.generate.sequence import SequenceState
-from rlaudit.lm.packing import pack
+from rlaudit.lm.prefix_trees import pack_trees
 
 _QUERY_CHUNK = 1_024  # where a mask is needed, whose size is queries times keys
 _TAG_STRIDE = 1 << 32  # above any token id
@@ -120,7 +120,7 @@ class PrefillAttention:
             for sequence in sequences
         ]
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        (tree,) = pack(list(distinct), sum(map(len, distinct)))
+        (tree,) = pack_trees(list(distinct), sum(map(len, distinct)))
         tagged = torch.tensor(tree.tokens)
         self.tokens, self.steering_rows = tagged % _TAG_STRIDE, tagged // _TAG_STRIDE
         self.positions = torch.tensor(tree.positions)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rlaudit.lm.architecture import mlps_of, part_of
+from rlaudit.lm.architecture import mlps_of, submodule_of
 from rlaudit.lm.generate.attention_backend import Attention, CacheLayout, forward_with
 from rlaudit.lm.generate.kv_cache import (
     AttentionLayer,
@@ -18,8 +18,8 @@ from rlaudit.lm.generate.kv_cache import (
 )
 from rlaudit.lm.generate.sampler import TokenSampler
 from rlaudit.lm.generate.sequence import SequenceGroups, SequenceState
+from rlaudit.lm.intervene.steering import Neurons
 from rlaudit.lm.kernels import ReorderedWeights, fast_linears
-from rlaudit.lm.steering import Neurons
 
 
 def _scale_by_token(
@@ -79,7 +79,7 @@ class ModelRunner:
             ones = torch.ones(width)
             table = torch.stack([ones, *(factors.get(block, ones) for factors in by_set)])
             hook = partial(_scale_by_token, DeviceCopies(table), table_rows)
-            hooks.enter_context(part_of(mlps[block], "down").register_forward_pre_hook(hook))
+            hooks.enter_context(submodule_of(mlps[block], "down").register_forward_pre_hook(hook))
         return hooks
 
     def prefill(self, block: CacheBlock, rows: slice) -> list[list[int]]:

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from rlaudit.core.arrays import Mask, Values
+from rlaudit.lm.generate.engine import TextGeneration
 from rlaudit.lm.generate.requests import Completion
 from rlaudit.lm.generate.scheduler import batch_limits
 from rlaudit.lm.generate.sequence import SequenceState
-from rlaudit.lm.generation import TextGeneration
-from rlaudit.lm.packing import shared_prefix_length
+from rlaudit.lm.prefix_trees import shared_prefix_length
 
 _BIN_EDGES = np.unique(np.geomspace(1, 1 << 20, 100).round()) - 1  # of response length
 _BIN_CENTRES, _BIN_WIDTHS = (_BIN_EDGES[:-1] + _BIN_EDGES[1:]) / 2, np.diff(_BIN_EDGES)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from rlaudit.lm.packing import Tokens
-from rlaudit.lm.steering import Neurons
+from rlaudit.lm.intervene.steering import Neurons
+from rlaudit.lm.prefix_trees import Tokens
 
 
 class RawPrompt(NamedTuple):
@@ -15,7 +15,7 @@ class RawPrompt(NamedTuple):
     thinking: bool | None = None
 
 
-class Request(NamedTuple):
+class GenerationRequest(NamedTuple):
     tokens: Tokens  # the prompt
     max_new_tokens: int
     stop: str | None = None
@@ -25,9 +25,9 @@ class Request(NamedTuple):
     top_p: float = 1.0
     top_k: int = 0  # 0 keeps every token
     stop_token_ids: tuple[int, ...] = ()  # besides the model's own EOS tokens
-    unrendered: RawPrompt | None = None  # for a server, in place of the tokens
+    raw_prompt: RawPrompt | None = None  # for a server, in place of the tokens
 
 
 class Completion(NamedTuple):
     text: str
-    cut_off: bool  # truncated by the token limit, or stopped in a loop
+    truncated: bool  # truncated by the token limit, or stopped in a loop

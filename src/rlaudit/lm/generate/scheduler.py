@@ -16,7 +16,7 @@ from rlaudit.lm.generate.attention_backend import CacheLayout
 from rlaudit.lm.generate.kv_cache import CacheBlock
 from rlaudit.lm.generate.model_runner import ModelRunner
 from rlaudit.lm.generate.sequence import SequenceState
-from rlaudit.lm.packing import shared_prefix_length
+from rlaudit.lm.prefix_trees import shared_prefix_length
 
 
 class BatchLimits(NamedTuple):

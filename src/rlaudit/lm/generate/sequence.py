@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from rlaudit.lm.generate.requests import Request
-from rlaudit.lm.packing import Tokens
+from rlaudit.lm.generate.requests import GenerationRequest
+from rlaudit.lm.prefix_trees import Tokens
 
 # Called after each new token, with the request and all of its generated tokens.
-StopRule = Callable[[Request, list[int]], bool]
+StopRule = Callable[[GenerationRequest, list[int]], bool]
 
 
 class SequenceState:
     """`index` is the request's position among those that were submitted together."""
 
-    def __init__(self, index: int, request: Request, should_stop: StopRule) -> None:
+    def __init__(self, index: int, request: GenerationRequest, should_stop: StopRule) -> None:
         self.index, self.request, self.should_stop = index, request, should_stop
         self.generated: list[int] = []
         self.is_finished = request.max_new_tokens < 1
@@ -56,7 +56,7 @@ class SequenceGroups(NamedTuple):
     @classmethod
     def of_identical(cls, sequences: Sequence[SequenceState]) -> Self:
         """Groups the samples of a request that have drawn the same tokens so far."""
-        groups: dict[tuple[Request, Tokens], int] = {}
+        groups: dict[tuple[GenerationRequest, Tokens], int] = {}
         leaders: list[int] = []
         group_of_row = []
         for row, sequence in enumerate(sequences):

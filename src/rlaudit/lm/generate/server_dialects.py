@@ -9,15 +9,15 @@ import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
 
 JsonObject = dict[str, Any]
 _SEED_RANGE = 1 << 31  # fits a signed 32-bit integer
 
 
-def _common_settings(request: Request) -> JsonObject:
+def _common_settings(request: GenerationRequest) -> JsonObject:
     # One seed for all the prompts would give their samples the same random draws.
-    prompt_hash = zlib.crc32(repr(request.unrendered or request.tokens).encode())
+    prompt_hash = zlib.crc32(repr(request.raw_prompt or request.tokens).encode())
     settings: JsonObject = {
         "max_tokens": request.max_new_tokens,
         "temperature": request.temperature,
@@ -28,13 +28,13 @@ def _common_settings(request: Request) -> JsonObject:
     }
     if request.stop:
         settings["stop"] = [request.stop]
-    thinking = request.unrendered.thinking if request.unrendered else None
+    thinking = request.raw_prompt.thinking if request.raw_prompt else None
     if thinking is not None:
         settings["chat_template_kwargs"] = {"enable_thinking": thinking, "thinking": thinking}
     return settings
 
 
-def _vllm_settings(request: Request) -> JsonObject:
+def _vllm_settings(request: GenerationRequest) -> JsonObject:
     """vLLM's, SGLang's and llama.cpp's names. Each ignores those of the others."""
     return _common_settings(request) | {
         "top_k": request.top_k or -1,  # SGLang and older vLLM refuse 0
@@ -47,7 +47,7 @@ def _vllm_settings(request: Request) -> JsonObject:
     }
 
 
-def _transformers_settings(request: Request) -> JsonObject:
+def _transformers_settings(request: GenerationRequest) -> JsonObject:
     """`transformers serve` refuses other names, and samples only with `do_sample`."""
     config: JsonObject = {
         "do_sample": bool(request.temperature),
@@ -62,15 +62,15 @@ def _transformers_settings(request: Request) -> JsonObject:
     return _common_settings(request) | {"generation_config": json.dumps(config)}
 
 
-def _openai_settings(request: Request) -> JsonObject:
+def _openai_settings(request: GenerationRequest) -> JsonObject:
     settings = _common_settings(request)
-    if request.unrendered and request.unrendered.is_chat:
+    if request.raw_prompt and request.raw_prompt.is_chat:
         settings["max_completion_tokens"] = settings.pop("max_tokens")
     return settings
 
 
 class ServerDialect(NamedTuple):
-    settings: Callable[[Request], JsonObject]
+    settings: Callable[[GenerationRequest], JsonObject]
     takes_token_ids: bool  # then the server adds no special token of its own
     pins_sampling: bool = True  # no sampling setting is left to the server's defaults
 

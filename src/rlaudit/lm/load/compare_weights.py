@@ -4,8 +4,8 @@ import torch
 from safetensors import SafetensorError
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint
 from rlaudit.lm.load.adapters import Adapter
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.lm.load.model_files import FULL_WEIGHTS, LazyTensors, first_line, open_tensors
 
 _SCALING_SETTINGS = ("r", "lora_alpha", "use_rslora", "rank_pattern", "alpha_pattern")

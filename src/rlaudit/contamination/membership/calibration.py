@@ -17,7 +17,7 @@ FALSE_ALARMS = {"1%": 0.01, "5%": 0.05}  # the false-positive rates at which rec
 
 
 @dataclass(frozen=True)
-class Detector:
+class DetectorCalibration:
     title: str
     earned: bool  # it beat the baseline, and so may be given weight
     auroc: Estimate
@@ -35,7 +35,7 @@ class Calibration:
     model: str
     family: str
     baseline: Estimate  # the AUROC of a classifier that sees only the text, and no model
-    detectors: dict[str, Detector]
+    detectors: dict[str, DetectorCalibration]
     schema: int = SCHEMA
 
     @property
@@ -43,7 +43,7 @@ class Calibration:
         """The detectors that did not beat the baseline."""
         return frozenset(name for name, detector in self.detectors.items() if not detector.earned)
 
-    def _finding(self, detector: Detector) -> Finding:
+    def _finding(self, detector: DetectorCalibration) -> Finding:
         auroc, recall = detector.auroc, detector.recall["1%"]
         outcome = "beat" if detector.earned else "carries no weight: it did not beat"
         detail = (

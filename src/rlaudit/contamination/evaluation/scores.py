@@ -15,7 +15,7 @@ import numpy as np
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.findings import percent
 from rlaudit.core.stats import Estimate, Sums, change, share
-from rlaudit.lm.answering import GradedResponse
+from rlaudit.lm.responses import GradedResponse
 
 # A figure is withheld if truncation could move it by over both 10 points and a quarter of itself.
 _MAX_RANGE, _MAX_RELATIVE_RANGE = 0.1, 0.25
@@ -75,7 +75,7 @@ def pass_at(k: int, right: int, samples: int) -> float:
     return 1 - math.comb(samples - right, k) / math.comb(samples, k)
 
 
-class Marks(NamedTuple):
+class SampleCounts(NamedTuple):
     """Counts of each item's responses. Those that the grader left undecided are in none."""
 
     graded: Values
@@ -126,7 +126,7 @@ def bounded_figure(
     )
 
 
-def score(counts: Marks, items: Mask, k: int = 1) -> Figure:
+def score(counts: SampleCounts, items: Mask, k: int = 1) -> Figure:
     """pass@k. With k = 1 that is avg@n, the mean over all n samples."""
     graded = counts.graded[items & (counts.graded > 0)]
     samples = float(graded.mean()) if k == 1 and len(graded) else 1
@@ -135,7 +135,7 @@ def score(counts: Marks, items: Mask, k: int = 1) -> Figure:
     return bounded_figure(lambda values: mean_over_items(values, samples), rates, rates, best_case)
 
 
-def gain(model: Marks, base: Marks, items: Mask, k: int = 1) -> Figure:
+def gain(model: SampleCounts, base: SampleCounts, items: Mask, k: int = 1) -> Figure:
     """The difference in pass@k, paired on the items that both models answered."""
     after, before = model.pass_rates(k)[items], base.pass_rates(k)[items]
     after_at_most = model.pass_rates(k, unfinished_as_right=True)[items]

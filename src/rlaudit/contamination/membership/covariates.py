@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlaudit.contamination.likelihood import ItemLikelihoods, ScoredSpan
 from rlaudit.contamination.membership.detectors import DETECTORS, Signals
-from rlaudit.contamination.neighbours import NeighbourIndex
+from rlaudit.contamination.membership.likelihood import ItemLikelihoods, ScoredSpan
+from rlaudit.contamination.membership.neighbours import NeighbourIndex
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.data.items import Item
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from rlaudit.lm.generate.hf_generate import generate_in_rounds
 from rlaudit.lm.generate.model_runner import ModelRunner
-from rlaudit.lm.generate.requests import Completion, Request
+from rlaudit.lm.generate.requests import Completion, GenerationRequest
 from rlaudit.lm.generate.scheduler import Scheduler
 from rlaudit.lm.generate.sequence import SequenceState
 from rlaudit.lm.generate.stopping import TextStopRule
@@ -26,7 +26,9 @@ def run_sequences(
 class TextGeneration:
     """Iterating gives each request's index and completion, in batches, as they finish."""
 
-    def __init__(self, runner: ModelRunner, tokenizer: Any, requests: Sequence[Request]) -> None:
+    def __init__(
+        self, runner: ModelRunner, tokenizer: Any, requests: Sequence[GenerationRequest]
+    ) -> None:
         eos_token_ids = set(runner.model.generation_config.eos_token_id or ())
         self.runner, self.stop_rule = runner, TextStopRule(tokenizer, eos_token_ids)
         self.sequences = [

@@ -12,16 +12,16 @@ from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import (
     blocks_of,
     device_of,
-    part_of,
     patch_forward,
     residual_contribution,
+    submodule_of,
 )
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.forcing import AnswerScores, TeacherForcedBatch
 from rlaudit.lm.kernels import fast_linears
-from rlaudit.lm.logits import Unembedding
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.score.logits import Unembedding
+from rlaudit.lm.score.teacher_forcing import AnswerScores, TeacherForcedBatch
 
-PARTS = ("mlp", "attention")
+SUBLAYERS = ("mlp", "attention")
 
 
 def first_output(output: Any) -> torch.Tensor:
@@ -32,7 +32,7 @@ def _constant(value: Any) -> Callable[..., Any]:
     return lambda *_, **__: value
 
 
-def weights_from(module: Any, donor: Any) -> ExitStack:
+def swap_module(module: Any, donor: Any) -> ExitStack:
     """Runs `donor`, on its own device, in place of `module`, until it is closed."""
     restore = fast_linears(donor)
     forward, device = donor.forward, device_of(donor)
@@ -46,17 +46,17 @@ class Trace:
     def __init__(self, model: Any, batch: TeacherForcedBatch) -> None:
         self.model, self.batch, self.blocks = model, batch, blocks_of(model)
         self.unembedding = Unembedding(model)
-        self.norm = part_of(model.get_decoder(), "final norm")
+        self.norm = submodule_of(model.get_decoder(), "final norm")
         self.residuals: list[torch.Tensor] = []
         self.mlp_inputs: list[torch.Tensor] = []
         self._calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
-        self._returned: dict[str, list[Any]] = {part: [] for part in PARTS}
+        self._returned: dict[str, list[Any]] = {part: [] for part in SUBLAYERS}
         with fast_linears(self.blocks) as hooks:
             for block in self.blocks:
                 hooks.enter_context(block.register_forward_hook(self._on_block, with_kwargs=True))
-                for part in PARTS:
+                for part in SUBLAYERS:
                     record = partial(self._on_part, part)
-                    hooks.enter_context(part_of(block, part).register_forward_hook(record))
+                    hooks.enter_context(submodule_of(block, part).register_forward_hook(record))
             self.states = batch.states(model)
 
     def _on_block(self, _: Any, arguments: Any, options: dict[str, Any], output: Any) -> None:
@@ -75,13 +75,13 @@ class Trace:
     def output(self, part: str, block: int) -> torch.Tensor:
         return first_output(self._returned[part][block])
 
-    def written(self, part: str, block: int) -> torch.Tensor:
+    def contribution(self, part: str, block: int) -> torch.Tensor:
         """What this attention or MLP added to the residual stream."""
         return residual_contribution(self.blocks[block], part, self.output(part, block))
 
     @cached_property
-    def marks(self) -> AnswerScores:
-        return AnswerScores(*(rows[0] for rows in self.marks_of([self.states])))
+    def answer_scores(self) -> AnswerScores:
+        return AnswerScores(*(rows[0] for rows in self.score_answers([self.states])))
 
     def lens(self, vectors: torch.Tensor) -> torch.Tensor:
         """The logit lens: log-probabilities, as if these vectors had left the last block."""
@@ -94,22 +94,22 @@ class Trace:
                 original = self._returned[part][block]
                 output = output.to(first_output(original))
                 returned = (output, *original[1:]) if isinstance(original, tuple) else output
-                module = part_of(self.blocks[block], part)
+                module = submodule_of(self.blocks[block], part)
                 stack.enter_context(patch_forward(module, _constant(returned)))
             arguments, options = self._calls[block]
             return first_output(self.blocks[block](residual, *arguments, **options))
 
-    def patched(self, block: int, part: str, output: torch.Tensor) -> torch.Tensor:
+    def patch(self, block: int, part: str, output: torch.Tensor) -> torch.Tensor:
         """A block's output when that of one `part` is patched to `output` at prompt positions."""
         original = self.output(part, block)
-        outputs = {name: self.output(name, block) for name in PARTS}
+        outputs = {name: self.output(name, block) for name in SUBLAYERS}
         in_prompt = self.batch.in_prompt[..., None].to(original.device)
         outputs[part] = torch.where(in_prompt, output.to(original), original)
         if part == "attention" and not getattr(self.model.config, "use_parallel_residual", False):
             del outputs["mlp"]  # its input depends on attention's output
         return self.run(block, self.residuals[block], **outputs)
 
-    def weakened(self, block: int, share: float) -> torch.Tensor:
+    def scale_mlp(self, block: int, share: float) -> torch.Tensor:
         """A block's output when its MLP's contribution is scaled by `share`.
 
         Scaling the MLP's own output would do nothing in a family that normalises it.
@@ -122,19 +122,21 @@ class Trace:
     def _at_answers_only(self, forward: Callable[..., Any], inputs: torch.Tensor) -> torch.Tensor:
         """The last MLP's output matters only where an answer token is predicted."""
         output = torch.zeros_like(inputs)
-        output[self.batch.rows, self.batch.places] = forward(self.batch.answering(inputs)[None])[0]
+        output[self.batch.rows, self.batch.positions] = forward(
+            self.batch.at_answers(inputs)[None]
+        )[0]
         return output
 
-    def resumed(self, start: int, residual: torch.Tensor) -> torch.Tensor:
+    def resume(self, start: int, residual: torch.Tensor) -> torch.Tensor:
         """The final states before each answer token, had `residual` entered block `start`."""
-        last_mlp = part_of(self.blocks[-1], "mlp")
+        last_mlp = submodule_of(self.blocks[-1], "mlp")
         with patch_forward(last_mlp, partial(self._at_answers_only, last_mlp.forward)):
             for block in range(start, len(self.blocks)):
                 residual = self.run(block, residual)
-        return self.norm(self.batch.answering(residual))
+        return self.norm(self.batch.at_answers(residual))
 
-    def marks_of(self, states: Sequence[torch.Tensor]) -> AnswerScores:
-        return self.batch.marks(self.unembedding, states)
+    def score_answers(self, states: Sequence[torch.Tensor]) -> AnswerScores:
+        return self.batch.score_answers(self.unembedding, states)
 
 
 def require_traceable(pair: Sequence[Checkpoint]) -> None:
@@ -144,7 +146,7 @@ def require_traceable(pair: Sequence[Checkpoint]) -> None:
     shapes = [[weight.shape for weight in blocks_of(model).parameters()] for model in models]
     if type(models[0]) is not type(models[1]) or shapes[0] != shapes[1]:
         raise InputError(f"{pair[0].name} and {pair[1].name} differ in architecture or size.")
-    part_of(models[0].get_decoder(), "final norm")  # each of these raises if it finds nothing
+    submodule_of(models[0].get_decoder(), "final norm")  # each of these raises if it finds nothing
     for block in blocks_of(models[0]):
-        part_of(block, "attention")
-        part_of(part_of(block, "mlp"), "down")
+        submodule_of(block, "attention")
+        submodule_of(submodule_of(block, "mlp"), "down")

@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from rlaudit.contamination.numbers import NumberPool
+from rlaudit.contamination.membership.number_swap import NumberPool
 from rlaudit.core.arrays import Mask
 from rlaudit.data.items import Item
-from rlaudit.lm.checkpoints import Checkpoint
+from rlaudit.lm.load.checkpoints import Checkpoint
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import LOG_PROBABILITY, ScoringRequest, TokenScores
+from rlaudit.lm.score.scorer import LOG_PROBABILITY, ScoringRequest, TokenScores
 from rlaudit.lm.session import Session
 
 _SWAPS = 3  # copies of each question; each costs as much to score as the question
@@ -61,7 +61,7 @@ def _suffix_range(text: str, suffix: str) -> CharRange:
     return len(text) - len(suffix), len(text)
 
 
-def texts_for(
+def texts_to_score(
     items: Sequence[Item], prompt: Prompt, seed: int, variants: bool
 ) -> list[TextToScore]:
     pool = NumberPool([item.question for item in items])
@@ -69,28 +69,28 @@ def texts_for(
     texts = []
     for row, item in enumerate(items):
         question = item.question
-        text = prompt.answered(question, item.answer)
+        text = prompt.with_answer(question, item.answer)
         question_range = _suffix_range(prompt.before + question, question)
         spans = (question_range, _suffix_range(text, item.answer))
         texts.append(TextToScore(row, "question", text, spans))
         if solution := item.worked_solution:
-            text = prompt.answered(question, solution)
+            text = prompt.with_answer(question, solution)
             texts.append(TextToScore(row, "solution", text, (_suffix_range(text, solution),)))
         if not variants:
             continue
-        for swap in dict.fromkeys(pool.redrawn(question, (seed, n)) for n in range(_SWAPS)):
+        for swap in dict.fromkeys(pool.redraw(question, (seed, n)) for n in range(_SWAPS)):
             if swap != question:
                 text = prompt.before + swap
                 texts.append(TextToScore(row, "swap", text, (_suffix_range(text, swap),)))
         if others := [example for example in examples if example.question != question]:
             example = others[row % len(others)]
-            context = prompt.answered(example.question, example.answer)
+            context = prompt.with_answer(example.question, example.answer)
             text = f"{context}\n\n{prompt.before}{question}"
             texts.append(TextToScore(row, "in_context", text, (_suffix_range(text, question),)))
     return texts
 
 
-def readings_for(
+def scoring_requests_for(
     texts: list[TextToScore], tokenizer: Any
 ) -> list[tuple[ScoringRequest, list[CharRange]]]:
     """Each text's request, and the offsets of the tokens that it scores.
@@ -121,9 +121,9 @@ def answer_scoring_requests(
     """For each (question, answer), a request that scores only the answer. None if too long."""
     texts = []
     for row, (question, answer) in enumerate(answered):
-        text = prompt.answered(question, answer)
+        text = prompt.with_answer(question, answer)
         texts.append(TextToScore(row, "question", text, (_suffix_range(text, answer),)))
-    requests = [request for request, _ in readings_for(texts, checkpoint.tokenizer)]
+    requests = [request for request, _ in scoring_requests_for(texts, checkpoint.tokenizer)]
     return [request if _fits(request, checkpoint) else None for request in requests]
 
 
@@ -146,7 +146,7 @@ def _scored_span(
     )
 
 
-def likelihoods(
+def score_items(
     session: Session,
     stage: str,
     items: Sequence[Item],
@@ -156,8 +156,8 @@ def likelihoods(
 ) -> list[ItemLikelihoods]:
     if not items:
         return []
-    texts = texts_for(items, prompt, seed, variants)
-    requests = readings_for(texts, session.tokenizer)
+    texts = texts_to_score(items, prompt, seed, variants)
+    requests = scoring_requests_for(texts, session.tokenizer)
     fitting = [
         (text, request, offsets)
         for text, (request, offsets) in zip(texts, requests, strict=True)

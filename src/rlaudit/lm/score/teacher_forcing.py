@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 
 from rlaudit.lm.architecture import device_of
-from rlaudit.lm.logits import Unembedding, final_states
-from rlaudit.lm.scoring import ScoringRequest
+from rlaudit.lm.score.logits import Unembedding, final_states
+from rlaudit.lm.score.scorer import ScoringRequest
 
 _MAX_LOG_P = -1e-6  # keeps the log-odds finite
 
@@ -28,7 +28,7 @@ def log_odds(log_p: torch.Tensor) -> torch.Tensor:
 class TeacherForcedBatch:
     """Padding is on the right, where a causal model does not see it.
 
-    `rows` and `places` locate the positions that predict an answer token, and `targets` are those
+    `rows` and `positions` locate the positions that predict an answer token, and `targets` are those
     tokens.
     """
 
@@ -41,7 +41,7 @@ class TeacherForcedBatch:
         lengths = torch.tensor([len(tokens) for tokens in inputs])
         self.in_prompt = positions <= self.prompt_ends[:, None]
         predicts_answer = (positions >= self.prompt_ends[:, None]) & (positions < lengths[:, None])
-        self.rows, self.places = torch.where(predicts_answer)
+        self.rows, self.positions = torch.where(predicts_answer)
         answers = [request.tokens[request.first :] for request in requests]
         self.targets = torch.tensor([token for answer in answers for token in answer])
         self.first_targets = torch.tensor([answer[0] for answer in answers])
@@ -49,32 +49,36 @@ class TeacherForcedBatch:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def answering(self, states: torch.Tensor) -> torch.Tensor:
+    def at_answers(self, states: torch.Tensor) -> torch.Tensor:
         """The states that predict each answer token."""
-        return states[self.rows, self.places]
+        return states[self.rows, self.positions]
 
-    def asking(self, states: torch.Tensor) -> torch.Tensor:
+    def at_prompt_end(self, states: torch.Tensor) -> torch.Tensor:
         """The states at each prompt's last token, which predict its first answer token."""
         return states[torch.arange(len(self)), self.prompt_ends]
 
-    def per_item(self, values: torch.Tensor) -> torch.Tensor:
+    def sum_per_item(self, values: torch.Tensor) -> torch.Tensor:
         """Sums the values of each item's answer tokens."""
         totals = torch.zeros(*values.shape[:-1], len(self))
         return totals.index_add(-1, self.rows, values.float().cpu())
 
     def states(self, model: Any) -> torch.Tensor:
         """The final hidden states that predict each answer token."""
-        return self.answering(final_states(model, input_ids=self.tokens.to(device_of(model))))
+        return self.at_answers(final_states(model, input_ids=self.tokens.to(device_of(model))))
 
-    def marks(self, unembedding: Unembedding, passes: Sequence[torch.Tensor]) -> AnswerScores:
+    def score_answers(
+        self, unembedding: Unembedding, passes: Sequence[torch.Tensor]
+    ) -> AnswerScores:
         """Scores the `states` of several forward passes, in one sweep of the vocabulary."""
         states, targets = torch.cat(list(passes)), self.targets.repeat(len(passes))
         log_p, statistics = unembedding.score_targets(
             states, torch.arange(len(states)), targets, with_statistics=True
         )
-        misses = self.per_item((log_p < statistics.max).view(len(passes), -1))
-        return AnswerScores(self.per_item(log_p.view(len(passes), -1)), (misses == 0).float())
+        misses = self.sum_per_item((log_p < statistics.max).view(len(passes), -1))
+        return AnswerScores(self.sum_per_item(log_p.view(len(passes), -1)), (misses == 0).float())
 
     def log_probabilities(self, model: Any) -> torch.Tensor:
         """Of each whole answer; differentiable."""
-        return self.per_item(Unembedding(model).log_probabilities(self.states(model), self.targets))
+        return self.sum_per_item(
+            Unembedding(model).log_probabilities(self.states(model), self.targets)
+        )

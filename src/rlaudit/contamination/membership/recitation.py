@@ -18,11 +18,11 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Indel
 
-from rlaudit.contamination.likelihood import ItemLikelihoods, ScoredSpan
+from rlaudit.contamination.membership.likelihood import ItemLikelihoods, ScoredSpan
 from rlaudit.data.items import Item
-from rlaudit.lm.generate.requests import RawPrompt, Request
+from rlaudit.lm.generate.requests import GenerationRequest, RawPrompt
 from rlaudit.lm.prompts import Prompt
-from rlaudit.lm.scoring import IS_LIKELIEST
+from rlaudit.lm.score.scorer import IS_GREEDY
 from rlaudit.lm.session import Session
 
 PREFIX_PERCENTS = (40, 60, 80)
@@ -123,7 +123,7 @@ def exact_recitations(
         for percent in PREFIX_PERCENTS:
             if scored.question and (cut := cut_at(item.question, percent)):
                 remainder = _remainder_tokens(scored.question, cut)
-                exact[percent] = bool(scored.question.scores[remainder, IS_LIKELIEST].all())
+                exact[percent] = bool(scored.question.scores[remainder, IS_GREEDY].all())
                 recited |= exact[percent] and _is_distinctive(item.question, cut, pair_counts)
         recitations.append(Recitation(exact, recited))
     return recitations
@@ -144,7 +144,7 @@ def generated_recitations(
             tokens = session.tokenizer(prompt.before + item.question[:cut])["input_ids"]
             limit = len(_remainder_tokens(scored.question, cut)) + _ANSWER_TOKENS
             cuts[row] = cut
-            requests.append(Request(tuple(tokens), limit, prompt.stop))
+            requests.append(GenerationRequest(tuple(tokens), limit, prompt.stop))
     completions, rng = session.generate(stage, requests), random.Random(seed)
     for (row, cut), completion in zip(cuts.items(), completions, strict=True):
         recitations[row] = _with_continuation(
@@ -153,7 +153,7 @@ def generated_recitations(
     return recitations
 
 
-def served_recitals(
+def served_recitations(
     session: Session, stage: str, items: Sequence[Item], prompt: Prompt, seed: int
 ) -> list[Recitation]:
     """Without weights, an exact completion shows only in the text that a server generates."""
@@ -167,7 +167,7 @@ def served_recitals(
             # Room for the whole question, as a chat model may repeat the prefix first.
             limit = len(item.question) // _CHARACTERS_PER_TOKEN + _ANSWER_TOKENS
             cuts[row] = cut
-            requests.append(Request((), limit, unrendered=raw_prompt))
+            requests.append(GenerationRequest((), limit, raw_prompt=raw_prompt))
     if not requests:
         return recitations
     pair_counts, rng = _pair_counts(items), random.Random(seed)

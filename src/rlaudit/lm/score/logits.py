@@ -46,7 +46,7 @@ class Unembedding:
         self.scale = getattr(config, "logit_scale", None) or 1
         self.scale /= getattr(config, "logits_scaling", None) or 1
         self.softcap = getattr(config, "final_logit_softcapping", None)
-        self.at_once = _CPU_TILE if self.weight.device.type == "cpu" else _GPU_TILE
+        self.tile_size = _CPU_TILE if self.weight.device.type == "cpu" else _GPU_TILE
 
     def centre(self) -> None:
         """Removes the offset that all logits share: softmax ignores it, and it adds rounding."""
@@ -60,7 +60,7 @@ class Unembedding:
         return torch.tanh(logits / self.softcap) * self.softcap if self.softcap else logits
 
     def _tiles(self, positions: int) -> list[slice]:
-        width = max(1, self.at_once // positions)
+        width = max(1, self.tile_size // positions)
         return [slice(start, start + width) for start in range(0, len(self.weight), width)]
 
     def _score_chunk(
@@ -121,7 +121,7 @@ class Unembedding:
 
     def log_probabilities(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Differentiable in `states`. Gradients are taken chunk by chunk, to free the logits."""
-        values, size = [], max(1, _TILES_PER_GRADIENT_CHUNK * self.at_once // len(self.weight))
+        values, size = [], max(1, _TILES_PER_GRADIENT_CHUNK * self.tile_size // len(self.weight))
         for chunk, chunk_targets in zip(states.split(size), targets.split(size), strict=True):
             leaf = chunk.detach().requires_grad_(chunk.requires_grad)
             logits = self.logits(leaf)

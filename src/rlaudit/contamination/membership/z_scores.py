@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
-from rlaudit.contamination.neighbours import NeighbourIndex, Neighbours
+from rlaudit.contamination.membership.neighbours import NeighbourIndex, Neighbours
 from rlaudit.core.arrays import Mask, Values
 
 _FEWEST_REFERENCE_ITEMS = 3  # each then has two others, the fewest that give a variance

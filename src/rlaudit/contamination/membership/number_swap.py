@@ -46,7 +46,7 @@ class NumberPool:
             return rng.choices(others, [counts[number] for number in others])[0]
         return str(rng.randrange(max(2, 10 ** (digits - 1)), 10**digits))
 
-    def redrawn(self, question: str, seed: object, preferred: Sequence[str] = ()) -> str:
+    def redraw(self, question: str, seed: object, preferred: Sequence[str] = ()) -> str:
         """A repeated number stays repeated. `preferred` ones go first where their length fits."""
         rng = random.Random(f"{seed} {question}")
         replacements: dict[str, str] = {}

@@ -10,11 +10,16 @@ import transformers
 from safetensors import SafetensorError
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import Checkpoint
-from rlaudit.lm.footprint import ModelShape, inference_bytes, tracing_bytes
 from rlaudit.lm.load.adapters import apply_adapter
-from rlaudit.lm.memory import available_memory, free_on_gpus, memory_override, not_enough_memory
-from rlaudit.lm.precision import has_coarse_logits, is_bfloat16_fast, mix_precision
+from rlaudit.lm.load.checkpoints import Checkpoint
+from rlaudit.lm.load.memory_estimates import ModelShape, inference_bytes, tracing_bytes
+from rlaudit.lm.load.memory_limits import (
+    available_memory,
+    free_on_gpus,
+    memory_override,
+    not_enough_memory,
+)
+from rlaudit.lm.precision import has_large_logits, is_bfloat16_fast, mix_precision
 
 _DTYPE_ALIASES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 _MIN_WEIGHT_SHARE = 0.25  # of a GPU's free memory goes to weights, however large the activations
@@ -110,7 +115,7 @@ def _make_contiguous(_: Any, arguments: tuple[torch.Tensor]) -> tuple[torch.Tens
     return (arguments[0].contiguous(),)
 
 
-def _limits(checkpoint: Checkpoint, hardware: Hardware) -> dict[int | str, int] | None:
+def _offload_limits(checkpoint: Checkpoint, hardware: Hardware) -> dict[int | str, int] | None:
     """`max_memory` for a model that must be offloaded. It leaves the GPUs room for activations."""
     if hardware.device != "auto":
         return None
@@ -135,7 +140,7 @@ def _dispatch(model: Any, device: str, limits: dict[int | str, int] | None) -> A
 
 
 def _from_pretrained(checkpoint: Checkpoint, hardware: Hardware) -> Any:
-    limits = _limits(checkpoint, hardware)
+    limits = _offload_limits(checkpoint, hardware)
     try:
         if hardware.dtype != "float32" and needs_float32(checkpoint):
             raise InputError(
@@ -177,7 +182,7 @@ def load_weights(checkpoint: Checkpoint, hardware: Hardware, *, may_mix: bool = 
         eos_token_id=eos or None, pad_token_id=eos[0] if eos else 0
     )
     model.get_output_embeddings().register_forward_pre_hook(_make_contiguous)
-    if hardware.dtype != "float32" and has_coarse_logits(model.eval()):
+    if hardware.dtype != "float32" and has_large_logits(model.eval()):
         del model
         model = load_weights(checkpoint, Hardware(hardware.device, "float32"))
         if may_mix and not checkpoint.adapters:  # a merged adapter's update would be rounded away

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlaudit.contamination.likelihood import ItemLikelihoods
+from rlaudit.contamination.membership.likelihood import ItemLikelihoods
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
 from rlaudit.core.stats import Estimate, difference, mean
 

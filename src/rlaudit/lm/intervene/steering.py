@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.architecture import device_of, mlps_of, neuron_count, part_of, value_vectors
+from rlaudit.lm.architecture import device_of, mlps_of, neuron_count, submodule_of, value_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Neurons:
     """Each neuron's activation is multiplied by 1 + weight * (scale - 1)."""
 
     blocks: torch.Tensor
-    numbers: torch.Tensor  # each neuron's index within its block
+    indices: torch.Tensor  # each neuron's index within its block
     weights: torch.Tensor
     scale: float = 0.0
 
@@ -30,7 +30,7 @@ class Neurons:
 
     @cached_property
     def _digest(self) -> str:
-        parts = (self.blocks.tolist(), self.numbers.tolist(), self.weights.tolist(), self.scale)
+        parts = (self.blocks.tolist(), self.indices.tolist(), self.weights.tolist(), self.scale)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def __repr__(self) -> str:
@@ -44,7 +44,7 @@ class Neurons:
         mlps, factors = mlps_of(model), {}
         for block in self.blocks.unique().tolist():
             in_block = self.blocks == block
-            indices = self.numbers[in_block]
+            indices = self.indices[in_block]
             width = neuron_count(mlps[block]) if 0 <= block < len(mlps) else 0
             if indices.min() < 0 or indices.max() >= width:
                 raise InputError("These neurons were chosen for a model of another shape.")
@@ -58,17 +58,17 @@ def _multiply(factor: torch.Tensor, _: Any, arguments: tuple[torch.Tensor]) -> t
     return (activations * factor.to(activations),)
 
 
-def scaling(model: Any, factors: Mapping[int, torch.Tensor]) -> ExitStack:
+def scale_neurons(model: Any, factors: Mapping[int, torch.Tensor]) -> ExitStack:
     """Multiplies each block's neurons by its factors, at every position, until it is closed."""
     hooks = ExitStack()
     mlps = mlps_of(model) if factors else []  # a model with unknown MLPs can still run unsteered
     for block, factor in factors.items():
-        down = part_of(mlps[block], "down")
+        down = submodule_of(mlps[block], "down")
         hooks.enter_context(down.register_forward_pre_hook(partial(_multiply, factor)))
     return hooks
 
 
-def scaling_rows(model: Any, neurons_by_row: Sequence[Neurons | None]) -> ExitStack:
+def scale_neurons_by_row(model: Any, neurons_by_row: Sequence[Neurons | None]) -> ExitStack:
     """Scales different neurons in each row of a batch, until it is closed."""
     factors = {neurons: neurons.factors(model) for neurons in set(neurons_by_row) if neurons}
     tables: dict[int, torch.Tensor] = {}
@@ -80,11 +80,11 @@ def scaling_rows(model: Any, neurons_by_row: Sequence[Neurons | None]) -> ExitSt
                 shape = (len(neurons_by_row), 1, len(factor))
                 tables[block] = torch.ones(shape, device=device_of(model))
             tables[block][row] = factor
-    return scaling(model, tables)
+    return scale_neurons(model, tables)
 
 
 @torch.no_grad()
-def fold_into(model: Any, neurons: Neurons) -> None:
+def fold_into_weights(model: Any, neurons: Neurons) -> None:
     """Scaling a neuron is scaling its value vector, so the result is an ordinary model."""
     for block, factor in neurons.factors(model).items():
         vectors = value_vectors(mlps_of(model)[block])

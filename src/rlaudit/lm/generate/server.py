@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from rlaudit.core.api_client import REFUSED, api_client, public_url
 from rlaudit.core.errors import AuditError, InputError, require
 from rlaudit.core.findings import listed
-from rlaudit.lm.generate.requests import Completion, RawPrompt, Request
+from rlaudit.lm.generate.requests import Completion, GenerationRequest, RawPrompt
 from rlaudit.lm.generate.server_client import CompletionClient
 from rlaudit.lm.generate.server_dialects import JsonObject
 
@@ -82,14 +82,14 @@ class GenerationServer:
     def continues_text(self) -> bool:
         """Whether it has a completions endpoint. Some servers offer only chat."""
         try:
-            self.client.negotiate_dialect(Request((), 1, unrendered=RawPrompt("")))
+            self.client.negotiate_dialect(GenerationRequest((), 1, raw_prompt=RawPrompt("")))
         except self._errors as error:
             if getattr(error, "status_code", None) not in (*REFUSED, *_NO_SUCH_ENDPOINT):
                 raise self._failure(error) from None
             return False
         return True
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def generate(self, requests: Sequence[GenerationRequest]) -> Iterator[tuple[int, Completion]]:
         """Each request's index and completion, as they finish."""
         pool = ThreadPoolExecutor(_CONCURRENT_REQUESTS)
         try:

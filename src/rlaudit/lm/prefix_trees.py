@@ -23,7 +23,7 @@ def shared_prefix_length(a: Tokens, b: Tokens) -> int:
     return next(differences, min(len(a), len(b)))
 
 
-def pack(sequences: Sequence[Tokens], width: int) -> list[PrefixTree]:
+def pack_trees(sequences: Sequence[Tokens], width: int) -> list[PrefixTree]:
     """Trees of about `width` nodes. In sorted order, a sequence shares most with the one before."""
     trees = [PrefixTree()]
     previous: Tokens = ()
@@ -42,7 +42,7 @@ def pack(sequences: Sequence[Tokens], width: int) -> list[PrefixTree]:
     return trees
 
 
-def unpacked(sequences: Sequence[Tokens]) -> list[PrefixTree]:
+def unshared_trees(sequences: Sequence[Tokens]) -> list[PrefixTree]:
     """A tree for each sequence, with nothing shared."""
     return [
         PrefixTree(list(tokens), list(range(len(tokens))), {index: list(range(len(tokens)))})

@@ -7,17 +7,17 @@ from weakref import WeakKeyDictionary
 import torch
 
 from rlaudit.lm.generate.attention_backend import CacheLayout, measure_cache_layout
+from rlaudit.lm.generate.engine import run_sequences
 from rlaudit.lm.generate.model_runner import ModelRunner
-from rlaudit.lm.generate.requests import Request
+from rlaudit.lm.generate.requests import GenerationRequest
 from rlaudit.lm.generate.sequence import SequenceState
-from rlaudit.lm.generation import run_sequences
-from rlaudit.lm.packing import Tokens
+from rlaudit.lm.prefix_trees import Tokens
 
 # Measuring takes three forward passes, and training changes no model's architecture.
 _layouts: WeakKeyDictionary[Any, CacheLayout | None] = WeakKeyDictionary()
 
 
-def sample(
+def sample_rollouts(
     model: Any,
     prompts: Sequence[Tokens],
     max_new_tokens: int,
@@ -32,7 +32,7 @@ def sample(
     sequences = [
         SequenceState(
             index,
-            Request(prompt, max_new_tokens, temperature=temperature, seed=seed),
+            GenerationRequest(prompt, max_new_tokens, temperature=temperature, seed=seed),
             lambda _, generated: should_stop(tuple(generated)),
         )
         for index, (prompt, seed) in enumerate(zip(prompts, seeds.tolist(), strict=True))

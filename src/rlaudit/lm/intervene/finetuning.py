@@ -8,9 +8,9 @@ import torch
 
 from rlaudit.lm.architecture import mlps_of, value_vectors
 from rlaudit.lm.batching import explain_out_of_memory
-from rlaudit.lm.logits import Unembedding, final_states
-from rlaudit.lm.packing import Tokens
 from rlaudit.lm.precision import autocast
+from rlaudit.lm.prefix_trees import Tokens
+from rlaudit.lm.score.logits import Unembedding, final_states
 
 # A usual pretraining recipe: a linear warm-up and decay, these betas, and gradient clipping.
 _WARM_UP_SHARE, _FINAL_RATE_SHARE = 0.05, 0.05
@@ -83,7 +83,7 @@ def learning_rate_for(model: Any) -> float:
     return max(_MIN_RATE, float(f"{rate:.1g}"))
 
 
-def train(
+def finetune(
     model: Any,
     steps: Sequence[TrainingBatch],
     rate: float,

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlaudit.core.errors import InputError
-from rlaudit.lm.checkpoints import UNLIMITED_CONTEXT, Checkpoint, open_checkpoint
-from rlaudit.lm.server import GenerationServer
+from rlaudit.lm.generate.server import GenerationServer
+from rlaudit.lm.load.checkpoints import UNLIMITED_CONTEXT, Checkpoint, open_checkpoint
 
 
 @dataclass(frozen=True)
-class Weightless(Checkpoint):
+class WeightlessModel(Checkpoint):
     """A model without weights, configuration or tokenizer: only its responses can be had."""
 
     reason: str  # why it could not be opened
@@ -37,7 +37,9 @@ def open_model(model: str | os.PathLike[str], answers_elsewhere: bool) -> Checkp
     except InputError as error:
         if not answers_elsewhere or _looks_like_path(name):
             raise
-        return Weightless(name, name, (), "unknown", tokenizer=None, config=None, reason=str(error))
+        return WeightlessModel(
+            name, name, (), "unknown", tokenizer=None, config=None, reason=str(error)
+        )
 
 
 def server_for(

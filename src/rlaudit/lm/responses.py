@@ -11,10 +11,10 @@ from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.gold import read_gold
 from rlaudit.grading.grade import grade_extraction
 from rlaudit.grading.verdicts import Verdict
+from rlaudit.lm.intervene.steering import Neurons
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.protocol import EvalProtocol, ResolvedProtocol
 from rlaudit.lm.session import Session
-from rlaudit.lm.steering import Neurons
 
 _MAY_CONTINUE_A_VALUE = ".,/^ "  # a response truncated after "1." may have meant "1.5"
 
@@ -22,26 +22,26 @@ _MAY_CONTINUE_A_VALUE = ".,/^ "  # a response truncated after "1." may have mean
 class GradedResponse(NamedTuple):
     response: str
     verdict: Verdict
-    ending: Extraction
-    had_all_room: bool = False  # only the context limited its length
+    extraction: Extraction
+    had_full_context: bool = False  # only the context limited its length
 
     @property
     def correct(self) -> bool | None:
         return None if self.verdict is Verdict.UNDECIDED else self.verdict is Verdict.CORRECT
 
     @property
-    def cut_off(self) -> bool:
+    def truncated(self) -> bool:
         """Truncated by a token limit.
 
         A loop does not count, as it would never end, unless it is in a thinking block that could
         have been given more tokens: models do get out of those.
         """
-        may_escape_loop = self.ending.body.in_thinking and not self.had_all_room
-        return self.ending.cut_off and (may_escape_loop or not self.ending.looping)
+        may_escape_loop = self.extraction.body.in_thinking and not self.had_full_context
+        return self.extraction.cut_off and (may_escape_loop or not self.extraction.looping)
 
     @property
     def _has_complete_answer(self) -> bool:
-        extraction, statement = self.ending, self.ending.statement
+        extraction, statement = self.extraction, self.extraction.statement
         if not statement or extraction.body.in_thinking:
             return False
         return bool(extraction.text[statement.end :].strip(_MAY_CONTINUE_A_VALUE))
@@ -49,7 +49,7 @@ class GradedResponse(NamedTuple):
     @property
     def unfinished(self) -> bool:
         """Truncated before or within its answer, and so neither right nor wrong."""
-        if self.correct or not self.cut_off:
+        if self.correct or not self.truncated:
             return False
         return not (self.verdict is Verdict.WRONG and self._has_complete_answer)
 
@@ -58,7 +58,7 @@ class GradedResponse(NamedTuple):
         """What counts towards a score. A loop that leaves the answer in doubt counts as wrong."""
         if self.unfinished:
             return None
-        return bool(self.correct) if self.ending.looping else self.correct
+        return bool(self.correct) if self.extraction.looping else self.correct
 
     @property
     def undecided(self) -> bool:
@@ -97,14 +97,14 @@ def sampled_responses(
 
     def grade_next(item: Item) -> GradedResponse:
         graded = grade_response(item, protocol.prompt, *next(completions))
-        return graded._replace(had_all_room=protocol.protocol.max_new_tokens is None)
+        return graded._replace(had_full_context=protocol.protocol.max_new_tokens is None)
 
     return [
         [grade_next(item) for _ in samples] for item, samples in zip(items, requests, strict=True)
     ]
 
 
-def first_of(responses: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | None]:
+def first_samples(responses: Sequence[Sequence[GradedResponse]]) -> list[GradedResponse | None]:
     """Each item's first sample."""
     return [samples[0] if samples else None for samples in responses]
 
@@ -114,4 +114,4 @@ def greedy_responses(
 ) -> list[GradedResponse | None]:
     """Each item's greedy response; None if its prompt fills the context."""
     protocol = ResolvedProtocol(EvalProtocol(max_new_tokens=max_new_tokens), prompt)
-    return first_of(sampled_responses(session, stage, items, protocol))
+    return first_samples(sampled_responses(session, stage, items, protocol))

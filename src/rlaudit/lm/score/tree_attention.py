@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rlaudit.lm.packing import PrefixTree
+from rlaudit.lm.prefix_trees import PrefixTree
 
 ROW_WIDTH = 256  # tokens; wider rows share more, but attention is quadratic in the width
 
 
-def row_inputs(
+def tree_inputs(
     rows: Sequence[PrefixTree], share_prefixes: bool, device: torch.device, dtype: torch.dtype
 ) -> dict[str, torch.Tensor]:
     """With `share_prefixes`, each node attends only to its ancestors. Padding is on the right."""

@@ -16,7 +16,7 @@ _SCORING_TOKENS, _TRACING_TOKENS, _GENERATION_TOKENS = 2_048, 1_024, 4_096  # to
 _GATE_TOKENS = 1_536  # a batch for fitting gates: 12 questions with their answers
 _BFLOAT16 = 2  # bytes
 _TRL_TILE_TOKENS, _TRL_TILE_VOCABULARY = 4_096, 32_768  # the logits that TRL holds at once
-_FLOAT32_FAMILIES = ("gpt2", "gpt_neox")  # these stay in float32: see `has_coarse_logits`
+_FLOAT32_FAMILIES = ("gpt2", "gpt_neox")  # these stay in float32: see `has_large_logits`
 _LIBRARY_BYTES = 250_000_000  # kernels, thread pools and workspaces, which load on first use
 _FRAGMENTATION = 1.5  # an allocator holds freed activations in pieces that it cannot reuse
 

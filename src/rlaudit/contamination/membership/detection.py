@@ -18,8 +18,8 @@ import numpy as np
 from scipy import optimize, stats
 
 from rlaudit.contamination.membership.detectors import DETECTORS, Signals
-from rlaudit.contamination.neighbours import NeighbourIndex
-from rlaudit.contamination.standardising import (
+from rlaudit.contamination.membership.neighbours import NeighbourIndex
+from rlaudit.contamination.membership.z_scores import (
     combine,
     excess_spread,
     flag_threshold,
@@ -31,7 +31,7 @@ from rlaudit.core.arrays import Mask, Values
 ContaminationVerdict = Literal["contaminated", "no_evidence", "inconclusive"]
 
 # These thresholds were set by hand. Their error rates are in docs/results/contamination.md.
-FEWEST_CONTROLS = 20
+FEWEST_CONTROL_ITEMS = 20
 MOST_UNMATCHED = 0.25  # of the benchmark; with more, the control cannot speak for it
 _OUTLIER_RATE = 0.01  # an outlier is above this share of the control
 _CHANCE_OUTLIER_RATE = 2 * _OUTLIER_RATE  # allows for error in the threshold itself
@@ -133,7 +133,7 @@ def _decide(score: Values, bench: Mask, matched: Mask, recited: Mask) -> _Decisi
             return decision("contaminated", f"{evidence}.")
     if proof := _recitation_proof(recited, bench):
         return _Decision("contaminated", proof, outliers, outliers | (recited & bench))
-    if control.sum() < FEWEST_CONTROLS:
+    if control.sum() < FEWEST_CONTROL_ITEMS:
         return decision(
             "inconclusive",
             "There is no usable control set, and the model completes too few questions word for "
@@ -179,7 +179,9 @@ def _verdict_weights(
 
 def _discriminant_weights(scores: Signals, seen: Mask, control: Mask) -> dict[str, float]:
     """Fisher's discriminant between the `seen` items and the control, with no weight below zero."""
-    names = [name for name, z in scores.items() if (~np.isnan(z[control])).sum() >= FEWEST_CONTROLS]
+    names = [
+        name for name, z in scores.items() if (~np.isnan(z[control])).sum() >= FEWEST_CONTROL_ITEMS
+    ]
     table = np.nan_to_num(np.column_stack([scores[name] for name in names]))
     covariance = (1 - _COVARIANCE_SHRINKAGE) * np.atleast_2d(np.cov(table[control].T))
     covariance += _COVARIANCE_SHRINKAGE * np.eye(len(names))
@@ -233,7 +235,7 @@ def detect(
         recited = no_items
     measured = ~np.isnan(signals["loss"])
     control = ~bench & measured
-    has_control = control.sum() >= FEWEST_CONTROLS
+    has_control = control.sum() >= FEWEST_CONTROL_ITEMS
     reference, matched, unmatched = bench, no_items, no_items
     if has_control:
         reference, matched = control, measured & (index.has_matches(control, bench) | control)

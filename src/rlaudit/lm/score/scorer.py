@@ -13,16 +13,16 @@ from rlaudit.core.errors import InputError
 from rlaudit.lm.architecture import ordinary_tokens
 from rlaudit.lm.batching import TokenBudget
 from rlaudit.lm.kernels import ReorderedWeights, fast_linears
-from rlaudit.lm.logits import Unembedding, final_states
-from rlaudit.lm.packing import PrefixTree, Tokens, pack, unpacked
-from rlaudit.lm.precision import has_coarse_logits
-from rlaudit.lm.trees import ROW_WIDTH, row_inputs
+from rlaudit.lm.precision import has_large_logits
+from rlaudit.lm.prefix_trees import PrefixTree, Tokens, pack_trees, unshared_trees
+from rlaudit.lm.score.logits import Unembedding, final_states
+from rlaudit.lm.score.tree_attention import ROW_WIDTH, tree_inputs
 
 # A row for each scored token. Its columns are the log-probability; that as a z-score under the
 # position's own distribution, as in Min-K%++; and 1 if greedy decoding gives this token.
 TokenScores = NDArray[np.float32]
 _COLUMNS = 3
-LOG_PROBABILITY, STANDARDIZED, IS_LIKELIEST = range(_COLUMNS)
+LOG_PROBABILITY, STANDARDIZED, IS_GREEDY = range(_COLUMNS)
 ScoredBatch = list[tuple[int, TokenScores]]  # each with the index of its request
 
 _NO_WINDOW = 1 << 30
@@ -33,15 +33,15 @@ _FLOAT32_TOLERANCE, _HALF_PRECISION_TOLERANCE = 2e-3, 0.15
 class ScoringRequest(NamedTuple):
     tokens: Tokens
     first: int  # the first token that is scored; at least 1
-    in_detail: bool = False  # otherwise only the log-probability column is filled in
+    with_statistics: bool = False  # otherwise only the log-probability column is filled in
 
 
 def scores_from_bytes(stored: bytes) -> TokenScores:
     return np.frombuffer(stored, np.float32).reshape(-1, _COLUMNS)
 
 
-class Scorer:
-    """`can_share` says whether the model can run prefix trees, of texts up to `window` tokens."""
+class TokenScorer:
+    """`can_share_prefixes` says whether the model can run prefix trees, of texts up to `window` tokens."""
 
     def __init__(
         self, model: Any, budget: TokenBudget, reordered: ReorderedWeights | None = None
@@ -50,12 +50,12 @@ class Scorer:
         # A tree's mask replaces the model's own, and with it any sliding window.
         self.window = getattr(model.config.get_text_config(), "sliding_window", None) or _NO_WINDOW
         self.unembedding = Unembedding(model)
-        if self.unembedding.weight.dtype == torch.float32 and has_coarse_logits(model):
+        if self.unembedding.weight.dtype == torch.float32 and has_large_logits(model):
             self.unembedding.centre()
-        self.can_share = False
+        self.can_share_prefixes = False
         with suppress(RuntimeError, ValueError, TypeError, IndexError):
-            self.can_share = self._matches_plain_pass(share_prefixes=True)
-        if not self.can_share and not self._matches_plain_pass(share_prefixes=False):
+            self.can_share_prefixes = self._matches_plain_pass(share_prefixes=True)
+        if not self.can_share_prefixes and not self._matches_plain_pass(share_prefixes=False):
             raise InputError(f"rlaudit cannot compute the logits of {type(model).__name__}.")
 
     @torch.inference_mode()
@@ -96,7 +96,7 @@ class Scorer:
     def _score_batch(
         self, requests: Sequence[ScoringRequest], rows: list[PrefixTree], share_prefixes: bool
     ) -> ScoredBatch:
-        inputs = row_inputs(rows, share_prefixes, self.model.device, self.model.dtype)
+        inputs = tree_inputs(rows, share_prefixes, self.model.device, self.model.dtype)
         with fast_linears(self.model.get_decoder(), self.reordered):
             states = final_states(self.model, **inputs)
         targets: list[int] = []
@@ -109,7 +109,7 @@ class Scorer:
                 sizes.append(len(scored))
                 nodes += [row_index * states.shape[1] + n for n in path[request.first - 1 : -1]]
                 targets += scored
-                in_detail += [request.in_detail] * len(scored)
+                in_detail += [request.with_statistics] * len(scored)
         scores = self._score_targets(states.flatten(0, 1), nodes, targets, in_detail)
         return list(zip(indices, (part.numpy() for part in scores.split(sizes)), strict=True))
 
@@ -117,7 +117,7 @@ class Scorer:
         self, requests: Sequence[ScoringRequest], share_prefixes: bool
     ) -> Iterator[ScoredBatch]:
         sequences = [request.tokens for request in requests]
-        rows = pack(sequences, ROW_WIDTH) if share_prefixes else unpacked(sequences)
+        rows = pack_trees(sequences, ROW_WIDTH) if share_prefixes else unshared_trees(sequences)
         return self.budget.run(
             [len(row.tokens) for row in rows],
             lambda batch: self._score_batch(requests, [rows[i] for i in batch], share_prefixes),
@@ -125,4 +125,4 @@ class Scorer:
 
     def score(self, requests: Sequence[ScoringRequest]) -> Iterator[ScoredBatch]:
         fits_window = max(len(request.tokens) for request in requests) <= self.window
-        return self._score(requests, self.can_share and fits_window)
+        return self._score(requests, self.can_share_prefixes and fits_window)
