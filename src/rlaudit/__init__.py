@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rlaudit.grading.verdicts import Verdict
     from rlaudit.logs.run import logs
     from rlaudit.overlap.run import overlap
+    from rlaudit.perturb.run import perturb
     from rlaudit.plant.run import plant
     from rlaudit.probe.run import probe
     from rlaudit.studies.run import study
@@ -38,6 +39,7 @@ __all__ = [
     "logs",
     "model",
     "overlap",
+    "perturb",
     "plant",
     "probe",
     "steered",
@@ -57,6 +59,7 @@ COMMANDS = {
     "logs": Command("logs"),
     "verifier": Command("verifier"),
     "overlap": Command("overlap"),
+    "perturb": Command("perturb"),
     "model": Command("contamination", "models"),
     "formats": Command("formats", "models"),
     "circuit": Command("circuit", "models"),

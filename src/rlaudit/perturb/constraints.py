@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, permutations
 
 from rlaudit.perturb.arithmetic import OPERATIONS
 from rlaudit.perturb.numerals import NON_TERMINATING, Value, exact, shape_of
@@ -13,7 +13,8 @@ from rlaudit.perturb.units import LIMITS, WHOLES
 _COMPARES = re.compile(
     r"\b(?:cheape|\w{3,}est\b(?<!interest)(?<!harvest)(?<!contest)(?<!forest)(?<!invest)|best|most"
     r"|least|m(?:ax|in)imum|enough|afford|whichever|which\b.*\?|exceed|limit|up to|median|range"
-    r"|over \$?\d|(?:more|less|fewer) than \$?\d|or (?:more|less|fewer)|above|below|under \$?\d|win)",
+    r"|over \$?\d|(?:more|less|fewer) than \$?\d|or (?:more|less|fewer)|above|below"
+    r"|under \$?\d|win)",
     re.IGNORECASE,
 )
 _RANKS = re.compile(
@@ -61,8 +62,11 @@ def _ordered_pairs(program: Program) -> Iterator[tuple[int, int]]:
 
 def _sums(program: Program) -> Iterator[tuple[list[int], int | None, Value]]:
     """Givens that add up to another given, or to a whole such as a week. None stands for that."""
-    givens = [(program.inputs[g.numeral.value], g.numeral.value, g.unit) for g in program.question.givens]
+    givens = [
+        (program.inputs[g.numeral.value], g.numeral.value, g.unit) for g in program.question.givens
+    ]
     labels = _same_kind(program)
+    products = {(left, right) for _, sign, left, right in program.instructions if sign == "*"}
     for size in (2, 3, 4):
         for members in combinations(givens, size):
             total, units = sum(value for _, value, _ in members), {unit for *_, unit in members}
@@ -74,6 +78,8 @@ def _sums(program: Program) -> Iterator[tuple[list[int], int | None, Value]]:
                 continue
             if all(labels[part] == labels[whole] for part in parts):
                 continue  # the solution adds it to them, so it is not their total
+            if any(pair in products for pair in permutations([*parts, whole], 2)):
+                continue  # nothing is multiplied by a part of itself
             kinds = units | program.units[whole]
             is_mixed = len(kinds) > 1 and kinds & {"$", "%", "time"}
             if not is_mixed and (size == 2 or len(units) <= 2):
@@ -87,6 +93,16 @@ class Constraints:
             (a, b, _compare(values[a], values[b])) for a, b in _ordered_pairs(program)
         ]
         self.orderings += [(a, b, 0) for a, b in program.ties]
+        self.distinct = [
+            (a, b)
+            for a, b in combinations(program.inputs.values(), 2)
+            if (program.units[a] & program.units[b]) - {""}
+        ]
+        self.percentages = [
+            program.inputs[given.numeral.value]
+            for given in program.question.givens
+            if given.unit == "%"
+        ]
         self.sums = list(_sums(program))
         clock = (12, 24) if _CLOCK.search(program.question.text) else ()
         self.limits = [
@@ -100,7 +116,9 @@ class Constraints:
         program, original = self.program, self.program.values[index]
         if index in program.pinned or original == 0 or value == 0:
             return False
-        if 1 in (original, value) and (not slack or index == program.answer):  # "how many cows?"
+        if 1 in (original, value) and not slack:
+            return False
+        if value == 1 and index == program.answer:  # the question asks "how many cows?"
             return False
         if (type(value) is int) != (type(original) is int) or (value < 0) != (original < 0):
             return False
@@ -114,6 +132,20 @@ class Constraints:
             and abs(new.digits - old.digits) <= slack
             and abs(new.significant - old.significant) <= slack
             and 0 <= old.decimals - new.decimals <= slack
+        )
+
+    def _keeps_story(self, values: list[Value]) -> bool:
+        old_percent = sum(self.program.values[index] for index in self.percentages)
+        new_percent = sum(values[index] for index in self.percentages)
+        return (
+            all(_compare(values[a], values[b]) == order for a, b, order in self.orderings)
+            and all(values[a] != values[b] for a, b in self.distinct)
+            and all((values[index] <= limit) == side for index, limit, side in self.limits)
+            and (new_percent < 100 or old_percent >= 100)
+            and all(
+                sum(values[index] for index in parts) == (total if whole is None else values[whole])
+                for parts, whole, total in self.sums
+            )
         )
 
     def replay(self, inputs: dict[int, Value], slack: int) -> list[Value] | None:
@@ -133,12 +165,4 @@ class Constraints:
                 if not self._is_like_original(target, value, slack):
                     return None
                 values[target] = value
-        for a, b, order in self.orderings:
-            if _compare(values[a], values[b]) != order:
-                return None
-        for parts, whole, total in self.sums:
-            if sum(values[index] for index in parts) != (total if whole is None else values[whole]):
-                return None
-        if any((values[index] <= limit) != side for index, limit, side in self.limits):
-            return None
-        return values
+        return values if self._keeps_story(values) else None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlaudit.perturb.numerals import Numeral, Value, find_numerals
-from rlaudit.perturb.units import MONTH, ORDINALS, WEEKDAY, is_fact, unit_at
+from rlaudit.perturb.numerals import NON_TERMINATING, Numeral, Value, find_numerals, shape_of
+from rlaudit.perturb.units import CONVERSIONS, MONTH, ORDINALS, WEEKDAY, is_fact, unit_at
 
 _CONTEXT = 60  # characters on each side of a number
 _LONGEST_LIST = 10  # a question does not list more things than this one by one
@@ -13,7 +13,9 @@ _PARTS = "|".join(ORDINALS[2:])
 _FRACTION_WORD = re.compile(
     rf"[- ](?:(half|halves)|({_PARTS})s?|(quarter)(?:s? (?:of|as|full)\b|\b))\b", re.I
 )
-_ORDINAL = re.compile(rf"\b(?:({'|'.join(ORDINALS)})(?!(?<=second)s)|(\d+)(?:st|nd|rd|th)\b)", re.I)
+_ORDINAL = re.compile(
+    rf"\b(?<!one[- ])(?:({'|'.join(ORDINALS)})\b(?! of| as)|(\d{{1,9}})(?:st|nd|rd|th)\b)", re.I
+)
 _PERCENT = re.compile(r" ?(?:%|per ?cent)", re.I)
 _FIXED_AFTER = re.compile(
     r" ?[/:^]\s?\d| \d+/\d| ?[½¼¾⅓⅔]| \d{3}\b|,\d"  # fractions, ratios, times; 10 000
@@ -34,14 +36,19 @@ _YEAR_BEFORE = re.compile(r"\b(?:in|since|year|of|from|to|until|by|and|is) $", r
 _REMAINDER_BEFORE = re.compile(r"\b(?:other|remaining|rest of the|last|final) $", re.I)
 _DEFINITE_BEFORE = re.compile(r"\b(?:the|all|these|those|between|both) $", re.I)
 _LIST_AFTER = re.compile(
-    r"(?: [\w'-]+){0,4}(?: ?[:(—–]| -|,? (?:named|called|namely|including)|[,;] (?:one|an?|[A-Z]\w+)\b)"
+    r"(?: [\w'-]+){0,4}(?: ?[:(—–]| -|,? (?:named|called|namely|including)"
+    r"|[,;] (?:one|an?|[A-Z]\w+)\b)"
     r"| (?:different|kinds|types|separate)\b"
 )
-_MEMBER = re.compile(r"\b(?:one|other|another|first|smaller|larger|older|younger|each other)\b", re.I)
+_MEMBER = re.compile(
+    r"\b(?:one|other|another|first|smaller|larger|older|younger|each other)\b", re.I
+)
+_PAIR = re.compile(r"\b(?:both|respectively|either|neither)\b", re.I)
 _LIST = re.compile(r"((?:, [^,.?]{1,40}?){1,9}?),? (?:and|or) ")
 _CAPITALISED = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _MULTIPLES = {"twice|doubl": 2, "thrice|tripl": 3, "quadrupl": 4}
 _LONE_FRACTION = re.compile(rf"(?:\ban? |\b(?=half))(half|quarter|{_PARTS})\b")
+_PER_UNIT = re.compile(r" \w+ (?:in (?:an?|one|1) |per (?-i:[A-Z]{2}))", re.I)  # 1000 MB per GB
 _MEASURE_AFTER = re.compile(r"[- ](?:times|more|less|fewer|years? (?:old|young|ago))", re.I)
 
 
@@ -56,14 +63,16 @@ class Given(NamedTuple):
 class Question(NamedTuple):
     text: str
     givens: list[Given]
-    fractions: set[tuple[Value, Value]]  # and percentages, over 100. They never change.
+    fractions: set[tuple[Value, Value]]  # these never change; a percentage is one over 100
     constants: set[Value]  # of "twice" and "triple"
     counts: set[Value]
     ordinals: set[Value]
 
 
-def _is_year(numeral: Numeral, before: str) -> bool:
-    return bool(re.fullmatch(r"1[5-9]\d\d|20\d\d", numeral.text) and _YEAR_BEFORE.search(before))
+def _is_year(numeral: Numeral, unit: str, before: str) -> bool:
+    if not re.fullmatch(r"1[5-9]\d\d|20\d\d", numeral.text) or unit == "$":
+        return False
+    return bool(_YEAR_BEFORE.search(before)) or (not unit and numeral.value % 100 != 0)
 
 
 def _list_lengths(question: str) -> set[int]:
@@ -82,9 +91,11 @@ def _may_count_a_list(numeral: Numeral, unit: str, question: str) -> bool:
         return True
     if count <= 4 and _DEFINITE_BEFORE.search(before[-_CONTEXT:]):
         return True
-    if count == 2 and _MEMBER.search(after):
+    if count == 2 and (_MEMBER.search(after) or _PAIR.search(question)):
         return True
-    is_beside_list = count in _list_lengths(question) and (numeral.is_word or _DEFINITE_BEFORE.search(before))
+    is_beside_list = count in _list_lengths(question) and (
+        numeral.is_word or _DEFINITE_BEFORE.search(before)
+    )
     return bool(is_beside_list or _LIST_AFTER.match(after))
 
 
@@ -115,7 +126,10 @@ def _given(numeral: Numeral, question: str, ordinals: set[int]) -> Given:
         or (numeral.is_word and numeral.value >= 100)
         or bool(_FIXED_AFTER.match(after) or _FIXED_BEFORE.search(before))
         or (has_ordinal and not _MEASURE_AFTER.match(after))
-        or _is_year(numeral, before)
+        or (unit == "%" and numeral.value >= 100)
+        or shape_of(numeral.value).decimals == NON_TERMINATING
+        or (numeral.value in CONVERSIONS and bool(_PER_UNIT.match(after)))
+        or _is_year(numeral, unit, before)
         or is_fact(numeral.value, unit, question)
         or _may_count_a_list(numeral, unit, question)
     )
@@ -130,9 +144,12 @@ def _counts(question: str) -> set[Value]:
     return {*counts, *(length + 1 for length in _list_lengths(question))}
 
 
-def parse_question(question: str) -> Question:
+def parse_question(question: str, with_percentages: bool) -> Question:
+    """Percentages are givens only `with_percentages`. Otherwise they stay, as fractions do."""
     numerals, ordinals = find_numerals(question), _ordinals(question)
     fractions = list(_fractions(question, numerals))
+    if with_percentages:
+        fractions = [part for part in fractions if not _PERCENT.match(question, part[0][0].end)]
     in_fractions = {numeral for members, _ in fractions for numeral in members}
     givens = [_given(n, question, ordinals) for n in numerals if n not in in_fractions]
     pairs = {(members[0].value, denominator) for members, denominator in fractions}

@@ -52,6 +52,10 @@ def exact(value: Value) -> Value:
     return value.numerator if value.denominator == 1 else value
 
 
+def magnitude(value: Value) -> Value:
+    return -value if value < 0 else value
+
+
 def divide(dividend: Value, divisor: Value) -> Value:
     if type(dividend) is int and type(divisor) is int and dividend % divisor == 0:
         return dividend // divisor
@@ -78,7 +82,7 @@ def find_numerals(text: str) -> list[Numeral]:
 
 @lru_cache(maxsize=65_536)
 def shape_of(value: Value) -> Shape:
-    size = abs(value)
+    size = magnitude(value)
     digits = len(str(int(size))) if size >= 1 else 0
     for decimals in range(7):
         if 10**decimals % size.denominator == 0:
@@ -100,7 +104,7 @@ def format_value(value: Value, like: str = "0") -> str:
     if shape_of(value).decimals == NON_TERMINATING:
         return str(value)
     decimals = max(shape_of(value).decimals, len(like.partition(".")[2]))
-    whole, rest = divmod(int(abs(value) * 10**decimals), 10**decimals)
+    whole, rest = divmod(int(magnitude(value) * 10**decimals), 10**decimals)
     text = f"{whole:,}" if "," in like else str(whole)
     if decimals:
         text = f"{'' if like[0] == '.' and not whole else text}.{rest:0{decimals}}"

@@ -18,7 +18,7 @@ class Reason(StrEnum):
 EXPLANATIONS = {
     Reason.NO_SOLUTION: "The item has no worked solution.",
     Reason.NOT_A_NUMBER: "The gold is not a plain number.",
-    Reason.NOT_ARITHMETIC: "The item is written in LaTeX, and is more than a story with arithmetic.",
+    Reason.NOT_ARITHMETIC: "The item is more than a story with arithmetic: it has LaTeX or theory.",
     Reason.TOO_LONG: "The item is too long, or has too many numbers, to trace.",
     Reason.NO_STEPS: "The solution has no equation that can be replayed.",
     Reason.GOLD_NOT_REPRODUCED: "No step of the solution gives the gold.",

@@ -7,12 +7,14 @@ and its constraints are inferred from the worked solution, and doubtful numbers 
 import random
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 from rlaudit.perturb.constraints import Constraints
+from rlaudit.perturb.latex import split_maths
 from rlaudit.perturb.numerals import (
     DIGITS,
     Numeral,
@@ -21,6 +23,7 @@ from rlaudit.perturb.numerals import (
     exact,
     find_numerals,
     format_value,
+    magnitude,
     parse_value,
     replace_numerals,
     shape_of,
@@ -34,7 +37,14 @@ from rlaudit.perturb.steps import parse_line
 _NEAREST = 12  # alternatives on each side of a number
 _SPREAD = Fraction(2, 5)  # of a number's size; a number with one significant digit may go further
 _MAX_CHARACTERS = 4_000  # of a question or a solution: three times GSM8K's longest
-_LATEX = re.compile(r"\\(?!boxed|times|cdot|div|text|[$%n])[a-zA-Z]{2}|\$[a-zA-Z]\$|\^")
+_LONG_NUMBER = re.compile(r"[0-9,]{20}")
+# Beyond a story with arithmetic, a solution's equations are a small part of its reasoning.
+_LATEX = re.compile(r"\\(?!boxed|times|cdot|div|text|[$%n])[a-zA-Z]{2}|\$[a-zA-Z]\$")
+_THEORY = re.compile(
+    r"\\|\^|\b(?:integers?|primes?|digits?|sequence|divis(?:or|ible)|multiples? of|factors? of"
+    r"|odd\b|even number|how many (?:\w+ )?ways|combinations|vertices|function)",
+    re.IGNORECASE,
+)
 
 
 class Match(StrEnum):
@@ -77,7 +87,9 @@ def alternatives(value: Value, is_loose: bool) -> list[Value]:
     If `is_loose`, those from half to double that are within a digit of it in both respects.
     """
     shape, step = shape_of(value), _last_place(value)
-    reach = max(value * _SPREAD, 2 * step if shape.significant == 1 else 10 * step * _ends_in_five(value))
+    reach = max(
+        value * _SPREAD, 2 * step if shape.significant == 1 else 10 * step * _ends_in_five(value)
+    )
     nearby = {exact(value + offset * step) for offset in range(-_NEAREST, _NEAREST + 1)}
     nearby |= {exact(value + offset * 10 * step) for offset in range(-3, 4) if _ends_in_five(value)}
     if not is_loose:
@@ -85,7 +97,7 @@ def alternatives(value: Value, is_loose: bool) -> list[Value]:
             other
             for other in nearby - {value, 1}
             if value <= 2 * other <= 4 * value
-            and abs(other - value) <= reach
+            and magnitude(other - value) <= reach
             and shape_of(other) == shape
             and _ends_in_five(other) == _ends_in_five(value)
         )
@@ -120,7 +132,7 @@ class _Search:
         rng, values, options = self.rng, self.program.values, self.options
         others = [other for other in options if other != index]
         # The nearer ones tend to come first.
-        choices = sorted(options[index], key=lambda v: abs(v - values[index]) * rng.random())
+        choices = sorted(options[index], key=lambda v: magnitude(v - values[index]) * rng.random())
         for value in choices:
             yield {index: value}
         if not others:
@@ -205,22 +217,50 @@ def _write(program: Program, values: Sequence[Value], match: Match, is_marked: b
     )
 
 
-def redraw(
-    question: str, solution: str | None, gold: str, count: int, rng: random.Random
+def _is_story(question: str, solution: str) -> bool:
+    if _THEORY.search(question) or _LATEX.search(question) or _LATEX.search(solution):
+        return False
+    # Dollar signs are money, unless a box shows that the solution is written in LaTeX.
+    maths = [part for kind, part in split_maths(solution) if kind == "maths"]
+    return "\\boxed" not in solution or not any("=" in part for part in maths)
+
+
+def _redraw(
+    question: str,
+    solution: str,
+    gold: Value,
+    count: int,
+    rng: random.Random,
+    with_percentages: bool,
 ) -> list[Redrawn]:
-    """From one to `count` distinct variants, whose golds differ from `gold`; or `NoVariant`."""
-    if not solution:
-        raise NoVariant(Reason.NO_SOLUTION)
-    if max(len(question), len(solution)) > _MAX_CHARACTERS:
-        raise NoVariant(Reason.TOO_LONG)
-    if not re.fullmatch(DIGITS, gold):
-        raise NoVariant(Reason.NOT_A_NUMBER)
-    if _LATEX.search(question) or _LATEX.search(solution.replace("^", "")):
-        raise NoVariant(Reason.NOT_ARITHMETIC)
-    program = build_program(question, solution, parse_value(gold))
+    program = build_program(question, solution, gold, with_percentages)
     if program.answer in program.pinned or program.pinned.issuperset(program.inputs.values()):
         raise NoVariant(Reason.ALL_FIXED)
     draws = _search(program, count, rng)
     if not draws:
         raise NoVariant(Reason.NO_DRAW)
     return [_write(program, values, match, "####" in solution) for values, match in draws.items()]
+
+
+def redraw(
+    question: str, solution: str | None, gold: str, count: int, rng: random.Random
+) -> list[Redrawn]:
+    """From one to `count` distinct variants, whose golds differ from `gold`; or `NoVariant`."""
+    if not solution:
+        raise NoVariant(Reason.NO_SOLUTION)
+    if max(len(question), len(solution)) > _MAX_CHARACTERS or _LONG_NUMBER.search(
+        f"{question} {solution} {gold}"
+    ):
+        raise NoVariant(Reason.TOO_LONG)
+    if not re.fullmatch(DIGITS, gold):
+        raise NoVariant(Reason.NOT_A_NUMBER)
+    if not _is_story(question, solution):
+        raise NoVariant(Reason.NOT_ARITHMETIC)
+    try:
+        return _redraw(question, solution, parse_value(gold), count, rng, with_percentages=False)
+    except NoVariant as refusal:
+        if "%" not in question and "percent" not in question:
+            raise
+        with suppress(NoVariant):  # a last resort: 10% is easier than 30%, digit for digit
+            return _redraw(question, solution, parse_value(gold), count, rng, with_percentages=True)
+        raise refusal

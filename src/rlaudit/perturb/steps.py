@@ -22,11 +22,13 @@ from rlaudit.perturb.arithmetic import (
     parse,
     tokenize,
 )
-from rlaudit.perturb.numerals import Value, divide, find_numerals
+from rlaudit.perturb.numerals import Value, divide, find_numerals, magnitude
 from rlaudit.perturb.units import unit_at
 
 ANNOTATION = re.compile(r"<<([^<>=]*)=([^<>=]*)>>")
-_EQUALS = re.compile(rf"=(?:[^=<\d]{{0,12}}{ANNOTATION.pattern})?|{ANNOTATION.pattern}")
+_EQUALS = re.compile(
+    rf"(?:=|\bequals\b)(?:[^=<\d]{{0,12}}{ANNOTATION.pattern})?|{ANNOTATION.pattern}"
+)
 _VARIABLE = re.compile(
     r"(?:(?<=[-+*/=(\d])|(?<=[-+*/=] ))[A-Za-z](?![A-Za-z'’])|(?<![A-Za-z'’])[A-Za-z](?= ?[-+*/=)])"
 )
@@ -93,12 +95,21 @@ def _annotated_step(calculation: str, stated: str) -> Expression | None:
     value, claimed = evaluate(expression), evaluate(result)
     if value is None or claimed is None:
         return None
-    is_float_error = abs(value - claimed) * 10**9 < abs(value)  # 0.1*3=0.30000000000000004
+    # An annotation may hold a float's error, as in 0.1*3=0.30000000000000004.
+    is_float_error = magnitude(value - claimed) * 10**9 < magnitude(value)
     return expression if value == claimed or is_float_error else None
 
 
 def _calculates(tokens: list[Token]) -> bool:
-    return any(token in OPERATIONS or token in ("^", "²", "³", "√") for token in tokens)
+    has_sign = any(token in OPERATIONS or token in ("^", "²", "³", "√") for token in tokens)
+    return has_sign and not all(isinstance(token, str) for token in tokens)
+
+
+def _result_unit(text: str, sign: re.Match[str]) -> str:
+    number = _FIRST_NUMBER.search(text, sign.end())
+    return (
+        unit_at(ANNOTATION.sub("", text[: number.start()]), text[number.end() :]) if number else ""
+    )
 
 
 def parse_line(text: str) -> Line:
@@ -106,26 +117,20 @@ def parse_line(text: str) -> Line:
     starts, ends = [0, *(sign.end() for sign in signs)], [*(s.start() for s in signs), len(text)]
     sides = [tokenize(text[start:end]) for start, end in zip(starts, ends, strict=True)]
     steps: list[Step] = []
-    is_understood, is_restated = True, False
-    for place, sign in enumerate(signs):
-        left, right = sides[place], sides[place + 1]
+    is_understood, is_restatement = True, False  # such as the middle of "3*4 + 2 = 12 + 2 = 14"
+    for sign, (left, right) in zip(signs, pairwise(sides), strict=True):
         calculation, stated = sign[1] or sign[3] or "", sign[2] or sign[4] or ""
-        written, annotated = _written_step(left, right), _annotated_step(calculation, stated)
-        expression = annotated
-        if written and (annotated is None or _size(written[0]) > _size(annotated)):
+        written, expression = _written_step(left, right), _annotated_step(calculation, stated)
+        if written and (expression is None or _size(written[0]) > _size(expression)):
             expression = written[0]
         value = None if expression is None else evaluate(expression)
-        number = _FIRST_NUMBER.search(text, sign.end())
-        unit = unit_at(ANNOTATION.sub("", text[: number.start()]), text[number.end() :]) if number else ""
         if expression is None or value is None:
             is_understood &= not (_calculates(left) or _calculates(tokenize(calculation)))
-        elif is_restated and steps[-1].value == value:  # the middle of "3*4 + 2 = 12 + 2 = 14"
-            steps[-1] = steps[-1]._replace(unit=unit)
+        elif is_restatement and steps[-1].value == value:
+            steps[-1] = steps[-1]._replace(unit=_result_unit(text, sign))
         else:
-            steps.append(Step(expression, value, unit))
-        is_restated = bool(written and steps) and (
-            _size(written[1]) > 1 or _size(written[0]) > 1 and not _calculates(left)
-        )
+            steps.append(Step(expression, value, _result_unit(text, sign)))
+        is_restatement = written is not None and (_size(written[1]) > 1 or not _calculates(left))
     return Line(text, steps, is_understood)
 
 

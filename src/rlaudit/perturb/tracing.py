@@ -12,7 +12,7 @@ from itertools import combinations
 
 from rlaudit.perturb.arithmetic import Expression, Operation, Unit, chain, flatten, most_terms
 from rlaudit.perturb.givens import Question
-from rlaudit.perturb.numerals import Value
+from rlaudit.perturb.numerals import Value, divide
 from rlaudit.perturb.program import Program
 from rlaudit.perturb.reasons import NoVariant, Reason
 from rlaudit.perturb.steps import Line, Step
@@ -43,6 +43,14 @@ def _operands(step: Step, fractions: set[tuple[Value, Value]]) -> list[tuple[Val
     ]
 
 
+def _factors(expression: Expression) -> list[Expression]:
+    """The operands of its products and quotients."""
+    if not isinstance(expression, Operation):
+        return []
+    own = [expression.left, expression.right] if expression.sign in "*/" else []
+    return [*own, *_factors(expression.left), *_factors(expression.right)]
+
+
 class Tracer:
     def __init__(self, question: Question, lines: list[Line], gold: Value) -> None:
         self.program = Program(question, lines)
@@ -53,7 +61,9 @@ class Tracer:
             raise NoVariant(Reason.TOO_LONG)
         values = [step.value for step in steps]
         self.is_scaled = gold not in values  # the solution ends on 0.25, and the gold is 25 cents
-        if self.is_scaled and not (values[-1] * 100 == gold and _IN_HUNDREDTHS.search(question.text)):
+        if self.is_scaled and not (
+            values[-1] * 100 == gold and _IN_HUNDREDTHS.search(question.text)
+        ):
             raise NoVariant(Reason.GOLD_NOT_REPRODUCED)
         self.last_value = values[-1] if self.is_scaled else gold
 
@@ -63,14 +73,21 @@ class Tracer:
         self.uses_left = self.uses.copy()
         self.results_left = Counter(values) - Counter([self.last_value])
         self.uses_owed: Counter[int] = Counter()  # by each quantity, if none is there for nothing
-        self.untraced: list[tuple[int, Value]] = []  # each with its line
-        self.read_as_constant: set[int] = set()
+        self.mentions_left: Counter[int] = Counter()
+        self.untraced: list[int] = []  # operands with no source
+        self.certainly_read: set[int] = set()  # each is the only source of some operand
 
         self.stated = set(question.constants)
         self.implied = implied_constants("\n".join([question.text, *(line.text for line in lines)]))
         self.counts = question.counts | question.ordinals
         self.counts |= {most_terms(step.expression) for step in steps}
+        # A story may also leave unsaid that a cat has 4 paws, or that a trip has 3 legs.
+        factors = Counter(value for step in steps for value in _factors(step.expression))
+        mentions = Counter(given.numeral.value for given in question.givens) + self.results_left
+        self.counts |= {count for count in (3, 4) if factors[count] > mentions[count]}
         self.explained = question.ordinals | self.implied  # no silent step lies behind these
+        # "Half" and "triple" explain a factor of 2 or 3, and not a term of a sum.
+        self.small_terms = {count for count in (2, 3, 4) if self.uses[count] > factors[count]}
         self._add_fractions({value for value, is_spelling in operands if is_spelling})
 
     def _add_fractions(self, spelled: set[Value]) -> None:
@@ -81,11 +98,15 @@ class Tracer:
                 self.uses[form] for form in forms if not isinstance(form, int)
             )
             self.explained |= forms
+            if denominator != 100 and 100 not in self.implied:  # nothing is in percent
+                forms -= {Fraction(100 * numerator, denominator or 1)}
             self.implied |= {form for form in forms if not (is_used and isinstance(form, int))}
             if not is_used:
                 self.stated |= {numerator, denominator}
             elif denominator != 100:
                 self.implied |= {denominator, denominator - numerator}
+            elif numerator:  # 10% is also a division by 10
+                self.implied.add(divide(denominator, numerator))
 
     def _candidates(self, value: Value) -> tuple[list[int], bool]:
         """The quantities that an operand may stand for, and whether it may be a constant."""
@@ -94,10 +115,12 @@ class Tracer:
         spare = self.uses_left[value] - self.results_left[value]
         if waiting and spare <= sum(self.uses_owed[index] for index in waiting):
             # No use is to spare, so each belongs to a quantity that would otherwise go unused.
-            return waiting, value in self.stated and waiting[0] not in self.program.results
+            # A given that is mentioned more often than it has been used is not ruled out.
+            likely = [i for i in sources if i in waiting or self.mentions_left[i] > 0]
+            return likely, value in self.stated and likely[0] not in self.program.results
         return sources, value in self.stated or value in self.implied or value in self.counts
 
-    def _trace_operand(self, value: Value, line: int, siblings: list[Expression]) -> int:
+    def _trace_operand(self, value: Value, siblings: list[Expression]) -> int:
         program = self.program
         if next(self.is_spelling):
             return program.add(value)
@@ -109,9 +132,12 @@ class Tracer:
         self.uses_left[value] -= 1
         if may_be_constant or not sources:
             program.pinned.update(sources)
-            self.read_as_constant.update(sources)
-            if not sources and value not in self.stated | self.explained:
-                self.untraced.append((line, value))
+            is_explained = value in self.stated | self.explained and value not in self.small_terms
+            if not sources and not is_explained:
+                self.untraced.append(len(program.values))
+        self.mentions_left.subtract(sources[:1])
+        if len(sources) == 1:
+            self.certainly_read.update(sources)
         program.ties.update(combinations(sources, 2))
         if waiting := [index for index in sources if self.uses_owed[index] > 0]:
             self.uses_owed[waiting[0]] -= 1
@@ -125,7 +151,7 @@ class Tracer:
         if isinstance(expression, Unit):
             return None, program.add(expression.value)
         if not isinstance(expression, Operation):
-            index = self._trace_operand(expression, line, siblings)
+            index = self._trace_operand(expression, siblings)
             program.operands.append((line, index))
             return None, index
         members = chain(expression, expression.sign) if expression.sign in "+*" else []
@@ -143,7 +169,9 @@ class Tracer:
             left, right = right, left
         factor = right[1]
         assert factor is not None
-        slope, offset = (None if part is None else program.compute(sign, part, factor) for part in left)
+        slope, offset = (
+            None if part is None else program.compute(sign, part, factor) for part in left
+        )
         return slope, offset
 
     def _sum(self, sign: str, left: int | None, right: int | None) -> int | None:
@@ -184,6 +212,7 @@ class Tracer:
                 program.pinned.add(index)
                 self.stated.add(value)
                 continue
+            self.mentions_left[index] = len(mentions)
             named = {given.unit for given in mentions if given.unit not in ("", "$")}
             self.uses_owed[index] = len(named) + sum(g.unit in ("", "$") for g in mentions)
         for number, line in enumerate(program.lines):

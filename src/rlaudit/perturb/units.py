@@ -25,11 +25,17 @@ LIMITS = {
     "cent": (100,),
     "point": (100,),
     "%": (100,),
-    "percent": (100,),
     "degree": (90, 180, 360),
 }
 # Parts that add up to one of these go on doing so.
-WHOLES = {"day": (7, 30, 31, 365), "hour": (24,), "minute": (60,), "month": (12,), "week": (4, 52)}
+WHOLES = {
+    "%": (100,),
+    "day": (7, 30, 31, 365),
+    "hour": (24,),
+    "minute": (60,),
+    "month": (12,),
+    "week": (4, 52),
+}
 
 WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 MONTH = (
@@ -74,7 +80,13 @@ _FACTS: tuple[tuple[tuple[str, ...], tuple[Value, ...]], ...] = (
     ((r"legs?\b|legged|paws?\b|hoo[fv]",), (2, 4, 6, 8)),
     (("wheel|tires?|tyre",), (2, 3, 4)),
     ((r"fingers?\b|toes?\b|(?:finger|toe)nail",), (5, 10, 20)),
-    ((r"twice|doubl|pair|couple|twin|both|round.?trip|back and forth|every other|to and from|perimeter",), (2,)),
+    (
+        (
+            r"twice|doubl|pair|couple|twin|both|round.?trip"
+            r"|back and forth|every other|to and from|perimeter",
+        ),
+        (2,),
+    ),
     (("hal[fv]|½",), (2, Fraction(1, 2))),
     (("thrice|tripl|trio|triang",), (3,)),
     (("quadrupl|square|¼|¾",), (4,)),
@@ -85,17 +97,19 @@ _FACTS: tuple[tuple[tuple[str, ...], tuple[Value, ...]], ...] = (
     *(((word,), (value,)) for word, value in SCALES.items()),
 )
 _COMPILED_FACTS = [
-    ([re.compile(rf"(?<![a-z])(?:{cue})", re.I) for cue in cues], values)
-    for cues, values in _FACTS
+    ([re.compile(rf"(?<![a-z])(?:{cue})", re.I) for cue in cues], values) for cues, values in _FACTS
 ]
-ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()
+CONVERSIONS = {value for _, values in _FACTS for value in values if value > 10} | {1024}
+ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()
+)
 
 
 def unit_at(before: str, after: str) -> str:
     """What the number between these texts counts, in the singular. Empty if it does not say."""
     if before.rstrip(" ")[-1:] in ("$", "£", "€") or after[:1] == "$":
         return "$"
-    if after.lstrip(" ")[:1] == "%":
+    if after.lstrip(" ").lower().startswith(("%", "percent", "per cent")):
         return "%"
     match = _UNIT.match(after)
     if not match or match[1].lower() in _NO_UNIT:
@@ -132,6 +146,14 @@ def fraction_forms(numerator: Value, denominator: Value) -> set[Value]:
     if not numerator or not denominator:
         return {numerator, denominator}
     share = Fraction(numerator, denominator)
-    forms: tuple[Value, ...] = (numerator, denominator, share, 1 - share, 1 + share, 1 / share, 100 * share)
+    forms: tuple[Value, ...] = (
+        numerator,
+        denominator,
+        share,
+        1 - share,
+        1 + share,
+        1 / share,
+        100 * share,
+    )
     forms += (denominator - numerator, denominator + numerator)
     return {exact(form) for form in forms if form > 0}
