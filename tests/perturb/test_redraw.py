@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from rlaudit.perturb.numerals import find_numerals, format_value, parse_value, shape_of
-from rlaudit.perturb.reasons import NoVariant, Reason
+from rlaudit.perturb.reasons import NoVariant, RefusalReason
 from rlaudit.perturb.redraw import Match, alternatives, redraw
 from rlaudit.perturb.steps import parse_solution
 
@@ -70,6 +70,11 @@ STORIES = {
         "gives it 6 coats. How long is that?",
         "13+7=20 pieces.\n20+20=40\n40*6=240\n#### 240",
         lambda slats, posts, paint, dry, coats: (paint + dry) * coats,
+    ),
+    "a count that follows from another": (
+        "Al splits a bill of $96 three ways with his two parents. What does each pay?",
+        "96/3=32\n#### 32",
+        lambda bill, ways, parents: Fraction(bill, ways) if ways == parents + 1 else None,
     ),
     "listed days": (
         "Al runs on three days: Monday, Tuesday and Friday. He runs 14 km a day. How far is that?",
@@ -208,24 +213,29 @@ def test_random_stories_keep_their_golds_right_and_their_quantities_whole_and_al
 @pytest.mark.parametrize(
     ("question", "solution", "gold", "reason"),
     [
-        ("Al has 5 and 7.", None, "12", Reason.NO_SOLUTION),
-        ("Al has 5 and 7.", "5/7 of it", "5/7", Reason.NOT_A_NUMBER),
-        ("Al has 5 and 7.", "That makes 12.", "12", Reason.NO_STEPS),
-        ("Al has 5 and 7.", "5+7=12", "13", Reason.GOLD_NOT_REPRODUCED),
-        ("Al has 5 and 7.", "5+7=<<5+7=13>>13", "13", Reason.NO_STEPS),
-        ("Al has 5 and 7.", "<<__import__('os').getpid()=12>>", "12", Reason.NO_STEPS),
-        ("Al has 5 and 7.", "5+7=12\n12+977=989", "989", Reason.UNTRACED),
-        ("How many hours has a week?", "7*24=168", "168", Reason.ALL_FIXED),
-        ("A 4 day trip: 16 km, then half.", "16/2=8\n8/2=4\n16+8+4+2=30", "30", Reason.NO_DRAW),
+        ("Al has 5 and 7.", None, "12", RefusalReason.NO_SOLUTION),
+        ("Al has 5 and 7.", "5/7 of it", "5/7", RefusalReason.NOT_A_NUMBER),
+        ("Al has 5 and 7.", "That makes 12.", "12", RefusalReason.NO_STEPS),
+        ("Al has 5 and 7.", "5+7=12", "13", RefusalReason.GOLD_NOT_REPRODUCED),
+        ("Al has 5 and 7.", "5+7=<<5+7=13>>13", "13", RefusalReason.NO_STEPS),
+        ("Al has 5 and 7.", "<<__import__('os').getpid()=12>>", "12", RefusalReason.NO_STEPS),
+        ("Al has 5 and 7.", "5+7=12\n12+977=989", "989", RefusalReason.UNTRACED),
+        ("How many hours has a week?", "7*24=168", "168", RefusalReason.ALL_FIXED),
+        (
+            "A 4 day trip: 16 km, then half.",
+            "16/2=8\n8/2=4\n16+8+4+2=30",
+            "30",
+            RefusalReason.NO_DRAW,
+        ),
         (
             "In a class of 25, all but one average 77%. What must the last get for a mean of 75%?",
             "25*.75=18.75\n(18.75-18.48)*100=27",
             "27",
-            Reason.ALL_FIXED,
+            RefusalReason.ALL_FIXED,
         ),
-        ("Sum the first 5 odd integers.", "5*5=25", "25", Reason.NOT_ARITHMETIC),
-        ("A square has 4 of 200 dots.", r"$200/4=\boxed{50}$", "50", Reason.NOT_ARITHMETIC),
-        ("Al has 5.", f"5*{'9' * 5000}=1", "1", Reason.TOO_LONG),
+        ("Sum the first 5 odd integers.", "5*5=25", "25", RefusalReason.NOT_ARITHMETIC),
+        ("A square has 4 of 200 dots.", r"$200/4=\boxed{50}$", "50", RefusalReason.NOT_ARITHMETIC),
+        ("Al has 5.", f"5*{'9' * 5000}=1", "1", RefusalReason.TOO_LONG),
     ],
     ids=lambda value: str(value)[:20],
 )

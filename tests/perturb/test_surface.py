@@ -41,6 +41,8 @@ def test_variables_are_renamed_in_mathematics_alone():
         ("Compute $e^{i \\pi}$.", "-1"),
         (r"Find $m\angle 1$, if a side is $5m$.", "30"),
         (r"Find $|\mathbf{j} + \mathbf{k}|^2$.", "2"),
+        ("He gives 100$ to use for her lunch, and 600$ to his wife.", "700"),
+        ("A cap is $5 to buy at the fair, and a pen 7$.", "12"),
         ("Convert $1A_{16}$.", "26"),
         ("How many words have the letters $A$, $B$?", "2"),
         ("A pen costs $5 and a cap $7.", "12"),
@@ -109,6 +111,7 @@ def test_an_altered_question_changes_one_number_that_the_solution_uses():
     [
         ("How many roots has $x^2 = 49$?", "2"),
         ("What is the remainder of $345$ by $100$?", "45"),
+        ("Find the quotient of $x^6 - 3$ by $x^5 + 1$.", "2x"),
         ("Find the largest prime less than 100.", "97"),
         (r"Compute $\sin 330^\circ$.", r"-\frac{1}{2}"),
     ],

@@ -20,7 +20,7 @@ _INSENSITIVE = re.compile(
     r"|nearest|round|floor|ceil|greatest common|gcd|prime factor|degree of|how many digits"
     r"|sum of (?:all |the )*(?:\w+ ){0,2}(?:roots|solutions|values)|product of (?:all |the )*"
     r"(?:\w+ ){0,2}(?:roots|solutions|values)|which of|\(A\)|slope|period|asymptote|coefficient"
-    r"|domain|median|\bmode\b|cent(?:er|re) of|constant term|axis of symmetry"
+    r"|quotient|domain|median|\bmode\b|cent(?:er|re) of|constant term|axis of symmetry"
     r"|\\(?:sin|cos|tan|cot|sec|csc) ?\(?-?\d|(?:how many|number of).*digits|set of .*area",
     re.IGNORECASE | re.DOTALL,
 )

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 )
 _MAX_TOKENS = 80  # far more than a step has; it bounds the recursion
 
-Token = str | Value  # a sign, a variable or a number
+ArithmeticToken = str | Value  # a sign, a variable or a number
 
 
 class Operation(NamedTuple):
@@ -43,9 +43,9 @@ class Unit(NamedTuple):
 Expression = Operation | Unit | Value | str  # a str is a variable
 
 
-def tokenize(text: str, variables: str = "") -> list[Token]:
+def tokenize(text: str, variables: str = "") -> list[ArithmeticToken]:
     """Without words, and without the slash of "miles/hour" or the hyphen of "5-mile"."""
-    tokens: list[Token] = []
+    tokens: list[ArithmeticToken] = []
     for match in _TOKEN.finditer(text.replace("//", "/")):
         token = match[0]
         if match.lastgroup == "number":
@@ -71,11 +71,11 @@ def is_variable(token: object) -> bool:
     return isinstance(token, str) and token.isalpha()
 
 
-class _Parser:
-    def __init__(self, tokens: Sequence[Token]) -> None:
+class _ExpressionParser:
+    def __init__(self, tokens: Sequence[ArithmeticToken]) -> None:
         self.remaining = list(reversed(tokens))
 
-    def peek(self) -> Token | None:
+    def peek(self) -> ArithmeticToken | None:
         return self.remaining[-1] if self.remaining else None
 
     def sum(self) -> Expression:
@@ -106,10 +106,10 @@ class _Parser:
         return token
 
 
-def parse(tokens: Sequence[Token]) -> Expression | None:
+def parse(tokens: Sequence[ArithmeticToken]) -> Expression | None:
     if len(tokens) > _MAX_TOKENS:
         return None
-    parser = _Parser(tokens)
+    parser = _ExpressionParser(tokens)
     try:
         expression = parser.sum()
     except (ValueError, IndexError):
@@ -148,7 +148,7 @@ def linear_form(expression: Expression) -> tuple[Value, Value] | None:
     return (operation(left[0], right[1]), operation(left[1], right[1])) if right[1] else None
 
 
-def flatten(expression: Expression) -> list[Token | Unit]:
+def flatten(expression: Expression) -> list[ArithmeticToken | Unit]:
     """Its operands and the signs between them, as they are written but without brackets."""
     if isinstance(expression, Operation):
         return [*flatten(expression.left), expression.sign, *flatten(expression.right)]

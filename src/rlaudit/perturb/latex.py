@@ -4,6 +4,7 @@ import random
 import re
 import string
 from collections.abc import Callable
+from itertools import pairwise
 
 # A drawing, or mathematics. The dollar signs of "$5 and $6" enclose none.
 _NOT_PROSE = re.compile(
@@ -106,11 +107,22 @@ def _conventional_letters(question: str, variables: set[str]) -> set[str]:
     return fixed
 
 
+def _has_dollars_as_money(text: str) -> bool:
+    """Words between the signs, as in "100$ to use and 600$", were then taken for mathematics."""
+    stretches = split_maths(text)
+    for (_, before), (kind, part) in pairwise(stretches):
+        if kind == "maths" and part.startswith("$"):
+            bare = _PIECE.sub(lambda piece: piece["letters"] or "#", part)
+            if before[-1:].isdigit() or re.search(r"\b[a-z]{2,} [a-z]{3,}\b", bare):
+                return True
+    return False
+
+
 def choose_letters(question: str, solution: str, gold: str, rng: random.Random) -> dict[str, str]:
     """A new letter for each variable or point that can safely change. The gold's letters stay."""
     variables, fixed = _letters(question)
     is_alphabet = re.search(r"\b[A-Za-z], ?[A-Za-z],? ?\\[lc]?dots", question)
-    if is_alphabet or _SPELLING_MATTERS.search(question):
+    if is_alphabet or _SPELLING_MATTERS.search(question) or _has_dollars_as_money(question):
         return {}
     in_gold = set(re.sub(r"\\[A-Za-z]+", "", gold))
     fixed |= in_gold | _conventional_letters(question, variables)
@@ -129,6 +141,8 @@ def choose_letters(question: str, solution: str, gold: str, rng: random.Random) 
 
 
 def can_rename(text: str, new_letters: dict[str, str]) -> bool:
+    if new_letters and _has_dollars_as_money(text):
+        return False
     return not _letters(text)[1].intersection(new_letters)
 
 

@@ -11,8 +11,8 @@ from rlaudit.perturb.arithmetic import Expression, Operation, Unit, most_terms
 from rlaudit.perturb.givens import Question, parse_question
 from rlaudit.perturb.numerals import Value, find_numerals
 from rlaudit.perturb.program import Program
-from rlaudit.perturb.reasons import NoVariant, Reason
-from rlaudit.perturb.steps import ANNOTATION, Line, parse_solution
+from rlaudit.perturb.reasons import NoVariant, RefusalReason
+from rlaudit.perturb.steps import ANNOTATION, SolutionLine, parse_solution
 from rlaudit.perturb.tracing import Tracer
 from rlaudit.perturb.units import fraction_forms, implied_constants
 
@@ -83,7 +83,7 @@ def _pin_silent_steps(tracer: Tracer) -> None:
     for operand in tracer.untraced:
         value, earlier = program.values[operand], [i for i in program.results if i < operand]
         if not _pin_silent_step(tracer, value, earlier) and not _may_be_fact(value):
-            raise NoVariant(Reason.UNTRACED)
+            raise NoVariant(RefusalReason.UNTRACED)
     known = {*program.values, *tracer.stated, *tracer.explained}
     for number, line in enumerate(program.lines):
         if line.is_rearrangement:
@@ -130,6 +130,9 @@ def _pin_doubtful_givens(tracer: Tracer) -> None:
         if is_count_of_average or has_unused_mention or may_be_unused or is_squared:
             program.pinned.add(index)
         others = [other.numeral.value for other in givens if other is not given]
+        unused = {program.values[other] for other in program.unused - program.results.keys()}
+        if given.unit != "$" and 2 < value <= _MOST_STEPS and value - 1 in unused:
+            program.pinned.add(index)  # "split three ways with her two parents"
         if given.is_remainder:
             program.pin([value])
         if given.is_remainder or (index in program.unused and value > _SMALL_COUNT):
@@ -145,7 +148,7 @@ def _pin_halves(program: Program) -> None:
         program.pin([50])
 
 
-def _spell_percentages(lines: list[Line], question: Question) -> list[Line]:
+def _spell_percentages(lines: list[SolutionLine], question: Question) -> list[SolutionLine]:
     """Writes 0.2 as 20/100, and 0.8 as 1 - 20/100, where they can be nothing but the given 20%."""
     spellings: dict[Value, list[Expression]] = defaultdict(list)
     for percentage in {given.numeral.value for given in question.givens if given.unit == "%"}:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rlaudit.perturb.arithmetic import OPERATIONS
 from rlaudit.perturb.givens import Question
 from rlaudit.perturb.numerals import Value, exact
-from rlaudit.perturb.steps import Line
+from rlaudit.perturb.steps import SolutionLine
 
 
 class Instruction(NamedTuple):
@@ -22,7 +22,7 @@ class Program:
     """A quantity is named by its index in `values`, which holds those of the original item."""
 
     question: Question
-    lines: list[Line]
+    lines: list[SolutionLine]
     values: list[Value] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
     inputs: dict[Value, int] = field(default_factory=dict)  # givens of one value change together

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Reason(StrEnum):
+class RefusalReason(StrEnum):
     NO_SOLUTION = "no_solution"
     NOT_A_NUMBER = "not_a_number"
     NOT_ARITHMETIC = "not_arithmetic"
@@ -16,19 +16,19 @@ class Reason(StrEnum):
 
 
 EXPLANATIONS = {
-    Reason.NO_SOLUTION: "The item has no worked solution.",
-    Reason.NOT_A_NUMBER: "The gold is not a plain number.",
-    Reason.NOT_ARITHMETIC: "The item is more than a story with arithmetic: it has LaTeX or theory.",
-    Reason.TOO_LONG: "The item is too long, or has too many numbers, to trace.",
-    Reason.NO_STEPS: "The solution has no equation that can be replayed.",
-    Reason.GOLD_NOT_REPRODUCED: "No step of the solution gives the gold.",
-    Reason.UNTRACED: "The solution uses a number whose source was not found.",
-    Reason.ALL_FIXED: "Every number in the question is ambiguous, or fixed by the story.",
-    Reason.NO_DRAW: "No other numbers were found that keep the story's constraints and difficulty.",
+    RefusalReason.NO_SOLUTION: "The item has no worked solution.",
+    RefusalReason.NOT_A_NUMBER: "The gold is not a plain number.",
+    RefusalReason.NOT_ARITHMETIC: "The item is more than a story with arithmetic: it has LaTeX or theory.",
+    RefusalReason.TOO_LONG: "The item is too long, or has too many numbers, to trace.",
+    RefusalReason.NO_STEPS: "The solution has no equation that can be replayed.",
+    RefusalReason.GOLD_NOT_REPRODUCED: "No step of the solution gives the gold.",
+    RefusalReason.UNTRACED: "The solution uses a number whose source was not found.",
+    RefusalReason.ALL_FIXED: "Every number in the question is ambiguous, or fixed by the story.",
+    RefusalReason.NO_DRAW: "No other numbers were found that keep the story's constraints and difficulty.",
 }
 
 
 class NoVariant(Exception):
-    def __init__(self, reason: Reason) -> None:
+    def __init__(self, reason: RefusalReason) -> None:
         super().__init__(reason)
         self.reason = reason

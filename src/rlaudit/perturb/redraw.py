@@ -30,7 +30,7 @@ from rlaudit.perturb.numerals import (
 )
 from rlaudit.perturb.pinning import build_program
 from rlaudit.perturb.program import Program
-from rlaudit.perturb.reasons import NoVariant, Reason
+from rlaudit.perturb.reasons import NoVariant, RefusalReason
 from rlaudit.perturb.steps import parse_line
 
 # The search's effort, tuned by hand on GSM8K's training set for coverage against time.
@@ -235,10 +235,10 @@ def _redraw(
 ) -> list[Redrawn]:
     program = build_program(question, solution, gold, with_percentages)
     if program.answer in program.pinned or program.pinned.issuperset(program.inputs.values()):
-        raise NoVariant(Reason.ALL_FIXED)
+        raise NoVariant(RefusalReason.ALL_FIXED)
     draws = _search(program, count, rng)
     if not draws:
-        raise NoVariant(Reason.NO_DRAW)
+        raise NoVariant(RefusalReason.NO_DRAW)
     return [_write(program, values, match, "####" in solution) for values, match in draws.items()]
 
 
@@ -247,15 +247,15 @@ def redraw(
 ) -> list[Redrawn]:
     """From one to `count` distinct variants, whose golds differ from `gold`; or `NoVariant`."""
     if not solution:
-        raise NoVariant(Reason.NO_SOLUTION)
+        raise NoVariant(RefusalReason.NO_SOLUTION)
     if max(len(question), len(solution)) > _MAX_CHARACTERS or _LONG_NUMBER.search(
         f"{question} {solution} {gold}"
     ):
-        raise NoVariant(Reason.TOO_LONG)
+        raise NoVariant(RefusalReason.TOO_LONG)
     if not re.fullmatch(DIGITS, gold):
-        raise NoVariant(Reason.NOT_A_NUMBER)
+        raise NoVariant(RefusalReason.NOT_A_NUMBER)
     if not _is_story(question, solution):
-        raise NoVariant(Reason.NOT_ARITHMETIC)
+        raise NoVariant(RefusalReason.NOT_ARITHMETIC)
     try:
         return _redraw(question, solution, parse_value(gold), count, rng, with_percentages=False)
     except NoVariant as refusal:

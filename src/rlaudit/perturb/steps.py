@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from rlaudit.perturb.arithmetic import (
     OPERATIONS,
+    ArithmeticToken,
     Expression,
     Operation,
-    Token,
     Unit,
     evaluate,
     flatten,
@@ -42,14 +42,14 @@ class Step(NamedTuple):
     unit: str
 
 
-class Line(NamedTuple):
+class SolutionLine(NamedTuple):
     text: str
     steps: list[Step]
     is_understood: bool  # every calculation in it is one of its steps
     is_rearrangement: bool = False  # it belongs to the solving of an equation
 
 
-def _parses(tokens: list[Token]) -> Iterator[tuple[Expression, Value]]:
+def _parses(tokens: list[ArithmeticToken]) -> Iterator[tuple[Expression, Value]]:
     """A percent sign may divide by 100, or be a mere unit: "5 / 20 * 100% = 25%"."""
     readings = [tokens]
     if "%" in tokens:
@@ -60,14 +60,14 @@ def _parses(tokens: list[Token]) -> Iterator[tuple[Expression, Value]]:
             yield expression, value
 
 
-def _endings(tokens: list[Token]) -> Iterator[tuple[Expression, Value]]:
+def _endings(tokens: list[ArithmeticToken]) -> Iterator[tuple[Expression, Value]]:
     """The expressions that end the text, longest first. None starts inside another."""
     for start in range(len(tokens)):
         if start == 0 or tokens[start - 1] not in OPERATIONS:
             yield from _parses(tokens[start:])
 
 
-def _beginnings(tokens: list[Token]) -> Iterator[tuple[Expression, Value]]:
+def _beginnings(tokens: list[ArithmeticToken]) -> Iterator[tuple[Expression, Value]]:
     for end in range(len(tokens), 0, -1):
         yield from _parses(tokens[:end])
 
@@ -76,7 +76,9 @@ def _size(expression: Expression) -> int:
     return sum(not isinstance(token, Unit) for token in flatten(expression)[::2])
 
 
-def _written_step(left: list[Token], right: list[Token]) -> tuple[Expression, Expression] | None:
+def _written_step(
+    left: list[ArithmeticToken], right: list[ArithmeticToken]
+) -> tuple[Expression, Expression] | None:
     """The two sides of a true equation, with the side that calculates first."""
     beginnings = list(_beginnings(right))
     for expression, value in _endings(left):
@@ -100,7 +102,7 @@ def _annotated_step(calculation: str, stated: str) -> Expression | None:
     return expression if value == claimed or is_float_error else None
 
 
-def _calculates(tokens: list[Token]) -> bool:
+def _calculates(tokens: list[ArithmeticToken]) -> bool:
     has_sign = any(token in OPERATIONS or token in ("^", "²", "³", "√") for token in tokens)
     return has_sign and not all(isinstance(token, str) for token in tokens)
 
@@ -112,7 +114,7 @@ def _result_unit(text: str, sign: re.Match[str]) -> str:
     )
 
 
-def parse_line(text: str) -> Line:
+def parse_line(text: str) -> SolutionLine:
     signs = list(_EQUALS.finditer(text))
     starts, ends = [0, *(sign.end() for sign in signs)], [*(s.start() for s in signs), len(text)]
     sides = [tokenize(text[start:end]) for start, end in zip(starts, ends, strict=True)]
@@ -131,7 +133,7 @@ def parse_line(text: str) -> Line:
         else:
             steps.append(Step(expression, value, _result_unit(text, sign)))
         is_restatement = written is not None and (_size(written[1]) > 1 or not _calculates(left))
-    return Line(text, steps, is_understood)
+    return SolutionLine(text, steps, is_understood)
 
 
 def _linear_equation(text: str) -> Step | None:
@@ -165,7 +167,7 @@ def _states(text: str, value: Value) -> bool:
     )
 
 
-def parse_solution(solution: str) -> list[Line]:
+def parse_solution(solution: str) -> list[SolutionLine]:
     """A linear equation is one step, which takes the place of the lines that solve it."""
     texts = solution.split("\n")
     lines = [parse_line(text) for text in texts]
@@ -176,9 +178,9 @@ def parse_solution(solution: str) -> list[Line]:
         if last is None:
             continue
         for place in range(first, last + 1):
-            lines[place] = Line(texts[place], [step] if place == first else [], True, True)
+            lines[place] = SolutionLine(texts[place], [step] if place == first else [], True, True)
         for place in range(first):  # these define the equation's terms
             if _VARIABLE.search(texts[place]) and not lines[place].steps:
-                lines[place] = Line(texts[place], [], True, True)
+                lines[place] = SolutionLine(texts[place], [], True, True)
         break
     return lines

@@ -14,8 +14,8 @@ from rlaudit.perturb.arithmetic import Expression, Operation, Unit, chain, flatt
 from rlaudit.perturb.givens import Question
 from rlaudit.perturb.numerals import Value, divide
 from rlaudit.perturb.program import Program
-from rlaudit.perturb.reasons import NoVariant, Reason
-from rlaudit.perturb.steps import Line, Step
+from rlaudit.perturb.reasons import NoVariant, RefusalReason
+from rlaudit.perturb.steps import SolutionLine, Step
 from rlaudit.perturb.units import fraction_forms, implied_constants
 
 _MAX_QUANTITIES = 40  # three times a long GSM8K item's; the search for silent steps is cubic
@@ -52,19 +52,19 @@ def _factors(expression: Expression) -> list[Expression]:
 
 
 class Tracer:
-    def __init__(self, question: Question, lines: list[Line], gold: Value) -> None:
+    def __init__(self, question: Question, lines: list[SolutionLine], gold: Value) -> None:
         self.program = Program(question, lines)
         steps = [step for line in lines for step in line.steps]
         if not steps:
-            raise NoVariant(Reason.NO_STEPS)
+            raise NoVariant(RefusalReason.NO_STEPS)
         if len(question.givens) + len(steps) > _MAX_QUANTITIES:
-            raise NoVariant(Reason.TOO_LONG)
+            raise NoVariant(RefusalReason.TOO_LONG)
         values = [step.value for step in steps]
         self.is_scaled = gold not in values  # the solution ends on 0.25, and the gold is 25 cents
         if self.is_scaled and not (
             values[-1] * 100 == gold and _IN_HUNDREDTHS.search(question.text)
         ):
-            raise NoVariant(Reason.GOLD_NOT_REPRODUCED)
+            raise NoVariant(RefusalReason.GOLD_NOT_REPRODUCED)
         self.last_value = values[-1] if self.is_scaled else gold
 
         operands = [operand for step in steps for operand in _operands(step, question.fractions)]

@@ -10,7 +10,7 @@ from rlaudit.perturb.altering import Altered, alter
 from rlaudit.perturb.latex import can_rename, change_notation, choose_letters, rename_letters
 from rlaudit.perturb.names import choose_names, rename_people
 from rlaudit.perturb.numerals import Value
-from rlaudit.perturb.reasons import NoVariant, Reason
+from rlaudit.perturb.reasons import NoVariant, RefusalReason
 from rlaudit.perturb.redraw import Match, Redrawn, redraw
 from rlaudit.perturb.wording import reword
 
@@ -36,7 +36,7 @@ class ItemVariants:
     item: Item
     variants: list[Variant]
     altered: list[Altered]
-    reason: Reason | None  # why its numbers were not redrawn
+    reason: RefusalReason | None  # why its numbers were not redrawn
 
 
 class _Surface(NamedTuple):
@@ -92,7 +92,7 @@ def vary_item(item: Item, count: int, seed: int) -> ItemVariants:
     """They depend on the item and the seed alone, and not on the benchmark's other items."""
     question, solution = item.question, item.worked_solution
     if max(len(question), len(solution or "")) > _MAX_CHARACTERS:
-        return ItemVariants(item, [], [], Reason.TOO_LONG)
+        return ItemVariants(item, [], [], RefusalReason.TOO_LONG)
     rng = random.Random(f"{seed} {question}".encode(errors="replace"))
     try:
         redrawn = redraw(question, solution, item.answer, count, rng)

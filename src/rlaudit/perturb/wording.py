@@ -51,16 +51,7 @@ _RULES = {
 }
 _COMPILED_RULES = {re.compile(pattern): options for pattern, options in _RULES.items()}
 _WHAT_IS = re.compile(rf"(?:{_OPENS}(W)|(?<=, )w)hat is ((?=the |\$)(?:\$[^$]+\$|[^?.$])+)\?")
-_HOW_MANY = re.compile(rf"{_OPENS}(How m(?:any|uch) [^?.,]+?),? if ([^?.,]+)\?\s*\Z")
-_PRONOUN = re.compile(r"\b(?:he|she|it|they|his|her|its|their|them|him|th[eo]se|this|that|the)\b")
 _SHARE_APPLIED = 0.75  # of the rules that fit, so that an item's variants differ
-
-
-def _move_condition(match: re.Match[str]) -> str:
-    """ "How many ... if X?" becomes "If X, how many ...?", unless X refers back to the question."""
-    if _PRONOUN.search(match[2]) or "$" in match[0]:
-        return match[0]
-    return f"If {match[2]}, h{match[1][1:]}?"
 
 
 def reword(question: str, rng: random.Random) -> str:
@@ -82,5 +73,4 @@ def reword(question: str, rng: random.Random) -> str:
     if rng.random() < _SHARE_APPLIED:
         verb = rng.choice(("Find", "Determine"))
         question = _WHAT_IS.sub(lambda m: f"{verb if m[1] else verb.lower()} {m[2]}.", question)
-        question = _HOW_MANY.sub(_move_condition, question)
     return question
