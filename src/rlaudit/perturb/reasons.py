@@ -18,13 +18,13 @@ class RefusalReason(StrEnum):
 EXPLANATIONS = {
     RefusalReason.NO_SOLUTION: "The item has no worked solution.",
     RefusalReason.NOT_A_NUMBER: "The gold is not a plain number.",
-    RefusalReason.NOT_ARITHMETIC: "The item is more than a story with arithmetic: it has LaTeX or theory.",
+    RefusalReason.NOT_ARITHMETIC: "The item has LaTeX or theory, beyond a story's arithmetic.",
     RefusalReason.TOO_LONG: "The item is too long, or has too many numbers, to trace.",
     RefusalReason.NO_STEPS: "The solution has no equation that can be replayed.",
     RefusalReason.GOLD_NOT_REPRODUCED: "No step of the solution gives the gold.",
     RefusalReason.UNTRACED: "The solution uses a number whose source was not found.",
     RefusalReason.ALL_FIXED: "Every number in the question is ambiguous, or fixed by the story.",
-    RefusalReason.NO_DRAW: "No other numbers were found that keep the story's constraints and difficulty.",
+    RefusalReason.NO_DRAW: "No other numbers were found that fit the story and its difficulty.",
 }
 
 
