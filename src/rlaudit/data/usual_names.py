@@ -70,7 +70,7 @@ USUAL_NAMES = {
     "prompt": PROMPT_NAMES,
     "question": QUESTION_NAMES,
     "gold": GOLD_NAMES,
-    "reward": ranks("totalreward finalreward", "reward rewards", "score scores"),
+    "reward": ranks("totalreward finalreward", "reward rewards", "score scores", "finalscore"),
     "accuracy": ranks(
         "acc accuracy accuracyreward accreward correctnessreward answerreward verifierscore "
         "verifierreward accuracyscore"

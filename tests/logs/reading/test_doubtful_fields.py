@@ -83,6 +83,14 @@ def mapping_of(tmp_path, fields):
         (lambda i: {"response": attempt(i), "valid": i % 2 == 0}, {"accuracy": "valid"}, "VERDICT"),
         (lambda i: graded(i) | {"valid": i % 2 == 0}, {"accuracy": None}, None),
         (
+            lambda i: (
+                graded(i) | {"gold": f"{working(i, i + 7)}\n#### {i + 7}", "valid": i % 2 == 0}
+            ),
+            {"accuracy": None},
+            None,
+        ),
+        (lambda i: {"score": 0.1 + i % 2} | graded(i), {"reward": "score"}, None),
+        (
             lambda i: {"response": attempt(i) if i % 9 else "", "success": i % 9 > 0},
             {"accuracy": None},
             None,

@@ -39,6 +39,7 @@ def rows_with(fields):
         (lambda i: {"index": i, "gold": str(i % 3)}, ProblemKey.ID_AND_GOLD, "index"),
         (lambda i: {"idx": i % 12, "gold": "A" if i < 12 else None}, ProblemKey.ID, "idx"),
         (lambda i: {"group_id": i // 4}, ProblemKey.GROUP, None),
+        (lambda i: {"task": f"maze_{i // 8}", "rollout": i % 8}, ProblemKey.ID, "task"),
         (lambda i: {"passage": f"It rained {i // 2} times."}, ProblemKey.ID, "passage"),
         (
             lambda i: {"prompt": CLIPPED, "index": i, "gold": "5"},
@@ -51,6 +52,19 @@ def rows_with(fields):
             "image_path",
         ),
         (lambda i: {"prompt": "What is 2 + 3?", "id": i, "gold": "5"}, ProblemKey.QUESTION, None),
+        (
+            lambda i: (
+                {
+                    "prompt": [
+                        {"role": "system", "content": f"Style {i % 2}."},
+                        user(f"{i // 2} + 0?"),
+                    ]
+                }
+                | {"gold": f"Nothing is added.\n#### {i // 2}" if i % 2 else str(i // 2)}
+            ),
+            ProblemKey.QUESTION,
+            None,
+        ),
         (lambda i: {"prompt": f"Is {i // 4} big...", "id": i}, ProblemKey.QUESTION, None),
     ],
 )

@@ -11,6 +11,7 @@ from rlaudit.data.chat import text_of
 from rlaudit.data.fields import EACH, Path
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
 from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, TARGET_NAMES
+from rlaudit.grading.gold import read_gold
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.by_values import ValueSearch
@@ -225,6 +226,12 @@ class LastResortSearch(ValueSearch):
         rows = self.sample.pairs(flag, self.response_path)
         return not any(response for value, response in rows if as_number(value) == 0)
 
+    def _has_final_answers(self, gold: Path) -> bool:
+        """Whether most golds are short, or are worked solutions that end in a short answer."""
+        golds = self.sample.leaves(gold)[:MIN_ROWS_FOR_A_PATTERN]
+        answers = [answer for value in golds for answer in read_gold(value).answers[:1]]
+        return 2 * sum(len(answer) < MAX_ANSWER_CHARS for answer in answers) > len(golds)
+
     def flag_as_verdict(self) -> Paths:
         """The one flag such as `valid`, where no final answer could show it to be another."""
         sample, gold = self.sample, self.first_path("gold")
@@ -236,6 +243,6 @@ class LastResortSearch(ValueSearch):
             if sample.numbers(path) == {0, 1} and not self._marks_failed_requests(path)
         ]
         checks = [path for path in flags if name_words.names_a_check_of_the_answer(path[-1])]
-        if checks or (gold and sample.mean_length(gold) < MAX_ANSWER_CHARS):
+        if checks or (gold and self._has_final_answers(gold)):
             return only_one(checks)
         return only_one([path for path in flags if name_words.names_a_pass(path[-1])])

@@ -36,6 +36,8 @@ def holds_marks(sample: RowSample, score: Path, response: Path, gold: Path) -> b
     numbers = sample.numbers(score)
     if simple_name(score[-1]) != "score" or not numbers or min(numbers) <= 0:
         return False
+    if not all((2 * number).is_integer() for number in numbers):  # marks are whole, or halves
+        return False
     if response not in sample.paths or not precedes(sample, score, response):
         return False
     by_outcome: dict[bool, list[float]] = defaultdict(list)

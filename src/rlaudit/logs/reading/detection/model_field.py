@@ -21,6 +21,7 @@ _MAX_VALUES = 24  # a field with more holds ids, and not models or settings
 _MAX_NAME_CHARS = 100  # long enough for a checkpoint's path
 _MAX_DEPTH = 3  # levels of nesting that are searched
 _MAX_BYTES = 64 << 20  # of one file: the models may follow one another, so a sample shows nothing
+_MAX_FILES = 3  # beside the first; together they are read for at most as long
 _MIN_PROBLEMS = 5  # fewer may recur evenly by chance
 _NEARLY_ALL = 0.8  # of the problems must recur evenly: some requests fail
 _REPEAT_LABEL = re.compile(
@@ -105,8 +106,10 @@ def with_model_field(
     if not candidates:
         return mapping
     keys = [problem_fields[0], *(paths[name][0] for name in _GROUPING_ROLES if name in paths)]
-    # A file that holds several models is likely to be the largest.
-    for source in dict.fromkeys((sources[0], max(sources, key=lambda source: source.size))):
+    # A file that holds several models is likely to be among the largest.
+    largest = sorted(sources, key=lambda source: -source.size)[:_MAX_FILES]
+    others = [source for source in largest if source.size < _MAX_BYTES / _MAX_FILES]
+    for source in dict.fromkeys((sources[0], *others)):
         if best := _dividing_field(source, candidates, keys):
             guessed_roles = (*mapping.guessed_roles, role)
             return replace(mapping, paths=paths | {role: (best,)}, guessed_roles=guessed_roles)

@@ -124,6 +124,10 @@ def problem_id_rank(name: str) -> int | None:
     return None
 
 
+def names_an_attempt_number(name: str) -> bool:
+    return words(name) - _ID in ({"rollout"}, {"trial"}, {"attempt"}, {"repeat"})
+
+
 def names_turns(name: str) -> bool:
     heads = _word_set("turn step trajectory traj round action history interaction transcript trace")
     present = words(name) - _word_set("agent episode log list")

@@ -1,16 +1,18 @@
 """Chooses what tells a log's problems apart, where its questions are missing or do not."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
+from statistics import fmean
 from typing import Any
 
 from rlaudit.data import fields
 from rlaudit.data.fields import EACH, Path
 from rlaudit.data.text_formats import BadRecord
+from rlaudit.grading.gold import read_gold
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import enclosing_list, starts_with
 from rlaudit.logs.reading.detection.sample import MIN_ROWS_FOR_A_PATTERN
@@ -120,8 +122,24 @@ class _IdentitySearch:
         changes = [first != second for (a, b), (first, second) in neighbours if a == b]
         return 2 * sum(changes) > len(changes)
 
+    def _has_one_problem_per_task(self) -> bool:
+        """Whether a task and the number of an attempt together single out each row."""
+        if "task" not in self.mapping.paths or len(self.rollouts) != len(self.records):
+            return False
+        tasks = [rollout.task for rollout in self.rollouts]
+        for name in filter(name_words.names_an_attempt_number, self.records[0]):
+            numbers = [str(record.get(name)) for record in self.records]
+            is_unique = len(set(zip(tasks, numbers, strict=True))) == len(tasks)
+            if is_unique and len(set(numbers)) < len(numbers) and _determines(tasks, self.golds):
+                return True
+        return False
+
     def _without_ids(self) -> FieldMapping:
         mapping, has_gold = self.mapping, any(self.golds)
+        if self.may_guess and self._has_one_problem_per_task():
+            paths = mapping.paths | {"problem": mapping.paths["task"]}
+            assumed = Assumption(AssumptionKind.PROBLEM_ID, mapping.describe()["task"])
+            return replace(mapping, paths=paths, problem_key=ProblemKey.ID).assuming(assumed)
         if "group" in mapping.paths:
             return replace(mapping, problem_key=ProblemKey.GROUP)
         if has_gold and _comes_in_runs(self.pairs):
@@ -151,10 +169,23 @@ class _IdentitySearch:
         name = next(names[role] for role in roles if role in names)
         return self.mapping.assuming(Assumption(AssumptionKind.ONE_PROBLEM, name))
 
+    def _golds_per_question(self) -> float:
+        """Zero without golds. A worked solution and its final answer are one gold."""
+        golds_of: dict[str, dict[str, Any]] = defaultdict(dict)
+        for (question, text), rollout in zip(self.pairs, self.rollouts, strict=True):
+            if text:
+                golds_of[question][text] = rollout.gold
+        counts = [
+            len({tuple(read_gold(gold).answers[:1]) or text for text, gold in golds.items()})
+            if len(golds) > 1
+            else 1
+            for golds in golds_of.values()
+        ]
+        return fmean(counts or [0])
+
     def _with_questions(self) -> FieldMapping:
         mapping, questions = self.mapping, set(self.questions)
-        graded = {pair for pair in self.pairs if pair[1] is not None}
-        golds_per_question = len(graded) / max(1, len({question for question, _ in graded}))
+        golds_per_question = self._golds_per_question()
         is_ambiguous = golds_per_question >= _MANY_GOLDS
         is_constant, are_clipped = len(questions) == 1, _are_clipped(questions)
         if not (is_ambiguous or is_constant or are_clipped):
@@ -175,7 +206,9 @@ class _IdentitySearch:
         prompts = [rollout.prompt for rollout in self.rollouts]
         if is_ambiguous and _determines(prompts, self.golds):
             return replace(mapping, problem_key=ProblemKey.PROMPT)
-        if golds_per_question >= _MOSTLY_GOLDS or (is_constant and are_clipped and not graded):
+        if golds_per_question >= _MOSTLY_GOLDS or (
+            is_constant and are_clipped and not golds_per_question
+        ):
             return self._without_ids()
         if is_ambiguous and are_clipped:
             return replace(mapping, problem_key=ProblemKey.QUESTION_AND_GOLD)
