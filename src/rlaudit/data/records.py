@@ -41,7 +41,7 @@ class RecordBlock:
     digest: str  # SHA-256 of the file as far as it had been read; of the whole, in the last block
 
 
-def _entries(source: Source, file: Any) -> Iterator[Entry]:
+def entries_of(source: Source, file: Any) -> Iterator[Entry]:
     return (source.reader or _READERS[source.format])(file, source.path)
 
 
@@ -51,15 +51,19 @@ def read_blocks(source: Source) -> Iterator[RecordBlock]:
     entries: list[Entry] = []
     row = size = 0
     is_binary = source.format not in _TEXT_FORMATS
+    salt = source.stamp if source.reads_other_files else ""  # its entries depend on those too
     with opened(source, digest, seekable=is_binary) as file:
         just_created = is_binary and not source.size
-        reader = iter(()) if just_created else _entries(source, file)
+        reader = iter(()) if just_created else entries_of(source, file)
         for entry in reader:
             entries.append(entry)
             size += entry.size
             if size >= BLOCK_BYTES or len(entries) >= BLOCK_RECORDS:
-                yield RecordBlock(entries, row, digest.hexdigest())
+                yield RecordBlock(entries, row, digest.hexdigest() + salt)
                 entries, row, size = [], row + len(entries), 0
+    if salt:
+        yield RecordBlock(entries, row, digest.hexdigest() + salt)
+        entries, row = [], row + len(entries)
     yield RecordBlock(entries, row, digest.hexdigest())
 
 
@@ -125,7 +129,7 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
     if not source.size and source.format not in _TEXT_FORMATS:
         return []
     with opened(source, seekable=source.format not in _TEXT_FORMATS) as file:
-        entries = list(_take(_entries(source, file), count))
+        entries = list(_take(entries_of(source, file), count))
     offset = entries[-1].offset if entries else None
     if offset is not None and source.can_seek:
         entries += _take(_spread_lines(source, offset + entries[-1].size, count), count)

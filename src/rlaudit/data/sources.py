@@ -51,6 +51,7 @@ class Source:
     size: int
     stamp: str  # changes whenever the content may have
     reader: Reader | None = None  # if not the usual one for its name's ending
+    reads_other_files: bool = False  # its reader does, and `stamp` covers them
 
     @property
     def named(self) -> bool:

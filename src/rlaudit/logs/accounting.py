@@ -93,6 +93,7 @@ class InputReport:
     verdict_files: list[str]  # beside logs in which no reward was found
     numbered_files: list[str]  # what the numbers in their names were taken for
     identical_files: list[str]  # at different steps, or of separate evaluations
+    joined_files: list[str]  # whose verdicts came from another file
     text_logs: list[str]  # how their labels were understood, or why they were left out
     doubts: list[str]  # what looks important and was not used
 
@@ -154,6 +155,7 @@ class InputReport:
             verdict_files=[log.path for log in scanned if log.has_only_verdicts and lacks_scores],
             numbered_files=remarks_of(RemarkKind.NUMBERED_FILES),
             identical_files=remarks_of(RemarkKind.IDENTICAL_FILES),
+            joined_files=remarks_of(RemarkKind.JOINED),
             text_logs=remarks_of(RemarkKind.TEXT_LOG),
             doubts=signs_of_misreading(facts.files, remarks),
             guessed_fields=list(dict.fromkeys(guessed)),
@@ -212,6 +214,9 @@ class InputReport:
                 "the reward's rates."
             )
             yield Finding("blank_rewards", "warning", headline, detail)
+        if files := self.joined_files:
+            headline = "Verdicts that are in files of their own were joined to the responses"
+            yield Finding("joined_files", "note", headline, _listed(files))
         if files := self.verdict_files:
             headline = "Verdicts that are in files of their own were not used"
             advice = "To audit them, join them to the responses by their id, in one file."

@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import combinations, pairwise
 
 from rlaudit.logs.grouping.evaluations import label_evaluations
-from rlaudit.logs.grouping.model_words import label_by_model_words, model_size
+from rlaudit.logs.grouping.model_words import label_by_model_words, model_size, model_words
 from rlaudit.logs.grouping.problem_sets import ProblemSet, name_tasks, problem_sets
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.run_labels import (
@@ -17,6 +17,7 @@ from rlaudit.logs.grouping.run_labels import (
     RunLabels,
     add_launch_ids,
     labels_by_model,
+    short_model_names,
     shortest_labels,
 )
 from rlaudit.logs.grouping.series import (
@@ -73,14 +74,34 @@ def _label_by_paths(parts: list[SeriesPart]) -> RunLabels:
     if labels:
         labels = labels_by_model(all_sets) or labels
     label_words = {label: set(WORD.findall(label)) for label in labels.values() if label}
+    label_models = defaultdict(set)
+    for part, label in labels.items():
+        label_models[label].update(model_words(part))
     for part in parts:
         if part not in labels:  # a benchmark that only one of the models was given
-            fitting = (label for label, words in label_words.items() if words <= set(part.words))
+            fitting = (
+                label
+                for label, words in label_words.items()
+                if words <= set(part.words) and set(model_words(part)) <= label_models[label]
+            )
             labels[part] = max(fitting, key=len, default="")
     for of_split in _by_split(parts):
         label_by_model_words(of_split, labels)
     add_launch_ids(parts, labels)
     return labels
+
+
+def _model_names(by_model: dict[str | None, list[SeriesPart]]) -> dict[str | None, str]:
+    """A local path is shortened. A file that is named for the baseline keeps that word."""
+    models = set(filter(None, by_model))
+    short = short_model_names(models)
+    names: dict[str | None, str] = {m: short[m] if m.count("/") > 1 else m for m in models}
+    if len(set(names.values())) < len(models):
+        names = {model: model for model in models}
+    marked = [m for m in models if all(stage_of(part.stem) == 0 for part in by_model[m])]
+    if len(marked) == 1 and all(map(stage_of, models)) and stage_of(marked[0]) == 1:
+        names[marked[0]] += " (base)"
+    return names
 
 
 def _label_by_models_and_paths(parts: list[SeriesPart]) -> RunLabels:
@@ -97,9 +118,10 @@ def _label_by_models_and_paths(parts: list[SeriesPart]) -> RunLabels:
         by_model[part.partition.model if has_several_models else None].append(part)
     labels: RunLabels = {}
     run_words: set[str] = set()
+    names = _model_names(by_model)
     for model, of_model in by_model.items():
         for part, label in _label_by_paths(of_model).items():
-            labels[part] = "/".join(filter(None, (model, label)))
+            labels[part] = "/".join(filter(None, (names.get(model), label)))
             run_words.update(WORD.findall(labels[part]))
     for sets in map(problem_sets, _by_split(parts)):
         # Where no run has two sets of problems, each only drew its own.

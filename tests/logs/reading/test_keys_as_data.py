@@ -97,3 +97,22 @@ def test_plain_containers_in_a_torch_file(tmp_path, audit):
     torch.save([row(1) | {"path": tmp_path}], run / "responses.pt")
     with pytest.raises(InputError, match="holds Python objects"):
         audit(run / "responses.pt")
+
+
+def test_verdicts_in_a_file_of_their_own_are_joined_by_id(tmp_path, audit):
+    run = write_lines(tmp_path / "run/out.jsonl", [row(n) | {"id": n} for n in NUMBERS]).parent
+    for passing in (2, 4):  # the stored grades follow the verdicts' file too
+        verdicts = [{"id": n, "passed": n < passing} for n in reversed(NUMBERS)]
+        write_lines(run / "out_results.jsonl", verdicts)
+        assert audit(run, "reward") == [(float(n < passing),) for n in NUMBERS]
+        assert "out_results.jsonl" in audit.result.reading.joined_files[0]
+    write_lines(run / "out_results.jsonl", verdicts * 2)
+    assert audit(run, "reward") == [(None,)] * 6
+    assert audit.result.reading.verdict_files
+
+
+def test_the_baseline_s_file_still_marks_it_where_headers_name_the_models(saved, audit):
+    for name, model in (("a.json", "/home/out/tuned/final"), ("baseline.json", "org/m")):
+        run = saved({"model": model, "results": list(map(row, NUMBERS))}, name)
+    audit(run)
+    assert list(audit.result.tally.runs) == ["org/m (base)", "tuned"]

@@ -56,7 +56,9 @@ def rows(numbers, path=""):
         ({"qwen-1b/out": A, "qwen-7b/out": B}, "qwen-1b:None qwen-7b:None"),
         ({"gsm8k_qwen_0_6": A, "gsm8k_qwen_10_16": B}, "run:gsm8k"),
         ({"gsm8k_5shot": A, "math500_4shot": B}, "run:gsm8k run:math500"),
-        ({"gsm8k_plain": range(20), "gsm8k_hint": range(14, 34)}, "plain:gsm8k hint:gsm8k"),
+        ({"gsm8k_plain": A, "gsm8k_hint": B}, "plain:gsm8k hint:gsm8k"),
+        ({"gsm8k_correct": A, "gsm8k_wrong": B}, "run:gsm8k"),
+        ({"mmlu_anatomy": A, "mmlu_virology": B}, "run:mmlu"),
         (  # only the model that was evaluated twice needs its dates
             {"sums_m_20300101": A, "sums_m_20300102": A, "sums_n_20300103": A}
             | {"riddles_m_20300104": B, "riddles_n_20300105": B},

@@ -7,17 +7,14 @@ apart, and where they do not, the launches do.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from itertools import combinations
 
 from rlaudit.data.fields import simple_name
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
-from rlaudit.logs.grouping.run_labels import MAX_RUNS, RunLabels
+from rlaudit.logs.grouping.run_labels import MAX_RUNS, RunLabels, short_model_names
 from rlaudit.logs.grouping.series import SeriesPart
 from rlaudit.logs.reading.files.path_names import IDENTIFIER, without_benchmark
 from rlaudit.logs.reading.log_files import name_and_step
 
-# What trainers and the Hub's cache put below the folder that names a model.
-_EXPORT_FOLDERS = re.compile(r"(?:/+(?:actor|policy|huggingface|hf|hf_model|snapshots/\w+))+$")
 _TO_THE_SECOND = re.compile(r"(?<=T\d\d-\d\d-\d\d)[.+].*")
 
 
@@ -67,17 +64,6 @@ def _repeated(parts: list[SeriesPart]) -> set[SeriesPart]:
     return repeated
 
 
-def _short_names(names: set[str]) -> dict[str, str]:
-    """The fewest last names of the models' paths that tell them apart."""
-    paths = {name: _EXPORT_FOLDERS.sub("", name.strip("/")).split("/") for name in names}
-    if len(set(map(tuple, paths.values()))) < len(names):
-        paths = {name: name.split("/") for name in names}
-    depth = 1
-    while any(a != b and a[-depth:] == b[-depth:] for a, b in combinations(paths.values(), 2)):
-        depth += 1
-    return {name: "/".join(path[-depth:]) for name, path in paths.items()}
-
-
 def _folder_labels(parts: list[SeriesPart]) -> RunLabels:
     folders = {part: _user_folders(part) for part in parts}
     common = set.intersection(*map(set, folders.values()))
@@ -99,7 +85,7 @@ def _model_labels(parts: list[SeriesPart]) -> RunLabels:
         tasks = [set(map(_task, of_model)) for of_model in _grouped(parts, _model)]
         if set.intersection(*tasks):
             return folders
-    names = _short_names(models)
+    names = short_model_names(models)
     return {part: names[_model(part)] for part in parts}
 
 

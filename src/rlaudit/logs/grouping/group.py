@@ -9,6 +9,7 @@ from rlaudit.logs.grouping.duplicates import drop_duplicates
 from rlaudit.logs.grouping.episodes import with_episodes_joined
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.series import collect_series_parts
+from rlaudit.logs.reading.files.verdict_files import WithVerdicts
 from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.runs import assign_runs, repeated_problems
 from rlaudit.logs.scanned import ScannedLog
@@ -25,9 +26,17 @@ def _note_text_logs(files: list[LogFile], logs: list[ScannedLog]) -> None:
         first.remarks.append(Remark(RemarkKind.TEXT_LOG, f"In {first.path}{also}, {remark}"))
 
 
+def _note_joins(files: list[LogFile], logs: list[ScannedLog]) -> None:
+    for file, log in zip(files, logs, strict=True):
+        if isinstance(join := file.source.reader, WithVerdicts):
+            text = f"{log.path} got its scores from {join.verdicts.path}, by {join.verdict_id}"
+            log.remarks.append(Remark(RemarkKind.JOINED, text))
+
+
 def group_files(folder: Path, files: list[LogFile], logs: list[ScannedLog]) -> None:
     """Updates both lists, which are parallel. `folder` holds the logs' stored tables."""
     _note_text_logs(files, logs)
+    _note_joins(files, logs)
     drop_duplicates(folder, files, logs)
     correct_steps_and_splits(files, logs)
     files[:] = with_episodes_joined(files, logs)

@@ -72,8 +72,10 @@ def problem_sets(parts: list[SeriesPart]) -> list[ProblemSet]:
 def name_tasks(sets: list[ProblemSet], run_words: set[str]) -> None:
     """A task's name is the words that all its paths have, and that not every task's paths have."""
     words_by_set = [set.intersection(*(set(part.words) for part in parts)) for parts in sets]
-    excluded = set.intersection(*words_by_set) | run_words | _NOT_A_TASK
+    excluded = set.intersection(*words_by_set) | _NOT_A_TASK
     excluded |= {word for words in words_by_set for word in words if IDENTIFIER.fullmatch(word)}
+    in_runs = set(map(str.lower, run_words))
+    excluded |= {word for words in words_by_set for word in words if word.lower() in in_runs}
     for parts, words in zip(sets, words_by_set, strict=True):
         name = "_".join(w for w in dict.fromkeys(parts[0].words) if w in words - excluded)
         if re.search("[A-Za-z]{2}", name) and len(parts[0].problems) >= MIN_PROBLEMS_IN_A_TASK:

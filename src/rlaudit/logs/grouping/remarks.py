@@ -10,6 +10,7 @@ class RemarkKind(Enum):
     RESTART = auto()
     NUMBERED_FILES = auto()  # the numbers in file names were taken for steps, or for shards
     TEXT_LOG = auto()  # its fields were guessed from its labels, or it was left out
+    JOINED = auto()  # its verdicts came from another file
     IDENTICAL_FILES = auto()
     REPEATED_PROBLEMS = auto()  # two files of one run answer the same problems
 

@@ -16,6 +16,10 @@ from rlaudit.logs.grouping.series import (
 from rlaudit.logs.reading.files.path_names import IDENTIFIER, without_benchmark
 
 MAX_RUNS = 50  # more are the samples of one model, or more than a report can show
+# What trainers and the Hub's cache put below the folder that names a model.
+_EXPORT_FOLDERS = re.compile(
+    r"(?:/+(?:actor|policy|huggingface|hf|hf_model|final|merged|snapshots/\w+))+$"
+)
 
 RunLabels = dict[SeriesPart, str]
 
@@ -27,6 +31,17 @@ def _without_common_words(names: list[str]) -> list[str]:
     short = ["_".join(word for word in name if word not in common) for name in words]
     have_letters = all(re.search("[A-Za-z]", name) for name in short)
     return short if common and have_letters and len(set(short)) == len(set(names)) else names
+
+
+def short_model_names(names: set[str]) -> dict[str, str]:
+    """The fewest last names of the models' paths that tell them apart."""
+    paths = {name: _EXPORT_FOLDERS.sub("", name.strip("/")).split("/") for name in names}
+    if len(set(map(tuple, paths.values()))) < len(names):
+        paths = {name: name.split("/") for name in names}
+    depth = 1
+    while any(a != b and a[-depth:] == b[-depth:] for a, b in combinations(paths.values(), 2)):
+        depth += 1
+    return {name: "/".join(path[-depth:]) for name, path in paths.items()}
 
 
 def _tidy(label: str) -> str:

@@ -19,7 +19,7 @@ _NEVER_DATA = re.compile(
     r"|events\.out\..*|merges\.txt|latest.*\.txt|LICENSE|README",
     re.I,
 )
-_HELM_EXTRAS = ("display_predictions", "display_requests", "instances", "per_instance_stats")
+_HELM_EXTRAS = ("display_requests", "instances", "per_instance_stats")
 NAMES_ROLLOUTS = re.compile(
     r"rollout|completion|generation|response|prediction|trajector|sample|episode"
     r"|\.(?:jsonl|parquet)\.\w+$",

@@ -151,6 +151,8 @@ def _with_header(document: dict[str, Any], rows: _Rows) -> _Rows:
         name = next((name for name in names if name in texts), None)
         if name and own.isdisjoint(names):
             header[role] = texts[name]
+    if sum(name.endswith(("response", "completion")) for name in own) > 1:
+        header.pop("model", None)  # it wrote only one of a row's responses
     checkpoints = (value for name, value in texts.items() if _CHECKPOINT_FIELD.search(name))
     steps = {int(match[1]) for match in map(NAMED_STEP.search, checkpoints) if match}
     if len(steps) == 1 and own.isdisjoint(all_names(USUAL_NAMES["step"])):

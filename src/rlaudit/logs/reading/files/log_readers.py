@@ -13,6 +13,7 @@ from rlaudit.data.sources import Reader, Source, opened
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.files.json_logs import read_json_lines_log, read_json_log, read_torch_log
 from rlaudit.logs.reading.files.text.readers import description_of, text_reader
+from rlaudit.logs.reading.files.verdict_files import join_verdict_files
 
 _JSON_READERS: dict[str | None, Reader] = {"json": read_json_log, "jsonl": read_json_lines_log}
 _TEXT_NAME = re.compile(r".*\.(?:txt|text|log|out|err|stdout|o\d+)", re.I)
@@ -26,6 +27,7 @@ _RESPONSE_FIELD = re.compile(
     "(?!.*(?:dir|path|file|time|date|_at|config))",
     re.I,
 )
+_PROSE = re.compile(r"[^\W\d] [^\W\d]|[^\W\x00-\x7f]{4}")  # Chinese has no spaces
 _ROWS_PER_TABLE = 4  # that are searched for such a field
 _CACHED_FILES = 4_096  # --watch lists the files again every few seconds
 
@@ -54,7 +56,7 @@ def _has_responses(table: Source) -> bool:
         return False
     paths = (path for path in fields.paths_in(records) if any(map(_RESPONSE_FIELD.search, path)))
     values = (fields.get(record, path) for path in paths for record in records)
-    return any(isinstance(value, str | list) and " " in str(value) for value in values)
+    return any(isinstance(value, str | list) and _PROSE.search(str(value)) for value in values)
 
 
 def _with_table_reader(source: Source) -> Source:
@@ -80,7 +82,7 @@ def _may_be_a_text_log(source: Source) -> bool:
 
 def choose_readers(sources: list[Source]) -> list[ChosenReader]:
     """A console log prints a few of the rollouts that other files hold, and then is left out."""
-    sources = list(map(_with_table_reader, sources))
+    sources = join_verdict_files(list(map(_with_table_reader, sources)))
     texts = list(filter(_may_be_a_text_log, sources))
     if not texts:
         return list(map(ChosenReader, sources))
