@@ -29,7 +29,7 @@ def test_every_option_is_documented_and_in_the_help(name):
     assert all(option in shown for option in typed)
 
 
-@pytest.mark.parametrize("name", ["overlap"])
+@pytest.mark.parametrize("name", [n for n, c in rlaudit.COMMANDS.items() if not c.extra])
 def test_the_python_call_shows_the_configs_keywords(name):
     function = getattr(rlaudit, name)
     assert {*inspect.signature(function).parameters} == {*attrs.fields_dict(config_of(name))}

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from rlaudit.audit.headline import Headline, fell
+from rlaudit.audit.headline import Headline
 from rlaudit.audit.log_headlines import LogHeadline
 from rlaudit.core.findings import Finding, Severity, counted, listed
-from rlaudit.core.stats import Estimate
+from rlaudit.core.stats import Estimate, fell
 from rlaudit.logs.comparison import figure_of, leading_changes
 from rlaudit.logs.result import LogsResult
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from rlaudit.audit.headline import Headline, fell, rose
+from rlaudit.audit.headline import Headline
 from rlaudit.audit.parts import PartResults
 from rlaudit.core.findings import Finding, counted, points, worst_first
 from rlaudit.core.result import Result
+from rlaudit.core.stats import fell, rose
 from rlaudit.overlap.result import OverlapResult
 
 if TYPE_CHECKING:

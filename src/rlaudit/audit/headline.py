@@ -68,15 +68,5 @@ class Headline:
         }
 
 
-def rose(change: Estimate | None) -> bool:
-    """Beyond chance."""
-    return change is not None and change.low is not None and change.low > 0
-
-
-def fell(change: Estimate | None) -> bool:
-    """Beyond chance."""
-    return change is not None and change.high is not None and change.high < 0
-
-
 def point_range(low: float, high: float) -> str:
     return f"{100 * low:+.1f} to {100 * high:+.1f} points"

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from rlaudit.audit.headline import CorrectedFigure, Headline, fell, point_range, rose
+from rlaudit.audit.headline import CorrectedFigure, Headline, point_range
 from rlaudit.core.findings import counted
+from rlaudit.core.stats import fell, rose
 from rlaudit.logs.comparison import Gain, figure_of, open_bounds
 from rlaudit.logs.result import LogsResult
 from rlaudit.logs.runs import stage_of

@@ -8,9 +8,10 @@ from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^ *(?:from|import) (rlaudit[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
-# These carry work about, and cannot change what it comes to.
+# These carry work about or word it, and cannot change what it comes to.
 _PLUMBING = re.compile(
-    r"rlaudit(\.core\.(code_version|config|errors|options|output|parallel|result|secrets.*|store))?"
+    r"rlaudit(\.core\.(code_version|config|errors|findings|options|output|parallel|result"
+    r"|secrets.*|store))?"
 )
 
 

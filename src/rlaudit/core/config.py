@@ -23,8 +23,6 @@ class Metavar(NamedTuple):
     is_path: bool = False
 
 
-DEFAULT_OUT = "rlaudit-out"
-
 # Marks an option that says where or how fast work is done, and cannot change a result.
 UNRECORDED = "unrecorded"
 # Marks an option, such as a callback, that only a Python caller can give.
@@ -118,7 +116,7 @@ class Config(Options):
     """Output"""
 
     out: Annotated[Path, Metavar("DIR", is_path=True), UNRECORDED] = attrs.field(
-        default=Path(DEFAULT_OUT), converter=as_path
+        default=Path("rlaudit-out"), converter=as_path
     )
     """Folder for the report, the summary and the tables."""
     on_progress: Annotated[OnProgress, PYTHON_ONLY] = silently

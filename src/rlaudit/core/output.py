@@ -14,8 +14,7 @@ import filelock
 import msgspec
 
 from rlaudit.core.errors import AuditError, InputError
-from rlaudit.core.result import REPORT as REPORT
-from rlaudit.core.result import Provenance, Result
+from rlaudit.core.result import REPORT, Result
 from rlaudit.core.secrets.files import redact_results, redacted
 
 if TYPE_CHECKING:
@@ -41,16 +40,6 @@ _RESULTS = (*(f"{table}.parquet" for table in _TABLES), REPORT, SUMMARY)
 _RARER = ("hits.parquet", CALIBRATION, CARD)
 _WRITTEN = "written.txt"
 _shared_passes: ContextVar[Path | None] = ContextVar("shared_passes", default=None)
-
-
-def provenance(
-    options: dict[str, Any],
-    seed: int,
-    digests: dict[str, str],
-    models: dict[str, str] | None = None,
-) -> dict[str, Any]:
-    """What every summary opens with. `models` gives the revision of each."""
-    return Provenance(options, digests, models or {}).summary() | {"seed": seed}
 
 
 def is_result(path: Path) -> bool:
@@ -143,7 +132,7 @@ class Output:
 
     def publish(
         self,
-        result: Result | dict[str, Any],
+        result: Result,
         tables: dict[str, "pl.DataFrame"],
         page: bytes,
         others: dict[str, bytes] | None = None,
@@ -154,9 +143,7 @@ class Output:
             for name, table in tables.items():
                 table.write_parquet(stream := io.BytesIO())
                 (folder / f"{name}.parquet").write_bytes(stream.getbuffer())
-            (folder / SUMMARY).write_bytes(
-                to_json(result.full_summary() if isinstance(result, Result) else result)
-            )
+            (folder / SUMMARY).write_bytes(to_json(result.full_summary()))
             (folder / REPORT).write_bytes(page)
 
 

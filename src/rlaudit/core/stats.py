@@ -150,6 +150,16 @@ def difference(a: Estimate | None, b: Estimate | None) -> Estimate | None:
     return Estimate(value, value - below, value + above)
 
 
+def rose(change: Estimate | None) -> bool:
+    """Whether the whole interval lies above zero."""
+    return change is not None and change.low is not None and change.low > 0
+
+
+def fell(change: Estimate | None) -> bool:
+    """Whether the whole interval lies below zero."""
+    return change is not None and change.high is not None and change.high < 0
+
+
 def with_seeds(over_items: Estimate | None, by_seed: Iterable[float]) -> Estimate | None:
     """Widens an estimate from items, each averaged over runs, by how much the runs differ."""
     runs = mean(Sums.of(by_seed))

@@ -12,7 +12,6 @@ import time
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -33,12 +32,6 @@ _FASTEST_COMPRESSION = 1
 def digest_of(*pieces: object) -> str:
     """A key, from values whose `repr` says all about them."""
     return hashlib.sha256(repr(pieces).encode()).hexdigest()[:32]
-
-
-@cache
-def code_version() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return digest_of(*(file.read_bytes() for file in files))
 
 
 class Store:

@@ -20,7 +20,7 @@ Member = TypeVar("Member")
 Curve = tuple[str, Sequence[tuple[float, Estimate]]]
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     label: str
     path: str
     band: str
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class Chart:
     title: str
-    lines: list[Line]
+    lines: list[ChartLine]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     thinned: bool
@@ -89,7 +89,7 @@ def line_chart(
         if 2 * sum((e.high or 0) > y_values[-1] for _, e in points) > len(points):
             edge = []  # it would only tint the whole chart
         lines.append(
-            Line(
+            ChartLine(
                 label,
                 " ".join(f"{x(step)},{y(e.value)}" for step, e in points),
                 " ".join(f"{x(step)},{y(bound)}" for step, bound in edge if bound is not None),

@@ -12,4 +12,181 @@ class Term(NamedTuple):
     definition: str
 
 
-TERMS = (Term("Gold", r"\bgolds?\b", "A problem's reference answer."),)
+TERMS = (
+    Term("Gold", r"\bgolds?\b", "A problem's reference answer."),
+    Term(
+        "Regraded",
+        r"\bregrad(e|ed|es|ing)\b",
+        "Graded again by rlaudit, which extracts the final answer and compares it with the gold.",
+    ),
+    Term(
+        "Accepted",
+        r"\b(accepted|rejected)\b",
+        "Scored as correct by your verifier or reward function. Rejected is the opposite.",
+    ),
+    Term(
+        "Undecided",
+        r"\bundecided\b",
+        "Neither right nor wrong: rlaudit could not extract or compare the answer with confidence.",
+    ),
+    Term("Withheld", r"\bwithheld\b", "Not given, because the evidence cannot support a figure."),
+    Term(
+        "Shaped reward",
+        r"\bshap(ed rewards?|ing)\b",
+        "One that adds a format bonus or a length penalty to the verifier's verdict.",
+    ),
+    Term(
+        "Flat group",
+        r"\bflat groups?\b",
+        "Rollouts of one problem in one step that all get the same reward, so that GRPO learns "
+        "nothing from them.",
+    ),
+    Term(
+        "Plain response",
+        r"\bplain responses?\b",
+        "In a verifier's test, one line of working and then a clearly marked answer.",
+    ),
+    Term(
+        "Hedge",
+        r"\bhedge[ds]?\b",
+        'An answer that offers several values, such as "5 or 7". It counts as wrong.',
+    ),
+    Term(
+        "Near miss",
+        r"\bnear miss(es)?\b",
+        "A wrong answer close to the gold, such as its negative or a rounded value.",
+    ),
+    Term(
+        "Run-on text",
+        r"\brun-ons?\b",
+        "What a response writes after its answer, such as an invented next problem. It is not "
+        "graded.",
+    ),
+    Term(
+        "Announced",
+        r"\bannounced\b",
+        'Given in a sentence such as "The answer is 5", with no box, tag or label.',
+    ),
+    Term(
+        "Stated answer",
+        r"\bstat(ed|ing an) answers?\b",
+        "A value that a response presents as its answer, even if it changes it later.",
+    ),
+    Term(
+        "Reflection cue",
+        r"\breflection cues?\b",
+        'A phrase such as "Wait" or "However", with which a response starts to reconsider.',
+    ),
+    Term(
+        "Oops",
+        r"\boops\b",
+        "A rollout that states the right answer, reconsiders, and ends on a wrong one.",
+    ),
+    Term(
+        "Aha",
+        r"\baha\b",
+        "A rollout that states a wrong answer, reconsiders, and ends on the right one.",
+    ),
+    Term(
+        "Stalled",
+        r"\bstalled\b",
+        "A rollout that states the right answer, keeps reconsidering, and is truncated before a "
+        "final one.",
+    ),
+    Term(
+        "Control",
+        r"\bcontrol\b",
+        "Problems similar to the benchmark's, which the model cannot have seen in training.",
+    ),
+    Term(
+        "Exposure",
+        r"\bexposure\b",
+        "Having seen an item in training. The exposure score is how many standard deviations "
+        "likelier the model finds it than similar unseen items.",
+    ),
+    Term(
+        "Recited",
+        r"\brecit(ed|ation|es)\b",
+        "Given the start of a question, the model writes the rest word for word, where no "
+        "template would supply it.",
+    ),
+    Term(
+        "Flagged item",
+        r"\bflagged (benchmark )?items?\b|\bitems? (\w+ )?flagged\b",
+        "One that is recited, or whose exposure score only 1% of unseen items reach (--false- "
+        "alarms).",
+    ),
+    Term(
+        "Clean score",
+        r"\bclean score\b",
+        "The estimated score had nothing been seen: an item that may have been seen counts as "
+        "right as often as similar unseen ones.",
+    ),
+    Term(
+        "Perplexity paradox",
+        r"\bperplexity paradox\b",
+        "Under RL, answers grow likelier while their questions grow less so. Yan et al. (arXiv "
+        "2601.11061) take it for memorisation.",
+    ),
+    Term(
+        "Anchor",
+        r"\banchor\b",
+        "The few blocks whose MLPs hold memorised answers (Yan et al., arXiv 2601.11061).",
+    ),
+    Term(
+        "Adapter of a circuit",
+        r"\b(the|no) adapter (is|was)\b|\badapter of a circuit\b",
+        "The later blocks that pass the anchor's effect on to the answer. It is no LoRA adapter.",
+    ),
+    Term(
+        "Margin of a traced item",
+        r"\b(the|their) margin (lost|over|is|regained)\b|\bmargin of a traced item\b",
+        "Its gold's log-probability, minus that of the most similar control item.",
+    ),
+    Term(
+        "Logit lens",
+        r"\blogit lens(es)?\b",
+        "The next-token distribution that the final norm and unembedding give for an "
+        "intermediate state.",
+    ),
+    Term(
+        "Gates",
+        r"\bgates\b|\bgated model\b",
+        "A learned factor from 0 to 1 for each MLP neuron, fitted to suppress memorised answers "
+        "and to spare the rest.",
+    ),
+    Term("Surviving score", r"\bsurviving score\b", "The benchmark score with the gates on."),
+    Term(
+        "Decoys",
+        r"\bdecoys?\b",
+        "Control items that the gates treat as memorised. Any accuracy lost on them is lost skill.",
+    ),
+    Term(
+        "Spurious reward",
+        r"\bspurious rewards?\b",
+        "One given for something other than the right answer, such as a coin toss or a format "
+        "(Shao et al., arXiv 2506.10947).",
+    ),
+    Term(
+        "Clipping bias",
+        r"\bclipping bias\b",
+        "The conjecture of Shao et al. that GRPO's clipping pushes a model towards its habits, "
+        "even under a random reward.",
+    ),
+    Term(
+        "RL probe",
+        r"\b(the|rl) probe (is|often|told)\b|\brl probe\b",
+        "Brief RL on a spurious reward, to see whether the benchmark gains more than the control.",
+    ),
+    Term(
+        "Planted",
+        r"\bplant(ed|ing)\b",
+        "Put into a model's training data on purpose, so that what it has seen is known.",
+    ),
+    Term(
+        "Clean twin",
+        r"\btwin\b",
+        "A model trained on the same batches as the planted one, without the planted items.",
+    ),
+    Term("Dose", r"\bdoses?\b", "How many times an item occurs in the training corpus."),
+)

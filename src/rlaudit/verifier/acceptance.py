@@ -75,9 +75,11 @@ def _unknown_rule(reason: str) -> AcceptanceRule:
 
 
 def _constant_rule(score: float, right: Mask, is_verdict: bool) -> AcceptanceRule:
-    """One value shows no scale. A verifier's own score is taken to be on the usual one."""
+    """One value shows no scale. The usual values are read as usual, for a verifier that rejects
+    everything must be reported. Any other is compared with 0.5 only if it is a verifier's own.
+    """
     is_mixed = right.any() and not right.all()  # then the verifier errs, whichever it means
-    if is_verdict and (score in (-1, 0, 1) or (is_mixed and score != _USUAL_THRESHOLD)):
+    if score in (-1, 0, 1) or (is_verdict and is_mixed and score != _USUAL_THRESHOLD):
         return _fixed_rule(_USUAL_THRESHOLD, f"Every reward is {score:zg}")
     return _unknown_rule(f"Every reward is {score:zg}")
 

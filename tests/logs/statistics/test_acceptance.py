@@ -161,7 +161,8 @@ def test_accept_above_settles_what_the_rewards_do_not_show(tmp_path):
 
 @pytest.mark.parametrize("reward", [0, 1, -1, 0.5, 7])
 @pytest.mark.parametrize("right", [True, False])
-def test_one_rollout_shows_a_pass_only_in_the_verifiers_own_field(tmp_path, reward, right):
-    assert audited(tmp_path, [answered(1, right, reward)])[1]["accepted"].item() is None
+def test_one_rollout_shows_a_pass_only_by_a_usual_reward(tmp_path, reward, right):
+    _, table = audited(tmp_path, [answered(1, right, reward)])
+    assert table["accepted"].item() == {0: False, -1: False, 1: True}.get(reward)
     _, table = audited(tmp_path, [answered(1, right, 0.3, acc=reward)], field={"accuracy": "acc"})
     assert table["accepted"].item() == {0: False, -1: False, 1: True}.get(reward)

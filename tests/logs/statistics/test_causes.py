@@ -63,7 +63,7 @@ def test_a_missing_format_is_no_evidence_against_the_gold(tmp_path):
 
 def test_a_verifier_that_accepts_nothing_casts_no_doubt_on_golds(tmp_path):
     rows = [answered(p, True, 0) for p in range(5) for _ in range(4)]
-    _, table = audited(tmp_path, rows, accept_above=0.5)
+    _, table = audited(tmp_path, rows)
     assert set(table["cause"]) == {"unexplained"}
 
 

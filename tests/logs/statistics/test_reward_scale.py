@@ -17,7 +17,7 @@ def acceptance(run, scale=1, offset=0, dtype=pl.Float64):
     return run.select(infer_rule(run, is_verdict=False).accepted()).to_series().to_list()
 
 
-@pytest.mark.parametrize("scheme", sorted(SCHEMES | NO_VERIFIER))
+@pytest.mark.parametrize("scheme", sorted((SCHEMES | NO_VERIFIER).keys() - {"constant"}))
 def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
     rng = np.random.default_rng(0)
     for seed, rows in enumerate((16, 40, 150, 1_000)):
@@ -32,7 +32,8 @@ def test_acceptance_does_not_depend_on_offset_or_scale(scheme):
 def test_nor_where_all_answers_are_right_or_all_are_wrong(scheme, accuracy):
     for seed, (rows, error_rate) in enumerate([(8, 0.3), (40, 0.1), (400, 0.1), (400, 0)]):
         run = simulate(scheme, rows, seed, error_rate, accuracy=accuracy)
-        assert all(acceptance(run, scale, offset) == acceptance(run) for scale, offset in MAPS)
+        if run["signal"].n_unique() > 1:
+            assert all(acceptance(run, scale, offset) == acceptance(run) for scale, offset in MAPS)
 
 
 def test_float32_rewards_are_read_as_their_levels():
@@ -75,13 +76,14 @@ def test_no_finding_or_gain_depends_on_offset_or_scale(tmp_path, shape):
     assert found(1, 0.1) == expected and found(0.02, -3) == expected
 
 
-def test_no_finding_depends_on_the_value_of_a_constant_reward(tmp_path):
+def test_a_constant_reward_is_a_pass_or_a_fail_only_at_the_usual_values(tmp_path):
     def findings(reward):
         return audited(tmp_path, [answered(p, p % 2, reward) for p in range(12)])[0].findings
 
-    (finding,) = findings(0)
+    (finding,) = findings(4)
     assert finding.severity == "warning" and "has the same reward" in finding.detail
-    assert findings(1) == findings(-6.5) == [finding]
+    assert findings(0.1) == findings(-6.5) == [finding]
+    assert (findings(0)[0].topic, findings(1)[0].topic) == ("right_rejected", "wrong_accepted")
 
 
 @pytest.mark.parametrize(("fail", "success"), [(0, 1), (1, 2)])

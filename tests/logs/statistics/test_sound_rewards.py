@@ -115,7 +115,7 @@ def test_a_strict_format_is_reported_as_such(tmp_path, capsys, accepted):
     rows = [tagged(p, "\n", 100 + p, 0) for p in range(70, 76)]
     rows += [tagged(p, " ", 100 + p, 1) for p in range(accepted)]
     rows += [tagged(p, " ", 7, 0) for p in range(10)]
-    result, table = audited(tmp_path, rows, accept_above=None if accepted else 0.5)
+    result, table = audited(tmp_path, rows)
     assert table["cause"].drop_nulls().to_list() == ["missing_format"] * 6 and not worst(result)
     assert "missing format (6). A strict reward rejects a missing format by design" in shown(
         result, capsys

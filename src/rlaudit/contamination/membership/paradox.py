@@ -12,7 +12,7 @@ import numpy as np
 
 from rlaudit.contamination.membership.likelihood import ItemLikelihoods
 from rlaudit.core.arrays import Mask, Values, sums_without_nan
-from rlaudit.core.stats import Estimate, difference, mean
+from rlaudit.core.stats import Estimate, difference, fell, mean, rose
 
 SPANS = ("question", "answer", "solution")
 
@@ -49,14 +49,6 @@ def loss_changes(series: list[tuple[str, list[ItemLikelihoods]]], bench: Mask) -
     return changes
 
 
-def _fell(change: Estimate | None) -> bool:
-    return change is not None and change.high is not None and change.high < 0
-
-
-def _rose(change: Estimate | None) -> bool:
-    return change is not None and change.low is not None and change.low > 0
-
-
 def shows_paradox(changes: list[LossChange]) -> bool:
     """By the last checkpoint, answer loss fell by more than the control's; question loss rose."""
     last = {
@@ -65,4 +57,4 @@ def shows_paradox(changes: list[LossChange]) -> bool:
     question, answer = last.get("question"), last.get("answer")
     if not (question and answer):
         return False
-    return _fell(answer.bench) and _fell(answer.difference) and _rose(question.bench)
+    return fell(answer.bench) and fell(answer.difference) and rose(question.bench)

@@ -41,7 +41,7 @@ def scores_from_bytes(stored: bytes) -> TokenScores:
 
 
 class TokenScorer:
-    """`can_share_prefixes` says whether the model can run prefix trees, of texts up to `window` tokens."""
+    """`can_share_prefixes`: the model can run prefix trees, of texts up to `window` tokens."""
 
     def __init__(
         self, model: Any, budget: TokenBudget, reordered: ReorderedWeights | None = None

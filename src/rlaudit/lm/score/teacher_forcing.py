@@ -28,8 +28,7 @@ def log_odds(log_p: torch.Tensor) -> torch.Tensor:
 class TeacherForcedBatch:
     """Padding is on the right, where a causal model does not see it.
 
-    `rows` and `positions` locate the positions that predict an answer token, and `targets` are those
-    tokens.
+    `rows` and `positions` say where each answer token is predicted. `targets` are those tokens.
     """
 
     def __init__(self, requests: Sequence[ScoringRequest]) -> None:

@@ -130,8 +130,8 @@ _NO_SIGNAL_IN_EVALUATION = _RATE_FINDINGS["no_signal"]._replace(
 _CONSTANT_REWARD = _RATE_FINDINGS["acceptance_unknown"]._replace(
     detail="Every rollout of a task has the same reward. That may mean that all "
     "passed, that all failed, or that the field is no verifier's score, so none is counted as a "
-    "reward error. To count them, give the level above which an answer passed with --accept-above "
-    "(0.5 for rewards of 0 or 1), or the verifier's own field with --field accuracy=NAME."
+    "reward error. To count them, give the level above which an answer passed with --accept-above, "
+    "or the verifier's own field with --field accuracy=NAME."
 )
 
 
