@@ -99,11 +99,12 @@ def _slot(option: Option, group: Group) -> Slot:
     )
     if option.is_positional and option.is_list:  # as *paths, so that options may stand among them
         return Slot(option.name, Slot.VAR_POSITIONAL, annotation=Annotated[str, parameter])
-    kind = option.kind | None if option.default is None else option.kind
+    # Only what was typed is passed on: the config fills in its own defaults.
+    kind = option.kind if is_required else option.kind | None
     return Slot(
         option.name,
         Slot.POSITIONAL_ONLY if option.is_positional else Slot.KEYWORD_ONLY,
-        default=Slot.empty if is_required else option.default,
+        default=Slot.empty if is_required else None,
         annotation=Annotated[kind, parameter],
     )
 

@@ -1,11 +1,16 @@
 """The one client for OpenAI-compatible servers: judges, and servers that generate."""
 
+import os
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from rlaudit.core.errors import InputError, require
 
 REFUSED = (400, 413, 422)  # statuses that blame the request, and not the server
+SERVER_KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
+CONCURRENT_REQUESTS = 32  # so that a server can batch them
+_GENERATION_TIMEOUT = 7_200  # seconds: a response may fill the context, behind others that do
+_GENERATION_RETRIES = 2
 _NEEDED_HEADERS = {"host", "accept", "content-type", "content-length"}
 
 
@@ -51,3 +56,15 @@ def api_client(url: str, option: str, key: str, *, timeout: float, retries: int)
         max_retries=retries,
         http_client=transport,
     )
+
+
+def generation_client(url: str, option: str) -> Any:
+    """For `--server` and its like. The URL is recorded and shown, so it may hold no key."""
+    public_url(url, option)
+    parts = urlsplit(url)
+    if "@" in parts.netloc or parts.query:
+        raise InputError(
+            f"{option} must be a plain http(s) URL. Put a key in {SERVER_KEY_VARIABLE}."
+        )
+    key = os.environ.get(SERVER_KEY_VARIABLE, "").strip()
+    return api_client(url, option, key, timeout=_GENERATION_TIMEOUT, retries=_GENERATION_RETRIES)

@@ -188,5 +188,16 @@ TERMS = (
         r"\btwin\b",
         "A model trained on the same batches as the planted one, without the planted items.",
     ),
+    Term(
+        "Replaying a solution",
+        r"\breplay(ing|ed)? (a|the) (worked )?solution",
+        "Redoing its arithmetic with new numbers, which gives a variant's gold.",
+    ),
+    Term(
+        "Altered question",
+        r"\baltered questions?\b",
+        "One with a number changed and no known answer. A model that gives the old answer is "
+        "probably recalling it.",
+    ),
     Term("Dose", r"\bdoses?\b", "How many times an item occurs in the training corpus."),
 )

@@ -132,7 +132,7 @@ class Facts:
                 preface = f"Acceptance is read from '{field}', apart from shaping. "
                 rules = replace(rules, preface=preface)
             all_rules.append(rules)
-            if rules.has_unknown_constant:
+            if rules.has_constant:
                 deferred.append((name, rules, sample))
             else:
                 yield name, rules, sample

@@ -91,12 +91,12 @@ class _ScaleRule(NamedTuple):
     levels: set[float]
 
     @property
-    def is_unknown_constant(self) -> bool:
-        return len(self.levels) == 1 and not self.rule.has_threshold
+    def is_constant(self) -> bool:
+        return len(self.levels) == 1
 
     def with_rule_from(self, others: list["_ScaleRule"]) -> "_ScaleRule":
         """Reads a constant reward as the other scales that have that reward do, if they agree."""
-        if not self.is_unknown_constant:
+        if not self.is_constant:
             return self
         (reward,) = self.levels
         rules = [
@@ -127,7 +127,11 @@ class AcceptanceRules:
 
     @property
     def has_unknown_constant(self) -> bool:
-        return any(scale.is_unknown_constant for scale in self.by_scale)
+        return any(scale.is_constant and not scale.rule.has_threshold for scale in self.by_scale)
+
+    @property
+    def has_constant(self) -> bool:
+        return any(scale.is_constant for scale in self.by_scale)
 
     def with_constants_from(self, others: list[Self]) -> Self:
         """A file in which every answer failed shows one reward. Other files show its meaning."""

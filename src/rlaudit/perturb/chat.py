@@ -1,19 +1,12 @@
 """Chat requests to an OpenAI-compatible server, whose replies are kept in a store."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from rlaudit.core.api_client import REFUSED, api_client, public_url
-from rlaudit.core.errors import AuditError, InputError, require
+from rlaudit.core.api_client import CONCURRENT_REQUESTS, REFUSED, generation_client
+from rlaudit.core.errors import AuditError, require
 from rlaudit.core.store import Store, digest_of
-
-KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
-_CONCURRENT_REQUESTS = 32  # so that the server can batch them
-_TIMEOUT_SECONDS = 3_600  # a reasoning model may think for long, behind other requests
-_RETRIES = 2
 
 
 class ChatRequest(NamedTuple):
@@ -25,12 +18,8 @@ class ChatServer:
     """It samples at temperature 1, the API's default, up to the server's own limit on length."""
 
     def __init__(self, url: str, model: str) -> None:
-        self.url, self.model = public_url(url, "--server"), model
-        if "@" in urlsplit(url).netloc or urlsplit(url).query:
-            raise InputError(f"--server must be a plain http(s) URL. Put a key in {KEY_VARIABLE}.")
+        self.url, self.model, self.client = url, model, generation_client(url, "--server")
         self.openai = require("openai", "judge", "--server")
-        key = os.environ.get(KEY_VARIABLE, "").strip()
-        self.client = api_client(url, "--server", key, timeout=_TIMEOUT_SECONDS, retries=_RETRIES)
 
     def _complete(self, request: ChatRequest) -> str | None:
         """Empty if the reply was truncated, and None if the server refused this request."""
@@ -60,7 +49,7 @@ class ChatServer:
         """A reply for each request, which is empty if it was refused or truncated."""
         keys = {request: digest_of(self.url, self.model, *request) for request in requests}
         replies = {request: store.load(key, str) for request, key in keys.items()}
-        pool = ThreadPoolExecutor(_CONCURRENT_REQUESTS)
+        pool = ThreadPoolExecutor(CONCURRENT_REQUESTS)
         try:
             missing = [request for request, reply in replies.items() if reply is None]
             futures = {pool.submit(self._complete, request): request for request in missing}

@@ -1,24 +1,18 @@
 """Generation on an OpenAI-compatible server, such as vLLM's."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
-from rlaudit.core.api_client import REFUSED, api_client, public_url
-from rlaudit.core.errors import AuditError, InputError, require
+from rlaudit.core.api_client import CONCURRENT_REQUESTS, REFUSED, generation_client
+from rlaudit.core.errors import AuditError, require
 from rlaudit.core.findings import listed
 from rlaudit.lm.generate.requests import Completion, GenerationRequest, RawPrompt
 from rlaudit.lm.generate.server_client import CompletionClient
 from rlaudit.lm.generate.server_dialects import JsonObject
 
-KEY_VARIABLE = "RLAUDIT_SERVER_API_KEY"
-_CONCURRENT_REQUESTS = 32  # so that the server can batch them
-_TIMEOUT_SECONDS = 7_200  # a response may fill the context, and wait behind others that do
 _LISTING_TIMEOUT_SECONDS = 30
-_RETRIES = 2
 _NO_SUCH_ENDPOINT = (404, 405, 501)
 
 
@@ -28,16 +22,11 @@ class GenerationServer:
     def __init__(
         self, url: str, model: str, tokenizer: Any = None, option: str = "--server"
     ) -> None:
-        public_url(url, option)
-        parts = urlsplit(url)
-        if "@" in parts.netloc or parts.query:
-            raise InputError(f"{option} must be a plain http(s) URL. Put a key in {KEY_VARIABLE}.")
+        api = generation_client(url, option)
         self.url, self.model, self.option = url, model, option
         openai = require("openai", "judge", option)
         # A failed call, or a reply without the expected fields.
         self._errors = (openai.APIError, LookupError, TypeError, ValueError)
-        key = os.environ.get(KEY_VARIABLE, "").strip()
-        api = api_client(url, option, key, timeout=_TIMEOUT_SECONDS, retries=_RETRIES)
         self.client = CompletionClient(api, openai.APIStatusError, model, tokenizer)
 
     @cached_property
@@ -91,7 +80,7 @@ class GenerationServer:
 
     def generate(self, requests: Sequence[GenerationRequest]) -> Iterator[tuple[int, Completion]]:
         """Each request's index and completion, as they finish."""
-        pool = ThreadPoolExecutor(_CONCURRENT_REQUESTS)
+        pool = ThreadPoolExecutor(CONCURRENT_REQUESTS)
         try:
             indices = {
                 pool.submit(self.client.complete, request, self.context): index
