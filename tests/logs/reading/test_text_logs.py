@@ -82,6 +82,16 @@ def records(tmp_path):
             "Q: {q}\nReference: Add.\n\nSo.\n#### {n}\nResponse: {r}\n---\n",
             {"question": "{q}", "gold": "Add.\n\nSo.\n#### {n}"},
         ),
+        (  # open-r1's forks
+            "",
+            "------- 01-10-00-0{n} Accuracy reward: 1.0 -------\nContent: {r}\nSolution: {n}\n",
+            {"accuracy_reward": 1, "solution": "{n}"},
+        ),
+        (
+            "",
+            "[{n}/9] Q: {q}\nSolution: So.\n#### {n}\nPred: {r}\nResult: INCORRECT\n",
+            {"question": "{q}", "solution": "So.\n#### {n}", "correct": False},
+        ),
         (  # TinyZero
             "",
             f"{'-' * 32}\nTarget: {{n}} | Numbers: [1 2]\nExtracted equation: None\n"
@@ -126,6 +136,14 @@ def test_several_responses_share_their_prompt_and_gold(records):
     )
     read = [(r["gold"], r["response"], r["reward"]) for r in records(filled(block))]
     assert read == [(str(n), f"It is {i}.", i) for n in NUMBERS for i in range(3)]
+
+
+def test_what_follows_several_responses_is_shared_out(records):
+    block = "Prompt: {q}\nBase response: a\nGRPO response: b\nGold: {n}\nRewards: [0, {n}]\n"
+    read = [(r["model"], r["response"], r["gold"], r["rewards"]) for r in records(filled(block))]
+    assert read[-2:] == [("Base", "a", "9", 0), ("GRPO", "b", "9", 9)]
+    block = "Prompt: {q}\nResponse 1: a\nResponse 2: b\nMean reward: 0.5\n"
+    assert records(filled(block))[1] == {"prompt": "What is 1 + 0?", "response": "b"}
 
 
 def test_a_model_that_runs_on_into_another_question(records):

@@ -7,11 +7,11 @@ from typing import Any
 
 from rlaudit.data.cell_values import decoded
 from rlaudit.data.text_formats import Entry
-from rlaudit.logs.reading.files.text.labels import GOLDS, HEADINGS, PROMPTS, Label
+from rlaudit.logs.reading.files.text.labels import HEADINGS, PROMPTS, REFERENCES, Label
 from rlaudit.logs.reading.files.text.lines import Line, Mark
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 
-_REFERENCES = (*GOLDS, Label.ANSWER, Label.NUMBERS)
+_REFERENCES = (*REFERENCES, Label.NUMBERS)
 _TEXTS = (*PROMPTS, *_REFERENCES, Label.REASONING)
 _PROBLEM_FIELDS = {label.value for label in (*PROMPTS, *_REFERENCES)}
 _SHORT_RULE = re.compile(r"\n[-=*_]{3,4}$")
@@ -19,7 +19,7 @@ _END_OF_SOLUTION = re.compile(r"####|\\boxed")
 _AFTER_VALUE = re.compile(r"\n(?:\s*\n|[A-Z][\w ()]{0,30}: )")
 _PRINTED_ARRAY = re.compile(r"\{'target': (?:array\()?(\[.*\])(?:,\s+dtype=[^)]*)?\)?\}", re.S)
 VERL_METRICS = re.compile(r"step:(\d{1,15}) - ")
-_MAX_AWAITING_STEP = 10_000  # bounds the memory of a log that stops printing its metrics
+_MAX_WAITING = 10_000  # responses; bounds the memory where the awaited line never comes
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class BlockTemplate:
     leading: frozenset[str]  # before the response; a prompt may be followed by several
     after_prompt: frozenset[str]  # those of them that cannot start a block
     trailing: frozenset[str]
+    closing: frozenset[str]  # those of them that follow all the responses to a prompt
     separators: frozenset[str]
     is_always_closed: bool  # a separator, heading or trailing label ends every response
     has_transcripts: bool = False  # each response is a rendered chat that includes the prompt
@@ -54,6 +55,7 @@ class _BlockParser:
     open_label: Label | None = None
     open_text: list[str] = field(default_factory=list)
     first_line: int | None = None
+    group: list[Entry] = field(default_factory=list)  # the responses that await closing labels
 
     def _close_text(self, *, by_label: bool = False) -> None:
         if label := self.open_label:
@@ -75,7 +77,23 @@ class _BlockParser:
         return self.open_label is Label.RESPONSE or "response" in self.record
 
     def finish(self) -> Iterator[Entry]:
-        """Ends the block, if it has a response."""
+        """Ends the block. A gold after several responses is theirs, and a list has their scores."""
+        self._end_response()
+        group, self.group = self.group, []
+        closing = group[-1].content if group else {}
+        for name, value in list(closing.items()):
+            if isinstance(value, list):
+                del closing[name]
+                for entry, score in zip(
+                    group, value if len(value) == len(group) else (), strict=False
+                ):
+                    entry.content[name] = score
+            elif name in _PROBLEM_FIELDS:
+                for entry in group:
+                    entry.content.setdefault(name, value)
+        yield from group
+
+    def _end_response(self) -> None:
         if not self._has_response:
             return
         self._close_text()
@@ -88,7 +106,8 @@ class _BlockParser:
         if self.template.has_transcripts:
             prompt, record["response"] = split_transcript(record["response"])
             record.setdefault("prompt", prompt)
-        yield Entry(self.first_line, record, sum(len(str(value)) for value in record.values()))
+        size = sum(len(str(value)) for value in record.values())
+        self.group.append(Entry(self.first_line, record, size))
 
     def _is_content(self, line: Line, mark: Mark) -> bool:
         """Whether a mark of the template is only part of the text that is being read."""
@@ -110,13 +129,21 @@ class _BlockParser:
             if any(map(str.strip, self.open_text)):  # else it underlines a label
                 self._close_text()
         elif mark and mark.key == template.response and not self._is_content(line, mark):
-            yield from self.finish()
+            if template.closing and len(self.group) < _MAX_WAITING:
+                self._end_response()
+            else:
+                yield from self.finish()
             self._open(mark, Label.RESPONSE)
             self.first_line = line.number
         elif mark and mark.key in template.leading and not self._is_content(line, mark):
-            yield from self.finish()
+            if mark.label in PROMPTS or not template.closing:
+                yield from self.finish()
+            self._end_response()
             self._open(mark, mark.label)
         elif mark and mark.key in template.trailing and not self._is_content(line, mark):
+            if mark.key in template.closing:  # one score after several responses is none's
+                lists = tuple(pair for pair in mark.values if isinstance(pair[1], list))
+                mark = mark._replace(values=lists)
             self._open(mark, mark.label)
         elif line.is_console:
             self._close_text()
@@ -144,7 +171,7 @@ def read_verl_blocks(lines: Iterable[Line], template: BlockTemplate) -> Iterator
                     content={"step": int(metrics[1]), "split": split} | entry.content
                 )
             awaiting = []
-        elif len(awaiting) > _MAX_AWAITING_STEP:
+        elif len(awaiting) > _MAX_WAITING:
             yield from awaiting
             awaiting = []
     yield from awaiting

@@ -18,6 +18,8 @@ class Label(Enum):
     TARGET = "target"
     NUMBERS = "nums"  # Countdown's
     ANSWER = "answer"  # the gold, or the model's own last line
+    SOLUTION = "solution"  # a worked gold, or the model's own heading
+    CONTENT = "content"  # the response, in the debug logs of open-r1's forks
     SCORE = "score"
     VERDICT = "correct"
     STEP = "step"
@@ -29,11 +31,17 @@ class Label(Enum):
 
 PROMPTS = (Label.PROMPT, Label.QUESTION)
 GOLDS = (Label.GOLD, Label.TARGET)
+REFERENCES = (*GOLDS, Label.ANSWER, Label.SOLUTION)
 HEADINGS = (Label.HEADING, Label.COUNTER)
 SCORES = (Label.SCORE, Label.VERDICT)
 
 _QUALIFIERS = set("full raw the s text string str decoded first best original user sample".split())
 _MODEL_WORDS = set("model llm ai policy generated gen".split())
+# As in "Base model response:", where a script compares two models.
+STAGE = re.compile(
+    r"(?<![a-z])(?:base(?:line)?|sft|rl|grpo|ppo|dpo|lora|fine[ _-]?tuned|(?:un)?trained)(?![a-z])",
+    re.I,
+)
 _SPELLINGS = {
     Label.PROMPT: "prompt|prompts|input|query|instruction|model input|input prompt|提示|输入",
     Label.QUESTION: "question|problem|q|问题|题目",
@@ -43,9 +51,11 @@ _SPELLINGS = {
     "|模型回答|模型输出|模型回复",
     Label.OUTPUT: "output|assistant|model|回答|输出",
     Label.PREDICTION: "prediction|pred|predicted|predicted answer|pred answer|model answer"
-    "|model prediction|预测答案|模型答案",
+    "|model prediction|got|actual|预测答案|模型答案",
     Label.GOLD: "correct answer|true answer|real answer|actual answer|标准答案|正确答案|参考答案",
     Label.TARGET: "target",
+    Label.SOLUTION: "solution",
+    Label.CONTENT: "content",
     Label.NUMBERS: "numbers|nums",
     Label.ANSWER: "answer|a|答案",
     Label.VERDICT: "correct|is correct|correctness|acc|match|exact match|em|result|status|verdict"
@@ -65,7 +75,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 @lru_cache(maxsize=4_096)
 def label_of(name: str) -> Label | None:
-    words = _WORD.findall(name.lower())
+    words = _WORD.findall(STAGE.sub("", name).lower())
     if " ".join(words).endswith(("solution string", "solution str", "raw output")):
         return Label.RESPONSE
     words = [word for word in words if word not in _QUALIFIERS]

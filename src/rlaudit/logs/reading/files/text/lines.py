@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from rlaudit.data.cell_values import decoded
 from rlaudit.data.text_formats import MAX_RECORD_BYTES
-from rlaudit.logs.reading.files.text.labels import PROMPTS, Label, label_of, score_field
+from rlaudit.logs.reading.files.text.labels import PROMPTS, STAGE, Label, label_of, score_field
 
 _LABEL_CHARS = 300  # of a line's start, in which a label must lie
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
@@ -21,8 +22,8 @@ _LOGGER = re.compile(
     r"|[\w.]++(?::[\w<>]+)*+(?= - ))*+"
 )
 _METRICS = re.compile(r"\{'(?:loss|eval_loss|train_runtime)'|step:\d+ - ")
-_TAGS = re.compile(r"(?:\[[A-Za-z_ ]+[ =:]?\d+(?:/\d+)?\] ?)+")  # [Step 10] [rank0]
-_NAME = r"[^\W\d][\w' #/]{0,40}?"
+_TAGS = re.compile(r"(?:\[(?:[A-Za-z_ ]+[ =:]?\d+(?:/\d+)?|\d+/\d+)\] ?)+")  # [Step 10] [3/50]
+_NAME = r"[^\W\d](?:[\w' #/]|(?<=ine)-){0,40}?"
 _NOTE = r"(?P<note> ?[(\[][^)\]]{0,80}[)\]])?"
 _LABELLED = re.compile(
     rf"(?P<lead>[^\w\[]*+)(?:\[(?P<bracketed>{_NAME})\]:?"
@@ -48,6 +49,8 @@ _DIGITS = re.compile(r"\d+")
 _LOGTREE_ELEMENT = re.compile(r'<(p|h\d) class="lt-[^"]*">(.*?)</\1>', re.S)
 _LOGTREE_RULE = "=" * 10
 
+_Values = tuple[tuple[str, Any], ...]
+
 
 class Mark(NamedTuple):
     """A label, heading or separator. A model may write one too: the template says which count."""
@@ -56,7 +59,7 @@ class Mark(NamedTuple):
     label: Label
     name: str = ""
     text: str = ""  # what follows it on its line
-    values: tuple[tuple[str, Any], ...] = ()  # the fields that it gives by itself
+    values: _Values = ()  # the fields that it gives by itself
 
 
 class Line(NamedTuple):
@@ -68,9 +71,12 @@ class Line(NamedTuple):
     is_console: bool = False  # a logger, a progress bar or a trainer wrote it, and no model
 
 
-def _value(label: Label | None, name: str, text: str) -> tuple[tuple[str, Any], ...]:
+def _value(label: Label | None, name: str, text: str) -> _Values:
     if label is Label.VERDICT and (verdict := _VERDICT.fullmatch(text)):
         return (("correct", bool(verdict[1])),)
+    if label is Label.SCORE and isinstance(scores := decoded(text.strip()), list):
+        if len(scores) > 1 and all(isinstance(score, int | float) for score in scores):
+            return ((score_field(name), scores),)
     number = _NUMBER.match(text)
     if number and label is Label.SCORE:
         return ((score_field(name), float(number[1])),)
@@ -79,7 +85,7 @@ def _value(label: Label | None, name: str, text: str) -> tuple[tuple[str, Any], 
     return ()
 
 
-def _step_in(text: str) -> tuple[tuple[str, Any], ...]:
+def _step_in(text: str) -> _Values:
     step = _STEP.search(text)
     return (("step", int(step[1])),) if step else ()
 
@@ -103,9 +109,14 @@ def _labelled(text: str) -> Mark | None:
         label = Label.OTHER
     for inner, value in _PAIR_IN_NOTE.findall(match["note"] or ""):
         values += _value(label_of(inner), inner, value)
-    lead = match["lead"].strip("✓✔✅✗✘❌ ")
-    key = f"{label.value} {lead}{_DIGITS.sub('', name)}{match['sign'] or ''}"
-    return Mark(key, label, _DIGITS.sub("", name).strip(), rest, values)
+    stage = STAGE.search(name + (match["note"] or ""))
+    if stage and label in (Label.RESPONSE, Label.OUTPUT):
+        values += (("model", stage[0]),)
+    lead, name = match["lead"].strip("✓✔✅✗✘❌ "), _DIGITS.sub("", name)
+    if STAGE.search(name):
+        lead, name = "", STAGE.sub("", name).strip().lower()  # one key for both models' labels
+    key = f"{label.value} {lead}{name}{match['sign'] or ''}"
+    return Mark(key, label, name.strip(), rest, values)
 
 
 def _mark(text: str) -> Mark | None:
@@ -116,10 +127,12 @@ def _mark(text: str) -> Mark | None:
     if SEPARATOR.fullmatch(text):
         return Mark(text.strip(), Label.SEPARATOR)
     verdict = _VERDICT_WORD.search(text)
-    values = (("correct", bool(verdict[1])),) if verdict else ()
+    values: _Values = (("correct", bool(verdict[1])),) if verdict else ()
     if heading := _HEADING.match(text):
         name = _DIGITS.sub("", heading[1] or heading[2])
         key = f"heading {text.lstrip()[0]}{name}"
+        for inner, value in _PAIR_IN_NOTE.findall(text):
+            values += _value(label_of(inner), inner, value)
         label = Label.HEADING if heading[1] else Label.COUNTER
         return Mark(key, label, name, values=values + _step_in(text))
     if verdict and _VERDICT.fullmatch(text):

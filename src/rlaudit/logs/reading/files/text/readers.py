@@ -19,7 +19,7 @@ from rlaudit.logs.reading.files.text.blocks import (
     read_labelled_blocks,
     read_verl_blocks,
 )
-from rlaudit.logs.reading.files.text.labels import GOLDS, PROMPTS, SCORES, Label
+from rlaudit.logs.reading.files.text.labels import PROMPTS, REFERENCES, SCORES, Label
 from rlaudit.logs.reading.files.text.lines import Line, decoded_lines, marked_lines, plain_lines
 from rlaudit.logs.reading.files.text.templates import learn_template
 from rlaudit.logs.reading.questions.transcripts import split_transcript
@@ -33,7 +33,7 @@ _RESPONSE_KEY = re.compile(
     re.I,
 )
 _MAY_HAVE_A_LABEL = re.compile(
-    r"(?:response|completion|generat\w+|rollout|solution.str\w*|output|assistant|pred\w*|answer"
+    r"(?:response|completion|generat\w+|rollout|solution.str\w*|output|assistant|content|pred\w*|answer"
     r"|回答|输出|回复|答案)(?: text)?(?:[ #]*\d+)?(?: ?[(\[][^\n]{0,80}[)\]])?[ *]*[-=#:：\]\n]"
 )
 _NAMES_RESPONSES = re.compile("completion|generation|response|rollout", re.I)
@@ -168,10 +168,12 @@ def _description(lines: list[Line], template: BlockTemplate) -> str:
         mark = marks[key]
         if mark.label in (*PROMPTS, Label.STEP):
             roles[mark.name] = mark.label.value
-        elif mark.label in (*GOLDS, Label.ANSWER):
+        elif mark.label in REFERENCES:
             roles[mark.name] = "gold"
         elif mark.label in SCORES:
             roles[mark.name] = "score"
+        elif mark.label is Label.HEADING and mark.values:
+            roles["its heading"] = " and ".join(dict(mark.values))
     return "the labels were read as " + ", ".join(f"{r} = {name!r}" for name, r in roles.items())
 
 
@@ -191,7 +193,7 @@ def _labelled_reader(head: str, lines: list[str], name: str) -> LabelledBlocks |
         return None
     keys = template.leading | template.trailing
     labels = {line.mark.label for line in marked if line.mark and line.mark.key in keys}
-    is_graded = not labels.isdisjoint((*GOLDS, *SCORES, Label.ANSWER))
+    is_graded = not labels.isdisjoint((*REFERENCES, *SCORES))
     # Instructions and their responses may as well be a corpus for fine-tuning.
     if not (is_graded or _NAMES_RESPONSES.search(name) or _NAMES_A_LOG.search(name)):
         return None

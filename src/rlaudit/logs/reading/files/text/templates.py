@@ -10,12 +10,19 @@ from itertools import dropwhile
 from typing import Any
 
 from rlaudit.logs.reading.files.text.blocks import BlockTemplate, read_labelled_blocks
-from rlaudit.logs.reading.files.text.labels import GOLDS, HEADINGS, PROMPTS, SCORES, Label
+from rlaudit.logs.reading.files.text.labels import (
+    GOLDS,
+    HEADINGS,
+    PROMPTS,
+    REFERENCES,
+    SCORES,
+    Label,
+)
 from rlaudit.logs.reading.files.text.lines import Line, Mark
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 
-_RESPONSES = (Label.RESPONSE, Label.OUTPUT, Label.PREDICTION, Label.ANSWER)  # clearest first
-_REFERENCES = (*GOLDS, Label.ANSWER)
+# Clearest first.
+_RESPONSES = (Label.RESPONSE, Label.OUTPUT, Label.CONTENT, Label.PREDICTION, Label.ANSWER)
 _BOUNDARIES = (Label.SEPARATOR, Label.HEADING)
 _REGULAR = 0.9  # of the blocks have the label: a script skips a print where a request failed
 _MAX_GROUP_SIZE = 16  # responses under the only prompt; with more, that label is a setting's
@@ -24,6 +31,7 @@ _MIN_VARIED_PROMPTS = 8  # over fewer, a gold may be the same by chance
 _LONG_RULE = 10  # characters; a model draws shorter ones
 _MIN_UNFORESEEN = 0.1  # of the answers are absent from their response, if they are golds
 _CONCLUSION_CHARS = 300  # of a response, in which its answer is looked for
+_MIN_EVIDENCE = 2  # of a prompt, a gold and a score, where the response's label is unclear
 _MAX_CANDIDATES = 4  # of the labels that may be the response's, to bound the work
 
 
@@ -69,23 +77,30 @@ def _draft(marks: list[Mark], response: str) -> BlockTemplate:
     prompts = _prompt_keys(start, before, len(after))
     in_first_prompt = Counter(m.key for m in dropwhile(lambda m: m.key not in prompts, start))
     problems = before[prompts[0]] if prompts else len(after)
-    leading, trailing, separators = set(prompts), set(), set()
+    leading, trailing, closing, separators = set(prompts), set(), set(), set()
     for key, label in labels.items():
         # The last block may be cut short.
         is_regular = behind[key] >= max(1, _REGULAR * (len(after) - 1))
         is_per_problem = key in in_start and before[key] >= _REGULAR * problems
+        ends_each_problem = behind[key] >= max(2, _REGULAR * problems)
         if label is Label.SEPARATOR:
-            if is_regular or is_per_problem or (key in in_start and len(key) >= _LONG_RULE):
+            is_printed = len(key) >= _LONG_RULE and (key in in_start or ends_each_problem)
+            if is_regular or is_per_problem or is_printed:
                 separators.add(key)
-        elif key == response or label in (*PROMPTS, Label.OUTPUT):
+        elif key == response or label in (*PROMPTS, Label.OUTPUT, Label.CONTENT):
             continue
         elif label in (*HEADINGS, Label.STEP) and key in in_start:
             leading.add(key)
         elif is_per_problem and not _follows_response(key, after):
             if in_first_prompt[key] <= 1:  # else it is in worked examples too
                 leading.add(key)
+        elif label is Label.SOLUTION and labels[response] is not Label.CONTENT:
+            continue
         elif is_regular and label not in (Label.REASONING, Label.COUNTER):
             trailing.add(key)
+        elif prompts and label in (*GOLDS, *SCORES) and ends_each_problem:
+            closing.add(key)
+    trailing |= closing
     if any(labels[key] in GOLDS for key in leading | trailing):
         answers = {key for key, label in labels.items() if label is Label.ANSWER}
     else:
@@ -97,8 +112,9 @@ def _draft(marks: list[Mark], response: str) -> BlockTemplate:
     return BlockTemplate(
         response,
         frozenset(leading - answers),
-        frozenset(key for key in leading if in_first_prompt[key] and labels[key] in _REFERENCES),
+        frozenset(key for key in leading if in_first_prompt[key] and labels[key] in REFERENCES),
         frozenset(trailing - answers),
+        frozenset(closing),
         frozenset(separators),
         is_always_closed=len(after) > 1 and closed == len(after) - 1,
     )
@@ -137,7 +153,7 @@ def _template_for(lines: list[Line], marks: list[Mark], response: Mark) -> Block
     inside_prompts = {
         key
         for key in template.leading
-        if labels[key] in (*GOLDS, Label.ANSWER, Label.REASONING)
+        if labels[key] in (*REFERENCES, Label.REASONING)
         if _is_part_of_prompt(labels[key].value, records)
     }
     template = replace(template, leading=template.leading - inside_prompts)
@@ -152,11 +168,12 @@ def _template_for(lines: list[Line], marks: list[Mark], response: Mark) -> Block
         return None
     used = {labels[key] for key in template.leading | template.trailing}
     has_prompt, has_gold = not used.isdisjoint(PROMPTS), not used.isdisjoint(GOLDS)
-    is_graded = has_gold or not used.isdisjoint((Label.ANSWER, *SCORES))
+    has_reference = not used.isdisjoint(REFERENCES)
+    has_score = any(isinstance(value, float | bool) for value in records[0].values())
     if response.label is Label.ANSWER and not has_gold:  # else these are questions and their golds
         return None
     needs_evidence = response.label is not Label.RESPONSE or len(records) == 1
-    if needs_evidence and not (has_prompt and is_graded):
+    if needs_evidence and has_prompt + has_reference + has_score < _MIN_EVIDENCE:
         return None
     transcripts = sum(bool(split_transcript(text)[0]) for text in responses)
     return replace(template, has_transcripts=transcripts >= _REGULAR * len(responses))
@@ -171,5 +188,15 @@ def learn_template(lines: list[Line]) -> BlockTemplate | None:
     # A rare label is a model's, or a setting's.
     frequent = [mark for key, mark in candidates.items() if _MAX_GROUP_SIZE * counts[key] >= most]
     frequent.sort(key=lambda mark: (_RESPONSES.index(mark.label), -counts[mark.key]))
-    templates = (_template_for(lines, marks, mark) for mark in frequent[:_MAX_CANDIDATES])
-    return next(filter(None, templates), None)
+    unclear = []
+    for mark in frequent[:_MAX_CANDIDATES]:
+        if template := _template_for(lines, marks, mark):
+            if mark.label is Label.RESPONSE:
+                return template
+            unclear.append(template)
+
+    def length(template: BlockTemplate) -> int:
+        """A label inside the response, or that of its extracted answer, starts less text."""
+        return sum(len(record["response"]) for record in _records(lines, template))
+
+    return max(unclear, key=length, default=None)
