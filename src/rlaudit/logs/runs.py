@@ -10,7 +10,7 @@ from itertools import combinations, pairwise
 
 from rlaudit.logs.grouping.evaluations import label_evaluations
 from rlaudit.logs.grouping.model_words import label_by_model_words, model_size, model_words
-from rlaudit.logs.grouping.problem_sets import ProblemSet, name_tasks, problem_sets
+from rlaudit.logs.grouping.problem_sets import ProblemSet, name_tasks, problem_sets, share_task
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.run_labels import (
     MAX_RUNS,
@@ -128,6 +128,8 @@ def _label_by_models_and_paths(parts: list[SeriesPart]) -> RunLabels:
         runs = [label for same in sets for label in {labels[part] for part in same}]
         if 1 < len(sets) <= _MAX_TASKS and len(set(runs)) < len(runs):
             name_tasks(sets, run_words)
+        for same in sets:
+            share_task(same)
     return labels
 
 

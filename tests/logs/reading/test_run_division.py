@@ -57,6 +57,8 @@ def rows(numbers, path=""):
         ({"gsm8k_qwen_0_6": A, "gsm8k_qwen_10_16": B}, "run:gsm8k"),
         ({"gsm8k_5shot": A, "math500_4shot": B}, "run:gsm8k run:math500"),
         ({"gsm8k_plain": A, "gsm8k_hint": B}, "plain:gsm8k hint:gsm8k"),
+        ({"m_gsm8k": A, "other": A}, "m_gsm8k:gsm8k other:gsm8k"),
+        ({f"p{n}/r{i}.full": [n] for n in (1, 2) for i in (0, 1)}, "run:None"),
         ({"gsm8k_correct": A, "gsm8k_wrong": B}, "run:gsm8k"),
         ({"mmlu_anatomy": A, "mmlu_virology": B}, "run:mmlu"),
         (  # only the model that was evaluated twice needs its dates

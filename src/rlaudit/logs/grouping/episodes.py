@@ -11,7 +11,7 @@ from rlaudit.logs.scanned import ScannedLog
 _MAX_GROUP_SIZE = 16  # a file with more rollouts of one problem may be a whole run
 _MANY_FILES = 13  # fewer may be numbered for their models or settings
 _NUMBERED_EPISODE = re.compile(
-    r"(?<![a-z])(episode|ep|traj|trajectory|task|problem|question|q|idx|id|example|item|game)"
+    r"(?<![a-z])(episode|ep|traj|trajectory|task|problem|question|q|idx|id|example|item|game|r)"
     r"[_-]?\d+",
     re.I,
 )

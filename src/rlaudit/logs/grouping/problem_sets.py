@@ -81,3 +81,12 @@ def name_tasks(sets: list[ProblemSet], run_words: set[str]) -> None:
         if re.search("[A-Za-z]{2}", name) and len(parts[0].problems) >= MIN_PROBLEMS_IN_A_TASK:
             for part in parts:
                 part.task = name
+
+
+def share_task(parts: ProblemSet) -> None:
+    """Files that name no task get the one that the others with their problems name."""
+    tasks = {task for part in parts for task in part.partition.first_tasks}
+    if len(tasks) == 1:
+        [task] = tasks
+        for part in (part for part in parts if not part.partition.first_tasks):
+            part.task = task
