@@ -98,3 +98,9 @@ def test_only_a_copy_of_one_evaluation_counts_once(tmp_path, audit, names, count
         write_lines(tmp_path / f"run/{name}.jsonl", rows(A))
     assert len(audit(tmp_path / "run")) == count
     assert bool(audit.result.reading.identical_files) == (count == 12)
+
+
+def test_a_file_that_is_named_for_both_of_its_sections(tmp_path, audit):
+    records = [row | {"variant": name} for name in ("ours", "grpo") for row in rows(A, name)]
+    write_lines(tmp_path / "run/ours_vs_grpo.jsonl", records)
+    assert set(audit(tmp_path / "run", "run")) == {("ours",), ("grpo",)}

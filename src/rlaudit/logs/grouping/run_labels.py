@@ -45,7 +45,8 @@ def short_model_names(names: set[str]) -> dict[str, str]:
 
 
 def _tidy(label: str) -> str:
-    return label.replace("*", "").strip("/_-. ")
+    """A file's name and its section may say the same: base_base."""
+    return re.sub(r"^(\w*[^\W\d]\w*)_\1$", r"\1", label.replace("*", "").strip("/_-. "))
 
 
 def shortest_labels(parts: list[SeriesPart]) -> list[str]:

@@ -36,11 +36,8 @@ class SeriesPart:
     def __post_init__(self) -> None:
         *self.folders, stem = self.file.series.split("/")
         stem, section = REPEAT.sub("", stem), self.partition.section or ""
-        in_stem, in_section = set(WORD.findall(stem)), set(WORD.findall(section))
-        if in_stem <= in_section:  # one repeats the other
+        if set(WORD.findall(stem)) <= set(WORD.findall(section)):  # the section repeats the name
             stem = ""
-        elif in_section < in_stem:
-            section = ""
         self.stem = "_".join(filter(None, (stem, section)))
 
     @property
