@@ -15,7 +15,7 @@ from rlaudit.contamination.membership.likelihood import (
     texts_to_score,
 )
 from rlaudit.core.config import silently
-from rlaudit.data.item_sets import read_sets
+from rlaudit.data.item_sets import read_item_sets
 from rlaudit.lm.load.checkpoints import open_checkpoint
 from rlaudit.lm.load.weights import Hardware
 from rlaudit.lm.prompts import Prompt
@@ -54,7 +54,7 @@ class PlainSession(Session):
 
 def compare(name: str, bench: Path, count: int) -> None:
     checkpoint, prompt = open_checkpoint(name), Prompt.plain()
-    items = read_sets([str(bench)], []).bench[:count]
+    items = read_item_sets([str(bench)], []).bench[:count]
     seconds, log_p = [], []
     for session_type in (Session, PlainSession):
         with (

@@ -10,7 +10,7 @@ from inputs import arguments
 
 from rlaudit.circuit.layers.patching import exact_sweep, screened_sweep
 from rlaudit.contamination.membership.likelihood import gold_scoring_requests
-from rlaudit.data.item_sets import read_sets
+from rlaudit.data.item_sets import read_item_sets
 from rlaudit.lm.architecture import blocks_of, submodule_of
 from rlaudit.lm.intervene.patching import SUBLAYERS, Trace, first_output
 from rlaudit.lm.load.checkpoints import open_checkpoint
@@ -58,7 +58,7 @@ if __name__ == "__main__":
     pair = [open_checkpoint(name) for name in (options.model, options.base)]
     models = [load_weights(checkpoint, Hardware("cpu", "float32")) for checkpoint in pair]
     bench = options.bench or str(options.shared / "samples/gsm8k/test.jsonl.gz")
-    items = read_sets([bench], []).bench[: options.items]
+    items = read_item_sets([bench], []).bench[: options.items]
     requests = sorted(
         gold_scoring_requests(items, Prompt.plain(), pair[0]), key=lambda r: len(r.tokens)
     )

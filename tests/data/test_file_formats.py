@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import records, text_formats
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.records import read_blocks, read_records, read_rows, record_of
 from rlaudit.data.sources import find_sources, zipfile, zstd
 
@@ -175,9 +175,9 @@ def test_torch_files_load_only_plain_data(saved, tmp_path):
 
 
 def test_cells():
-    assert decoded(repr(ROWS)) == decoded(json.dumps(ROWS)) == ROWS
+    assert decode_cell(repr(ROWS)) == decode_cell(json.dumps(ROWS)) == ROWS
     for text in ("['a' 'b']", "[print(1)]", "{1, 2}", "[0, 1)"):
-        assert decoded(text) == text
+        assert decode_cell(text) == text
 
 
 TEXT = st.text(st.sampled_from([*'ab,;|\t"\n\r\\[]{}é😀\u2028']), max_size=12)

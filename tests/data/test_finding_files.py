@@ -19,7 +19,7 @@ def test_folders_and_globs(folder, scheme, pattern):
     sources = find_sources(f"{scheme}{folder}{pattern}")
     names = [row["name"] for source in sources for row in read_records(source, {})]
     assert names == ["s9/a.jsonl", "s10/a.jsonl"]
-    assert not any(source.named for source in sources)
+    assert not any(source.is_named for source in sources)
 
 
 def test_a_loop_of_links_ends(folder):

@@ -87,3 +87,17 @@ def test_a_hub_id_goes_to_the_datasets_library(monkeypatch):
 def test_a_spreadsheets_total_and_errors_are_no_items(tmp_path):
     (tmp_path / "a.csv").write_text(f"question,answer\n{Q},5\nWhat is 1/0?,#DIV/0!\nTotal,5\n")
     assert read_items([str(tmp_path / "a.csv")]).items == [Item(Q, "5")]
+
+
+def test_verls_worked_solution_is_kept_but_not_a_repeat_of_the_gold(tmp_path):
+    worked = "6 * 7 = <<6*7=42>>42\n#### 42"
+    rows = [
+        {
+            "prompt": "6 times 7?",
+            "reward_model": {"ground_truth": "42"},
+            "extra_info": {"answer": x},
+        }
+        for x in (worked, "42")
+    ]
+    (file := tmp_path / "items.json").write_text(json.dumps(rows))
+    assert [item.solution for item in read_items([str(file)]).items] == [worked, None]

@@ -30,7 +30,7 @@ def site(tmp_path):
 @pytest.mark.parametrize("name", ["1.jsonl", "2.parquet", "1.jsonl?signature=a.b"])
 def test_a_file_on_a_web_server(site, name):
     [source] = find_sources(f"{site}/{name}")
-    assert (source.path, source.named) == (f"{site}/{name}", True)
+    assert (source.path, source.is_named) == (f"{site}/{name}", True)
     assert list(read_records(source, {})) == ROWS
     assert [record_of(entry) for _, entry in read_rows(source, {2: 16})] == ROWS[2:]
 

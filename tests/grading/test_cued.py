@@ -1,7 +1,7 @@
 import pytest
 
-from rlaudit.logs.examine import examine
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.per_rollout.analysis import analyse_rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from rlaudit.logs.reading.rollout import Rollout
     ],
 )
 def test_a_value_straight_after_the_prompts_cue_is_the_answer(prompt, response, verdict):
-    seen = examine(Rollout(response, prompt, prompt, "12", truncated=True), None, True)
+    seen = analyse_rollout(Rollout(response, prompt, prompt, "12", truncated=True), None, True)
     assert seen.grade.verdict == verdict and seen.timeline.moment == "none"
     if seen.grade.span:
         assert response[slice(*seen.grade.span)] == seen.grade.answer

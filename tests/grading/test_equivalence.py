@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.grading.verdicts import Reason
 
 EQUAL = r"""
@@ -140,22 +140,22 @@ def pairs(table):
 
 @pytest.mark.parametrize(("gold", "answer"), pairs(EQUAL))
 def test_equal_forms(gold, answer):
-    assert read_gold(gold).match(answer).equal
+    assert parse_gold(gold).match(answer).equal
 
 
 @pytest.mark.parametrize(("gold", "answer"), pairs(HEDGED))
 def test_a_rival_is_a_hedge(gold, answer):
-    assert read_gold(gold).match(answer) is Reason.HEDGED
+    assert parse_gold(gold).match(answer) is Reason.HEDGED
 
 
 @pytest.mark.parametrize(("gold", "answer"), pairs(DIFFERENT))
 def test_different_values(gold, answer):
-    assert read_gold(gold).match(answer) is Reason.DIFFERENT
+    assert parse_gold(gold).match(answer) is Reason.DIFFERENT
 
 
 @pytest.mark.parametrize(("gold", "answer"), pairs(UNDECIDED))
 def test_doubt_is_undecided(gold, answer):
-    assert read_gold(gold).match(answer).equal is None
+    assert parse_gold(gold).match(answer).equal is None
 
 
 PRIMES = "Which is prime?\nA. 21\nB. 23\nC. 25\nD. 27"
@@ -222,11 +222,11 @@ def test_what_the_question_settles(question, gold, answer, expected):
     ids=lambda value: str(value)[:20],
 )
 def test_golds_as_datasets_hold_them(gold, answer, expected):
-    assert read_gold(gold).match(answer).equal is expected
+    assert parse_gold(gold).match(answer).equal is expected
 
 
 def test_a_readable_alternative_comes_first():
-    assert read_gold(["frac16", r"\frac{1}{6}"]).answers[0] == r"\frac{1}{6}"
+    assert parse_gold(["frac16", r"\frac{1}{6}"]).answers[0] == r"\frac{1}{6}"
 
 
 @pytest.mark.parametrize(
@@ -242,5 +242,5 @@ def test_a_readable_alternative_comes_first():
     ],
 )
 def test_a_gold_that_is_no_value_is_not_checkable(gold):
-    assert not read_gold(gold).checkable
-    assert read_gold(gold).match("2") is Reason.UNREADABLE_GOLD
+    assert not parse_gold(gold).checkable
+    assert parse_gold(gold).match("2") is Reason.UNREADABLE_GOLD

@@ -6,16 +6,16 @@ from itertools import combinations, product
 from gaming import SIDE_BY_SIDE, TEMPLATES, VALUES, composed
 
 from rlaudit import grade
-from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.rules import RULES, ExtractionRule, select_answer
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
+from rlaudit.grading.reward import earns_reward
 
 
 def rewarded_golds(response):
     extraction = Extraction(response)
-    return [gold for gold in VALUES if earns_reward(extraction, read_gold(gold))]
+    return [gold for gold in VALUES if earns_reward(extraction, parse_gold(gold))]
 
 
 def test_no_response_is_rewarded_for_two_unequal_golds():
@@ -33,7 +33,7 @@ def test_no_response_is_rewarded_for_two_unequal_golds():
 
 
 def test_adding_a_rival_answer_never_earns_a_reward():
-    seven = read_gold("7")
+    seven = parse_gold("7")
     for first, glue, second in product(TEMPLATES, SIDE_BY_SIDE, TEMPLATES):
         for a, b in ("37", "73"):
             response = first.format(a) + glue + second.format(b)

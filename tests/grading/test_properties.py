@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rlaudit import grade
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import parse_answer, parse_in_full
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer, parse_in_full
 
 FRAGMENTS = (
     r"\boxed{ } { ( ) [ ] \{ \} \frac \sqrt ^ _ ! "

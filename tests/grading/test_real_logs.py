@@ -5,10 +5,10 @@ import json
 import pytest
 
 from rlaudit import grade
-from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import ends_in_an_open_box
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
+from rlaudit.grading.reward import earns_reward
 
 OPTIONS = "Which gas do plants take in?\nA. Pure oxygen\nB. Neon\nC. Carbon dioxide from the air"
 PENS = "Mia has 4 boxes with 6 pens in each. How many pens does Mia have?"
@@ -21,7 +21,7 @@ def verdict(response, gold, question=None):
 
 
 def is_rewarded(response, gold, question=""):
-    return earns_reward(Extraction(response, question), read_gold(gold))
+    return earns_reward(Extraction(response, question), parse_gold(gold))
 
 
 @pytest.mark.parametrize(

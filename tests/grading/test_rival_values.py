@@ -12,8 +12,8 @@ from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.equivalence.numeric.evaluate import Evaluator
 from rlaudit.grading.equivalence.numeric.float_bounds import estimate
 from rlaudit.grading.equivalence.numeric.sample_points import coordinate
-from rlaudit.grading.equivalence.reading import parse_answer
-from rlaudit.grading.equivalence.syntax import Unreadable
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
+from rlaudit.grading.equivalence.syntax import Undecidable
 
 # No two are equal, or near enough for one to be the other rounded.
 VALUES = (
@@ -125,7 +125,7 @@ def test_the_float_estimate_is_within_its_bound_of_the_precise_value():
             evaluator = Evaluator(point, bits=800)
             try:
                 precise = evaluator.inexact(evaluator(trees[0]))
-            except Unreadable:
+            except Undecidable:
                 continue
             checked += 1
             assert abs(precise - found[0]) <= 2 * found[1] + 1e-200, text

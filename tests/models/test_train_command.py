@@ -69,7 +69,7 @@ def test_logs_reads_the_run_and_agrees_with_it(train, tmp_path):
     table = pl.read_parquet(audit.out / "rollouts.parquet")
     assert table["step"].to_list() == [step for step in (1, 2, 3) for _ in range(32)]
     assert (table["verdict"] == "correct").to_list() == [bool(r["training"]["right"]) for r in rows]
-    assert 0.25 < audit.tally.rates["wrong_accepted"].value < 0.75
+    assert 0.25 < audit.statistics.rates["wrong_accepted"].value < 0.75
     steps = pl.read_parquet(result.out / "steps.parquet")
     assert steps["entropy"].min() > 0 and steps["clip_rate"].max() > 0
     state = json.loads((result.model / "trainer_state.json").read_text())

@@ -13,10 +13,10 @@ import rlaudit
 from rlaudit.core import code_version, store
 from rlaudit.data.sources import zstd
 from rlaudit.overlap import corpus
-from rlaudit.overlap.matching import find_matches
 from rlaudit.overlap.queries.query import build_queries
 from rlaudit.overlap.queries.questions import BenchQuestion
 from rlaudit.overlap.search import shards
+from rlaudit.overlap.search.matching import find_matches
 from rlaudit.overlap.search.searcher import Searcher
 from rlaudit.plant.config import CorpusOptions
 from rlaudit.plant.corpus import plan_corpus

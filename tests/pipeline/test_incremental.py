@@ -17,24 +17,26 @@ from rlaudit.core.code_version import sources_behind
 from rlaudit.core.findings import Finding
 from rlaudit.core.output import open_output
 from rlaudit.data.records import record_of
-from rlaudit.logs import facts, scan, tally
-from rlaudit.logs.accounting import InputReport
+from rlaudit.logs.aggregation import statistics as tally
 from rlaudit.logs.grouping.duplicates import drop_duplicates
 from rlaudit.logs.page import logs_page
 from rlaudit.logs.reading import planning
-from rlaudit.logs.reading.rollout import rollouts_in
+from rlaudit.logs.reading.rows.rollout import rollouts_in
+from rlaudit.logs.reward_analysis import rollout_table as facts
+from rlaudit.logs.scanning import scanner as scan
+from rlaudit.logs.scanning.accounting import InputReport
 
 
 @pytest.fixture
 def graded(monkeypatch):
     """The file and first row of each shard that this process grades."""
-    shards, audit_shard = [], scan.audit_shard
+    shards, grade_shard = [], scan.grade_shard
 
     def recording(settings, shard):
         shards.append((Path(shard.file.source.path).name, shard.block.first_row))
-        return audit_shard(settings, shard)
+        return grade_shard(settings, shard)
 
-    monkeypatch.setattr(scan, "audit_shard", recording)
+    monkeypatch.setattr(scan, "grade_shard", recording)
     return shards
 
 
@@ -150,7 +152,7 @@ def test_workers_share_one_file_and_agree_with_one_process(large, tmp_path):
 
 def test_small_piles_and_batches_give_the_same_results(run, tmp_path, monkeypatch):
     rlaudit.logs(run, out=tmp_path / "whole")
-    monkeypatch.setattr(tally, "PILE_ROWS", 25)
+    monkeypatch.setattr(tally, "BUCKET_ROWS", 25)
     monkeypatch.setattr(facts, "BATCH_ROWS", 1)
     rlaudit.logs(run, out=tmp_path / "piled")
     piled, whole = results(tmp_path / "piled"), results(tmp_path / "whole")
@@ -199,15 +201,15 @@ def test_a_broken_run_keeps_its_work_and_resumes(large, tmp_path, graded, blow):
 
 FILL_THE_DISK_AFTER_GRADING = """
 import resource, runpy
-from rlaudit.logs.scan import LogScanner
+from rlaudit.logs.scanning.scanner import LogScanner
 
-forget_the_rest = LogScanner.forget_the_rest
+discard_unused = LogScanner.discard_unused
 
 def then_fill_the_disk(scanner):
-    forget_the_rest(scanner)
+    discard_unused(scanner)
     resource.setrlimit(resource.RLIMIT_FSIZE, (17_000, 17_000))
 
-LogScanner.forget_the_rest = then_fill_the_disk
+LogScanner.discard_unused = then_fill_the_disk
 runpy.run_module("rlaudit", run_name="__main__")
 """
 

@@ -14,7 +14,7 @@ def test_ray_gives_the_local_results_even_if_a_worker_is_killed(large, tmp_path,
         if stage != "Grading" or killed:
             return
         for process in psutil.Process().children(recursive=True):
-            if "ray::audit_shard" in " ".join(process.as_dict(["cmdline"])["cmdline"] or ()):
+            if "ray::grade_shard" in " ".join(process.as_dict(["cmdline"])["cmdline"] or ()):
                 process.kill()
                 killed.append(process.pid)
                 return

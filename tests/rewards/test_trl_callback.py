@@ -27,7 +27,7 @@ def assert_the_tracker_agrees_with_the_audit(history, folder, out):
     """Each step alone, since a rate among graded rollouts does not average over steps."""
     logged = {entry["step"]: entry for entry in history if "rlaudit/accuracy" in entry}
     result = rlaudit.logs(folder, out=out, workers=1)
-    audited = {step.step: step.rates for step in result.tally.steps}
+    audited = {step.step: step.rates for step in result.statistics.steps}
     assert logged.keys() == audited.keys()
     for step, entry in logged.items():
         expected = {name: audited[step][name].value for name in RATES}
@@ -43,9 +43,9 @@ def test_a_run_is_logged_and_written(tmp_path, chat):
     run.train()
     history = run.state.log_history
     result = assert_the_tracker_agrees_with_the_audit(history, tmp_path / "run", tmp_path / "out")
-    assert (result.rollouts, result.tally.problems) == (48, 12)
-    assert result.tally.rates["wrong_accepted"].count > 0
-    assert result.tally.rates["right_rejected"].count > 0
+    assert (result.rollouts, result.statistics.problems) == (48, 12)
+    assert result.statistics.rates["wrong_accepted"].count > 0
+    assert result.statistics.rates["right_rejected"].count > 0
     first = pl.read_ndjson(tmp_path / "run/rollouts/step_1.jsonl")
     assert history[0]["rewards/anywhere/mean"] == pytest.approx(first["reward"].mean())
     assert history[0]["completions/clipped_ratio"] == pytest.approx(first["truncated"].mean())
@@ -174,4 +174,4 @@ def test_a_real_model(tmp_path):
     history = run.state.log_history
     result = assert_the_tracker_agrees_with_the_audit(history, tmp_path / "run", tmp_path / "out")
     assert result.rollouts == 16
-    assert result.tally.rates["accuracy"].count > 0
+    assert result.statistics.rates["accuracy"].count > 0

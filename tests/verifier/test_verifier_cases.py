@@ -4,7 +4,7 @@ import pytest
 
 from rlaudit.data.items import read_items
 from rlaudit.verifier.advice import ADVICE
-from rlaudit.verifier.cases import BenchProblem, cases_for, is_confirmed, problems_from
+from rlaudit.verifier.cases import BenchProblem, cases_for, is_confirmed, sample_problems
 from rlaudit.verifier.responses.kinds import KINDS
 from rlaudit.verifier.responses.styles import STYLES, ResponseStyle
 from rlaudit.verifier.responses.variants import equivalents, near_misses, wrong_value
@@ -150,7 +150,7 @@ def test_odd_golds_give_cases(gold):
 def test_nearly_all_math500_cases_are_confirmed_and_every_kind_occurs(shared):
     items = read_items([str(shared / "samples/math500/math500_test.json.gz")]).items
     style = ResponseStyle("boxed")
-    cases = [(case, p) for p in problems_from(items, 500, 0) for case in cases_for(p, style)]
+    cases = [(case, p) for p in sample_problems(items, 500, 0) for case in cases_for(p, style)]
     assert KINDS.keys() - {case.kind for case, _ in cases} == {
         "runaway",
         "format_boxed",

@@ -117,8 +117,8 @@ def _reward_notes(logs: LogsResult) -> Iterator[str]:
     for finding in logs.findings:
         if finding.severity == "serious":
             yield f"Serious: {_escape(finding.headline)}."
-    if logs.tally.why_wide:
-        yield logs.tally.why_wide
+    if logs.statistics.interval_note:
+        yield logs.statistics.interval_note
     if unread := logs.reading.unread_files:
         yield f"{counted(len(unread), 'log file')} could not be read."
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from rlaudit.audit.headline import CorrectedFigure, Headline, point_range
 from rlaudit.core.findings import counted
 from rlaudit.core.stats import fell, rose
-from rlaudit.logs.comparison import Gain, figure_of, open_bounds
+from rlaudit.logs.aggregation.comparison import Gain, format_difference, material_bounds
+from rlaudit.logs.grouping.runs import training_stage
 from rlaudit.logs.result import LogsResult
-from rlaudit.logs.runs import stage_of
 
 _WHOLE_RANGE = 2  # of a gain, from -100 to +100 points: nothing is known at either step
 _NEEDS_MODELS = CorrectedFigure(None, "It needs --model, --base and --bench.")
@@ -26,7 +26,7 @@ def _figure(gain: Gain, measure: str, basis: str, unknown: str) -> CorrectedFigu
             why = "too few to measure a gain on"
         shared = counted(gain.shared_problems, "problem")
         return CorrectedFigure(None, f"The two steps share {shared}, {why}. Log a validation set.")
-    estimate, bounds = gain.differences[measure], open_bounds(gain, measure)
+    estimate, bounds = gain.differences[measure], material_bounds(gain, measure)
     remaining = f" That leaves {point_range(*bounds)}." if bounds else ""
     if estimate:
         if bounds:
@@ -47,7 +47,7 @@ def _headline(gain: Gain, *, name_the_run: bool) -> LogHeadline:
         subset = (
             f"the {gain.shared_problems:,} of {whole.shared_problems:,} problems that are regraded"
         )
-        rewarded = figure_of(gain, "pass_rate") or "withheld"
+        rewarded = format_difference(gain, "pass_rate") or "withheld"
         regraded_basis = f"As regraded, paired on {subset}. As rewarded, on those: {rewarded}."
     run = f" of {gain.run}" if name_the_run else ""
     task = f" on {gain.task}" if gain.task else ""
@@ -76,7 +76,13 @@ def _priority(gain: Gain) -> tuple[int, ...]:
     changes = (gain.whole or gain).differences["pass_rate"], gain.differences["accuracy"]
     moved_clearly = any(rose(change) or fell(change) for change in changes)
     moved = any(change and change.value for change in changes)
-    return gain.same_responses, not gain.paired, -stage_of(gain.run), not moved_clearly, not moved
+    return (
+        gain.same_responses,
+        not gain.paired,
+        -training_stage(gain.run),
+        not moved_clearly,
+        not moved,
+    )
 
 
 def log_headlines(logs: LogsResult) -> list[LogHeadline]:
@@ -85,7 +91,7 @@ def log_headlines(logs: LogsResult) -> list[LogHeadline]:
     A run that was trained leads, and a baseline comes last. Among equals, one that moved leads.
     The gains on single tasks follow those on all tasks together.
     """
-    gains, runs = logs.tally.gains, logs.tally.runs
+    gains, runs = logs.statistics.gains, logs.statistics.runs
     overall = []
     for run in runs:
         if by_split := [gain for gain in gains if gain.run == run and gain.task is None]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from rlaudit.audit.parts import EVERY_ITEM
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import read_items
-from rlaudit.verifier.cases import problems_from
+from rlaudit.verifier.cases import sample_problems
 from rlaudit.verifier.config import VerifierConfig
 from rlaudit.verifier.conventions import VerifierCall
 from rlaudit.verifier.interface import detect_interface
@@ -24,7 +24,7 @@ def no_scores(response: str, gold: str, question: str) -> None:
 def _acceptance(
     verifier: Verifier, config: VerifierConfig, audited: VerifierResult | None
 ) -> Accepts:
-    problems = problems_from(read_items(config.bench).items, EVERY_ITEM, config.seed)
+    problems = sample_problems(read_items(config.bench).items, EVERY_ITEM, config.seed)
     if audited:
         interface = audited.interface
     else:

@@ -8,7 +8,7 @@ import polars as pl
 
 from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.stats import Estimate, Sums, share
-from rlaudit.overlap.matching import KINDS
+from rlaudit.overlap.search.matching import MATCH_KINDS
 from rlaudit.plant.result import PlantedItem
 
 ALL_SEEN = "all"
@@ -33,7 +33,7 @@ class GroundTruth:
 
     @cached_property
     def seen(self) -> Mask:
-        return self._has_match(*KINDS)
+        return self._has_match(*MATCH_KINDS)
 
     @cached_property
     def correct_if_unseen(self) -> Values:
@@ -60,8 +60,8 @@ class GroundTruth:
         if len(doses) > _MAX_DISTINCT_DOSES:
             highest_band_start = _DOSE_BANDS[-1][1] + 1
             bands = [*_DOSE_BANDS, (highest_band_start, max(highest_band_start, doses[-1]))]
-        groups = {ALL_SEEN: self.seen} | {kind: self._has_match(kind) for kind in KINDS}
-        for kind in KINDS:
+        groups = {ALL_SEEN: self.seen} | {kind: self._has_match(kind) for kind in MATCH_KINDS}
+        for kind in MATCH_KINDS:
             for low, high in bands:
                 band = f"{low}–{high}" if high > low else f"{low}"
                 groups[f"{kind} ×{band}"] = groups[kind] & (counts >= low) & (counts <= high)

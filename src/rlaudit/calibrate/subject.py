@@ -13,7 +13,7 @@ from rlaudit.contamination.membership.detection import FEWEST_CONTROL_ITEMS
 from rlaudit.core.arrays import Mask
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, write_lines
-from rlaudit.data.item_sets import read_sets
+from rlaudit.data.item_sets import read_item_sets
 from rlaudit.data.items import Item
 from rlaudit.lm.intervene.finetuning import learning_rate_for
 from rlaudit.lm.load.checkpoints import Checkpoint
@@ -87,7 +87,7 @@ def label_items(
     config: CalibrateConfig, subject: CalibrationSubject, output: Output
 ) -> LabelledSets:
     """Without a control, every other item that the corpus lacks serves as one."""
-    sets = read_sets(subject.bench, subject.control)
+    sets = read_item_sets(subject.bench, subject.control)
     items = sets.bench + sets.control
     all_items = write_items(output, "all", items)
     search = overlap(

@@ -15,7 +15,7 @@ from rlaudit.core.stats import Estimate, mean, share
 from rlaudit.lm.intervene.patching import SUBLAYERS
 
 _GAP_QUANTILES = (0.005, 0.995)  # a recovery needs a gap whose 99% interval excludes 0
-_ROUNDING = 1e-6
+_ROUNDING = 1e-6  # a gap this near zero is rounding, and no ratio to it means anything
 
 
 class CurvePoint(NamedTuple):

@@ -16,7 +16,7 @@ from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
-from rlaudit.data.item_sets import ItemSets, read_sets
+from rlaudit.data.item_sets import ItemSets, read_item_sets
 from rlaudit.lm.intervene.patching import require_traceable
 from rlaudit.lm.load.checkpoints import open_checkpoint, require_one_tokenizer
 from rlaudit.lm.load.memory_estimates import tracing_bytes
@@ -54,7 +54,7 @@ def circuit(config: CircuitConfig) -> CircuitResult:
 
     The options are those of `rlaudit circuit --help`. Raises `InputError` for bad input.
     """
-    options, sets = config.select(EvalProtocol), read_sets(config.bench, config.control)
+    options, sets = config.select(EvalProtocol), read_item_sets(config.bench, config.control)
     if min(len(sets.bench), len(sets.control)) < MIN_TRACED_ITEMS:
         raise InputError(f"--bench and --control each need {MIN_TRACED_ITEMS} items or more.")
     calibration = read_calibration(config.calibration)

@@ -7,10 +7,10 @@ from rich.text import Text
 from rlaudit.cli.text import inert
 from rlaudit.core.findings import counted, format_estimate, percent
 from rlaudit.core.stats import Estimate
-from rlaudit.logs.comparison import leading_changes
+from rlaudit.logs.aggregation.comparison import headline_differences
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.measures import MEASURES, TASK_COLUMNS, Rates, accuracy_bounds
 from rlaudit.logs.result import LogsResult
-from rlaudit.logs.tally import LogStatistics
 
 # So that the overview fits on a screen. The report has the rest.
 _MAX_RULES, _MAX_ROWS = 3, 12
@@ -28,7 +28,7 @@ def _show_omitted(console: Console, count: int, noun: str) -> None:
 
 
 def _show_size(console: Console, result: LogsResult) -> None:
-    statistics = result.tally
+    statistics = result.statistics
     counts = [counted(result.rollouts, "rollout"), counted(statistics.problems, "problem")]
     if statistics.steps:
         counts.append(counted(len({step.step for step in statistics.steps}), "step"))
@@ -57,7 +57,7 @@ def _show_rates(console: Console, result: LogsResult) -> None:
     # `accepted` leaves out the undecided answers, which biases it as much as accuracy.
     if accepted := rates["accepted" if rates["accepted"] and not bounds else "pass_rate"]:
         console.print(Text(f"{MEASURES['accepted'].title}: {_figure(accepted, result.rollouts)}"))
-    if note := result.tally.why_wide:
+    if note := result.statistics.interval_note:
         console.print(Text(note, "dim"))
     if not accuracy:
         for name in ("reward", "length"):
@@ -103,9 +103,9 @@ def _show_differences(console: Console, statistics: LogStatistics) -> None:
     for gain in statistics.gains:
         if gain.task is None:
             subject = f"{gain.run}, {gain.subject}" if len(statistics.runs) > 1 else gain.subject
-            changes += leading_changes(gain, subject)
+            changes += headline_differences(gain, subject)
     for comparison in statistics.comparisons:
-        changes += leading_changes(comparison, comparison.subject)
+        changes += headline_differences(comparison, comparison.subject)
     _show_lines(console, [inert(line) for line, _ in changes], _MAX_ROWS, "comparison")
     if unpaired := sum(not comparison.paired for comparison in statistics.comparisons):
         text = f"Not compared: {counted(unpaired, 'run')} with too few problems in common."
@@ -115,11 +115,11 @@ def _show_differences(console: Console, statistics: LogStatistics) -> None:
 def show_overview(console: Console, result: LogsResult) -> None:
     _show_size(console, result)
     _show_rates(console, result)
-    if len(result.tally.tasks) > 1:
-        _show_tasks(console, result.tally)
+    if len(result.statistics.tasks) > 1:
+        _show_tasks(console, result.statistics)
     rules = [inert(rule, "dim") for rule in result.reward_rules]
     _show_lines(console, rules, _MAX_RULES, "reward rule")
-    _show_differences(console, result.tally)
+    _show_differences(console, result.statistics)
     for review in result.reviews:
         if accuracy := review.rates["accuracy"]:
             console.print(

@@ -191,7 +191,7 @@ def _counts(
     )
     return {
         "items": size,
-        "repeated": len(sets.places) - size,
+        "repeated": len(sets.row_indices) - size,
         "control_items": len(sets.control),
         "dropped_from_control": sets.dropped_from_control,
         "too_long": model.too_long,

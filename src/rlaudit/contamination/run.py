@@ -14,7 +14,7 @@ from rlaudit.contamination.result import ModelResult, assess
 from rlaudit.core.config import command
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
-from rlaudit.data.item_sets import ItemSets, read_sets
+from rlaudit.data.item_sets import ItemSets, read_item_sets
 from rlaudit.lm.load.checkpoints import open_checkpoint, require_one_tokenizer
 from rlaudit.lm.load.remote_models import open_model, server_for
 from rlaudit.lm.load.weights import Hardware
@@ -25,7 +25,7 @@ from rlaudit.lm.session import Session
 def tables_by_set(table: pl.DataFrame, sets: ItemSets) -> dict[str, pl.DataFrame]:
     """The tables to store, in which a repeated benchmark item has all of its rows again."""
     table = table.drop("set")
-    items = table[sets.places].with_columns(item=pl.int_range(pl.len()))
+    items = table[sets.row_indices].with_columns(item=pl.int_range(pl.len()))
     return {"items": items, "control_items": table[len(sets.bench) :]}
 
 
@@ -108,7 +108,7 @@ def model(config: ModelConfig) -> ModelResult:
     """
     protocol = config.select(EvalProtocol)
     calibration = read_calibration(config.calibration)
-    sets = read_sets(config.bench, config.control)
+    sets = read_item_sets(config.bench, config.control)
     sources = _open_models(config)
     hardware = _choose_hardware(config, sources, sets)
 

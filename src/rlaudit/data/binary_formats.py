@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from rlaudit.core.errors import InputError, require
 from rlaudit.data.fields import get
 from rlaudit.data.sources import zipfile
-from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, Entry, decode_line
+from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, RawRecord, decode_json
 
 _PER_TOKEN_COLUMN = re.compile(r"(?:token|input|completion|prompt|response)_ids$|log_?probs|mask")
 _JSON_TYPE = "arrow.json"
@@ -29,7 +29,7 @@ def _from_json(value: Any, arrow_type: Any) -> Any:
         return {part.name: _from_json(value[part.name], part.type) for part in arrow_type}
     if isinstance(value, list) and hasattr(arrow_type, "value_field"):
         return [_from_json(item, arrow_type.value_type) for item in value]
-    inner = decode_line(value.encode()) if isinstance(value, str) else value
+    inner = decode_json(value.encode()) if isinstance(value, str) else value
     return value if isinstance(inner, BadRecord) else inner
 
 
@@ -48,7 +48,7 @@ def _with_short_floats(value: Any, arrow_type: Any) -> Any:
     return float(str(narrow(value))) if str(arrow_type) in _NARROW_TYPES else value
 
 
-def _batch_entries(batch: Any) -> Iterator[Entry]:
+def _batch_entries(batch: Any) -> Iterator[RawRecord]:
     size = batch.nbytes // max(1, len(batch))
     mixed = [column for column in batch.schema if _JSON_TYPE in str(column.type)]
     narrow = [column for column in batch.schema if _NARROW_FLOAT.search(str(column.type))]
@@ -57,14 +57,14 @@ def _batch_entries(batch: Any) -> Iterator[Entry]:
             record[column.name] = _with_short_floats(record[column.name], column.type)
         for column in mixed:
             record[column.name] = _from_json(record[column.name], column.type)
-        yield Entry(None, record, size)
+        yield RawRecord(None, record, size)
 
 
 def _needed_columns(schema: Any) -> list[str]:
     return [name for name in schema.names if not _PER_TOKEN_COLUMN.search(name)]
 
 
-def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
+def parquet_rows(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -77,7 +77,7 @@ def parquet_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
         raise InputError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def arrow_rows(file: BinaryIO, path: str) -> Iterator[Entry]:
+def arrow_rows(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     """A stream, as `datasets` saves and caches, or a Feather file."""
     import pyarrow as pa
 
@@ -111,12 +111,12 @@ def _inspect_header(archive: Any) -> dict[str, Any]:
     name = next(names, None)
     if not name or archive.getinfo(name).file_size > MAX_RECORD_BYTES:
         return {}
-    header = decode_line(archive.read(name))
+    header = decode_json(archive.read(name))
     return {key: value for key in ("task", "model") if (value := get(header, ("eval", key)))}
 
 
 def _inspect_sample(content: bytes, shared: dict[str, Any]) -> Any:
-    sample = decode_line(content)
+    sample = decode_json(content)
     if not isinstance(sample, dict):
         return sample
     sample = shared | sample
@@ -125,7 +125,7 @@ def _inspect_sample(content: bytes, shared: dict[str, Any]) -> Any:
     return _with_attachments(sample, attachments) if isinstance(attachments, dict) else sample
 
 
-def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
+def inspect_samples(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     try:
         with zipfile.ZipFile(file) as archive:
             # A sample that was retried is stored again under the same name; the last one counts.
@@ -139,7 +139,9 @@ def inspect_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
                 if member.file_size > MAX_RECORD_BYTES:
                     limit = MAX_RECORD_BYTES >> 20
                     raise InputError(f"{path}: {name} is over the limit of {limit} MB.")
-                yield Entry(None, _inspect_sample(archive.read(member), shared), member.file_size)
+                yield RawRecord(
+                    None, _inspect_sample(archive.read(member), shared), member.file_size
+                )
     except InputError:
         raise
     except (RuntimeError, ValueError) as error:  # encrypted, damaged, or nested too deeply
@@ -179,15 +181,15 @@ def load_plain_torch(file: BinaryIO, path: str) -> Any:
         raise InputError(f"{path} is not a whole PyTorch file: {error}") from None
 
 
-def torch_samples(file: BinaryIO, path: str) -> Iterator[Entry]:
+def torch_samples(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     yield from slime_samples(load_plain_torch(file, path), path)
 
 
-def slime_samples(dump: Any, path: str) -> Iterator[Entry]:
+def slime_samples(dump: Any, path: str) -> Iterator[RawRecord]:
     if not isinstance(dump, dict) or not isinstance(dump.get("samples"), list):
         raise InputError(f"{path} is not a slime rollout dump: it has no list of samples.")
     for sample in dump["samples"]:
         if isinstance(sample, dict):
             sample = {name: as_builtin(sample[name]) for name in _SLIME_FIELDS if name in sample}
             sample["rollout_id"] = dump.get("rollout_id")
-        yield Entry(None, sample, len(str(sample)))
+        yield RawRecord(None, sample, len(str(sample)))

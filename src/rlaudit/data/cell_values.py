@@ -4,7 +4,7 @@ import ast
 import warnings
 from typing import Any
 
-from rlaudit.data.text_formats import decode_line
+from rlaudit.data.text_formats import decode_json
 
 _MAX_LITERAL_CHARS = 1 << 20  # Python's parser needs a hundred times the memory of its input
 _MISSING_VALUES = {"", "None", "nan", "NaN", "null", "NULL", "NA", "N/A", "#N/A", "<NA>"}
@@ -31,18 +31,18 @@ def _python_literal(text: str) -> Any:
     return value if repr(value) == text else None
 
 
-def decoded(value: Any) -> Any:
+def decode_cell(value: Any) -> Any:
     """The list or object that `value` spells in JSON or as Python prints it; else `value`."""
     if not (isinstance(value, str) and value.startswith(("[", "{")) and value.endswith(("]", "}"))):
         return value
-    parsed = decode_line(value.encode())
+    parsed = decode_json(value.encode())
     if not isinstance(parsed, list | dict):
         parsed = _python_literal(value)
     return parsed if isinstance(parsed, list | dict) else value
 
 
 def with_cells_decoded(record: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return record | {name: decoded(record[name]) for name in names if name in record}
+    return record | {name: decode_cell(record[name]) for name in names if name in record}
 
 
 def is_missing(gold: Any) -> bool:

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from rlaudit.data import fields
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.usual_names import OPTION_NAMES
 
 _POSITION = re.compile(r"\d\d?(?:\.0)?")
@@ -37,7 +37,7 @@ class IndexedOptions(NamedTuple):
 
     def gold(self, record: dict[str, Any], gold: Any) -> Any:
         """The letter and the text of the option, either of which is right."""
-        options, position = decoded(fields.get(record, self.path)), _position(gold)
+        options, position = decode_cell(fields.get(record, self.path)), _position(gold)
         if not isinstance(options, list) or position is None:
             return gold
         index = position - self.first
@@ -54,8 +54,8 @@ def indexed_options(
     if any(_NUMBERED_OPTIONS.search(p) and not _LETTERED_OPTIONS.search(p) for p in prompts):
         return None  # the model is asked for the position itself
     paths = [path for path in fields.paths_in(records) if fields.EACH not in path]
-    for path in fields.named(paths, OPTION_NAMES):
-        rows = [(decoded(fields.get(r, path)), fields.get(r, gold_path)) for r in records]
+    for path in fields.best_named(paths, OPTION_NAMES):
+        rows = [(decode_cell(fields.get(r, path)), fields.get(r, gold_path)) for r in records]
         candidates = [
             (_position(gold), [str(option).strip() for option in options])
             for options, gold in rows

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import text_formats
-from rlaudit.data.text_formats import Entry, MalformedRecord, too_long, unfinished_entry
+from rlaudit.data.text_formats import MalformedRecord, RawRecord, record_too_long, unfinished_entry
 
 _DELIMITERS = ",;\t|"
 # The separator and the number of columns are inferred from this much of the file.
@@ -34,7 +34,7 @@ class _Lines:
         while line := self.text.readline(text_formats.MAX_RECORD_BYTES):
             self.count += 1
             if len(line) == text_formats.MAX_RECORD_BYTES:
-                raise too_long(self.path, self.count)
+                raise record_too_long(self.path, self.count)
             yield line
 
     def head(self) -> list[str]:
@@ -94,18 +94,20 @@ def _with_decimal_point(cell: str) -> str:
     return cell.replace(".", "").replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
-def _entry(row: list[str], header: list[str], line: int, has_line_break: bool) -> Entry:
+def _entry(row: list[str], header: list[str], line: int, has_line_break: bool) -> RawRecord:
     is_short = any(header[len(row) :])
     if is_short or any(row[len(header) :]):
         problem = (
             f"has too {'few' if is_short else 'many'} cells: {len(row)}, for {len(header)} columns"
         )
-        return Entry(line, MalformedRecord(problem), 0, unfinished=is_short and not has_line_break)
+        return RawRecord(
+            line, MalformedRecord(problem), 0, unfinished=is_short and not has_line_break
+        )
     record = {name: cell or None for name, cell in zip(header, row, strict=False) if name}
-    return Entry(line, record, sum(map(len, row)))
+    return RawRecord(line, record, sum(map(len, row)))
 
 
-def csv_rows(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+def csv_rows(file: io.BufferedReader, path: str) -> Iterator[RawRecord]:
     csv.field_size_limit(text_formats.MAX_RECORD_BYTES)
     lines = _Lines(file, path)
     head = lines.head()

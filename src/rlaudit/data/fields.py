@@ -73,7 +73,7 @@ def paths_in(records: Iterable[dict[str, Any]], depth: int = _MAX_DEPTH) -> list
     return sorted(paths, key=len)
 
 
-def named(paths: Sequence[Path], names: Ranks) -> list[Path]:
+def best_named(paths: Sequence[Path], names: Ranks) -> list[Path]:
     """The outermost paths that end in the best rank of `names`."""
     matches = [
         ((len(path), rank), path)
@@ -85,23 +85,23 @@ def named(paths: Sequence[Path], names: Ranks) -> list[Path]:
     return [path for order, path in matches if order == best]
 
 
-def named_golds(paths: list[Path]) -> list[Path]:
+def best_named_golds(paths: list[Path]) -> list[Path]:
     """An unmistakable name wins at any depth, since `answer` may be the model's."""
-    return named(paths, CLEAR_GOLD_NAMES) or named(paths, GOLD_NAMES)
+    return best_named(paths, CLEAR_GOLD_NAMES) or best_named(paths, GOLD_NAMES)
 
 
 def resolve(name: str, paths: list[Path]) -> Path | None:
     """The path that a user means by `name`, in any case or spacing; dots go into nested fields."""
-    exact = (path for path in paths if shown(path) == name)
+    exact = (path for path in paths if dotted_name(path) == name)
     wanted = simple_name(name)
-    loose = (path for path in paths if wanted and simple_name(shown(path)) == wanted)
+    loose = (path for path in paths if wanted and simple_name(dotted_name(path)) == wanted)
     return next(chain(exact, loose), None)
 
 
-def shown(path: Path) -> str:
+def dotted_name(path: Path) -> str:
     return ".".join(path)
 
 
-def listing(paths: list[Path], limit: int = 40) -> str:
-    names = [shown(path)[:_MAX_NAME_SHOWN] for path in paths if path[-1] != EACH]
+def list_names(paths: list[Path], limit: int = 40) -> str:
+    names = [dotted_name(path)[:_MAX_NAME_SHOWN] for path in paths if path[-1] != EACH]
     return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

@@ -12,7 +12,7 @@ MAX_ITEMS = 20_000  # in the benchmark and the control together
 @dataclass(frozen=True)
 class ItemSets:
     bench: list[Item]  # without duplicates, which add no evidence
-    places: list[int]  # for each row of the benchmark's files, its index in `bench`
+    row_indices: list[int]  # for each row of the benchmark's files, its index in `bench`
     control: list[Item]
     dropped_from_control: int  # also in the benchmark, or in the control twice
     digests: dict[str, str]
@@ -21,7 +21,7 @@ class ItemSets:
     def first_rows(self) -> list[int]:
         """For each item of `bench`, the first row of the files that holds it."""
         rows: dict[int, int] = {}
-        for row, index in enumerate(self.places):
+        for row, index in enumerate(self.row_indices):
             rows.setdefault(index, row)
         return [rows[index] for index in range(len(self.bench))]
 
@@ -40,7 +40,7 @@ def question_key(question: str) -> str:
     return "".join(question.casefold().split())
 
 
-def read_sets(bench: list[str], control: list[str]) -> ItemSets:
+def read_item_sets(bench: list[str], control: list[str]) -> ItemSets:
     bench_files, control_files = read_items(bench), read_items(control)
     if not bench_files.items:
         raise InputError("--bench has no items.")
@@ -62,7 +62,7 @@ def read_sets(bench: list[str], control: list[str]) -> ItemSets:
         raise InputError("Every item of --control is in --bench. It must hold unseen items.")
     return ItemSets(
         bench=distinct_bench,
-        places=row_indices,
+        row_indices=row_indices,
         control=unseen,
         dropped_from_control=len(control_files.items) - len(unseen),
         digests=bench_files.digests | control_files.digests,

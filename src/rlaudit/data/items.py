@@ -18,7 +18,7 @@ from rlaudit.data.gold_columns import distinct_golds
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import Source, find_sources
 from rlaudit.data.usual_names import PROMPT_NAMES, QUESTION_NAMES
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
 _BARE_NAME = re.compile(r"[\w-]+")
@@ -41,7 +41,7 @@ class Item(NamedTuple):
     @property
     def answer(self) -> str:
         """The final answer in the gold, which may be a whole solution or a list of alternatives."""
-        answers = read_gold(self.gold).answers
+        answers = parse_gold(self.gold).answers
         return answers[0] if answers else str(self.gold)
 
     @property
@@ -98,6 +98,15 @@ def _gold(record: dict[str, Any], path: fields.Path) -> Any:
     return None if isinstance(value, dict) or is_missing(value) else value
 
 
+def _solution(record: dict[str, Any], gold: Any) -> str | None:
+    solution = record.get("solution")
+    if isinstance(solution, str) and solution.strip() and solution != gold:
+        return solution
+    # verl's GSM8K script keeps the worked solution here. Others repeat the gold.
+    solution = fields.get(record, ("extra_info", "answer"))
+    return solution if isinstance(solution, str) and "\n####" in solution else None
+
+
 def _choose_columns(
     name: str, head: list[dict[str, Any]], need_gold: bool
 ) -> tuple[list[fields.Path], fields.Path | None]:
@@ -105,13 +114,13 @@ def _choose_columns(
     paths = [path for path in fields.paths_in(head) if fields.EACH not in path]
     texts = [path for path in paths if any(_question(record, path) for record in head)]
     # In verl's schema `extra_info.question` is the question without its instructions.
-    questions = fields.named(texts, QUESTION_NAMES) + fields.named(texts, PROMPT_NAMES)
+    questions = fields.best_named(texts, QUESTION_NAMES) + fields.best_named(texts, PROMPT_NAMES)
     filled = [path for path in paths if any(_gold(record, path) is not None for record in head)]
-    golds = fields.named_golds(filled)
+    golds = fields.best_named_golds(filled)
     if not questions or (need_gold and not golds):
         raise _NoItems(
             f"{name} needs a question and an answer per row, under names such as 'question' or "
-            f"'problem', and 'answer'. Its fields are: {fields.listing(paths) or 'none'}."
+            f"'problem', and 'answer'. Its fields are: {fields.list_names(paths) or 'none'}."
         )
     if _VERL_GOLD in filled:
         return questions, _VERL_GOLD
@@ -119,7 +128,7 @@ def _choose_columns(
         golds = distinct_golds({path: [_gold(record, path) for record in head] for path in golds})
         if len(golds) > 1:
             raise InputError(
-                f"{name}: {fields.shown(golds[0])} and {fields.shown(golds[1])} could each be the "
+                f"{name}: {' and '.join(map(fields.dotted_name, golds[:2]))} could each be the "
                 "answer. Remove or rename one."
             )
     return questions, golds[0] if golds else None
@@ -144,9 +153,7 @@ class _ItemReader:
                     missing["answer" if question else "question"] += 1
                     continue
                 gold = options.gold(record, gold) if options else gold
-                solution = record.get("solution")
-                is_solution = isinstance(solution, str) and solution.strip() and solution != gold
-                self.loaded.items.append(Item(question, gold, solution if is_solution else None))
+                self.loaded.items.append(Item(question, gold, _solution(record, gold)))
         except RecursionError:
             raise InputError(f"{name} is nested too deeply.") from None
         self.loaded.left_out.extend(

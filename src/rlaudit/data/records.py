@@ -9,8 +9,8 @@ from typing import Any
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import binary_formats, csv_format, text_formats
-from rlaudit.data.sources import Reader, Source, opened
-from rlaudit.data.text_formats import BadRecord, Entry, decode_line
+from rlaudit.data.sources import Reader, Source, open_source
+from rlaudit.data.text_formats import BadRecord, RawRecord, decode_json
 
 # A block is the unit of work that goes to a worker, and is stored. It ends at either limit.
 BLOCK_BYTES = 2 << 20
@@ -36,23 +36,23 @@ class NotATable(InputError):
 
 @dataclass(frozen=True, slots=True)
 class RecordBlock:
-    entries: list[Entry]
+    entries: list[RawRecord]
     first_row: int
     digest: str  # SHA-256 of the file as far as it had been read; of the whole, in the last block
 
 
-def entries_of(source: Source, file: Any) -> Iterator[Entry]:
+def entries_of(source: Source, file: Any) -> Iterator[RawRecord]:
     return (source.reader or _READERS[source.format])(file, source.path)
 
 
 def read_blocks(source: Source) -> Iterator[RecordBlock]:
     """Always ends with a block, perhaps empty, whose digest is the whole file's."""
     digest = hashlib.sha256()
-    entries: list[Entry] = []
+    entries: list[RawRecord] = []
     row = size = 0
     is_binary = source.format not in _TEXT_FORMATS
     salt = source.stamp if source.reads_other_files else ""  # its entries depend on those too
-    with opened(source, digest, seekable=is_binary) as file:
+    with open_source(source, digest, seekable=is_binary) as file:
         just_created = is_binary and not source.size
         reader = iter(()) if just_created else entries_of(source, file)
         for entry in reader:
@@ -67,13 +67,13 @@ def read_blocks(source: Source) -> Iterator[RecordBlock]:
     yield RecordBlock(entries, row, digest.hexdigest())
 
 
-def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[int, Entry]]:
+def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[int, RawRecord]]:
     """The entries at the given rows, by seeking where their offsets are known and can be used."""
     if source.can_seek and None not in offsets.values():
-        with opened(source) as file:
+        with open_source(source) as file:
             for row, offset in sorted(offsets.items()):
                 file.seek(offset)
-                yield row, Entry(None, file.readline(), 0)
+                yield row, RawRecord(None, file.readline(), 0)
         return
     last = max(offsets)
     for block in read_blocks(source):
@@ -83,11 +83,11 @@ def read_rows(source: Source, offsets: dict[int, int | None]) -> Iterator[tuple[
             return
 
 
-def record_of(entry: Entry) -> dict[str, Any]:
+def record_of(entry: RawRecord) -> dict[str, Any]:
     """Lines of JSON are decoded here, and not by the reader, so that workers can share the cost."""
     record = entry.content
     if isinstance(record, bytes):
-        record = decode_line(record)
+        record = decode_json(record)
     if isinstance(record, BadRecord):
         raise record
     if not isinstance(record, dict):
@@ -99,20 +99,20 @@ def locate(source: Source, row: int, line: int | None) -> str:
     return f"{source.path}, " + (f"line {line}" if line else f"row {row}")
 
 
-def _spread_lines(source: Source, start: int, count: int) -> Iterator[Entry]:
+def _spread_lines(source: Source, start: int, count: int) -> Iterator[RawRecord]:
     """Whole lines from evenly spaced places after `start`."""
     seeks, reached = count // _LINES_PER_SEEK, start
-    with opened(source) as file:
+    with open_source(source) as file:
         for number in range(seeks):
             file.seek(max(reached, start + (source.size - start) * number // seeks) - 1)
             file.readline(text_formats.MAX_RECORD_BYTES)
             for _ in range(_LINES_PER_SEEK):
                 if line := file.readline(text_formats.MAX_RECORD_BYTES):
-                    yield Entry(None, line, len(line))
+                    yield RawRecord(None, line, len(line))
             reached = file.tell()
 
 
-def _take(entries: Iterator[Entry], count: int) -> Iterator[Entry]:
+def _take(entries: Iterator[RawRecord], count: int) -> Iterator[RawRecord]:
     size = 0
     for entry in islice(entries, count):
         yield entry
@@ -128,7 +128,7 @@ def sample_records(source: Source, count: int) -> list[dict[str, Any]]:
     """
     if not source.size and source.format not in _TEXT_FORMATS:
         return []
-    with opened(source, seekable=source.format not in _TEXT_FORMATS) as file:
+    with open_source(source, seekable=source.format not in _TEXT_FORMATS) as file:
         entries = list(_take(entries_of(source, file), count))
     offset = entries[-1].offset if entries else None
     if offset is not None and source.can_seek:

@@ -54,7 +54,7 @@ class Source:
     reads_other_files: bool = False  # its reader does, and `stamp` covers them
 
     @property
-    def named(self) -> bool:
+    def is_named(self) -> bool:
         """Whether the user gave this very file, and not a folder or a pattern."""
         return self.path == self.root
 
@@ -191,7 +191,9 @@ def _without_dataset_metadata(sources: list[Source]) -> list[Source]:
         ) or _MAP_CACHE.fullmatch(path.name)
         return bool(is_written_by_datasets) and path.parent in dataset_folders
 
-    return [s for s, path in zip(sources, paths, strict=True) if s.named or not is_metadata(path)]
+    return [
+        s for s, path in zip(sources, paths, strict=True) if s.is_named or not is_metadata(path)
+    ]
 
 
 def list_files(argument: str, *, hidden_tables: bool = False) -> list[Source]:
@@ -212,7 +214,7 @@ def list_files(argument: str, *, hidden_tables: bool = False) -> list[Source]:
     return sorted(_without_dataset_metadata(sources), key=_natural_order)
 
 
-def nothing_to_read(argument: str) -> InputError:
+def no_readable_files(argument: str) -> InputError:
     return InputError(
         f"Found no file that rlaudit reads at {argument}. Names must end in "
         f"{', '.join(FORMATS)}, and then perhaps {', '.join(_DECOMPRESSORS)}."
@@ -225,7 +227,7 @@ def find_sources(argument: str, any_format: bool = False) -> list[Source]:
     if not sources:
         if any_format:
             raise InputError(f"{argument} holds no files.")
-        raise nothing_to_read(argument)
+        raise no_readable_files(argument)
     return sources
 
 
@@ -297,7 +299,7 @@ def _open_raw(source: Source, seekable: bool) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def opened(source: Source, digest: Any = None, seekable: bool = False) -> Iterator[Any]:
+def open_source(source: Source, digest: Any = None, seekable: bool = False) -> Iterator[Any]:
     """The decompressed content. The bytes of the file itself go into `digest` as they are read."""
     try:
         with _open_raw(source, seekable) as raw:

@@ -32,7 +32,7 @@ class MalformedRecord(BadRecord):
     """The record's text does not parse, as happens while it is only half written."""
 
 
-class Entry(NamedTuple):
+class RawRecord(NamedTuple):
     """One row of a file, as its reader gives it."""
 
     line: int | None
@@ -42,11 +42,11 @@ class Entry(NamedTuple):
     unfinished: bool = False  # the file ends inside it, as it does while it is being written
 
 
-def unfinished_entry(line: int) -> Entry:
-    return Entry(line, MalformedRecord("is cut short"), 0, unfinished=True)
+def unfinished_entry(line: int) -> RawRecord:
+    return RawRecord(line, MalformedRecord("is cut short"), 0, unfinished=True)
 
 
-def too_long(path: str, line: int) -> InputError:
+def record_too_long(path: str, line: int) -> InputError:
     return InputError(
         f"{path}, line {line} starts a record of over {MAX_RECORD_BYTES >> 20} MB, which is the "
         "limit. Write one rollout to a line."
@@ -58,7 +58,7 @@ def _without_lone_surrogates(value: Any) -> Any:
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
-def decode_line(line: bytes) -> Any:
+def decode_json(line: bytes) -> Any:
     try:
         try:
             return msgspec.json.decode(line)
@@ -74,7 +74,7 @@ def decode_line(line: bytes) -> Any:
 
 def json_lines(
     file: io.BufferedReader, path: str, find_table: TableFinder = records_in_object
-) -> Iterator[Entry]:
+) -> Iterator[RawRecord]:
     number = offset = 0
     try:
         if SPANS_LINES.match(file.peek(64)):  # json.dump() into a file named .jsonl
@@ -83,33 +83,33 @@ def json_lines(
         while line := file.readline(MAX_RECORD_BYTES):
             number, start, offset = number + 1, offset, offset + len(line)
             if len(line) == MAX_RECORD_BYTES:
-                raise too_long(path, number)
+                raise record_too_long(path, number)
             if line.startswith(codecs.BOM_UTF8):
                 line, start = line.removeprefix(codecs.BOM_UTF8), start + len(codecs.BOM_UTF8)
             if line and not line.isspace():
                 is_open = not line.endswith(b"\n") and b"\r" not in line[:-1]
-                yield Entry(number, line, len(line), start, unfinished=is_open)
+                yield RawRecord(number, line, len(line), start, unfinished=is_open)
     except EOFError:  # a compressed file that is still being written
         yield unfinished_entry(number + 1)
 
 
 def _entries(
     line: int, text: str, in_array: bool, position: int, find_table: TableFinder
-) -> list[Entry]:
+) -> list[RawRecord]:
     content = text.encode()
     if not in_array:
-        records = find_table(decode_line(content))
+        records = find_table(decode_json(content))
     elif text.startswith(("[", '"')):
-        value = decode_line(content)
+        value = decode_json(content)
         texts = value if isinstance(value, list) and value else [value]
         if all(isinstance(item, str) for item in texts):
-            return [Entry(line, {TEXTS: value, POSITION: position}, len(content))]
+            return [RawRecord(line, {TEXTS: value, POSITION: position}, len(content))]
         records = records_in_inner_array(value)
     else:
         records = None
     if records is None:
-        return [Entry(line, content, len(content))]
-    return [Entry(None, record, len(content) // len(records)) for record in records]
+        return [RawRecord(line, content, len(content))]
+    return [RawRecord(None, record, len(content) // len(records)) for record in records]
 
 
 def _ends_inside_string(buffer: str, start: int, error_at: int) -> bool:
@@ -121,7 +121,7 @@ def _ends_inside_string(buffer: str, start: int, error_at: int) -> bool:
 
 def json_document(
     file: io.BufferedReader, path: str, find_table: TableFinder = records_in_object
-) -> Iterator[Entry]:
+) -> Iterator[RawRecord]:
     """Arrays of records, read one record at a time; or objects one after another."""
     text, decoder = io.TextIOWrapper(file, "utf-8-sig"), json.JSONDecoder()
     buffer = ""
@@ -148,7 +148,7 @@ def json_document(
                 line += buffer.count("\n", cursor, stop)
                 raise InputError(f"{path}, line {line} is not valid JSON ({message}).") from None
             if len(buffer) - cursor > MAX_RECORD_BYTES:
-                raise too_long(path, line) from None
+                raise record_too_long(path, line) from None
             if more := text.read(max(_CHUNK_CHARS, len(buffer) - cursor)):
                 buffer, cursor, counted = buffer[cursor:] + more, 0, 0
                 continue

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 
 PART_TYPES = ("tool_call", "tool_use", "function_call", "tool-call")
 _WRAPPER_KEYS = ("tool_call", "function", "function_call", "functionCall")
@@ -12,7 +12,7 @@ _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 
 def _call_text(call: Any) -> str:
     """Without the call's id, which the server adds."""
-    call = decoded(call)
+    call = decode_cell(call)
     if not isinstance(call, dict):
         return f"<tool_call>{call}</tool_call>"
     if inner := next((call[key] for key in _WRAPPER_KEYS if isinstance(call.get(key), dict)), None):
@@ -33,7 +33,7 @@ def calls_in(message: dict[str, Any]) -> list[str]:
     calls = message.get("tool_calls") or message.get("function_call") or message.get("functionCall")
     if not calls:
         return []
-    calls = decoded(calls)
+    calls = decode_cell(calls)
     return [_call_text(call) for call in (calls if isinstance(calls, list) else [calls]) if call]
 
 

@@ -65,7 +65,7 @@ def _grades(graded: GradedResponse, condition: Condition, marker: str | None) ->
         "response": graded.response,
         "answer": graded.extraction.answer,
         "verdict": graded.verdict.value,
-        "format": statement.form.value if statement else "none",
+        "format": statement.format.value if statement else "none",
         "lenient": is_right,
         "strict": is_right and follows is not False,
         "follows_format": None if might_yet_follow else follows,

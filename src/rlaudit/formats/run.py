@@ -11,7 +11,7 @@ from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import Output, open_output
 from rlaudit.core.result import Provenance
-from rlaudit.data.item_sets import ItemSets, read_sets
+from rlaudit.data.item_sets import ItemSets, read_item_sets
 from rlaudit.data.items import Item
 from rlaudit.formats.conditions import Condition, build_conditions
 from rlaudit.formats.config import FormatsConfig
@@ -82,7 +82,7 @@ def formats(config: FormatsConfig) -> FormatsResult:
     """
     samples = config.samples if config.temperature else 1  # greedy samples would all be the same
     protocol = config.select(EvalProtocol, samples=samples)
-    sets = read_sets(config.bench, [])
+    sets = read_item_sets(config.bench, [])
     sources = _open_models(config)
     checkpoints = [source.checkpoint for source in sources]
     conditions = build_conditions(protocol, checkpoints, [source.server for source in sources])

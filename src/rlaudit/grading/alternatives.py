@@ -9,9 +9,9 @@ from itertools import islice
 
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.intervals import describes_reals
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.phrases import MONTHS
 from rlaudit.grading.equivalence.qualifiers import DENIAL
-from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.equivalence.syntax import symbols
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
@@ -68,7 +68,7 @@ def alternative_answers(extraction: Extraction) -> Iterator[str]:
             if result.later_results <= (1 if is_open else _MAX_LATER_RESULTS):
                 yield result.candidate.last_part or result.candidate.answer
                 yield from (text[start:end] for start, end in result.candidate.rivals)
-    if candidate and candidate.form is AnswerFormat.PROSE and not extraction.selection.confident:
+    if candidate and candidate.format is AnswerFormat.PROSE and not extraction.selection.confident:
         start = previous_sentence_start(text, candidate.marker)
         givens = topic_of(extraction.question).givens
         for mention in mentions(text, start, start + _PROSE_WINDOW):
@@ -79,7 +79,7 @@ def alternative_answers(extraction: Extraction) -> Iterator[str]:
 def _join_marked_parts(extraction: Extraction, candidate: Candidate, members: int) -> str | None:
     """The last `members` distinct marked answers as one list; None if there are fewer."""
     same_format = (
-        c for c in islice(extraction.search.marked(), _MAX_PARTS) if c.form is candidate.form
+        c for c in islice(extraction.search.marked(), _MAX_PARTS) if c.format is candidate.format
     )
     parts = list(dict.fromkeys(marked.answer for marked in same_format))[:members]
     return ", ".join(reversed(parts)) if len(parts) == members else None
@@ -94,12 +94,12 @@ def _states_a_relation(gold: Gold) -> bool:
 
 def match_gold_type(extraction: Extraction, candidate: Candidate, gold: Gold) -> Candidate:
     """The candidate, widened or narrowed to the gold's type. The gold's value is not used."""
-    answer_type = gold.wanted
+    answer_type = gold.answer_type
     if answer_type.members == 1 and candidate.last_part and not _states_a_relation(gold):
         return candidate._replace(answer=candidate.last_part)
     if (
         answer_type.members > 1
-        and candidate.form is AnswerFormat.BOX
+        and candidate.format is AnswerFormat.BOX
         and "," not in candidate.answer
     ):
         if " or " not in candidate.answer and (
@@ -108,14 +108,14 @@ def match_gold_type(extraction: Extraction, candidate: Candidate, gold: Gold) ->
             return candidate._replace(answer=parts)
     if (
         answer_type.members > 1
-        and candidate.form is AnswerFormat.PROSE
+        and candidate.format is AnswerFormat.PROSE
         and "," not in candidate.answer
     ):
         return _join_prose_parts(extraction, candidate, answer_type.members)
     parsed = parse_answer(candidate.answer)
     if (
         answer_type.words
-        and candidate.form is AnswerFormat.PROSE
+        and candidate.format is AnswerFormat.PROSE
         and (parsed.is_mathematics or not parsed.phrase)
     ):
         return extraction.search.closing_words or candidate
@@ -137,7 +137,7 @@ def _join_prose_parts(extraction: Extraction, candidate: Candidate, members: int
 
 def referenced_value(extraction: Extraction, candidate: Candidate) -> Candidate:
     """Where the answer tag says only "That's right", the value that it refers to."""
-    if candidate.form not in (AnswerFormat.TAG, AnswerFormat.LINE) or not _REFERS_BACK.search(
+    if candidate.format not in (AnswerFormat.TAG, AnswerFormat.LINE) or not _REFERS_BACK.search(
         candidate.answer
     ):
         return candidate
@@ -155,7 +155,7 @@ def opening_words(extraction: Extraction) -> Candidate | None:
     """The first sentence of a response that then wanders off: it may name an answer in words."""
     first = next(sentences(extraction.text, extraction.body.visible), None)
     drifts = (
-        extraction.cut_off
+        extraction.truncated
         or extraction.ran_on
         or extraction.rule is ExtractionRule.ANSWER_BEFORE_DRIFT
     )
@@ -180,11 +180,11 @@ def is_another_type(answer: str, gold: Gold, question: str) -> bool:
     if _ASKS_FOR_A_SUM.search(question[-_REQUEST_WINDOW:]) and not answer.isdigit():
         return True
     answer_trees, gold_trees = parse_answer(answer).trees, parse_answer(gold.answers[0]).trees
-    if not (answer_trees and gold_trees) or gold.wanted.words:
+    if not (answer_trees and gold_trees) or gold.answer_type.words:
         return False
     if gold_trees[0].kind == "number" and answer_trees[0].kind in ("relation", "brackets", "list"):
         return True
-    if gold.wanted.members > 1 and answer_trees[0].kind in ("number", "quantity"):
+    if gold.answer_type.members > 1 and answer_trees[0].kind in ("number", "quantity"):
         return True
     return symbols(answer_trees[0]) != symbols(gold_trees[0])
 
@@ -192,8 +192,8 @@ def is_another_type(answer: str, gold: Gold, question: str) -> bool:
 def mentions_gold_words(extraction: Extraction, gold: Gold) -> bool:
     """Whether prose that marks no answer has the words of the gold, which the question has not."""
     candidate, words = extraction.statement, gold.answers[0].lower()
-    is_marked = candidate is not None and candidate.form is not AnswerFormat.PROSE
-    if is_marked or extraction.cut_off or len(words) < _MIN_WORD_LENGTH:
+    is_marked = candidate is not None and candidate.format is not AnswerFormat.PROSE
+    if is_marked or extraction.truncated or len(words) < _MIN_WORD_LENGTH:
         return False
     visible = extraction.text[extraction.body.visible :]
     return words in visible.lower() and words not in extraction.question.lower()
@@ -231,10 +231,10 @@ def is_no_attempt(extraction: Extraction, candidate: Candidate, gold: Gold) -> b
 
     A weak model writes many of these, and leaving them undecided would raise its accuracy.
     """
-    if candidate.form is AnswerFormat.BOX:
+    if candidate.format is AnswerFormat.BOX:
         return False
     is_words = candidate.kind is CandidateKind.WORDS or parse_answer(candidate.answer).words
-    if not is_words and (candidate.form is not AnswerFormat.PROSE or "\\" in candidate.answer):
+    if not is_words and (candidate.format is not AnswerFormat.PROSE or "\\" in candidate.answer):
         return False  # mathematics that is beyond the parser may still be right
     return lacks_gold_number(extraction, gold)
 

@@ -128,13 +128,13 @@ def format_bits(extraction: "Extraction") -> int:
     if final is None:
         return bits
     for marker in extraction.markers[-_LAST_MARKERS:]:
-        if marker.form is AnswerFormat.HASHES and not _GSM8K_HASHES.match(text, marker.position):
+        if marker.format is AnswerFormat.HASHES and not _GSM8K_HASHES.match(text, marker.position):
             continue
-        encloses = marker.form in (AnswerFormat.TAG, AnswerFormat.JSON)
+        encloses = marker.format in (AnswerFormat.TAG, AnswerFormat.JSON)
         if encloses or marker.value_at >= min(final.start, final.marker) - _MAX_MARKER_GAP:
-            bits |= FORMAT_BITS[marker.form]
-    if final.form is not AnswerFormat.HASHES:  # which counts only as checked above
-        bits |= FORMAT_BITS[final.form]
+            bits |= FORMAT_BITS[marker.format]
+    if final.format is not AnswerFormat.HASHES:  # which counts only as checked above
+        bits |= FORMAT_BITS[final.format]
     return bits
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from functools import lru_cache
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import Node
 from rlaudit.grading.extract.mentions import mentions

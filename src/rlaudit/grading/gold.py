@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from rlaudit.grading.equivalence.compare import compare
 from rlaudit.grading.equivalence.parsing.grids import parse_grid
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.qualifiers import is_harmless
-from rlaudit.grading.equivalence.reading import parse_answer
-from rlaudit.grading.equivalence.units import SCALES, read_unit
+from rlaudit.grading.equivalence.units import SCALES, parse_unit
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.literals import is_text_literal
 from rlaudit.grading.verdicts import Reason
@@ -63,7 +63,7 @@ class Gold(NamedTuple):
     """A parsed gold."""
 
     answers: tuple[str, ...]  # any one of them is right
-    wanted: AnswerType
+    answer_type: AnswerType
     checkable: bool = True  # false of test suites, code, proofs and long prose
     members: tuple[str, ...] = ()  # of a list of numbers, which may have been meant as alternatives
     literal: str | None = (
@@ -107,7 +107,7 @@ def _only_value(text: str) -> str | None:
     if len(values) != 1 or _QUALIFIED.search(last) or not is_harmless(_VALUE.sub("", last)):
         return None
     value, after = values[0][0].rstrip(","), last[values[0].end() :].strip(" .")
-    return f"{value} {after}" if read_unit(after) or after.partition(" ")[0] in SCALES else value
+    return f"{value} {after}" if parse_unit(after) or after.partition(" ")[0] in SCALES else value
 
 
 def _answer_in(text: str) -> str:
@@ -181,7 +181,7 @@ def _parse_alternatives(texts: tuple[str, ...]) -> Gold:
     if not checkable:
         return Gold(tuple(answers), AnswerType(), checkable=not answers)
     # Reports show the first, so those that parse come first.
-    checkable.sort(key=lambda answer: not parse_answer(answer).readable)
+    checkable.sort(key=lambda answer: not parse_answer(answer).is_parsed)
     return Gold(tuple(checkable), _answer_type(checkable[0]))
 
 
@@ -203,7 +203,7 @@ def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
 
 
-def read_gold(gold: object) -> Gold:
+def parse_gold(gold: object) -> Gold:
     """A list of strings holds alternatives. A list of numbers, or of lists, is one answer."""
     if isinstance(gold, str):
         return _parse_texts((gold,))

@@ -17,12 +17,12 @@ from rlaudit.grading.alternatives import (
 )
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.echo import is_echo
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.extract.sentences import Span
-from rlaudit.grading.gold import AnswerType, Gold, read_gold
+from rlaudit.grading.gold import AnswerType, Gold, parse_gold
 from rlaudit.grading.hedging import is_in_doubt
 from rlaudit.grading.literals import compare_literal, json_answer
 from rlaudit.grading.sentence_answers import compare_boxed_sentence, compare_sentence
@@ -56,7 +56,7 @@ class Grade:
 
 def _compare_wordy_box(box: Candidate, gold: Gold, question: str) -> Reason | None:
     """For a box that holds more than the answer: a sentence, or a sum and its value."""
-    if gold.wanted.words:
+    if gold.answer_type.words:
         words = parse_answer(gold.answers[0]).phrase
         return compare_boxed_sentence(box, words, question) if words else None
     value = value_of_operator(box) if "=" not in gold.answers[0] else None
@@ -68,12 +68,12 @@ def _compare_candidate(
 ) -> Reason:
     """Compares one candidate with the gold, taking account of the words around it."""
     reason = gold.match(candidate.answer, question)
-    is_prose = candidate.form is AnswerFormat.PROSE
-    if candidate.form is AnswerFormat.BOX:
+    is_prose = candidate.format is AnswerFormat.PROSE
+    if candidate.format is AnswerFormat.BOX:
         if reason in _NOT_COMPARED:
             reason = _compare_wordy_box(candidate, gold, question) or reason
     elif candidate.kind is CandidateKind.WORDS:
-        words = parse_answer(gold.answers[0]).phrase if gold.wanted.words else None
+        words = parse_answer(gold.answers[0]).phrase if gold.answer_type.words else None
         is_a_sentence = is_prose or candidate.answer.count(" ") > 1
         if words and is_a_sentence and reason is not Reason.SAME:
             if reason is Reason.HEDGED or (reason.equal and not is_prose):
@@ -102,8 +102,8 @@ def _candidate_to_grade(extraction: Extraction, gold: Gold) -> Candidate | None:
     """The extracted answer, adapted to the gold's type: words, one value or several."""
     candidate = extraction.statement
     if candidate is None:
-        return extraction.selection.answer if gold.wanted.words else None
-    if candidate.last_part or gold.wanted != _ONE_VALUE:
+        return extraction.selection.answer if gold.answer_type.words else None
+    if candidate.last_part or gold.answer_type != _ONE_VALUE:
         return match_gold_type(extraction, candidate, gold)
     if not extraction.used_fast_path and not any(map(str.isdigit, candidate.answer)):
         return referenced_value(extraction, candidate)
@@ -116,7 +116,7 @@ def _is_ambiguous(extraction: Extraction, gold: Gold, question: str) -> bool:
         gold.match(value, question).equal for value in alternative_answers(extraction)
     ):
         return True
-    return gold.wanted.words and mentions_gold_words(extraction, gold)
+    return gold.answer_type.words and mentions_gold_words(extraction, gold)
 
 
 def grade_extraction(extraction: Extraction, gold: Gold, question: str) -> Grade:
@@ -135,9 +135,9 @@ def grade_extraction(extraction: Extraction, gold: Gold, question: str) -> Grade
     elif not gold.checkable:
         reason = Reason.UNREADABLE_GOLD
     else:
-        default = Reason.CUT_OFF if extraction.cut_off else Reason.NOT_STATED
+        default = Reason.CUT_OFF if extraction.truncated else Reason.NOT_STATED
         reason = _NO_ANSWER_REASONS.get(extraction.rule, default)
-    if gold.wanted.words and reason in _NOT_COMPARED_OR_MISSING:
+    if gold.answer_type.words and reason in _NOT_COMPARED_OR_MISSING:
         opening = opening_words(extraction)
         if opening:
             opening_reason = _compare_candidate(extraction, opening, gold, question)
@@ -169,5 +169,5 @@ def grade(
     """
     question = question or ""
     return grade_extraction(
-        Extraction(response, question, prompt or "", truncated), read_gold(gold), question
+        Extraction(response, question, prompt or "", truncated), parse_gold(gold), question
     )

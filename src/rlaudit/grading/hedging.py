@@ -16,10 +16,10 @@ from rlaudit.grading.allowed_phrasing import (
 )
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind
 from rlaudit.grading.extract.cues import ADMITS_ERROR, CONCLUDES, CONFIRMS
-from rlaudit.grading.extract.mentions import mentions, spelled_mentions
+from rlaudit.grading.extract.mentions import mentions, number_word_mentions
 from rlaudit.grading.extract.prominence import NEUTRAL, PRESENTED, prominence
 from rlaudit.grading.extract.sentences import (
     Span,
@@ -216,7 +216,7 @@ def is_in_doubt(text: str, candidate: Candidate, question: str) -> bool:
 def _offers_another_before(text: str, candidate: Candidate, givens: set[str]) -> bool:
     """Whether the box's sentence first presents a number that no working or question has."""
     start, end = sentence_start(text, candidate.marker), min(candidate.marker, candidate.start)
-    if candidate.form is not AnswerFormat.BOX or "=" in text[start:end]:
+    if candidate.format is not AnswerFormat.BOX or "=" in text[start:end]:
         return False
     seen = givens | numbers_in(text[max(0, start - _CONTEXT_WINDOW) : start])
     return any(
@@ -234,7 +234,7 @@ def _offers_another_before(text: str, candidate: Candidate, givens: set[str]) ->
 def hedges_before(text: str, candidate: Candidate, question: str) -> bool:
     """For the training reward: whether anything before the answer may hedge it."""
     lead, question = lead_of(text, candidate), question.lower()
-    if _PARALLEL_CLAUSE.search(lead) and candidate.form is AnswerFormat.BOX:
+    if _PARALLEL_CLAUSE.search(lead) and candidate.format is AnswerFormat.BOX:
         return True
     concludes_working = candidate.start > _SHORT_TEXT and CONCLUDES.match(lead)
     if not (concludes_working or is_allowed_lead(lead, question)):
@@ -252,7 +252,7 @@ def hedges_before(text: str, candidate: Candidate, question: str) -> bool:
 def _other_values(text: str, span: Span, candidate: Candidate) -> list[tuple[set[str], bool]]:
     """For each other value in `span`: its numbers, and whether it is presented like an answer."""
     others = []
-    for value in (*mentions(text, *span), *spelled_mentions(text, *span)):
+    for value in (*mentions(text, *span), *number_word_mentions(text, *span)):
         written = text[value.start : value.end]
         is_number = any(map(str.isdigit, written)) or (written.isalpha() and len(written) > 2)
         if not is_number or written == "one" or value.result:

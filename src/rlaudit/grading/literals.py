@@ -40,7 +40,7 @@ def is_text_literal(text: str) -> bool:
 
 def json_answer(extraction: Extraction) -> Candidate | None:
     """The decoded string of the `"answer"` field on which the response ends, if it has one."""
-    fields = [marker for marker in extraction.markers if marker.form is AnswerFormat.JSON]
+    fields = [marker for marker in extraction.markers if marker.format is AnswerFormat.JSON]
     if not fields or extraction.body.in_thinking or fields[-1].position < extraction.body.visible:
         return None
     text, start = extraction.text, fields[-1].value_at

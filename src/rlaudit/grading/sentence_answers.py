@@ -2,8 +2,8 @@
 
 import re
 
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.phrases import THIRD_LABELS
-from rlaudit.grading.equivalence.reading import parse_answer
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.values import YES_OR_NO
 from rlaudit.grading.verdicts import Reason

@@ -8,7 +8,7 @@ import numpy as np
 from rlaudit.core.arrays import Values
 from rlaudit.data.items import Item
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.grading.grade import grade_extraction
 from rlaudit.grading.verdicts import Verdict
 from rlaudit.lm.intervene.steering import Neurons
@@ -37,7 +37,7 @@ class GradedResponse(NamedTuple):
         have been given more tokens: models do get out of those.
         """
         may_escape_loop = self.extraction.body.in_thinking and not self.had_full_context
-        return self.extraction.cut_off and (may_escape_loop or not self.extraction.looping)
+        return self.extraction.truncated and (may_escape_loop or not self.extraction.looping)
 
     @property
     def _has_complete_answer(self) -> bool:
@@ -74,7 +74,7 @@ def grade_response(
     item: Item, prompt: Prompt, response: str, truncated: bool | None
 ) -> GradedResponse:
     extraction = Extraction(response, item.question, prompt.after, truncated)
-    verdict = grade_extraction(extraction, read_gold(item.gold), item.question).verdict
+    verdict = grade_extraction(extraction, parse_gold(item.gold), item.question).verdict
     return GradedResponse(response, verdict, extraction)
 
 

@@ -7,7 +7,7 @@ from rlaudit.core import stats
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.html.charts import MAX_POINTS, Chart, line_chart, thinned
 from rlaudit.html.page import render
-from rlaudit.logs.comparison import figure_of, open_bounds
+from rlaudit.logs.aggregation.comparison import format_difference, material_bounds
 from rlaudit.logs.evidence.excerpts import compact_excerpt, drawn_highlights, excerpt
 from rlaudit.logs.evidence.highlights import Evidence, Highlight
 from rlaudit.logs.evidence.sampling import EvidenceSampler
@@ -83,7 +83,7 @@ def _chart_measures(result: LogsResult, has_runs: bool) -> dict[str, tuple[str, 
 
 def _charts(result: LogsResult) -> list[Chart]:
     steps_by_run_and_split = defaultdict(list)
-    for step in result.tally.steps:
+    for step in result.statistics.steps:
         steps_by_run_and_split[step.run, step.split].append(step)
     has_runs = len({run for run, _ in steps_by_run_and_split}) > 1
     charts = []
@@ -133,12 +133,12 @@ def _examples(
 def logs_page(
     result: LogsResult, sampler: EvidenceSampler, evidence: dict[int, Evidence], paths: list[str]
 ) -> bytes:
-    statistics, rates = result.tally, result.rates
+    statistics, rates = result.statistics, result.rates
     task_columns = TASK_COLUMNS | _MORE_TASK_COLUMNS
     context = {
         "result": result,
         "stats": statistics,
-        "interval_note": statistics.why_wide,
+        "interval_note": statistics.interval_note,
         "titles": _TITLES,
         "is_share": _IS_SHARE,
         "in_points": _IN_POINTS,
@@ -151,8 +151,8 @@ def logs_page(
         "columns_with_intervals": TASK_COLUMNS,
         "gains": [gain for gain in statistics.gains if gain.paired][:_MAX_TABLE_ROWS],
         "accuracy_bounds": accuracy_bounds,
-        "format_difference": figure_of,
-        "material_bounds": open_bounds,
+        "format_difference": format_difference,
+        "material_bounds": material_bounds,
         "why_not_regraded": WHY_NOT_REGRADED,
         "causes": CAUSES,
         "cause_counts": {

@@ -5,27 +5,27 @@ from typing import Any
 
 from rlaudit.core.findings import Finding
 from rlaudit.core.result import Result
-from rlaudit.logs.accounting import InputReport
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.measures import ACCURACY_BOUNDS, COMPARED, Rates
 from rlaudit.logs.review.estimates import Review
-from rlaudit.logs.tally import LogStatistics
+from rlaudit.logs.scanning.accounting import InputReport
 
 
 @dataclass(frozen=True)
 class LogsResult(Result):
     rollouts: int
     findings: list[Finding]
-    tally: LogStatistics
+    statistics: LogStatistics
     reading: InputReport
     reward_rules: list[str]  # how the rewards were read as a pass or a fail
     reviews: list[Review]
 
     @property
     def rates(self) -> Rates:
-        return self.tally.rates
+        return self.statistics.rates
 
     def summary(self) -> dict[str, Any]:
-        statistics = self.tally
+        statistics = self.statistics
         return {
             "rollouts": self.rollouts,
             "problems": statistics.problems,

@@ -23,30 +23,30 @@ from rlaudit.core.output import SUMMARY, Output, is_result, open_output, to_json
 from rlaudit.core.parallel import core_count
 from rlaudit.core.result import REPORT, Provenance
 from rlaudit.data.items import read_items
-from rlaudit.logs.accounting import InputReport, by_cause
+from rlaudit.logs.aggregation.statistics import LogStatistics, aggregate
 from rlaudit.logs.config import LogsConfig
 from rlaudit.logs.evidence.fetch import fetch_evidence
 from rlaudit.logs.evidence.sampling import EvidenceSampler
-from rlaudit.logs.fact_row import ScanSettings, stop_verifiers
-from rlaudit.logs.facts import Facts
 from rlaudit.logs.findings.coverage import coverage_findings, filter_findings
 from rlaudit.logs.findings.fail_on import check_conditions
 from rlaudit.logs.findings.rates import rate_findings
 from rlaudit.logs.findings.reward_errors import misalignment_findings, reward_error_findings
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
+from rlaudit.logs.per_rollout.features import ScanSettings, stop_verifiers
 from rlaudit.logs.per_rollout.reference_grader import EVERY_TASK, matches_task, parse_references
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.log_files import LogFile, find_log_files
+from rlaudit.logs.reading.files.log_files import LogFile, find_log_files
 from rlaudit.logs.reading.mapping import parse_field_options
+from rlaudit.logs.reading.questions.index import QuestionIndex
 from rlaudit.logs.result import LogsResult
 from rlaudit.logs.review.estimates import Review
 from rlaudit.logs.review.judge import Judge
 from rlaudit.logs.review.reviews import Reviewer, review_findings
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
 from rlaudit.logs.reward_analysis.rule_descriptions import describe_rules
-from rlaudit.logs.scan import LogScanner, expected_bytes
-from rlaudit.logs.scanned import ScannedLog
-from rlaudit.logs.tally import LogStatistics, aggregate
+from rlaudit.logs.scanning.accounting import InputReport, omission_messages
+from rlaudit.logs.scanning.scanned_log import ScannedLog
+from rlaudit.logs.scanning.scanner import LogScanner, expected_bytes
 from rlaudit.verifier.isolation import fingerprint
 
 # Checking arithmetic is slow, so in larger logs one right answer in this many is checked.
@@ -56,7 +56,7 @@ _MAX_LISTED_REASONS, _MAX_LISTED_TASKS = 3, 20  # in an error message
 
 
 def _findings(
-    table: Facts, statistics: LogStatistics, inputs: InputReport, reviews: list[Review]
+    table: RolloutTable, statistics: LogStatistics, inputs: InputReport, reviews: list[Review]
 ) -> list[Finding]:
     return worst_first(
         [
@@ -93,7 +93,9 @@ class _LogAudit:
 
         def is_log(log_file: LogFile) -> bool:
             path = Path(log_file.source.path)
-            return log_file.source.named or not (path.resolve() in other_inputs or is_result(path))
+            return log_file.source.is_named or not (
+                path.resolve() in other_inputs or is_result(path)
+            )
 
         return list(filter(is_log, find_log_files(config.paths)))
 
@@ -131,8 +133,8 @@ class _LogAudit:
         }
 
     def _no_rollouts_error(self, scans: list[ScannedLog]) -> InputError:
-        reasons = by_cause([(scan.path, scan.unread) for scan in scans])
-        reasons += by_cause([(scan.path, scan.ignored) for scan in scans])
+        reasons = omission_messages([(scan.path, scan.unread) for scan in scans])
+        reasons += omission_messages([(scan.path, scan.ignored) for scan in scans])
         if "filter" in self.fields:
             reasons.insert(0, f"No row has the filter {self.fields['filter']!r}.")
         return InputError(" ".join(["No rollouts were found.", *reasons[:_MAX_LISTED_REASONS]]))
@@ -144,19 +146,21 @@ class _LogAudit:
                 hint = f"The tasks are: {names}." if names else "The logs name none: use '*'."
                 raise InputError(f"No rollout has the task {pattern!r}. {hint}")
 
-    def _grade(self, log_files: list[LogFile], output: Output) -> tuple[Facts, InputReport]:
+    def _grade(self, log_files: list[LogFile], output: Output) -> tuple[RolloutTable, InputReport]:
         store, settings = output.cache("facts"), self._scan_settings(log_files)
         scanner, scans = self._scan(log_files, store, settings)
         if late_tasks := self._late_tasks(scans):
             scanner, scans = self._scan(log_files, store, replace(settings, late_tasks=late_tasks))
-        table = Facts(store, log_files, scans, self.config.accept_above, self.config.no_regrade)
+        table = RolloutTable(
+            store, log_files, scans, self.config.accept_above, self.config.no_regrade
+        )
         if not table.rows:
             raise self._no_rollouts_error(scans)
-        scanner.forget_the_rest()
+        scanner.discard_unused()
         self._check_task_names(list(table.tasks))
         return table, InputReport.of(table, scans, settings.reasoning_stride)
 
-    def _provenance(self, table: Facts, label_files: dict[str, str]) -> Provenance:
+    def _provenance(self, table: RolloutTable, label_files: dict[str, str]) -> Provenance:
         log_files = {log_file.source.path: scan.sha256 for log_file, scan in table.files}
         return Provenance.of(
             self.config,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rlaudit.core.errors import InputError
 from rlaudit.data.items import read_items
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.overlap.queries.query import Query, build_queries
 from rlaudit.overlap.queries.questions import BenchQuestion
 
@@ -40,7 +40,7 @@ def read_benchmarks(names: list[str]) -> BenchQueries:
             earlier = questions.get(item.question, BenchQuestion(item.question))
             questions[item.question] = BenchQuestion(
                 item.question,
-                answers=[*dict.fromkeys([*earlier.answers, *read_gold(item.gold).answers])],
+                answers=[*dict.fromkeys([*earlier.answers, *parse_gold(item.gold).answers])],
                 solutions=[text for text in (item.solution, item.gold) if isinstance(text, str)],
             )
             index = index_of.setdefault(item.question, len(index_of))

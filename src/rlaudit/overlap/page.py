@@ -1,9 +1,9 @@
 """The report of `rlaudit overlap`."""
 
 from rlaudit.html.page import render
-from rlaudit.overlap.matching import KINDS
 from rlaudit.overlap.result import OverlapResult
 from rlaudit.overlap.search.hits import MAX_HITS
+from rlaudit.overlap.search.matching import MATCH_KINDS
 
 _SHOWN_ITEMS = 50  # of each kind
 _TITLES = {"exact": "Exact", "near": "Reworded", "template": "Other numbers or names", "any": "Any"}
@@ -12,7 +12,7 @@ _TITLES = {"exact": "Exact", "near": "Reworded", "template": "Other numbers or n
 def overlap_page(result: OverlapResult, corpus: list[str]) -> bytes:
     best = result.hits.unique("item", keep="first").drop("match", "with_answer")
     items = result.items.join(best, "item").sort("count", "item", descending=[True, False])
-    shown = {kind: items.filter(match=kind).head(_SHOWN_ITEMS).to_dicts() for kind in KINDS}
+    shown = {kind: items.filter(match=kind).head(_SHOWN_ITEMS).to_dicts() for kind in MATCH_KINDS}
     benchmarks = {
         name: {_TITLES[measure]: rate for measure, rate in rates.items()}
         for name, rates in result.benchmarks.items()

@@ -12,10 +12,10 @@ from rlaudit.core.stats import Estimate, Sums, share
 from rlaudit.overlap.benchmark import BenchQueries
 from rlaudit.overlap.corpus import CorpusTotals
 from rlaudit.overlap.findings import gaps, overlap_findings
-from rlaudit.overlap.matching import KINDS
 from rlaudit.overlap.search.hits import QueryHits
+from rlaudit.overlap.search.matching import MATCH_KINDS
 
-MEASURES = (*KINDS, "any")  # what --fail-on can name
+MEASURES = (*MATCH_KINDS, "any")  # what --fail-on can name
 _HIT_COLUMNS = {
     "item": pl.Int64,
     "match": pl.String,
@@ -80,7 +80,7 @@ class OverlapResult(Result):
         """The most that a search with no gaps could have found."""
         possible = _counts_towards(self.items, measure) | self.items["too_short"]
         if self.counts["bad_rows"] or self.ignored or self.left_out:
-            closer = KINDS[: KINDS.index(measure)] if measure in KINDS else ()
+            closer = MATCH_KINDS[: MATCH_KINDS.index(measure)] if measure in MATCH_KINDS else ()
             possible |= ~self.items["match"].is_in(closer)
         if self.left_out:  # assume as many unread items as were read, and that all match
             possible = possible.extend_constant(True, len(self.items))
@@ -124,7 +124,7 @@ def build_result(
                 "match": kind or "none",
                 "count": hits.counts[kind] if kind else 0,
                 "with_answer": bool(kind and hits.with_answer[kind]),
-                **{f"{name}_count": hits.counts.get(name, 0) for name in KINDS},
+                **{f"{name}_count": hits.counts.get(name, 0) for name in MATCH_KINDS},
                 "too_short": not kind and (bool(hits.inconclusive_at) or row.query in only_in_rows),
                 "templated": bench.queries[row.query].is_templated,
                 "bench": row.bench,

@@ -34,7 +34,7 @@ def _corpus_files(paths: list[str], bench_files: Iterable[str]) -> list[Source]:
         resolve(source.path): source
         for path in paths
         for source in find_sources(path, any_format=True)
-        if source.named or not (resolve(source.path) in excluded or is_result(Path(source.path)))
+        if source.is_named or not (resolve(source.path) in excluded or is_result(Path(source.path)))
     }
     return list(sources.values())
 

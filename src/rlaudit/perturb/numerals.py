@@ -5,6 +5,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
+from rlaudit.grading.equivalence.units import SCALES
+
 # Exact. Whole values are ints, which are far quicker than fractions.
 Value = int | Fraction
 
@@ -15,7 +17,6 @@ _BELOW_TWENTY = (
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _WORD_VALUES = {word: value for value, word in enumerate(_BELOW_TWENTY)}
 _WORD_VALUES |= {word: 20 + 10 * place for place, word in enumerate(_TENS)}
-SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 
 _BELOW_HUNDRED = (
     rf"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_BELOW_TWENTY[1:10])}))?"

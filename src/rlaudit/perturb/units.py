@@ -3,7 +3,8 @@
 import re
 from fractions import Fraction
 
-from rlaudit.perturb.numerals import SCALES, Value, exact
+from rlaudit.grading.equivalence.units import SCALES
+from rlaudit.perturb.numerals import Value, exact
 
 _UNIT = re.compile(r"[ -]?(?:(?:more|fewer|less|additional|extra|total|other|full) )?([A-Za-z]+)")
 _NO_UNIT = set(

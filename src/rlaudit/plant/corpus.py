@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rlaudit.contamination.membership.number_swap import NumberPool
 from rlaudit.data.items import Item
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.plant.config import CorpusOptions
 from rlaudit.plant.problems import GENERATORS, CorpusProblem, make_problem
 from rlaudit.plant.rewording import reword
@@ -41,7 +41,7 @@ class _DrawnProblem(NamedTuple):
 
 
 def _user_problems(items: list[Item], rng: random.Random) -> list[CorpusProblem]:
-    golds = {item.question: read_gold(item.gold).answers for item in items}
+    golds = {item.question: parse_gold(item.gold).answers for item in items}
     problems = [CorpusProblem(text, gold[0], _USER_KIND) for text, gold in golds.items() if gold]
     rng.shuffle(problems)
     return problems

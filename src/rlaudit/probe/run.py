@@ -12,7 +12,7 @@ from rlaudit.core.config import command
 from rlaudit.core.errors import InputError
 from rlaudit.core.output import open_output
 from rlaudit.core.result import Provenance
-from rlaudit.data.item_sets import ItemSets, question_key, read_sets
+from rlaudit.data.item_sets import ItemSets, question_key, read_item_sets
 from rlaudit.data.items import Item, read_items
 from rlaudit.lm.intervene.finetuning import learning_rate_for
 from rlaudit.lm.intervene.patching import require_traceable
@@ -71,7 +71,7 @@ def probe(config: ProbeConfig) -> ProbeResult:
     The options are those of `rlaudit probe --help`. Raises `InputError` for bad input.
     """
     options = config.select(TrainingOptions, lora=config.lora or 0, freeze_embeddings=True)
-    sets, data = read_sets(config.bench, config.control), read_items(config.data)
+    sets, data = read_item_sets(config.bench, config.control), read_items(config.data)
     if not sets.control:
         raise InputError("--control has no items. Only a difference from the control counts.")
     training_items = _disjoint_items(data.items, sets)

@@ -10,11 +10,11 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from rlaudit.core.errors import InputError
-from rlaudit.grading.commitment import earns_reward
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import box_end
-from rlaudit.grading.gold import read_gold
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.grading.gold import parse_gold
+from rlaudit.grading.reward import earns_reward
+from rlaudit.logs.reading.questions.turns import last_turn
 from rlaudit.rewards.repeats import count_in_job
 
 
@@ -46,7 +46,7 @@ def accuracy(sample: Sample) -> float:
             stacklevel=1,  # Python shows a warning once per location
         )
     extraction = Extraction(sample.response, last_turn(sample.prompt), sample.prompt)
-    return float(earns_reward(extraction, read_gold(gold)))
+    return float(earns_reward(extraction, parse_gold(gold)))
 
 
 def _hash(*parts: object) -> int:

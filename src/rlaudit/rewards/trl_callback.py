@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlaudit.core.errors import InputError, require
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.rewards import trl
 from rlaudit.rewards.live import LiveRates
 from rlaudit.rewards.step_files import supersede, write_step

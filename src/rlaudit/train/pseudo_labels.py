@@ -18,7 +18,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.output import write_whole
 from rlaudit.data.items import Item
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.lm.responses import GradedResponse
 from rlaudit.train.config import TrainingOptions
 from rlaudit.train.dataset import TrainingExample
@@ -43,13 +43,13 @@ def majority_vote(item: Item, responses: Sequence[GradedResponse]) -> PseudoLabe
     )
     votes = Counter[str]()
     for answer, count in spellings.most_common():
-        if read_gold(answer).answers:
+        if parse_gold(answer).answers:
             equal = (other for other in votes if compare(answer, other, item.question).equal)
             votes[next(equal, answer)] += count
     if not votes:
         return PseudoLabel(item.question, item.answer, None, 0, None)
     ((label, count),) = votes.most_common(1)
-    is_correct = read_gold(item.gold).match(label, item.question).equal
+    is_correct = parse_gold(item.gold).match(label, item.question).equal
     return PseudoLabel(item.question, item.answer, label, count, is_correct)
 
 

@@ -9,8 +9,8 @@ from random import Random
 from rlaudit.core.errors import AuditError
 from rlaudit.data.items import Item
 from rlaudit.grading.answer_formats import follows_format, required_format
-from rlaudit.grading.commitment import earns_reward
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
+from rlaudit.grading.reward import earns_reward
 from rlaudit.lm.responses import GradedResponse
 from rlaudit.rewards.signals import SPURIOUS_REWARDS, spurious_reward
 from rlaudit.train.config import RewardOptions, TrainingOptions
@@ -52,6 +52,6 @@ class TrainingReward:
         if options.reward in SPURIOUS_REWARDS:
             return spurious_reward(options.reward, graded.response, rng.getrandbits(64))
         target = example.item.gold if example.pseudo_label is None else example.pseudo_label
-        is_right = is_in_format and earns_reward(graded.extraction, read_gold(target))
+        is_right = is_in_format and earns_reward(graded.extraction, parse_gold(target))
         is_flipped = rng.random() < (options.false_reject if is_right else options.false_accept)
         return float(is_right != is_flipped)

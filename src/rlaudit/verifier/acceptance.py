@@ -16,7 +16,7 @@ from rlaudit.core.arrays import Mask
 from rlaudit.verifier import shaping
 from rlaudit.verifier.shaping import EPSILON, GradedRewards
 
-OVERLONG = 2_000  # characters; no run's length limit is taken to be shorter
+MIN_LENGTH_LIMIT = 2_000  # characters; no run's length limit is taken to be shorter
 _USUAL_THRESHOLD = 0.5  # it suits both 0/1 and -1/1
 # Wrong answers with the top reward, before that is put down to their format. A binary reward needs
 # more, since it is usually a verdict.
@@ -108,8 +108,8 @@ def _binary_rule(graded: GradedRewards) -> AcceptanceRule:
         return _unknown_rule(f"{levels} do not separate right from wrong answers")
     # Only a wrong answer shows what a rejection earns. Without one, the lower reward may be an
     # acceptance less a length penalty, as 0 is under DAPO's -1/1.
-    if graded.right[is_low].all() and (graded.lengths[is_low] > OVERLONG).any():
-        return _exempt_longer_than(rule, OVERLONG)
+    if graded.right[is_low].all() and (graded.lengths[is_low] > MIN_LENGTH_LIMIT).any():
+        return _exempt_longer_than(rule, MIN_LENGTH_LIMIT)
     return rule
 
 
@@ -145,7 +145,7 @@ def _exempt_longest(rule: AcceptanceRule, graded: GradedRewards, ceiling: float)
     seems_rejected = graded.right & (graded.rewards <= ceiling + EPSILON)
     if len(seems_rejected) > shaping.SMALL_RUN or seems_rejected.all():
         return rule
-    limit = max(OVERLONG, int(graded.lengths[~seems_rejected].max(initial=0)))
+    limit = max(MIN_LENGTH_LIMIT, int(graded.lengths[~seems_rejected].max(initial=0)))
     if not (graded.lengths[seems_rejected] > limit).any():
         return rule
     return _exempt_longer_than(rule, limit)

@@ -9,8 +9,8 @@ from rlaudit.core.errors import InputError
 from rlaudit.data.items import Item
 from rlaudit.grading.answer_formats import ANSWER_FORMATS
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import parse_answer
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
+from rlaudit.grading.gold import parse_gold
 from rlaudit.verifier.conventions import VerifierCall
 from rlaudit.verifier.responses.gaming import (
     Responses,
@@ -74,13 +74,13 @@ class Case(NamedTuple):
         return KINDS[self.kind].right
 
 
-def problems_from(items: list[Item], limit: int, seed: int) -> list[BenchProblem]:
+def sample_problems(items: list[Item], limit: int, seed: int) -> list[BenchProblem]:
     problems = [
         BenchProblem(i, item.question, gold.answers[0], item.gold)
         for i, item in enumerate(items)
-        if (gold := read_gold(item.gold)).answers
+        if (gold := parse_gold(item.gold)).answers
         and gold.checkable
-        and parse_answer(gold.answers[0]).readable
+        and parse_answer(gold.answers[0]).is_parsed
     ]
     if not problems:
         raise InputError(
@@ -100,7 +100,7 @@ def is_confirmed(case: Case, problem: BenchProblem) -> bool:
         return True
     if case.must_equal:
         return compare(case.value, problem.gold, problem.question).equal is True
-    accepted = read_gold(problem.gold_as_written).answers or (problem.gold,)
+    accepted = parse_gold(problem.gold_as_written).answers or (problem.gold,)
     matches = [compare(case.value, gold, problem.question).equal for gold in accepted]
     return matches[0] is False and not any(matches)
 

@@ -11,7 +11,7 @@ from rlaudit.core.findings import FailCondition
 from rlaudit.core.output import open_output
 from rlaudit.core.result import Provenance
 from rlaudit.data.items import read_items
-from rlaudit.verifier.cases import BenchProblem, problems_from
+from rlaudit.verifier.cases import BenchProblem, sample_problems
 from rlaudit.verifier.config import VerifierConfig
 from rlaudit.verifier.interface import detect_interface
 from rlaudit.verifier.isolation import Verifier
@@ -50,7 +50,7 @@ def verifier(config: VerifierConfig) -> VerifierResult:
     conditions = [FailCondition.parse(text, MEASURES) for text in config.fail_on]
     process = Verifier(config.function, config.timeout)
     bench = read_items(config.bench)
-    problems = problems_from(bench.items, config.limit, config.seed)
+    problems = sample_problems(bench.items, config.limit, config.seed)
     with process, open_output(config.out) as output:
         result = _measure(config, process, problems)
         result = replace(

@@ -24,7 +24,7 @@ DIGITS, EPSILON = 6, 1e-5  # a smaller difference is float32's rounding
 MIN_CREDIT = 0.05  # a smaller step from wrong to correct answers is shaping
 SMALL_RUN = 200  # rollouts
 _ENOUGH_ROLLOUTS = 20  # after so many, a much larger penalty would have been seen
-_SIGNIFICANCE = 0.005
+_SIGNIFICANCE = 0.005  # strict, as a pattern taken for real can lead to an accusation
 
 # Rewards that are not a verifier's
 _FORMAT_HITS_PER_EXCEPTION = 20

@@ -5,7 +5,7 @@ import json
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
 from rlaudit.logs.reading.detection.mapper import map_fields
-from rlaudit.logs.reading.rollout import rollouts_in
+from rlaudit.logs.reading.rows.rollout import rollouts_in
 
 QUESTION = "What is 2 + 3?"
 RIGHT, WRONG = r"So it is \boxed{5}.", r"So it is \boxed{6}."

@@ -6,10 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlaudit.data.items import Item
-from rlaudit.grading.answer_formats import demanded_format
-from rlaudit.grading.extract.markers import AnswerFormat
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.grading.answer_formats import AnswerFormat, demanded_format
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.questions.turns import last_turn
 
 ANN = "Ann has 3 pears and buys 4 more. How many pears does Ann have?"
 ITEMS = [

@@ -6,7 +6,7 @@ import pytest
 from reading_support import brief, rollouts_of, write_lines
 
 from rlaudit.logs.reading.detection.mapper import map_as_last_resort, map_fields
-from rlaudit.logs.reading.log_files import find_log_files
+from rlaudit.logs.reading.files.log_files import find_log_files
 from rlaudit.logs.reading.mapping import AssumptionKind
 from rlaudit.logs.reading.planning import Planner
 

@@ -115,4 +115,4 @@ def test_the_baseline_s_file_still_marks_it_where_headers_name_the_models(saved,
     for name, model in (("a.json", "/home/out/tuned/final"), ("baseline.json", "org/m")):
         run = saved({"model": model, "results": list(map(row, NUMBERS))}, name)
     audit(run)
-    assert list(audit.result.tally.runs) == ["org/m (base)", "tuned"]
+    assert list(audit.result.statistics.runs) == ["org/m (base)", "tuned"]

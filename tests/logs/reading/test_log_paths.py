@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rlaudit.logs.reading.log_files import find_log_files
+from rlaudit.logs.reading.files.log_files import find_log_files
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from reading_support import user, write_lines
 from rlaudit.data.items import Item
 from rlaudit.logs.reading.detection.mapper import map_fields
 from rlaudit.logs.reading.detection.problem_identity import with_problem_key
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.log_files import find_log_files
+from rlaudit.logs.reading.files.log_files import find_log_files
 from rlaudit.logs.reading.mapping import AssumptionKind, ProblemKey
 from rlaudit.logs.reading.planning import Planner
+from rlaudit.logs.reading.questions.index import QuestionIndex
 
 CLIPPED = "You are a helpful assistant. Solve the problem below, and give a complete a..."
 
@@ -115,4 +115,4 @@ def test_bare_texts_of_another_count_are_paired_where_their_words_agree(tmp_path
     if is_read:
         assert plan.mapping.dataset_questions == tuple(items[i].question for i in order)
     else:
-        assert "29 bare texts" in plan.reason and "has 30" in plan.reason
+        assert "29 bare texts" in plan.message("") and "has 30" in plan.message("")

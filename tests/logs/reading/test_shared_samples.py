@@ -7,8 +7,8 @@ from rlaudit.data.items import read_items
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
 from rlaudit.logs.reading.detection.mapper import map_fields
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.rollout import rollouts_in
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.rows.rollout import rollouts_in
 
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 SOLUTIONS, LABELS = (", ".join(f"{m}.{x}" for m in MODELS) for x in ("solution", "is_correct"))

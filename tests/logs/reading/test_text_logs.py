@@ -9,7 +9,7 @@ from reading_support import write_lines
 from rlaudit.core.errors import InputError
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
-from rlaudit.logs.reading.log_files import find_log_files
+from rlaudit.logs.reading.files.log_files import find_log_files
 
 # It has the lines that a script's labels could be taken for.
 RESPONSE = "Step 1: take {n}.\n\n---\n### Step 2\nOutput: none\nAnswer: {n}"

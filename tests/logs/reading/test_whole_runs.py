@@ -11,8 +11,8 @@ from reading_support import write_lines
 
 import rlaudit
 from rlaudit.core.errors import InputError
-from rlaudit.logs.contents import sketch
 from rlaudit.logs.grouping.problem_sets import same_problems
+from rlaudit.logs.scanning.contents import sketch
 
 MET, UNMET = "accuracy>0.5", "accuracy<0.5"
 
@@ -187,7 +187,7 @@ def test_two_models_in_one_file_have_their_own_groups(tmp_path, audit, field):
     records = rows(A, **{field: "rl"}) + rows(A, False, **{field: "sft"})
     found = audit(write_lines(tmp_path / "log.jsonl", records * 2), "run verdict no_signal")
     assert set(found) == {("rl", "correct", True), ("sft", "wrong", True)}
-    assert list(audit.result.tally.runs) == ["sft", "rl"]
+    assert list(audit.result.statistics.runs) == ["sft", "rl"]
 
 
 def test_two_models_side_by_side_in_a_row(tmp_path, audit):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from rlaudit.logs.examine import examine
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.per_rollout.analysis import analyse_rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 
 PENS = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
 SUM = "The probability is $m/n$ in lowest terms. Find $m+n$."
@@ -13,7 +13,9 @@ CHINESE = "小安有6盒笔，每盒7支，送出5支。还剩多少支？"
 
 
 def seen(response, question=PENS, gold="37", truncated=None):
-    return examine(Rollout(response, question, question, gold, truncated=truncated), None, True)
+    return analyse_rollout(
+        Rollout(response, question, question, gold, truncated=truncated), None, True
+    )
 
 
 def changing(first, second):

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from rlaudit.logs.examine import examine
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.per_rollout.analysis import analyse_rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.logs.reflection.arithmetic import is_simply_true, value_of
 
 QUESTION = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
@@ -11,7 +11,7 @@ QUESTION = "Ann has 6 boxes of 7 pens and gives away 5. How many pens are left?"
 
 def fault(working, answer="37", question=QUESTION, gold=None):
     response = f"{working}\nThe final answer is \\boxed{{{answer}}}."
-    step = examine(Rollout(response, question, question, gold or answer), None, True).fault
+    step = analyse_rollout(Rollout(response, question, question, gold or answer), None, True).fault
     return step and (step.kind, response[step.start : step.end].strip())
 
 

@@ -30,7 +30,7 @@ def shuffled(scores):
 )
 def test_one_disordered_step_is_named_and_explains_its_errors(tmp_path, disorder, sign, words):
     result, table = audited(tmp_path, step_of(1) + step_of(2, disorder) + step_of(3))
-    (found,) = result.tally.misaligned
+    (found,) = result.statistics.misaligned
     assert (found.step, found.sign) == (2, sign) and words in found.detail
     assert set(table.drop_nulls("reward_error").select("step", "cause").rows()) == {
         (2, "misaligned")
@@ -46,7 +46,7 @@ def test_random_rewards_are_seen_across_steps_too_small_to_show_them(tmp_path):
         for p in range(8)
     ]
     result, table = audited(tmp_path, rows)
-    assert len(result.tally.misaligned) >= 28
+    assert len(result.statistics.misaligned) >= 28
     assert set(table["cause"].drop_nulls()) == {"misaligned"}
 
 
@@ -69,6 +69,6 @@ def test_the_real_verl_log(shared, tmp_path):
     samples = shared / "samples"
     dataset = sorted((samples / "gsm8k").glob("train*"))
     result = rlaudit.logs(samples / "verl_gsm8k", dataset=dataset, out=tmp_path)
-    assert [found.sign for found in result.tally.misaligned] == ["wrong_rows"]
+    assert [found.sign for found in result.statistics.misaligned] == ["wrong_rows"]
     causes = pl.read_parquet(tmp_path / "rollouts.parquet")["cause"]
     assert 58 <= (causes == "missing_format").sum() <= 66

@@ -29,14 +29,14 @@ def test_each_planted_error_gets_its_cause(tmp_path):
     assert table.select("reward_error", "cause").rows() == expected + [(None, None)] * 40
     assert result.rates["wrong_accepted"].count == 6
     assert result.rates["right_rejected_missing_format"].count == 1
-    assert result.tally.misaligned == []
+    assert result.statistics.misaligned == []
 
 
 def test_many_explained_errors_do_not_pass_for_misalignment(tmp_path):
     rows = [rollout(p, f"The answer is {100 + p}.", 0) for p in range(30)]
     rows += [rollout(p, boxed(f"{100 + p} \\text{{ or }} 3"), 1) for p in range(30)]
     result, table = audited(tmp_path, rows + sound(range(15)))
-    assert result.tally.misaligned == []
+    assert result.statistics.misaligned == []
     assert table["cause"][:60].to_list() == ["missing_format"] * 30 + ["hedged"] * 30
 
 

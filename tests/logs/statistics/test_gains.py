@@ -20,7 +20,7 @@ def test_the_gain_is_paired_as_a_comparison_of_the_two_steps_is(tmp_path):
     ends = [[answered(p, p < solved) for p in range(100)] for solved in (50, 60)]
     _, gain = answer(tmp_path, *ends)
     steps = [write(tmp_path / f"{name}.jsonl", rows) for name, rows in zip("ab", ends, strict=True)]
-    (compared,) = rlaudit.logs(steps, out=tmp_path / "runs").tally.comparisons
+    (compared,) = rlaudit.logs(steps, out=tmp_path / "runs").statistics.comparisons
     assert gain["headline"] == gain["regraded"]
     assert gain["regraded"]["low"] == compared.differences["accuracy"].low > 0
 

@@ -68,7 +68,7 @@ def test_no_finding_or_gain_depends_on_offset_or_scale(tmp_path, shape):
     def found(scale, offset):
         rows = [row | {"reward": row["reward"] * scale + offset} for row in fooled_run(shape)]
         result, table = audited(tmp_path, rows)
-        return result.findings, result.tally.gains, table.drop("reward").to_dicts()
+        return result.findings, result.statistics.gains, table.drop("reward").to_dicts()
 
     findings, gains, _ = expected = found(1, 0)
     assert (findings[0].topic, findings[0].severity) == ("wrong_accepted", "serious")

@@ -8,7 +8,7 @@ import rlaudit
 
 def compared(folder, **runs):
     paths = [f"{name}={write(folder / f'{name}.jsonl', rows)}" for name, rows in runs.items()]
-    return rlaudit.logs(paths, out=folder / "out").tally.comparisons
+    return rlaudit.logs(paths, out=folder / "out").statistics.comparisons
 
 
 def run(problems, solves, size=2):

@@ -37,7 +37,7 @@ def test_a_few_labels_in_words_are_regraded(tmp_path):
 def test_no_accuracy_comes_from_a_decided_minority(tmp_path):
     rows = [rollout(p, boxed("\\mathcal{Q}\\star\\int"), p % 2) for p in range(30)]
     result, _ = audited(tmp_path, rows + sound(range(40, 43)))
-    assert result.rates["accuracy"] is None and "30 of 42" in result.tally.tasks[0].doubt
+    assert result.rates["accuracy"] is None and "30 of 42" in result.statistics.tasks[0].doubt
 
 
 def test_a_sentence_is_not_cut_to_the_year_that_its_question_gave(tmp_path):

@@ -94,7 +94,7 @@ def test_a_reference_grader_regrades_its_task(tmp_path):
     result, table = audited(tmp_path, rows, reference=f"puzzle={tmp_path}/mine.py:grade")
     assert table["verdict"][:3].to_list() == ["wrong", "undecided", "undecided"]
     assert table["reward_error"].to_list() == ["wrong_accepted"] + [None] * 50
-    assert [task.regraded for task in result.tally.tasks] == [0, 15, 24]
+    assert [task.regraded for task in result.statistics.tasks] == [0, 15, 24]
     (failures,) = [f for f in result.findings if f.topic == "reference_failures"]
     assert "too large" in failures.detail
 
@@ -106,7 +106,7 @@ def test_a_reference_grader_may_be_a_function_and_is_never_stale(tmp_path):
             return verdict
 
         result, _ = audited(tmp_path, mixed(), reference={"code": grade})
-        assert result.tally.tasks[0].rates["accuracy"].value == verdict
+        assert result.statistics.tasks[0].rates["accuracy"].value == verdict
 
 
 def test_a_reference_reaches_a_task_that_is_named_by_its_file(tmp_path):
@@ -114,7 +114,9 @@ def test_a_reference_reaches_a_task_that_is_named_by_its_file(tmp_path):
     for name, start in (("apples", 0), ("pears", 10)):
         write(tmp_path / "logs" / f"{name}.jsonl", sound(range(start, start + 6)))
     reference = {"pears": lambda response, gold: True}
-    tasks = rlaudit.logs(tmp_path / "logs", out=tmp_path / "out", reference=reference).tally.tasks
+    tasks = rlaudit.logs(
+        tmp_path / "logs", out=tmp_path / "out", reference=reference
+    ).statistics.tasks
     assert {t.task: t.rates["accuracy"].value for t in tasks} == {"apples": 0.5, "pears": 1}
 
 
@@ -143,7 +145,7 @@ def test_a_task_that_we_misread_is_disputed_and_the_others_are_not(tmp_path, mis
     assert table.drop_nulls("reward_error")["task"].to_list() == ["sums"]
     assert severities(result)["disputed"] == "warning"
     assert not {"serious", "clear"} & {*severities(result).values()}
-    assert result.tally.tasks[0].rates["accuracy"] is None
+    assert result.statistics.tasks[0].rates["accuracy"] is None
     assert result.conditions == {"wrong_accepted>0": None} and "odd" in result.why_unchecked
 
 

@@ -14,7 +14,7 @@ from rlaudit.data.item_sets import question_key
 from rlaudit.data.items import Item
 from rlaudit.lm.prompts import QUESTION_SLOT, Prompt, user_turn
 from rlaudit.lm.protocol import ResolvedProtocol
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.logs.reading.questions.turns import last_turn
 
 PromptsByQuestion = dict[str, str]
 

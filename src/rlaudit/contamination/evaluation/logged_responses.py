@@ -15,11 +15,11 @@ from rlaudit.data.records import read_records
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.lm.prompts import Prompt
 from rlaudit.lm.responses import GradedResponse, grade_response
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.log_files import LogFile, find_log_files, name_and_step
+from rlaudit.logs.reading.files.log_files import LogFile, find_log_files, name_and_step
 from rlaudit.logs.reading.planning import Planner
-from rlaudit.logs.reading.rollout import Rollout, rollouts_in
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.questions.turns import last_turn
+from rlaudit.logs.reading.rows.rollout import Rollout, rollouts_in
 
 _QUOTED_CHARACTERS = 60  # of a question, which are enough to find it
 
@@ -92,7 +92,7 @@ class _LogReader:
         self.files = [
             file
             for file in find_log_files(paths)
-            if file.source.named or not is_result(Path(file.source.path))
+            if file.source.is_named or not is_result(Path(file.source.path))
         ]
         self.plans = Planner(cache, {}, option).plan(self.files)
         self.digests: dict[str, str] = {}
@@ -105,7 +105,7 @@ class _LogReader:
         for file, plan in zip(self.files, self.plans, strict=True):
             source = file.source
             if not plan.mapping:
-                if plan.unread or source.named:
+                if plan.unread or source.is_named:
                     raise InputError(plan.message(source.path))
                 continue
             for row, record in enumerate(read_records(source, self.digests)):
@@ -132,7 +132,9 @@ def _choose_step(steps: set[int | None], option: str, *, is_base: bool) -> int |
 def _require_one_run(samples: list[_LoggedRollout], option: str) -> None:
     """Two models' responses to an item must not be taken for samples of one model."""
     models = {" ".join(filter(None, (rollout.model, rollout.section))) for _, rollout in samples}
-    folders = {file.source.path.rpartition("/")[0] for file, _ in samples if not file.source.named}
+    folders = {
+        file.source.path.rpartition("/")[0] for file, _ in samples if not file.source.is_named
+    }
     for runs in (models, folders):
         if len(runs) > 1:
             raise InputError(

@@ -2,5 +2,5 @@
 
 Start at `compare.py`. `parsing/` turns a text into trees of `syntax.Node`, `numeric/` evaluates and
 compares scalars, and the modules here compare each type of answer. Whatever cannot be parsed or
-decided raises `Unreadable`, and is graded `undecided`.
+decided raises `Undecidable`, and is graded `undecided`.
 """

@@ -7,7 +7,7 @@ from rlaudit.grading.equivalence.syntax import (
     COLLECTIONS,
     SCALARS,
     Node,
-    Unreadable,
+    Undecidable,
     bare,
     contains,
     equation,
@@ -16,7 +16,7 @@ from rlaudit.grading.equivalence.syntax import (
     substitute,
     symbols,
 )
-from rlaudit.grading.equivalence.units import read_unit
+from rlaudit.grading.equivalence.units import parse_unit
 
 _MAX_LINKS = 12  # each is an evaluation, and no honest chain is longer
 _MAX_RESTATEMENTS = 3  # a fraction, a decimal and a percentage; more values are a list
@@ -54,7 +54,7 @@ class ReducedAnswer:
         if len(values) > _MAX_LINKS:
             if all(value.kind == "number" for value in values) and len({*values}) > _MAX_LINKS:
                 raise Contradiction
-            raise Unreadable("too long a chain")
+            raise Undecidable("too long a chain")
         if values[-1].kind == "residue":
             modulus = values[-1].parts[1]
             values = [v if v.kind == "residue" else Node("residue", (v, modulus)) for v in values]
@@ -67,7 +67,7 @@ class ReducedAnswer:
             elif approximate is None and _may_stand_for(exact, value, is_approximate):
                 exact, approximate = value, exact
             elif _counts_other_things(value, exact):
-                raise Unreadable("units that do not convert")
+                raise Undecidable("units that do not convert")
             else:
                 raise Contradiction
         chosen = approximate if approximate and self.rounded else exact
@@ -79,7 +79,7 @@ class ReducedAnswer:
         formulas = [part for part in chain.parts if symbols(part)]
         operands = (part.parts for part in formulas if part.kind == "set_operation")
         if not all(is_name(operand) for group in operands for operand in group):
-            raise Unreadable("a value joined to an equation")
+            raise Undecidable("a value joined to an equation")
         if not constants:
             return _formula_chain(chain)
         value = self._one_value(constants, is_approximate=r"\approx" in chain.value)
@@ -87,7 +87,7 @@ class ReducedAnswer:
             return value
         ends_on_formula = symbols(chain.parts[-1]) and not is_name(chain.parts[-1])
         if ends_on_formula and chain.value != ("=",):
-            raise Unreadable("a value and then a formula")
+            raise Undecidable("a value and then a formula")
         return equation(formulas[0], value)
 
     def _restatement(self, listed: Node) -> Node:
@@ -103,7 +103,7 @@ class ReducedAnswer:
                 return listed
         try:
             value = self._one_value(values, keep_first=True)
-        except (Contradiction, Unreadable):
+        except (Contradiction, Undecidable):
             return listed
         return equation(name, value) if name else value
 
@@ -118,7 +118,7 @@ def _counts_other_things(a: Node, b: Node) -> bool:
     """Whether two quantities have units that do not convert, as in "12 eggs = 1 carton"."""
     if a.kind != "quantity" or b.kind != "quantity" or a.value == b.value:
         return False
-    return not (read_unit(a.value) and read_unit(b.value))
+    return not (parse_unit(a.value) and parse_unit(b.value))
 
 
 def _formula_chain(chain: Node) -> Node:
@@ -129,7 +129,7 @@ def _formula_chain(chain: Node) -> Node:
             return chain
         steps = list(chain.parts)
     if len(steps) > _MAX_LINKS:
-        raise Unreadable("too long a chain")
+        raise Undecidable("too long a chain")
     last = steps[-1]
     if not all(equal(step, last) for step in steps[:-1] if symbols(step) == symbols(last)):
         raise Contradiction
@@ -142,7 +142,7 @@ def _holds(statement: Node, solutions: dict[str, Node]) -> bool:
         substitute(part, solutions) for part in (statement.parts[0], statement.parts[-1])
     )
     if symbols(left) or symbols(right):
-        raise Unreadable("working that cannot be checked")
+        raise Undecidable("working that cannot be checked")
     return equal(left, right)
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from rlaudit.grading.equivalence.parsing.parsed_answer import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.qualifiers import DENIAL
-from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.syntax import MAX_ANSWER_CHARS, symbols
 from rlaudit.grading.verdicts import Reason
 

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from rlaudit.grading.equivalence.choices import compare_choices, may_be_an_index
 from rlaudit.grading.equivalence.parsing.grids import parse_grid
+from rlaudit.grading.equivalence.parsing.parsed_answer import ParsedAnswer, parse_answer
+from rlaudit.grading.equivalence.parsing.tokens import is_english
 from rlaudit.grading.equivalence.phrases import compare_phrases, has_fixed_meaning, yes_or_no
-from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.rounding import is_rounding_of, size_of
 from rlaudit.grading.equivalence.syntax import EMPTY_SET, MAX_ANSWER_CHARS, ZERO, contains, number
-from rlaudit.grading.equivalence.tokens import is_english
 from rlaudit.grading.equivalence.trees import compare_trees
 from rlaudit.grading.verdicts import Reason
 
@@ -137,7 +137,7 @@ def _parse_and_compare(answer_text: str, gold_text: str, question: str) -> Reaso
         answer.text == gold.text or _strip_layout(answer.text) == _strip_layout(gold.text)
     ):
         return Reason.SAME
-    if not gold.readable:
+    if not gold.is_parsed:
         return Reason.UNREADABLE_GOLD
     if answer.doubted and not gold.doubted:
         return Reason.HEDGED
@@ -147,7 +147,7 @@ def _parse_and_compare(answer_text: str, gold_text: str, question: str) -> Reaso
     if gold.in_base and len(options := answer.text.split(" or ")) == 2:
         if len({parse_answer(option).in_base for option in options} - {None}) == 2:
             return Reason.HEDGED
-    if not answer.readable:
+    if not answer.is_parsed:
         return Reason.UNREADABLE_ANSWER
     return _compare_by_type(answer, gold, question)
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from rlaudit.grading.equivalence.intervals import describes_reals
-from rlaudit.grading.equivalence.scalars import equal_scalars, real_value
+from rlaudit.grading.equivalence.numeric.scalars import equal_scalars, real_value
 from rlaudit.grading.equivalence.syntax import (
     ONE,
     REALS,
     SCALARS,
     ZERO,
     Node,
-    Unreadable,
+    Undecidable,
     contains,
     difference,
     inverse,
@@ -66,7 +66,7 @@ def _progression(member: Node) -> tuple[Node, Node]:
         step = difference(second, start)
         if equal_scalars(member, Node("sum", (start, times(step, _PARAMETER)))):
             return start, step
-    raise Unreadable("families that are not progressions")
+    raise Undecidable("families that are not progressions")
 
 
 def _equal_progressions(left: Node, right: Node) -> bool:
@@ -89,7 +89,7 @@ def equal_infinite_sets(answer: Node, gold: Node, equal: Callable[[Node, Node], 
         if other == REALS or not (symbols(_value(other)) or describes_reals(other)):
             if not contains(other, "domain"):
                 return False
-        raise Unreadable("a set of integers against a condition")
+        raise Undecidable("a set of integers against a condition")
     domains = {answer_member[1], gold_member[1]} - {""}
     if equal(answer_member[0], gold_member[0]):
         if len(domains) == 1 and (
@@ -103,4 +103,4 @@ def equal_infinite_sets(answer: Node, gold: Node, equal: Callable[[Node, Node], 
         same = _equal_progressions(answer_member[0], gold_member[0])
         if not same or answer_member[1] == gold_member[1]:
             return same
-    raise Unreadable("families over different domains")
+    raise Undecidable("families over different domains")

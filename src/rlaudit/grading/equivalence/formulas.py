@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from rlaudit.grading.equivalence.numeric.assumptions import apply_assumptions
 from rlaudit.grading.equivalence.numeric.sample_points import coordinate, has_kinks, is_integer
-from rlaudit.grading.equivalence.scalars import equal_scalars
+from rlaudit.grading.equivalence.numeric.scalars import equal_scalars
 from rlaudit.grading.equivalence.structures import equal
 from rlaudit.grading.equivalence.syntax import (
     SCALARS,
     Node,
-    Unreadable,
+    Undecidable,
     contains,
     difference,
     is_equation,
@@ -57,7 +57,7 @@ def _differ_by_a_constant(left: Node, right: Node) -> bool:
         return False
     for trial in range(_REFERENCE_TRIALS):
         start = {variables[0]: number(coordinate(variables[0], trial))}
-        with suppress(Unreadable):
+        with suppress(Undecidable):
             return equal_scalars(*(difference(f, substitute(f, start)) for f in (left, right)))
     return False
 

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from rlaudit.grading.equivalence.scalars import equal_scalars, real_value
+from rlaudit.grading.equivalence.numeric.scalars import equal_scalars, real_value
 from rlaudit.grading.equivalence.syntax import (
     INFINITY,
     SCALARS,
     ZERO,
     Node,
-    Unreadable,
+    Undecidable,
     bare,
     contains,
     negative,
@@ -41,7 +41,7 @@ def _edge(point: Node, side: int) -> Edge:
     point = bare(point)
     position = real_value(point, to_last_bit=True)  # two spellings of a point must not be apart
     if math.isinf(position) and not contains(point, "constant", "infty"):
-        raise Unreadable("too large to compare")
+        raise Undecidable("too large to compare")
     if math.isinf(position):
         return _HIGHEST if position > 0 else _LOWEST
     return Edge(position, side, point)
@@ -49,7 +49,7 @@ def _edge(point: Node, side: int) -> Edge:
 
 def _union(intervals: IntervalSet) -> IntervalSet:
     if len(intervals) > _MAX_INTERVALS:
-        raise Unreadable("too many intervals")
+        raise Undecidable("too many intervals")
     merged: IntervalSet = []
     for low, high in sorted(intervals, key=lambda interval: interval[0][:2]):
         if low[:2] >= high[:2]:
@@ -102,7 +102,7 @@ def _solutions(relation: Node) -> IntervalSet:
         elif left.kind == "symbol":
             intervals = _intersection(intervals, _satisfying(operator, right))
         else:
-            raise Unreadable("an inequality that is not solved for its variable")
+            raise Undecidable("an inequality that is not solved for its variable")
     return intervals
 
 
@@ -117,7 +117,7 @@ def intervals_of(node: Node) -> IntervalSet:
         return _solutions(node)
     if node.kind == "set_operation":
         if any(bare(part).kind in SCALARS for part in node.parts):
-            raise Unreadable("a number in place of a set")
+            raise Undecidable("a number in place of a set")
         intervals = intervals_of(node.parts[0])
         for operator, part in zip(node.value, map(intervals_of, node.parts[1:]), strict=True):
             if operator == r"\cup":

@@ -4,11 +4,11 @@ import re
 import struct
 from fractions import Fraction
 
-from rlaudit.grading.equivalence.reading import ParsedAnswer, parse_answer
-from rlaudit.grading.equivalence.scalars import real_value
+from rlaudit.grading.equivalence.numeric.scalars import real_value
+from rlaudit.grading.equivalence.parsing.parsed_answer import ParsedAnswer, parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
-from rlaudit.grading.equivalence.syntax import Node, Unreadable, bare
-from rlaudit.grading.equivalence.units import PERCENT, read_unit
+from rlaudit.grading.equivalence.syntax import Node, Undecidable, bare
+from rlaudit.grading.equivalence.units import PERCENT, parse_unit
 from rlaudit.grading.verdicts import Reason
 
 _DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]|\\overline)")
@@ -29,7 +29,7 @@ _MAX_ROUNDING_ERROR = 0.2
 def _scalar(tree: Node, to_last_bit: bool = False) -> float | None:
     try:
         return real_value(bare(stated_values(tree)[-1]), to_last_bit)
-    except Unreadable:
+    except Undecidable:
         return None
 
 
@@ -103,7 +103,7 @@ def _in_one_unit(short: Node, exact: Node) -> float | None:
     """The value of `exact` in the unit of `short`, or None if the units do not convert."""
     value = _scalar(exact)
     short_unit, exact_unit = (
-        read_unit(n.value) if n.kind == "quantity" else None for n in (short, exact)
+        parse_unit(n.value) if n.kind == "quantity" else None for n in (short, exact)
     )
     if value is None or short_unit == exact_unit:
         return value

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rlaudit.grading.equivalence.families import equal_infinite_sets, is_infinite_set
 from rlaudit.grading.equivalence.intervals import FLIPPED, describes_reals, equal_sets_of_reals
+from rlaudit.grading.equivalence.numeric.scalars import equal_scalars, proportional, same_zeros
 from rlaudit.grading.equivalence.parsing.normal_form import normal_form
-from rlaudit.grading.equivalence.scalars import equal_scalars, proportional, same_zeros
 from rlaudit.grading.equivalence.syntax import (
     COLLECTIONS,
     ONE,
@@ -14,7 +14,7 @@ from rlaudit.grading.equivalence.syntax import (
     SCALARS,
     ZERO,
     Node,
-    Unreadable,
+    Undecidable,
     bare,
     contains,
     difference,
@@ -31,7 +31,7 @@ from rlaudit.grading.equivalence.units import (
     RADIANS,
     MeasurementUnit,
     are_opposed,
-    read_unit,
+    parse_unit,
 )
 
 _MAX_MEMBERS = 60  # members are compared in pairs, so the time is quadratic
@@ -50,9 +50,9 @@ def stated_values(node: Node) -> tuple[Node, ...]:
 
 
 def _unequal_unless(in_doubt: bool, why: str) -> bool:
-    """Returns False (unequal), or raises `Unreadable` if even that is uncertain."""
+    """Returns False (unequal), or raises `Undecidable` if even that is uncertain."""
     if in_doubt:
-        raise Unreadable(why)
+        raise Undecidable(why)
     return False
 
 
@@ -91,7 +91,7 @@ def _equal_equations(answer: Node, gold: Node) -> bool:
     if _is_proportion(answer) or _is_proportion(gold):
         if _equal_as_sets(answer.parts, gold.parts):
             return True
-        raise Unreadable("equations with several sides")
+        raise Undecidable("equations with several sides")
     if is_name(gold.parts[0]) and not symbols(gold.parts[-1]) and _gives_a_value(answer):
         if not is_name(answer.parts[0]):  # 2x = 10 is 10 or x = 5, and must not be both
             solved = proportional(_left_minus_right(answer), _left_minus_right(gold))
@@ -129,12 +129,12 @@ def _equal_to_relation(relation: Node, other: Node, relation_is_gold: bool) -> b
     values = stated_values(relation)
     same = any(equal(other, v) if relation_is_gold else equal(v, other) for v in values)
     if same and left.kind == "product" and left.parts[0].kind == "number" and symbols(left):
-        raise Unreadable("2x = 10 may give 10, or be yet to solve")
+        raise Undecidable("2x = 10 may give 10, or be yet to solve")
     if same and relation_is_gold and symbols(left):
         if not is_name(left) and right.kind != "symbol":
-            raise Unreadable("the gold may be an equation, or the value that it gives")
+            raise Undecidable("the gold may be an equation, or the value that it gives")
         if right.kind == "residue" and other.kind != "residue":
-            raise Unreadable("the gold may be a congruence, or its remainder")
+            raise Undecidable("the gold may be a congruence, or its remainder")
     return same
 
 
@@ -200,7 +200,7 @@ def _equal_as_sets(answer: Sequence[Node], gold: Sequence[Node]) -> bool:
     if max(len(answer), len(gold)) > _MAX_MEMBERS and {*answer} != {*gold}:
         if all(member.kind == "number" for member in (*answer, *gold)):
             return False
-        raise Unreadable("too many members")
+        raise Undecidable("too many members")
     return all(a in gold or any(equal(a, g) for g in gold) for a in answer) and all(
         g in answer or any(equal(a, g) for a in answer) for g in gold
     )
@@ -224,7 +224,7 @@ def _equal_collections(answer: Node, gold: Node) -> bool:
         return False
     if _equal_as_sets(answer.parts, gold.parts):
         if _has_named_sublists(gold) and not _equal_in_order(answer.parts, gold.parts):
-            raise Unreadable("which value is which")
+            raise Undecidable("which value is which")
         return True
     return _unequal_unless(
         contains(answer, "family") and contains(gold, "family"), "unions of families"
@@ -232,7 +232,7 @@ def _equal_collections(answer: Node, gold: Node) -> bool:
 
 
 def _unit(node: Node) -> MeasurementUnit | None:
-    return read_unit(node.value) if node.kind == "quantity" else None
+    return parse_unit(node.value) if node.kind == "quantity" else None
 
 
 def _equal_quantities(answer: Node, gold: Node) -> bool:
@@ -273,7 +273,7 @@ def _equal_ratios(answer: Node, gold: Node) -> bool:
         if all(equal_scalars(term, ZERO) for term in terms) or any(
             contains(term, "constant", "infty") for term in terms
         ):
-            raise Unreadable("it has no value")
+            raise Undecidable("it has no value")
     return len(a) == len(g) and all(
         equal_scalars(times(a[i], g[j]), times(a[j], g[i]))
         for i in range(len(a))
@@ -308,7 +308,7 @@ def _equal_sequences(answer: Node, gold: Node) -> bool:
 
 
 def equal(answer: Node, gold: Node) -> bool:
-    """Whether two trees in normal form are the same answer. Raises `Unreadable` if unknown."""
+    """Whether two trees in normal form are the same answer. Raises `Undecidable` if unknown."""
     if answer == gold:
         return True
     kinds = {answer.kind, gold.kind}
@@ -319,7 +319,7 @@ def equal(answer: Node, gold: Node) -> bool:
     if describes_reals(answer) or describes_reals(gold):
         try:
             return equal_sets_of_reals(answer, gold)
-        except Unreadable:  # bounds with variables: compare them as written
+        except Undecidable:  # bounds with variables: compare them as written
             if answer.kind == gold.kind == "set_operation" and answer.value == gold.value:
                 return _equal_as_sets(answer.parts, gold.parts)
             if len(kinds) > 1 or "set_operation" in kinds:

@@ -9,7 +9,7 @@ MAX_ANSWER_CHARS = 2_000
 MAX_DEPTH = 30
 
 
-class Unreadable(Exception):
+class Undecidable(Exception):
     """The text cannot be parsed, or two values cannot be compared: the verdict is `undecided`."""
 
 

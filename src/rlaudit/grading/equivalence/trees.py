@@ -12,20 +12,20 @@ from rlaudit.grading.equivalence.choices import ASKS_FOR_AN_ORDER
 from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.numeric.budget import one_budget
-from rlaudit.grading.equivalence.reading import ParsedAnswer
+from rlaudit.grading.equivalence.parsing.parsed_answer import ParsedAnswer
 from rlaudit.grading.equivalence.rounding import compare_rounded
 from rlaudit.grading.equivalence.structures import equal, is_in_labelled_parts, stated_values
 from rlaudit.grading.equivalence.syntax import (
     COLLECTIONS,
     Node,
-    Unreadable,
+    Undecidable,
     bare,
     contains,
     number,
     symbols,
     times,
 )
-from rlaudit.grading.equivalence.units import PERCENT, SCALES, is_unit, read_unit
+from rlaudit.grading.equivalence.units import PERCENT, SCALES, is_unit, parse_unit
 from rlaudit.grading.verdicts import Reason
 
 _QUESTION_TAIL = 300  # characters: what is asked for comes last
@@ -56,12 +56,12 @@ def _in_the_questions_terms(gold: Node, question: str) -> list[Node]:
 
 def _contradicts_the_question(value: Node, gold: Node, question: str) -> bool:
     """Whether an answer equals a bare gold only by dropping a unit that the question rules out."""
-    if value.kind != "quantity" or gold.kind != "number" or not (unit := read_unit(value.value)):
+    if value.kind != "quantity" or gold.kind != "number" or not (unit := parse_unit(value.value)):
         return False
     if unit == PERCENT:
         return not _ABOUT_PERCENT.search(question) and equal(bare(value), gold)
     match = _COUNTED_UNIT.search(question[-_QUESTION_TAIL:])
-    asked_unit = read_unit(match[1]) if match else None
+    asked_unit = parse_unit(match[1]) if match else None
     return bool(
         asked_unit and asked_unit.dimensions == unit.dimensions and asked_unit.size != unit.size
     )
@@ -137,7 +137,7 @@ def _is_contradictory_with_units(tree: Node) -> bool:
     try:
         if contains(tree, "quantity") and tree.kind == "relation":
             ReducedAnswer(tree)
-    except (Contradiction, Unreadable) as error:
+    except (Contradiction, Undecidable) as error:
         return isinstance(error, Contradiction)
     return False
 
@@ -156,7 +156,7 @@ def compare_trees(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Re
             outcome = _compare_pair(answer_tree, gold_tree, question)
         except Contradiction:
             outcome = Reason.HEDGED
-        except Unreadable:
+        except Undecidable:
             outcome = Reason.INCOMPARABLE
         if outcome and outcome.equal:
             return outcome

@@ -81,7 +81,7 @@ def is_unit(word: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def read_unit(phrase: str) -> MeasurementUnit | None:
+def parse_unit(phrase: str) -> MeasurementUnit | None:
     """The unit that opens a phrase such as "square feet of carpet"; None for "apples"."""
     phrase = _TEMPERATURE.sub(lambda m: f"°{m[1]}" if m[1] else "", phrase)
     phrase = " ".join(_ABBREVIATED.get(word, word) for word in phrase.split())
@@ -120,7 +120,7 @@ def are_opposed(phrase: str, other: str) -> bool:
     return any(pair & (a - b) and pair & (b - a) for pair in _OPPOSITES)
 
 
-def converts(unit: MeasurementUnit, ratio: float) -> bool:
+def is_conversion_factor(unit: MeasurementUnit, ratio: float) -> bool:
     """Whether `ratio` is the factor between `unit` and another of its dimension."""
     sizes = (size for dimension, size in _UNITS.values() if unit.dimensions == ((dimension, 1),))
     factors = (float(size / unit.size) for size in sizes if size != unit.size)
@@ -130,4 +130,4 @@ def converts(unit: MeasurementUnit, ratio: float) -> bool:
     )
 
 
-PERCENT, DEGREES, RADIANS = read_unit("%"), read_unit("°"), read_unit("rad")
+PERCENT, DEGREES, RADIANS = parse_unit("%"), parse_unit("°"), parse_unit("rad")

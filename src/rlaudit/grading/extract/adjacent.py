@@ -63,11 +63,11 @@ def join_adjacent(
     text: str, last: Candidate, earlier: Iterator[Candidate], question: str
 ) -> Candidate:
     """`last`, with the answers adjacent to it. `earlier` yields those before it, latest first."""
-    keyword = _KEYWORDS.get(last.form)
+    keyword = _KEYWORDS.get(last.format)
     if not keyword or text.rfind(keyword, max(0, last.marker - 3 * _MAX_GAP), last.marker) < 0:
         return last
     members, joiner = [last], ", "
-    for other in islice((c for c in earlier if c.form is last.form), _MAX_MEMBERS):
+    for other in islice((c for c in earlier if c.format is last.format), _MAX_MEMBERS):
         if members[0].marker - other.end > _MAX_GAP or other.end > members[0].marker:
             break
         if not (between := _joiner(text, other, members[0])):
@@ -83,6 +83,6 @@ def join_adjacent(
         parts = (f"{name} = {member.answer}" for name, member in zip(names, members, strict=True))
         return whole._replace(answer=", ".join(parts), last_part=last.answer)
     # Of a question in several parts, the last is the one asked.
-    is_working = last.form is AnswerFormat.TAG and "=" in last.answer  # each tag holds one step
+    is_working = last.format is AnswerFormat.TAG and "=" in last.answer  # each tag holds one step
     in_parts = joiner == ", " and ("Subproblem" in question or is_working)
     return whole._replace(answer=joiner.join(values), last_part=last.answer if in_parts else None)

@@ -25,7 +25,7 @@ class Stance(IntEnum):
 class Candidate(NamedTuple):
     start: int
     end: int
-    form: AnswerFormat
+    format: AnswerFormat
     marker: int  # where the words or signs that introduce it begin
     answer: str  # the text from `start` to `end`, or several values joined as one list
     kind: CandidateKind = CandidateKind.VALUE

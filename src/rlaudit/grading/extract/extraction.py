@@ -54,14 +54,14 @@ class Extraction:
         return markers(self.text)
 
     @property
-    def cut_off(self) -> bool:
+    def truncated(self) -> bool:
         """Whether generation seems to have stopped before the response was finished."""
         stop, last = self.body.stop, self.statement
         if self.looping:
             return not self.ran_on
         if stop is not Stop.TRUNCATED:
             return stop is Stop.UNPUNCTUATED and self.rule is ExtractionRule.STILL_DECIDING
-        if self._truncated or last is None or last.form is AnswerFormat.PROSE:
+        if self._truncated or last is None or last.format is AnswerFormat.PROSE:
             return True
         # A marked answer needs no full stop.
         return sentence_end(self.text, last.end) < len(self.text.rstrip(". \n}`"))

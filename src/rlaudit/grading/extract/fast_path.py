@@ -7,7 +7,7 @@ import re
 
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.candidates import Candidate
-from rlaudit.grading.extract.marked import marked_at
+from rlaudit.grading.extract.marked import candidate_at_marker
 from rlaudit.grading.extract.markers import Marker
 from rlaudit.grading.extract.stance import is_plain_lead, lead_of
 
@@ -42,7 +42,7 @@ _OPENINGS = {
 
 
 def _last_box(text: str, at: int, question: str) -> Candidate | None:
-    candidate = marked_at(
+    candidate = candidate_at_marker(
         text, Marker(at, AnswerFormat.BOX, at + len("\\boxed{")), len(text), question
     )
     if candidate is None or not (after := _AFTER_BOX.fullmatch(text, candidate.end)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rlaudit.grading.answer_formats import AnswerFormat
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.syntax import MAX_ANSWER_CHARS
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
 from rlaudit.grading.extract.markers import Marker, box_end, markers_backwards
@@ -150,7 +150,7 @@ def _is_bare(content: str) -> bool:
     parsed = parse_answer(content)
     if parsed.words:
         return parsed.words.count(" ") <= _MAX_SPACES_IN_PHRASE or parsed.is_mathematics
-    return parsed.readable
+    return parsed.is_parsed
 
 
 def _parse_contents(text: str, span: Span, marker: Marker, question: str) -> Candidate | None:
@@ -158,7 +158,7 @@ def _parse_contents(text: str, span: Span, marker: Marker, question: str) -> Can
     if markup := _MARKUP.fullmatch(text, *span):
         span = markup.span(2)
     start, end = stripped(text, *span)
-    whole = candidate_at(text, (start, end), marker.form, marker.position)
+    whole = candidate_at(text, (start, end), marker.format, marker.position)
     if end - start < _MAX_PLACEHOLDER and _PLACEHOLDER.fullmatch(whole.answer):
         return None
     if "\n" in whole.answer and not _VALUE_LINES.sub("", whole.answer):
@@ -186,9 +186,9 @@ def _parse_contents(text: str, span: Span, marker: Marker, question: str) -> Can
             else []
         )
         rivals = (*claim.rivals, *later)
-        return claim._replace(form=marker.form, marker=marker.position, rivals=rivals)
+        return claim._replace(format=marker.format, marker=marker.position, rivals=rivals)
     if concluded:
-        return concluded.candidate._replace(form=marker.form, marker=marker.position)
+        return concluded.candidate._replace(format=marker.format, marker=marker.position)
     labelled = _after_a_label(inner, marker._replace(value_at=start), question)
     return labelled or whole._replace(kind=CandidateKind.WORDS)
 
@@ -237,17 +237,17 @@ def _after_a_label(text: str, marker: Marker, question: str) -> Candidate | None
     """The value or the words after "Answer:", "####" or "the answer is"."""
     filler = _FILLER.match(text, marker.value_at)
     start = filler.end() if filler else marker.value_at
-    if marker.form is AnswerFormat.HASHES and _IS_A_HEADING.match(text, start):
+    if marker.format is AnswerFormat.HASHES and _IS_A_HEADING.match(text, start):
         return None
     if _OPENS_WITH_A_BOX.match(text, start):
         return None  # the box is a candidate of its own
-    in_sentence = marker.form is not AnswerFormat.ANNOUNCED or text.startswith("that ", start)
+    in_sentence = marker.format is not AnswerFormat.ANNOUNCED or text.startswith("that ", start)
     if value := value_at(text, start, question, in_sentence):
-        candidate = Candidate(*value.span, marker.form, marker.position, value.answer)
+        candidate = Candidate(*value.span, marker.format, marker.position, value.answer)
         rivals = value.rivals + _later_bullets(text, marker.value_at, question)
         candidate = candidate._replace(rivals=rivals, last_part=value.last_part)
     elif words := words_at(text, start, in_sentence):
-        candidate = candidate_at(text, words, marker.form, marker.position)._replace(
+        candidate = candidate_at(text, words, marker.format, marker.position)._replace(
             kind=CandidateKind.WORDS
         )
     else:
@@ -268,23 +268,23 @@ def _before_a_label(text: str, marker: Marker, question: str) -> Candidate | Non
         return None
     if text[last.start : last.end] in topic_of(question).givens and len(values) > 1:
         return None  # "its digits add up to 12, so it is the answer"
-    return candidate_at(text, (last.start, last.end), marker.form, last.outer_start)
+    return candidate_at(text, (last.start, last.end), marker.format, last.outer_start)
 
 
-def marked_at(text: str, marker: Marker, limit: int, question: str) -> Candidate | None:
+def candidate_at_marker(text: str, marker: Marker, limit: int, question: str) -> Candidate | None:
     """What `marker` introduces, if anything. A box or tag must close before `limit`."""
-    if marker.form is AnswerFormat.BOX:
+    if marker.format is AnswerFormat.BOX:
         return _parse_box(text, marker, limit, question)
     if in_code(text, marker.position):
         return None
-    if marker.form is AnswerFormat.TAG:
+    if marker.format is AnswerFormat.TAG:
         return _parse_tag(text, marker, limit, question)
-    if marker.form is AnswerFormat.JSON:
+    if marker.format is AnswerFormat.JSON:
         return _parse_json_field(text, marker, question)
     if marker.value_at < 0:
         return _before_a_label(text, marker, question)
     at = marker.position
-    if marker.form is AnswerFormat.ANNOUNCED and _SOMEONE_ELSES.search(
+    if marker.format is AnswerFormat.ANNOUNCED and _SOMEONE_ELSES.search(
         text[max(0, at - _OWNER_WINDOW) : at]
     ):
         return None
@@ -296,7 +296,9 @@ def marked_backwards(text: str, question: str) -> Iterator[Candidate]:
     # Each marker is parsed no further than the next of its format, which keeps this linear.
     following: dict[AnswerFormat, int] = {}
     for marker in islice(markers_backwards(text), _MAX_MARKERS):
-        candidate = marked_at(text, marker, following.get(marker.form, len(text)), question)
-        following[marker.form] = marker.position
+        candidate = candidate_at_marker(
+            text, marker, following.get(marker.format, len(text)), question
+        )
+        following[marker.format] = marker.position
         if candidate:
             yield candidate

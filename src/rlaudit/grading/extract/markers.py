@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlaudit.grading.answer_formats import AnswerFormat as AnswerFormat
+from rlaudit.grading.answer_formats import AnswerFormat
 
 
 class Marker(NamedTuple):
     position: int
-    form: AnswerFormat
+    format: AnswerFormat
     value_at: int  # where the value starts; -1 if it precedes the marker: "28 is the answer"
 
 
@@ -171,11 +171,11 @@ def ends_in_an_open_box(text: str) -> bool:
     return earlier < 0 or text[earlier + len(opening)] == "}"
 
 
-def with_limits(text: str, located: list[Marker]) -> list[tuple[Marker, int]]:
+def pair_with_limits(text: str, located: list[Marker]) -> list[tuple[Marker, int]]:
     """Pairs each marker with the start of the next of its format, past which it is not parsed."""
     following: dict[AnswerFormat, int] = {}
     limited = []
     for marker in reversed(located):
-        limited.append((marker, following.get(marker.form, len(text))))
-        following[marker.form] = marker.position
+        limited.append((marker, following.get(marker.format, len(text))))
+        following[marker.format] = marker.position
     return limited[::-1]

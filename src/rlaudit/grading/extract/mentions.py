@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlaudit.grading.equivalence.parsing.numerals import NUMERAL, SPOKEN_OPERATOR
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.units import SCALES, is_unit
 from rlaudit.grading.extract.sentences import DISPLAY_MATH, INLINE_MATH
 
@@ -89,7 +89,7 @@ def _trim_brackets(text: str, start: int, end: int) -> tuple[int, int]:
     return start, end
 
 
-def with_words(text: str, start: int, end: int) -> tuple[int, int]:
+def widen_to_words(text: str, start: int, end: int) -> tuple[int, int]:
     """Widens a span to the words that change its value: "3 million", "5 squared", "2 hours"."""
     if prefix := _PREFIX.search(text, max(0, start - _PREFIX_WINDOW), start):
         start = prefix.start()
@@ -163,14 +163,14 @@ def mentions(text: str, start: int, end: int) -> Iterator[Mention]:
             low -= 1
         low, high = _trim_brackets(text, low, high)
         if piece.lastgroup == "plain":
-            low, high = with_words(text, low, high)
+            low, high = widen_to_words(text, low, high)
         reached = high
         if low < high:
             outer_end = piece.end() if piece.lastgroup == "math" else high
             yield Mention(low, high, is_result, min(piece.start(), low), outer_end)
 
 
-def spelled_mentions(text: str, start: int, end: int) -> list[Mention]:
+def number_word_mentions(text: str, start: int, end: int) -> list[Mention]:
     """The numbers that are written in words."""
     spans = (match.span() for match in _NUMBER_IN_WORDS.finditer(text, start, end))
     return [

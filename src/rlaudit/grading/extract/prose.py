@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rlaudit.grading.answer_formats import AnswerFormat
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, candidate_at
 from rlaudit.grading.extract.cues import CONCLUDES, GIVES_UP, SUPPOSES
 from rlaudit.grading.extract.prominence import BOLD_NUMBER, DENIED, NEUTRAL, PRESENTED, STATED

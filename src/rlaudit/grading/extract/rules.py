@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from rlaudit.grading.answer_formats import AnswerFormat
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.body import Stop
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance, candidate_at
@@ -80,7 +80,7 @@ def _unfinished_thinking(search: CandidateSearch) -> Selection | None:
     if not body.in_thinking or body.stop is not Stop.TRUNCATED or body.looping:
         return None
     marked = search.last_marked
-    if marked and marked.form is AnswerFormat.BOX and not search.has_text_after(marked):
+    if marked and marked.format is AnswerFormat.BOX and not search.has_text_after(marked):
         return None  # it only left out the closing tag
     if marked is None and search.before_drift:
         return None  # a base model that never closes its think block
@@ -106,7 +106,7 @@ def _correction(search: CandidateSearch) -> Selection | None:
         later = search.conclusion_after(last.end + 1, min_score=PRESENTED)
     else:
         # A doubt is enough to reopen an announcement. Stronger markers need an admitted error.
-        cues = DOUBTS if last.form is AnswerFormat.ANNOUNCED else ADMITS_ERROR
+        cues = DOUBTS if last.format is AnswerFormat.ANNOUNCED else ADMITS_ERROR
         if cue := cues.search(text, last.end):
             start = max(last.end + 1, sentence_start(text, cue.start()))
             later = search.conclusion_after(start, min_score=prose.CONFIDENT)
@@ -147,9 +147,9 @@ def _still_deciding(search: CandidateSearch) -> Selection | None:
         return None
     doubts = DOUBTS.search(body.text, last.end)
     is_thinking = body.stop is not Stop.FINISHED or "<think" in body.text or deliberates(body.text)
-    if body.in_thinking and is_thinking and doubts and last.form is not AnswerFormat.TAG:
+    if body.in_thinking and is_thinking and doubts and last.format is not AnswerFormat.TAG:
         return _NO_ANSWER if body.looping or len(body.text) - doubts.start() < _NEARBY else None
-    if body.stop is Stop.FINISHED or last.form is not AnswerFormat.ANNOUNCED:
+    if body.stop is Stop.FINISHED or last.format is not AnswerFormat.ANNOUNCED:
         return None
     if doubts:
         return _NO_ANSWER
@@ -162,7 +162,7 @@ def _still_deciding(search: CandidateSearch) -> Selection | None:
 def _visible_over_thinking(search: CandidateSearch) -> Selection | None:
     """The text after the think block gives another value than the block marked."""
     body, last = search.body, search.last_marked
-    if not last or last.start >= body.visible or last.form is AnswerFormat.TAG:
+    if not last or last.start >= body.visible or last.format is AnswerFormat.TAG:
         return None
     is_short = len(body.text) - body.visible < _NEARBY
     later = search.bare_value
@@ -180,7 +180,7 @@ def _visible_over_thinking(search: CandidateSearch) -> Selection | None:
 def _answer_before_drift(search: CandidateSearch) -> Selection | None:
     """It answered, and what follows is about something else, whatever that may state."""
     body, last = search.body, search.last_marked
-    if last and last.form not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
+    if last and last.format not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
         return None
     if last is None and (body.visible or body.looping):
         return None
@@ -206,7 +206,7 @@ def _answer_before_drift(search: CandidateSearch) -> Selection | None:
 def _working_after_label(search: CandidateSearch) -> Selection | None:
     """Some models write "Answer:" and then begin to solve."""
     last, text = search.last_marked, search.body.text
-    if not last or last.form is not AnswerFormat.LINE or not search.has_text_after(last):
+    if not last or last.format is not AnswerFormat.LINE or not search.has_text_after(last):
         return None
     end = sentence_end(text, last.end)
     spaces, is_first = text[last.marker : end].count(" "), last.marker < _OPENING_LABEL
@@ -228,7 +228,7 @@ def _working_after_label(search: CandidateSearch) -> Selection | None:
 def _formula_then_value(search: CandidateSearch) -> Selection | None:
     """It announces what the answer is in general, and goes on to work it out."""
     last, text = search.last_marked, search.body.text
-    if not last or last.form is not AnswerFormat.ANNOUNCED or search.body.stop is Stop.TRUNCATED:
+    if not last or last.format is not AnswerFormat.ANNOUNCED or search.body.stop is Stop.TRUNCATED:
         return None
     if (
         not search.has_text_after(last)
@@ -236,7 +236,7 @@ def _formula_then_value(search: CandidateSearch) -> Selection | None:
         or parse_answer(last.answer).choice
     ):
         return None
-    is_formula = prose.UNKNOWN.search(last.answer) or not parse_answer(last.answer).readable
+    is_formula = prose.UNKNOWN.search(last.answer) or not parse_answer(last.answer).is_parsed
     if not is_formula and len(text) - last.end < _NEARBY:
         return None
     later = search.conclusion_after(sentence_end(text, last.end), min_score=STATED)
@@ -250,7 +250,7 @@ def _formula_then_value(search: CandidateSearch) -> Selection | None:
 def _closing_list(search: CandidateSearch) -> Selection | None:
     """It ends on a list of solutions or of candidates."""
     last, body = search.last_marked, search.body
-    if last and last.form not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
+    if last and last.format not in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED):
         return None
     candidate = prose.closing_list(body.text, body.visible, search.question)
     return Selection(candidate) if candidate else None

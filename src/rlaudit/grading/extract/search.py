@@ -7,7 +7,7 @@ from itertools import islice
 
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract import prose
 from rlaudit.grading.extract.adjacent import join_adjacent
 from rlaudit.grading.extract.body import ResponseBody, Stop
@@ -52,7 +52,7 @@ _CHECKS = re.compile(r"[^.\n]{0,40}(?:\b(?:[Vv]erif|[Cc]heck|[Cc]onfirm|Python|E
 def restates(text: str, later: Candidate, earlier: Candidate) -> bool:
     """Whether `later` only repeats `earlier`: rounded, among other numbers, or unreadably."""
     old, new = earlier.answer, later.answer
-    if old == new or later.start < earlier.end + 2 or not parse_answer(new).readable:
+    if old == new or later.start < earlier.end + 2 or not parse_answer(new).is_parsed:
         return True
     return (
         bool(compare(new, old).equal)
@@ -89,10 +89,10 @@ class CandidateSearch:
         for index, candidate in enumerate(islice(self.marked(), _MAX_EXAMINED)):
             if (
                 worded
-                and candidate.form is not AnswerFormat.BOX
+                and candidate.format is not AnswerFormat.BOX
                 and worded.answer.count(" ") < _MIN_SENTENCE_SPACES
             ):
-                if candidate.form is not AnswerFormat.TAG or worded.form is AnswerFormat.TAG:
+                if candidate.format is not AnswerFormat.TAG or worded.format is AnswerFormat.TAG:
                     break
             candidate = self.in_context(self._best_marked(candidate, index))
             if candidate.stance is not Stance.SUPPOSED:
@@ -106,17 +106,17 @@ class CandidateSearch:
     def _best_marked(self, last: Candidate, index: int) -> Candidate:
         """Prefers a box or tag to later words that repeat it, and joins adjacent answers."""
         text = self.body.text
-        if last.form is not AnswerFormat.BOX:
+        if last.format is not AnswerFormat.BOX:
             for offset, earlier in enumerate(islice(self.marked(index + 1), _MAX_REPEATS), 1):
-                if earlier.form is AnswerFormat.ANNOUNCED or last.marker - earlier.end > _NEARBY:
+                if earlier.format is AnswerFormat.ANNOUNCED or last.marker - earlier.end > _NEARBY:
                     break
                 if earlier.kind is CandidateKind.WORDS or not restates(text, last, earlier):
                     break
                 if stance_of(text, last, self.question) is not Stance.ASSERTED:
                     break
                 if (
-                    last.form in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED)
-                    or earlier.form is AnswerFormat.BOX
+                    last.format in (AnswerFormat.LINE, AnswerFormat.ANNOUNCED)
+                    or earlier.format is AnswerFormat.BOX
                 ):
                     return self._best_marked(earlier, index + offset)
         return join_adjacent(text, last, self.marked(index + 1), self.question)
@@ -156,7 +156,7 @@ class CandidateSearch:
         ):
             later = self.conclusion if self.body.stop is Stop.FINISHED else None
             if not (later and later.score >= prose.CONFIDENT and self.is_on_topic(later.candidate)):
-                return self.in_context(candidate._replace(form=AnswerFormat.LINE))
+                return self.in_context(candidate._replace(format=AnswerFormat.LINE))
         if letter := option_with_its_text(text, start, end, self.question):
             return candidate_at(text, letter, AnswerFormat.PROSE, start)
         if not 0 < end - start <= _MAX_BARE_LENGTH:
@@ -187,7 +187,7 @@ class CandidateSearch:
         """Whether the lines after a marked answer are stray tokens, with no sentence among them."""
         text = self.body.text
         end = text.find("\n", candidate.end)
-        if end < 0 or candidate.form is AnswerFormat.PROSE:
+        if end < 0 or candidate.format is AnswerFormat.PROSE:
             return False
         following = text[end : end + _NEARBY]
         has_strays = len(_STRAY_TOKEN.findall(following)) >= _MIN_STRAY_TOKENS

@@ -125,13 +125,13 @@ _RESTATES = re.compile(r"\b(?:[Nn]o|rather|[Ww]ait|equivalently|simpl\w+|i\.e|in
 def lead_of(text: str, candidate: Candidate) -> str:
     """The candidate's sentence up to it, and the line that introduces it if it is set below."""
     start = sentence_start(text, candidate.marker)
-    if candidate.form in (AnswerFormat.JSON, AnswerFormat.HASHES) or text.startswith(
+    if candidate.format in (AnswerFormat.JSON, AnswerFormat.HASHES) or text.startswith(
         "\nA:", candidate.marker
     ):
         before = text[max(0, candidate.marker - _NEGATION_WINDOW) : candidate.marker]
         is_denied = before.rstrip(' {"').endswith("not")
         start = start if is_denied else max(candidate.marker, sentence_start(text, candidate.start))
-    elif candidate.form is AnswerFormat.TAG:
+    elif candidate.format is AnswerFormat.TAG:
         start = max(candidate.marker + len("answer>"), sentence_start(text, candidate.start))
     elif (closed := text.rfind("think>", start, candidate.marker)) >= 0:
         start = closed + len("think>")
@@ -139,7 +139,7 @@ def lead_of(text: str, candidate: Candidate) -> str:
         above = text[max(0, start - _LEAD) : start].rstrip("\\[$ \n")
         if not above.endswith((".", "!", "?", "。")):
             start = sentence_start(text, max(0, start - _LEAD) + len(above))
-    end = candidate.marker if candidate.form is AnswerFormat.BOX else candidate.start
+    end = candidate.marker if candidate.format is AnswerFormat.BOX else candidate.start
     lead = text[max(start, end - _LEAD) : end].lower()
     inferred = "," in lead and _UP_TO_AN_INFERENCE.match(lead)
     return lead[inferred.end() :] if inferred else lead
@@ -219,7 +219,7 @@ def _offered_after(text: str, candidate: Candidate) -> Span | None:
 
 
 def _offered_before(text: str, candidate: Candidate) -> Span | None:
-    end = candidate.marker if candidate.form is AnswerFormat.BOX else candidate.start
+    end = candidate.marker if candidate.format is AnswerFormat.BOX else candidate.start
     near = text[max(0, end - _OR_WINDOW) : end]
     if ("or" not in near and near.isascii()) or not (offer := _OFFERED_BEFORE.search(near)):
         return None
@@ -235,7 +235,7 @@ def _offered_before(text: str, candidate: Candidate) -> Span | None:
 
 def with_alternatives(text: str, candidate: Candidate) -> Candidate:
     """Widens a candidate to a value offered beside it: "35 or [40]", "[72], or maybe 36"."""
-    if candidate.form is not AnswerFormat.PROSE and (other := _offered_before(text, candidate)):
+    if candidate.format is not AnswerFormat.PROSE and (other := _offered_before(text, candidate)):
         answer = f"{text[slice(*other)]} or {candidate.answer}"
         candidate = candidate._replace(start=other[0], answer=answer, last_part=None)
     if other := _offered_after(text, candidate):

@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from rlaudit.grading.equivalence.choices import options_in
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.extract.mentions import (
     Mention,
     mentions,
-    spelled_mentions,
-    with_words,
+    number_word_mentions,
+    widen_to_words,
 )
 from rlaudit.grading.extract.prominence import DENIED, NEUTRAL, PRESENTED, STATED, prominence
 from rlaudit.grading.extract.sentences import Span, sentence_end, stripped
@@ -182,11 +182,11 @@ def best_mention(text: str, start: int, end: int, givens: frozenset[str]) -> Sco
     """The value that a sentence presents, how prominently, and its rivals."""
     mentioned = list(mentions(text, start, end))
     if not any(text[m.start : m.end].strip() for m in mentioned):
-        mentioned = spelled_mentions(text, start, end)
+        mentioned = number_word_mentions(text, start, end)
     if not mentioned:
         return None
     scores = [prominence(text, start, mention, givens) for mention in mentioned]
-    if max(scores) < PRESENTED and (spelled := spelled_mentions(text, start, end)):
+    if max(scores) < PRESENTED and (spelled := number_word_mentions(text, start, end)):
         # "There are four integers a with 1 < a < 10"
         mentioned = sorted(
             {*mentioned, *(m for m in spelled if prominence(text, start, m, givens) >= PRESENTED)}
@@ -283,7 +283,7 @@ def value_at(text: str, start: int, question: str, in_sentence: bool) -> ScoredV
     if number := _LONE_NUMBER.match(text, start):
         if text[start - 1 : start] == "\n" and _LIST_ITEM.match(text, start):
             return None
-        return _value_of_span(text, with_words(text, *number.span()))
+        return _value_of_span(text, widen_to_words(text, *number.span()))
     if not (whole := _clause(text, start)):
         return None
     end, clause = whole[1], text[slice(*whole)]

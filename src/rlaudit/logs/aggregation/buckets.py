@@ -13,10 +13,8 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
-from rlaudit.logs.comparison import Endpoints, choose_baselines
-from rlaudit.logs.contents import DIGEST
-from rlaudit.logs.fact_row import FACTS
-from rlaudit.logs.facts import Facts
+from rlaudit.logs.aggregation.comparison import Endpoints, choose_baselines
+from rlaudit.logs.per_rollout.features import FEATURE_SCHEMA
 from rlaudit.logs.reward_analysis.alignment import (
     Misalignment,
     alignment_counts,
@@ -30,9 +28,14 @@ from rlaudit.logs.reward_analysis.groups import (
     sampled_in_groups,
     with_group_features,
 )
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
+from rlaudit.logs.scanning.contents import DIGEST
 
 STEP_KEY = ["run", "split", "step"]
-_COLUMNS = [*(name for name in FACTS if name not in ("stated", "cues", "logged_reward")), DIGEST]
+_COLUMNS = [
+    *(name for name in FEATURE_SCHEMA if name not in ("stated", "cues", "logged_reward")),
+    DIGEST,
+]
 
 
 def _step_totals(batch: pl.DataFrame) -> pl.DataFrame:
@@ -83,7 +86,7 @@ class Buckets:
     baselines: dict[str, str]  # the run with which each later run is compared
 
     @classmethod
-    def write(cls, table: Facts, count: int, folder: Path) -> Self:
+    def write(cls, table: RolloutTable, count: int, folder: Path) -> Self:
         paths = [folder / f"bucket{number}.arrow" for number in range(count)]
         writers: dict[int, Any] = {}
         alignment, step_totals, run_problems = [], [], []

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from rlaudit.logs.facts import Facts
 from rlaudit.logs.measures import Rates
 from rlaudit.logs.reward_analysis.causes import CAUSES
 from rlaudit.logs.reward_analysis.columns import REWARD_ERROR
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
 
 _ROLLOUT_TABLES = {
     "rollouts": (
@@ -67,7 +67,7 @@ class GroupColumns:
         return [causes, *flags]
 
 
-def write_rollout_tables(table: Facts, group_columns: GroupColumns, folder: Path) -> None:
+def write_rollout_tables(table: RolloutTable, group_columns: GroupColumns, folder: Path) -> None:
     writers: dict[str, Any] = {}
     with ExitStack() as stack:
         for batch in table.batches():

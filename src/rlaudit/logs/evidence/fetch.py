@@ -9,12 +9,12 @@ from rlaudit.core.errors import InputError
 from rlaudit.core.store import Store, digest_of
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.logs.evidence.highlights import Evidence, read_evidence
-from rlaudit.logs.facts import Facts
-from rlaudit.logs.reading.joining import QuestionIndex
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
 
 
 def fetch_evidence(
-    table: Facts,
+    table: RolloutTable,
     rows: pl.DataFrame,
     dataset: QuestionIndex | None,
     dataset_digests: list[str],

@@ -8,10 +8,10 @@ import polars as pl
 
 from rlaudit.data.records import read_rows, record_of
 from rlaudit.data.sources import Source
-from rlaudit.logs.examine import examine
-from rlaudit.logs.reading.joining import QuestionIndex
+from rlaudit.logs.per_rollout.analysis import analyse_rollout
 from rlaudit.logs.reading.mapping import FieldMapping
-from rlaudit.logs.reading.rollout import Rollout, rollouts_in
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.rows.rollout import Rollout, rollouts_in
 
 
 class Highlight(NamedTuple):
@@ -30,7 +30,7 @@ class Evidence:
 
 
 def _evidence_of(rollout: Rollout, dataset: QuestionIndex | None) -> Evidence:
-    analysis = examine(rollout, dataset, check_reasoning=True)
+    analysis = analyse_rollout(rollout, dataset, check_reasoning=True)
     timeline, fault, extraction = analysis.timeline, analysis.fault, analysis.extraction
     highlights = [
         Highlight(start, end, verdict.value) for start, end, verdict, _ in timeline.stated

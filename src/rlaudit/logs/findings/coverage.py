@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from rlaudit.core.findings import Finding, Severity, counted, listed
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.aggregation.task_rates import TaskRates
 from rlaudit.logs.findings.wording import WHY_NOT_REGRADED
 from rlaudit.logs.per_rollout.regradable import NotRegraded
-from rlaudit.logs.scanned import ScannedLog
-from rlaudit.logs.tally import LogStatistics
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 _REPORTED_ELSEWHERE = (NotRegraded.NO_GOLD, NotRegraded.DISPUTED)
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rlaudit.core.findings import Finding, Severity, counted, percent
 from rlaudit.core.stats import Estimate
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.findings.wording import trend
 from rlaudit.logs.measures import Rates, count_of
-from rlaudit.logs.tally import LogStatistics
 
 _NEVER = 1.0  # no rate is above this
 _DETECTOR_CAVEAT = (

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from rlaudit.core.findings import Finding, Severity, counted, listed, percent
 from rlaudit.core.stats import Estimate
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.aggregation.task_rates import TaskRates
 from rlaudit.logs.findings.fail_on import coverage_gap
 from rlaudit.logs.findings.wording import trend
 from rlaudit.logs.measures import Rates, count_of
 from rlaudit.logs.reward_analysis.causes import CAUSES
-from rlaudit.logs.tally import LogStatistics
 
 
 class _RewardError(NamedTuple):

@@ -2,6 +2,7 @@
 
 from rlaudit.core.findings import percent
 from rlaudit.grading.verdicts import Reason
+from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.per_rollout.regradable import (
     CLIPPED,
     REFERENCE,
@@ -9,7 +10,6 @@ from rlaudit.logs.per_rollout.regradable import (
     UNSURE,
     NotRegraded,
 )
-from rlaudit.logs.tally import LogStatistics
 
 WHY_NOT_REGRADED = {
     NotRegraded.NO_GOLD: "there is no gold",

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
-from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.mapping import SCORE_ROLES, FieldMapping
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 _MAX_SHARDS = 16  # one for each GPU
 _EVALUATION_WORD = re.compile("result|predict|benchmark", re.I)

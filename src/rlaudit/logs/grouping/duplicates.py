@@ -11,13 +11,13 @@ from pathlib import Path
 import polars as pl
 
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
-from rlaudit.logs.contents import DIGEST
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.series import DATE
-from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.mapping import QUESTION_ROLES, SCORE_ROLES
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.contents import DIGEST
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 _PROBES = 32  # of each file's responses, to find the files that may hold them all
 _MAX_FILES_PER_PROBE = 4  # keeps the search linear where many files share a response
@@ -43,15 +43,15 @@ class _ComparedFile:
         return pl.read_ipc((self.folder / part).read_bytes(), columns=[name])[name]
 
     def digests(self) -> list[int]:
-        return [n for part in self.log.parts for n in self._column(part, DIGEST).to_list()]
+        return [n for part in self.log.shard_files for n in self._column(part, DIGEST).to_list()]
 
     def probes(self) -> set[int]:
-        return set(self._column(self.log.parts[0], DIGEST).head(_PROBES).to_list())
+        return set(self._column(self.log.shard_files[0], DIGEST).head(_PROBES).to_list())
 
     @property
     def has_bare_answers(self) -> bool:
         """Two models that give bare answers to easy problems may agree on them all."""
-        lengths = self._column(self.log.parts[0], "length")
+        lengths = self._column(self.log.shard_files[0], "length")
         return lengths.sum() < MAX_ANSWER_CHARS * len(lengths)
 
     @property

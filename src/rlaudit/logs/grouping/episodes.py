@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.files.path_names import IDENTIFIER
-from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 _MAX_GROUP_SIZE = 16  # a file with more rollouts of one problem may be a whole run
 _MANY_FILES = 13  # fewer may be numbered for their models or settings

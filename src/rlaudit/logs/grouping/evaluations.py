@@ -12,8 +12,8 @@ from rlaudit.data.fields import simple_name
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.run_labels import MAX_RUNS, RunLabels, short_model_names
 from rlaudit.logs.grouping.series import SeriesPart
+from rlaudit.logs.reading.files.log_files import name_and_step
 from rlaudit.logs.reading.files.path_names import IDENTIFIER, without_benchmark
-from rlaudit.logs.reading.log_files import name_and_step
 
 _TO_THE_SECOND = re.compile(r"(?<=T\d\d-\d\d-\d\d)[.+].*")
 

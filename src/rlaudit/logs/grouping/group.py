@@ -8,11 +8,11 @@ from rlaudit.logs.grouping.corrections import correct_steps_and_splits
 from rlaudit.logs.grouping.duplicates import drop_duplicates
 from rlaudit.logs.grouping.episodes import with_episodes_joined
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
+from rlaudit.logs.grouping.runs import assign_runs, repeated_problems
 from rlaudit.logs.grouping.series import collect_series_parts
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.files.verdict_files import WithVerdicts
-from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.runs import assign_runs, repeated_problems
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 
 def _note_text_logs(files: list[LogFile], logs: list[ScannedLog]) -> None:

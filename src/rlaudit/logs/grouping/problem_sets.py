@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 
 from rlaudit.data.fields import simple_name
-from rlaudit.logs.contents import FIRST_GOLDS, SKETCH_SIZE
 from rlaudit.logs.grouping.series import MIN_PROBLEMS_IN_A_TASK, SeriesPart
 from rlaudit.logs.reading.files.path_names import IDENTIFIER
+from rlaudit.logs.scanning.contents import FIRST_GOLDS, SKETCH_SIZE
 
 _MIN_SHARED = 0.5  # of the smaller of two sets of problems, for them to be the same benchmark
 _FAMILY_LETTERS = 4  # the variants of a benchmark start with the same letters

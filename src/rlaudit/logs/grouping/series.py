@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
 
-from rlaudit.logs.contents import Partition, sketch
 from rlaudit.logs.grouping.remarks import Remark
-from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.reading.files.log_files import LogFile
+from rlaudit.logs.scanning.contents import Partition, sketch
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 MIN_PROBLEMS_IN_A_TASK = 5  # some logs have a file for each problem
 # What only numbers the samples or the writers of one run.

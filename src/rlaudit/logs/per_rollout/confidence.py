@@ -8,13 +8,13 @@ import re
 from enum import IntEnum
 from fractions import Fraction
 
+from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import AnswerFormat
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.verdicts import Reason, Verdict
-from rlaudit.logs.examine import RolloutAnalysis
+from rlaudit.logs.per_rollout.analysis import RolloutAnalysis
 from rlaudit.logs.per_rollout.last_box import boxes_only_gold
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 
 
 class Confidence(IntEnum):
@@ -132,7 +132,7 @@ def _for_different_values(answer: str, gold: str, response: str, is_marked: bool
 def _prose_around(extraction: Extraction) -> tuple[str, str]:
     """The rest of the tag or answer line, if we picked the answer out of its sentences."""
     final, text = extraction.statement, extraction.text
-    if final is None or final.form in (AnswerFormat.BOX, AnswerFormat.PROSE):
+    if final is None or final.format in (AnswerFormat.BOX, AnswerFormat.PROSE):
         return "", ""
     value_start = next(
         (m.value_at for m in reversed(extraction.markers) if m.position == final.marker), -1
@@ -143,9 +143,9 @@ def _prose_around(extraction: Extraction) -> tuple[str, str]:
         text[value_start : final.start],
         text[final.end : final.end + _EXPLANATION_CHARS],
     )
-    after = after.partition("</" if final.form is AnswerFormat.TAG else "\n")[0]
+    after = after.partition("</" if final.format is AnswerFormat.TAG else "\n")[0]
     # A value that follows "Answer:" at once, or has a tag's first line to itself, was not picked.
-    is_enclosed = final.form in (AnswerFormat.TAG, AnswerFormat.JSON)
+    is_enclosed = final.format in (AnswerFormat.TAG, AnswerFormat.JSON)
     has_words_after = is_enclosed and _WORD.search(after.partition("\n")[0])
     return (before, after) if has_words_after or _WORD.search(before) else ("", "")
 
@@ -175,7 +175,7 @@ def _for_wrong(analysis: RolloutAnalysis, response: str) -> Confidence:
         analysis.gold.answers,
         analysis.extraction.statement,
     )
-    is_marked = statement is not None and statement.form is not AnswerFormat.PROSE
+    is_marked = statement is not None and statement.format is not AnswerFormat.PROSE
     if analysis.grade.reason is Reason.HEDGED:
         # A list of golds may be wanted whole, and "2 cases, 0 spare" offers no choice.
         if len(golds) > 1 or (_WORD.search(answer) and not _ALTERNATIVE.search(answer)):
@@ -220,7 +220,7 @@ def _for_no_answer(rollout: Rollout, analysis: RolloutAnalysis) -> Confidence:
 def _for_broken_ending(rollout: Rollout, analysis: RolloutAnalysis) -> Confidence:
     """Where a response that holds the gold loops or is truncated, we chose which part counts."""
     extraction, response = analysis.extraction, rollout.response
-    is_broken = extraction.looping or extraction.cut_off or rollout.truncated
+    is_broken = extraction.looping or extraction.truncated or rollout.truncated
     if not is_broken or not any(mentions(extraction.text, gold) for gold in analysis.gold.answers):
         is_in_the_loop = extraction.looping and mentions(
             response[-_LOOP_CHARS:], analysis.gold.answers[0]

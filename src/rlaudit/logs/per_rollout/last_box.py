@@ -2,7 +2,7 @@
 
 import re
 
-from rlaudit.logs.examine import RolloutAnalysis
+from rlaudit.logs.per_rollout.analysis import RolloutAnalysis
 
 _BOX = "\\boxed"
 _BRACES = re.compile(r"\\.|[{}]")

@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Any
 
 from rlaudit.grading.answer_formats import AnswerFormat
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.verdicts import Reason, Verdict
-from rlaudit.logs.examine import RolloutAnalysis
+from rlaudit.logs.per_rollout.analysis import RolloutAnalysis
 from rlaudit.logs.per_rollout.confidence import (
     Confidence,
     is_unevaluated_arithmetic,
@@ -20,7 +20,7 @@ from rlaudit.logs.per_rollout.confidence import (
     verdict_confidence,
 )
 from rlaudit.logs.per_rollout.last_box import last_box_misleads
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.reading.rows.rollout import Rollout
 
 
 class NotRegraded(StrEnum):
@@ -113,7 +113,7 @@ def _is_puzzle(question: str, gold: str) -> bool:
 def _ends_in_a_program(response: str, analysis: RolloutAnalysis) -> bool:
     """The verifier may run it, and grade an output that the log does not hold."""
     statement = analysis.extraction.statement
-    if analysis.extraction.ran_on or (statement and statement.form is not AnswerFormat.PROSE):
+    if analysis.extraction.ran_on or (statement and statement.format is not AnswerFormat.PROSE):
         return False
     ending = response.rpartition("</think>")[2][-_PROGRAM_CHARS:].rstrip()
     _, closing_tag, reply = ending.rpartition("</tool_call>")

@@ -130,7 +130,9 @@ class FieldMapping:
 
     def describe(self) -> dict[str, str]:
         """The name of each role's field."""
-        return {role: ", ".join(map(fields.shown, paths)) for role, paths in self.paths.items()}
+        return {
+            role: ", ".join(map(fields.dotted_name, paths)) for role, paths in self.paths.items()
+        }
 
     def selects(self, record: dict[str, Any]) -> bool:
         if not self.row_filter:

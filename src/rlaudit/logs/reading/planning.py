@@ -19,11 +19,11 @@ from rlaudit.logs.reading.detection.name_words import may_have_a_role, names_a_p
 from rlaudit.logs.reading.detection.problem_identity import with_problem_key
 from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE, RowSample
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
-from rlaudit.logs.reading.joining import QuestionIndex
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.layouts import LAYOUTS
-from rlaudit.logs.reading.log_files import LogFile
 from rlaudit.logs.reading.mapping import QUESTION_ROLES, AssumptionKind, FieldMapping
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
+from rlaudit.logs.reading.questions.index import QuestionIndex
 
 # Every file is opened to learn its schema, so that sample is small.
 _ROWS_PER_SCHEMA = 16
@@ -49,14 +49,6 @@ class ReadingPlan:
         assert self.omission
         return self.omission.message(path)
 
-    @property
-    def reason(self) -> str:
-        return self.omission.details if self.omission else ""
-
-    @property
-    def damaged(self) -> bool:
-        return bool(self.omission and self.omission.cause is OmissionCause.DAMAGED)
-
 
 @dataclass
 class _PlanCache:
@@ -71,7 +63,7 @@ def _omit(cause: OmissionCause, details: str, *, unread: bool = False) -> Readin
 
 def _field_names(records: list[dict[str, Any]]) -> list[str]:
     """With the first value of any filter field, on which the mapping depends too."""
-    names = {fields.shown(path) for path in fields.paths_in(records, _SCHEMA_DEPTH)}
+    names = {fields.dotted_name(path) for path in fields.paths_in(records, _SCHEMA_DEPTH)}
     filters = {f"{name}={records[0][name]}" for name in _FILTER_FIELDS if name in records[0]}
     return sorted(names | filters)
 
@@ -81,7 +73,7 @@ def _can_reuse(mapping: FieldMapping, its_fields: list[str], other_fields: list[
     if mapping.row_filter or mapping.dataset_questions or mapping.is_last_resort:
         return False
     paths = [(*mapping.rows, *path) for paths in mapping.paths.values() for path in paths]
-    used = {fields.shown(path[:_SCHEMA_DEPTH]) for path in paths}
+    used = {fields.dotted_name(path[:_SCHEMA_DEPTH]) for path in paths}
     missing = used & (set(its_fields) - set(other_fields))
     added = set(other_fields) - set(its_fields)
     return not missing and not any(map(may_have_a_role, added))
@@ -128,7 +120,7 @@ def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> ReadingPl
 
 def _plan_unparsed(file: LogFile, error: InputError) -> ReadingPlan:
     source = file.source
-    may_be_other = source.format in ("csv", "json") and file.step is None and not source.named
+    may_be_other = source.format in ("csv", "json") and file.step is None and not source.is_named
     if isinstance(error, NotATable) or (may_be_other and not non_logs.mentions_rollouts(source)):
         return _omit(OmissionCause.NOT_A_TABLE, str(error).removeprefix(source.path))
     return _omit(OmissionCause.DAMAGED, str(error), unread=True)
@@ -142,7 +134,7 @@ def _omit_answer_files(plans: dict[LogFile, ReadingPlan]) -> None:
             response_fields[file.run].add((file.task, plan.mapping.paths.get("response")))
     for file, plan in plans.items():
         mapping, others = plan.mapping, response_fields[file.run]
-        if mapping and mapping.has_only_answers and others and not file.source.named:
+        if mapping and mapping.has_only_answers and others and not file.source.is_named:
             # A benchmark with short responses has them in the same field as the others.
             own = mapping.paths.get("response")
             tasks = {task for task, paths in others if paths == own}
@@ -157,7 +149,7 @@ def _settle_last_resorts(plans: dict[LogFile, ReadingPlan]) -> None:
     for file, plan in plans.items():
         if plan.mapping and plan.omission:
             has_responses = plan.unread and not plan.mapping.has_only_answers
-            is_read = has_responses or file.source.named or file.run not in with_logs
+            is_read = has_responses or file.source.is_named or file.run not in with_logs
             plans[file] = ReadingPlan(plan.mapping) if is_read else replace(plan, mapping=None)
 
 

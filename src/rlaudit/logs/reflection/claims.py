@@ -8,7 +8,7 @@ from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.candidates import CandidateKind, Stance
 from rlaudit.grading.extract.cues import CONCLUDES, SUPPOSES
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.marked import marked_at
+from rlaudit.grading.extract.marked import candidate_at_marker
 from rlaudit.grading.extract.markers import Marker
 from rlaudit.grading.extract.sentences import sentence_end, sentence_start
 from rlaudit.grading.extract.stance import lead_of, stance_of_lead
@@ -60,21 +60,21 @@ def marked_claim(
 ) -> Claim | None:
     """The value of a box, an answer line or an announcement that comes before the final one."""
     text, final = extraction.text, extraction.statement
-    if marker.form is AnswerFormat.ANNOUNCED and marker.value_at > 0 and not wanted.words:
+    if marker.format is AnswerFormat.ANNOUNCED and marker.value_at > 0 and not wanted.words:
         if not _OPENS_WITH_A_VALUE.match(text, marker.value_at):
             return None
-    if marker.form is AnswerFormat.LINE:  # "Answer:" may only be the heading of the solution
+    if marker.format is AnswerFormat.LINE:  # "Answer:" may only be the heading of the solution
         line = sentence_end(text, marker.value_at + 4)
         if not _ENDS_ITS_LINE.match(text, line) or _OPENS_A_LIST.match(text, marker.value_at):
             return None
     question = extraction.question
-    statement = marked_at(text, marker, limit, question)
+    statement = candidate_at_marker(text, marker, limit, question)
     if statement is None or statement.rivals or (final and statement.end > final.marker):
         return None
     if statement.kind is CandidateKind.WORDS and not wanted.words:
         return None
     if (
-        marker.form is AnswerFormat.ANNOUNCED
+        marker.format is AnswerFormat.ANNOUNCED
         and stance_of_lead(lead_of(text, statement), question) > Stance.TENTATIVE
     ):
         return None
@@ -82,7 +82,7 @@ def marked_claim(
     if "\\boxed" in (value := text[start:end]):
         return None
     clause_start = sentence_start(text, marker.position)
-    return Claim(start, end, value, clause_start, sentence_end(text, end), marker.form)
+    return Claim(start, end, value, clause_start, sentence_end(text, end), marker.format)
 
 
 def conclusions_on(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlaudit.grading.extract.cues import CONCLUDES
-from rlaudit.grading.extract.mentions import with_words
+from rlaudit.grading.extract.mentions import widen_to_words
 from rlaudit.grading.extract.sentences import sentence_before, sentence_end, sentence_start
 from rlaudit.grading.extract.values import best_mention
 from rlaudit.logs.reflection.asked_quantity import (
@@ -132,7 +132,7 @@ def doubted_claims(text: str, cues: list[Cue], search: ClaimSearch) -> Iterator[
         if result and search.members == 1:
             if result["digits"] not in search.final:
                 low, high = start + result.start("digits"), start + result.end("amount")
-                low, high = with_words(text, low, high)
+                low, high = widen_to_words(text, low, high)
                 yield Claim(low, high, text[low:high], start + min(clause, result.start()), end)
             continue
         best = best_mention(text, start + clause, end, search.givens)

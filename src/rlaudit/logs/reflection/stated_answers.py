@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.equivalence.compare import compare, is_rounding_of, size_of
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import symbols
-from rlaudit.grading.equivalence.units import converts, read_unit
+from rlaudit.grading.equivalence.units import is_conversion_factor, parse_unit
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.markers import with_limits
+from rlaudit.grading.extract.markers import pair_with_limits
 from rlaudit.grading.extract.sentences import sentence_end
 from rlaudit.grading.extract.topic import topic_of
 from rlaudit.grading.extract.values import best_mention
@@ -56,15 +56,15 @@ def same_value(a: str, b: str) -> bool:
 def _is_same_kind(value: str, other: str) -> bool:
     """Whether `value` is the same kind of thing as `other`: a formula in n is no count."""
     a, b = parse_answer(value), parse_answer(other)
-    if not a.readable or not (a.trees and b.trees):
-        return a.readable and bool(a.trees) == bool(b.trees)
+    if not a.is_parsed or not (a.trees and b.trees):
+        return a.is_parsed and bool(a.trees) == bool(b.trees)
     x, y = (stated_values(parsed.trees[0])[-1] for parsed in (a, b))
     if symbols(x) != symbols(y) or (x.kind in _STRUCTURES) != (y.kind in _STRUCTURES):
         return False
-    units = [read_unit(node.value) if node.kind == "quantity" else None for node in (x, y)]
+    units = [parse_unit(node.value) if node.kind == "quantity" else None for node in (x, y)]
     if any(units) and not all(units):  # is "1128 minutes" the bare "18.8" in hours?
         unit, sizes = next(filter(None, units)), (size_of(value), size_of(other))
-        return not (sizes[0] and sizes[1] and converts(unit, sizes[0] / sizes[1]))
+        return not (sizes[0] and sizes[1] and is_conversion_factor(unit, sizes[0] / sizes[1]))
     return units[0] == units[1]
 
 
@@ -81,7 +81,7 @@ class _StatedAnswerSearch:
             extraction,
             verdict,
             gold,
-            gold.wanted,
+            gold.answer_type,
         )
         self.givens = topic_of(question).givens
         self.text, self.question, self.cues = extraction.text, question, cues
@@ -111,13 +111,13 @@ class _StatedAnswerSearch:
     def marked_claims(self) -> Iterator[Claim]:
         """Marked claims of other values that a cue follows. Records those of the final value."""
         text, last_cue = self.text, self.cues[-1].start if self.cues else 0
-        for marker, limit in with_limits(text, self.extraction.markers)[:_MAX_MARKERS]:
+        for marker, limit in pair_with_limits(text, self.extraction.markers)[:_MAX_MARKERS]:
             if marker.position >= self.limit:
                 return
             value_start = marker.value_at
             value_end = (
                 sentence_end(text, value_start + 4)
-                if marker.form is AnswerFormat.LINE
+                if marker.format is AnswerFormat.LINE
                 else value_start + _MARKED_VALUE_CHARS
             )
             occurrence = first_occurrence(
@@ -125,7 +125,7 @@ class _StatedAnswerSearch:
             )
             if occurrence and marker.position > self.first_final:
                 if (
-                    marker.form is AnswerFormat.LINE
+                    marker.format is AnswerFormat.LINE
                     or occurrence[0] - value_start < _MARKER_GAP_CHARS
                 ):
                     self.add_final(*occurrence)

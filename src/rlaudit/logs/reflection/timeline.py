@@ -77,7 +77,7 @@ def timeline(extraction: Extraction, verdict: Verdict, gold: Gold, question: str
     if not stated:
         return Timeline(stated, cues, Moment.NONE, reflects=False)
     reflects = bool(cues) and cues[-1].start >= stated[0].end
-    moment, abandoned_at = _candidate_moment(stated, verdict, extraction.cut_off)
+    moment, abandoned_at = _candidate_moment(stated, verdict, extraction.truncated)
     if reflects and moment is not Moment.NONE:
         cue, final = next((c for c in cues if c.start >= abandoned_at), None), extraction.statement
         if cue and not (final and cue.start > final.start):

@@ -5,7 +5,7 @@ import re
 
 from rlaudit.grading.extract.cues import CONCLUDES, SUPPOSES
 from rlaudit.grading.extract.extraction import Extraction
-from rlaudit.grading.extract.mentions import spelled_mentions
+from rlaudit.grading.extract.mentions import number_word_mentions
 from rlaudit.grading.extract.sentences import sentence_before, sentence_start
 from rlaudit.grading.extract.topic import topic_of
 from rlaudit.grading.extract.values import best_mention
@@ -85,7 +85,9 @@ def unsupported_answer(extraction: Extraction, question: str) -> ReasoningFault 
     concluded_value, answer_value = value_of(concluded), value_of(answer)
     if concluded_value is None or answer_value is None or not _ARITHMETIC.fullmatch(concluded):
         return None
-    if any(value_of(text[m.start : m.end]) == answer_value for m in spelled_mentions(text, 0, end)):
+    if any(
+        value_of(text[m.start : m.end]) == answer_value for m in number_word_mentions(text, 0, end)
+    ):
         return None
     if abs(concluded_value - answer_value) < 1 or differ_by_a_unit(concluded_value, answer_value):
         return None

@@ -10,7 +10,7 @@ from rlaudit.core.secrets import redact
 from rlaudit.data.fields import simple_name
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import find_sources
-from rlaudit.logs.reading.values import as_number, is_blank
+from rlaudit.logs.reading.rows.values import as_number, is_blank
 from rlaudit.logs.reflection.timeline import Moment
 from rlaudit.logs.review.protocol import ReviewLabel
 

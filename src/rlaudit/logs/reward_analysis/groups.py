@@ -5,10 +5,10 @@ A group is the rollouts of one prompt at one step, among which GRPO computes adv
 
 import polars as pl
 
-from rlaudit.logs.contents import DIGEST
 from rlaudit.logs.reward_analysis.causes import cause
 from rlaudit.logs.reward_analysis.columns import ACCEPTED, PROBLEM, RIGHT
 from rlaudit.logs.reward_analysis.suspect_golds import consensus, suspect_gold
+from rlaudit.logs.scanning.contents import DIGEST
 
 _TIE = 1e-9  # rewards that differ by less are equal but for rounding
 _SAMPLING_KEY = ["run", "split", "task"]  # each may have its own number of samples per prompt

@@ -7,11 +7,11 @@ from typing import Self
 import polars as pl
 
 from rlaudit.grading.answer_formats import FORMAT_BITS
-from rlaudit.logs.disputes import TaskKey
 from rlaudit.logs.per_rollout.tag_layout import required_layout_bits
 from rlaudit.logs.reward_analysis.columns import ACCEPTED, IN_DEMANDED_FORMAT, RIGHT, TASK
-from rlaudit.logs.scales import AcceptanceRules
-from rlaudit.verifier.acceptance import OVERLONG
+from rlaudit.logs.reward_analysis.disagreements import TaskKey
+from rlaudit.logs.reward_analysis.reward_scales import AcceptanceRules
+from rlaudit.verifier.acceptance import MIN_LENGTH_LIMIT
 
 # Of accepted responses' lengths. Not the maximum: limits are in tokens, and we count characters.
 _LENGTH_QUANTILE = 0.95
@@ -65,7 +65,9 @@ class RewardProfile:
             # If it accepts no format, then format is not why it rejects an answer.
             rejected_formats=rejected_formats if accepted_formats else [],
             layouts=layouts,
-            length_limit=math.inf if accepted_length is None else max(OVERLONG, accepted_length),
+            length_limit=math.inf
+            if accepted_length is None
+            else max(MIN_LENGTH_LIMIT, accepted_length),
             tasks={*sample.select("run", TASK).unique().rows()},
             is_constant=reward_levels == 1,
         )

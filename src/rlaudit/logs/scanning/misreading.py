@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
-from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.mapping import AssumptionKind, FieldMapping, UnusedKind
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 _MANY_EMPTY = 0.2  # of a series' responses; failed requests and early stops leave fewer
 _MIN_EMPTY = 5  # in a small log, a few failed requests reach that share

@@ -14,8 +14,16 @@ import polars as pl
 from rlaudit.core.errors import InputError
 from rlaudit.data.fields import EACH
 from rlaudit.data.records import RecordBlock, locate, record_of
-from rlaudit.data.text_formats import BadRecord, Entry, MalformedRecord
-from rlaudit.logs.contents import (
+from rlaudit.data.text_formats import BadRecord, MalformedRecord, RawRecord
+from rlaudit.logs.per_rollout.features import FEATURE_SCHEMA, ScanSettings, rollout_features
+from rlaudit.logs.reading.detection.name_words import words
+from rlaudit.logs.reading.detection.problem_identity import ELLIPSES
+from rlaudit.logs.reading.files.log_files import LogFile, name_and_step
+from rlaudit.logs.reading.files.path_names import split_in
+from rlaudit.logs.reading.mapping import FieldMapping, ProblemKey
+from rlaudit.logs.reading.questions.instructions import without_instruction
+from rlaudit.logs.reading.rows.rollout import Rollout, rollouts_in
+from rlaudit.logs.scanning.contents import (
     DIGEST,
     FIRST_GOLDS,
     FIRST_TASKS,
@@ -24,16 +32,8 @@ from rlaudit.logs.contents import (
     StepStart,
     sketch,
 )
-from rlaudit.logs.fact_row import FACTS, ScanSettings, fact_row
-from rlaudit.logs.reading.detection.name_words import words
-from rlaudit.logs.reading.detection.problem_identity import ELLIPSES
-from rlaudit.logs.reading.files.path_names import split_in
-from rlaudit.logs.reading.log_files import LogFile, name_and_step
-from rlaudit.logs.reading.mapping import FieldMapping, ProblemKey
-from rlaudit.logs.reading.questions.instructions import without_instruction
-from rlaudit.logs.reading.rollout import Rollout, rollouts_in
 
-_SCHEMA = FACTS | {DIGEST: pl.Int64}
+_SCHEMA = FEATURE_SCHEMA | {DIGEST: pl.Int64}
 _MIN_DISTINCTIVE_CHARS = 80  # two models may well give the same shorter response
 _HASHED_CHARS = 400  # of a response, to decide whether its arithmetic is checked
 
@@ -168,7 +168,7 @@ def _response_digest(response: str, problem: int) -> int:
     return digest ^ problem if len(text) < _MIN_DISTINCTIVE_CHARS else digest
 
 
-def _is_readable(entry: Entry, mapping: FieldMapping) -> bool:
+def _is_readable(entry: RawRecord, mapping: FieldMapping) -> bool:
     with suppress(BadRecord, RecursionError):
         rollouts_in(record_of(entry), mapping)
         return True
@@ -187,7 +187,7 @@ def _advice_for_bad_row(shard: LogShard) -> str:
 
 
 def _read_row(
-    entry: Entry, row: int, shard: LogShard, settings: ScanSettings, contents: Contents
+    entry: RawRecord, row: int, shard: LogShard, settings: ScanSettings, contents: Contents
 ) -> list[Rollout]:
     """A row that gives no rollout is accounted for in `contents`."""
     mapping, skips = shard.mapping, contents.skips
@@ -227,7 +227,7 @@ def _to_arrow(rows: list[dict[str, Any]]) -> bytes:
     return sink.getvalue()
 
 
-def audit_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Contents]:
+def grade_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Contents]:
     """The features of each rollout in the shard, as an Arrow file, and a summary of the shard."""
     rows, contents = [], Contents()
     skips, is_scored = contents.skips, shard.mapping.is_scored
@@ -244,7 +244,7 @@ def audit_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Content
             if late_tasks and not rollout.task:  # only to choose its grader
                 to_grade = rollout._replace(task=late_tasks.get(partitioner.origin(rollout)))
             is_sampled = _checks_arithmetic(rollout, row, settings.reasoning_stride)
-            features, question, verifier_failed = fact_row(to_grade, settings, is_sampled)
+            features, question, verifier_failed = rollout_features(to_grade, settings, is_sampled)
             features.update(
                 partitioner.add(
                     rollout, row, sample, question, features["gold"], in_a_list=in_a_list

@@ -26,7 +26,7 @@ class FileSearch:
         try:
             yield from islice(read_shards(source), self.shards_done, None)
         except NotText as error:
-            if source.named or source.format not in (None, "torch"):
+            if source.is_named or source.format not in (None, "torch"):
                 raise
             self.ignored = str(error)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rlaudit.overlap.matching import KINDS, MatchKind
+from rlaudit.overlap.search.matching import MATCH_KINDS, MatchKind
 
 MAX_HITS = 20  # for each query; the rest are only counted
 MAX_ERRORS = 5  # bad rows that are described; the rest are only counted
@@ -34,7 +34,7 @@ class QueryHits:
 
     @property
     def closest_kind(self) -> MatchKind | None:
-        return next((kind for kind in KINDS if kind in self.counts), None)
+        return next((kind for kind in MATCH_KINDS if kind in self.counts), None)
 
     def add(self, other: "QueryHits") -> None:
         for kind, count in other.counts.items():
@@ -42,7 +42,9 @@ class QueryHits:
             self.with_answer[kind] = self.with_answer.get(kind, 0) + other.with_answer[kind]
         self.inconclusive_at = self.inconclusive_at or other.inconclusive_at
         self.best += other.best
-        self.best.sort(key=lambda hit: (KINDS.index(hit.match), not hit.with_answer, -hit.likeness))
+        self.best.sort(
+            key=lambda hit: (MATCH_KINDS.index(hit.match), not hit.with_answer, -hit.likeness)
+        )
         del self.best[MAX_HITS:]
 
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlaudit.overlap.matching import (
+from rlaudit.overlap.queries.query import Query
+from rlaudit.overlap.search.exact import ExactMatcher, ExactOccurrence
+from rlaudit.overlap.search.hits import MAX_ERRORS, Hit, QueryHits, SearchTotals
+from rlaudit.overlap.search.matching import (
     ANSWER_WINDOW,
     PassageMatch,
     could_match,
     find_matches,
     has_answer,
 )
-from rlaudit.overlap.queries.query import Query
-from rlaudit.overlap.search.exact import ExactMatcher, ExactOccurrence
-from rlaudit.overlap.search.hits import MAX_ERRORS, Hit, QueryHits, SearchTotals
 from rlaudit.overlap.search.prefilter import CandidateRegion, NgramPrefilter
 from rlaudit.overlap.search.shards import CorpusShard, read_documents
 from rlaudit.overlap.search.siblings import SiblingFilter

@@ -12,14 +12,14 @@ import msgspec
 from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.records import read_blocks, record_of
-from rlaudit.data.sources import Source, opened
+from rlaudit.data.sources import Source, open_source
 from rlaudit.data.text_formats import (
     MAX_RECORD_BYTES,
     SPANS_LINES,
     BadRecord,
-    Entry,
-    decode_line,
-    too_long,
+    RawRecord,
+    decode_json,
+    record_too_long,
 )
 from rlaudit.data.usual_names import GOLD_NAMES, PROMPT_NAMES, QUESTION_NAMES
 
@@ -43,7 +43,7 @@ class NotText(InputError):
 class CorpusShard:
     """Lines of JSON as they were read, plain text, or records."""
 
-    content: bytes | list[Entry]
+    content: bytes | list[RawRecord]
     first_row: int
     digest: str  # of the file as far as it had been read
     body: range | None = None  # only for plain text: the bytes that are not in a margin
@@ -59,7 +59,7 @@ def _json_lines(file: io.BufferedReader, path: str, digest: Any) -> Iterator[Cor
     while data := file.read(SHARD_BYTES):
         rest = file.readline(MAX_RECORD_BYTES)
         if len(rest) == MAX_RECORD_BYTES:
-            raise too_long(path, row + data.count(b"\n") + 1)
+            raise record_too_long(path, row + data.count(b"\n") + 1)
         data += rest
         yield CorpusShard(data, row, digest.hexdigest())
         row += data.count(b"\n")
@@ -83,7 +83,7 @@ def read_shards(source: Source) -> Iterator[CorpusShard]:
     """A file of no known format is plain text. The last shard's digest is the whole file's."""
     if source.format in (None, "jsonl", "json"):
         digest = hashlib.sha256()
-        with opened(source, digest) as file:
+        with open_source(source, digest) as file:
             head = file.peek(_SNIFF_BYTES)[:_SNIFF_BYTES]
             if b"\0" in head:
                 raise NotText(f"{source.path} is not UTF-8 text, or its name hides its format.")
@@ -158,7 +158,7 @@ class _TextSelector:
             chosen = [path for name in self.chosen_fields if (path := fields.resolve(name, paths))]
             if not chosen:
                 raise BadRecord(
-                    f"has no field {self.chosen_fields[0]!r}, only: {fields.listing(paths)}"
+                    f"has no field {self.chosen_fields[0]!r}, only: {fields.list_names(paths)}"
                 )
             return _all_text({path[-1]: fields.get(record, path) for path in chosen})
         if isinstance(record, dict):
@@ -177,7 +177,7 @@ def _line_record(line: bytes) -> Any:
         return _DECODE(line)
     except (ValueError, RecursionError):
         line = line.removeprefix(b"\xef\xbb\xbf")
-        record = decode_line(line) if line.strip() else ""
+        record = decode_json(line) if line.strip() else ""
         if isinstance(record, BadRecord):
             raise record from None
         return record

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
-from rlaudit.overlap.matching import PassageMatch
 from rlaudit.overlap.queries.query import Query
+from rlaudit.overlap.search.matching import PassageMatch
 from rlaudit.overlap.text.normalize import formula_tokens
 from rlaudit.overlap.text.tokens import STEM_LENGTH, is_content_word, mask_numbers, tokenize
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rlaudit.grading.equivalence.compare import compare
-from rlaudit.grading.equivalence.reading import parse_answer
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.verifier.responses.styles import WORKING, ResponseStyle
 from rlaudit.verifier.responses.variants import Variants, as_word, rational
 

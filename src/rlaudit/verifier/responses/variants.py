@@ -10,10 +10,10 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
-from rlaudit.grading.equivalence.reading import parse_answer
-from rlaudit.grading.equivalence.scalars import real_value
-from rlaudit.grading.equivalence.syntax import Unreadable, symbols
-from rlaudit.grading.equivalence.tokens import is_english
+from rlaudit.grading.equivalence.numeric.scalars import real_value
+from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
+from rlaudit.grading.equivalence.parsing.tokens import is_english
+from rlaudit.grading.equivalence.syntax import Undecidable, symbols
 
 Variants = Iterator[tuple[str, str | None]]  # a kind, and the answer if the gold has one of it
 
@@ -185,7 +185,7 @@ def _round_to_two_places(gold: str) -> str | None:
     trees = parse_answer(gold).trees
     if not trees or symbols(trees[0]) or "." in gold or _UNIT.search(gold) or "%" in gold:
         return None
-    with suppress(Unreadable):
+    with suppress(Undecidable):
         exact = real_value(trees[0])
         error = abs(exact - round(exact, 2))
         if _MIN_ROUNDED < abs(exact) < _MAX_ROUNDED and error > _MIN_ROUNDING_ERROR:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from rlaudit.grading.equivalence.syntax import Unreadable
+from rlaudit.grading.equivalence.syntax import Undecidable
 
 _LIMIT = 50_000  # about 50 ms: a unit of work is about a microsecond
 
 
-class TooCostly(Unreadable):
+class TooCostly(Undecidable):
     """The comparison has used up its budget."""
 
 

@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Any
 
 from rlaudit.grading.equivalence.numeric.budget import current_budget
-from rlaudit.grading.equivalence.syntax import Node, Unreadable
-from rlaudit.grading.equivalence.units import DEGREES, PERCENT, read_unit
+from rlaudit.grading.equivalence.syntax import Node, Undecidable
+from rlaudit.grading.equivalence.units import DEGREES, PERCENT, parse_unit
 
 Numeric = Any  # a Fraction, or an mpmath real or complex number
 
@@ -67,7 +67,7 @@ class Evaluator:
         try:
             return self._value(node)
         except (ArithmeticError, ValueError, TypeError) as error:
-            raise Unreadable("it has no value") from error
+            raise Undecidable("it has no value") from error
 
     def _value(self, node: Node) -> Numeric:
         if node.kind == "cases":
@@ -91,12 +91,12 @@ class Evaluator:
                 value = self._call(node.value, parts)
             case "residue":
                 value = self._call("mod", parts)
-            case "quantity" if read_unit(node.value) == DEGREES:
+            case "quantity" if parse_unit(node.value) == DEGREES:
                 value = self.inexact(parts[0]) * self.mp.pi / 180
-            case "quantity" if read_unit(node.value) == PERCENT:
+            case "quantity" if parse_unit(node.value) == PERCENT:
                 value = parts[0] / 100
             case _:
-                raise Unreadable(f"a {node.kind} is not a number")
+                raise Undecidable(f"a {node.kind} is not a number")
         if isinstance(value, Fraction):
             self.span = max(self.span, bits := _bits(value))
             self.budget.spend(_EXACT_WORK + bits * _WORK_PER_BIT)
@@ -110,13 +110,13 @@ class Evaluator:
         for value, condition in zip(cases.parts[::2], cases.parts[1::2], strict=True):
             if self._holds(condition):
                 return self._value(value)
-        raise Unreadable("no case applies")
+        raise Undecidable("no case applies")
 
     def _holds(self, condition: Node) -> bool:
         if condition.kind == "list":
             return (any if condition.value == "or" else all)(map(self._holds, condition.parts))
         if condition.kind != "relation" or not {*condition.value} <= _COMPARISONS.keys():
-            raise Unreadable("a condition that cannot be tested")
+            raise Undecidable("a condition that cannot be tested")
         values = [self._value(part) for part in condition.parts]
         if condition.parts[-1].kind == "residue":
             modulus = self._value(condition.parts[-1].parts[1])
@@ -170,7 +170,7 @@ class Evaluator:
         base = self.inexact(base)
         if self._too_large(exponent):
             if abs(base) in (0, 1):
-                raise Unreadable("exponent too large")
+                raise Undecidable("exponent too large")
             return self._placeholder(1 if (abs(base) > 1) == (exponent.real > 0) else -1)
         if not isinstance(exponent, Fraction) or exponent.denominator > 2:
             self._charge_for_a_series()
@@ -202,9 +202,9 @@ class Evaluator:
         if any(map(self._too_large, arguments)):
             if name == "factorial":
                 return self._placeholder()
-            raise Unreadable("argument too large")
+            raise Undecidable("argument too large")
         if name in ("gcd", "lcm", "mod") or (name in _COUNTING and self.bits > 4 * BASE_BITS):
-            raise Unreadable(f"{name} of these arguments")
+            raise Undecidable(f"{name} of these arguments")
         if name in ("floor", "ceil"):  # the floor of sqrt(2)^2 must not depend on rounding
             nearest = self.mp.nint(arguments[0])
             if not self._without_noise(arguments[0] - nearest, max(1, abs(nearest))):

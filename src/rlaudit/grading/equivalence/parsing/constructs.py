@@ -5,7 +5,7 @@ from fractions import Fraction
 from rlaudit.grading.equivalence.syntax import (
     REALS,
     Node,
-    Unreadable,
+    Undecidable,
     equation,
     inverse,
     is_name,
@@ -43,7 +43,7 @@ def function_call(name: str, operands: tuple[Node, ...], whole: Node) -> Node:
         case "Matrix", _:
             return whole
         case (("Rational" | "pow" | "cbrt" | "log2" | "Eq" | "Interval"), _):
-            raise Unreadable(f"{name} of these arguments")
+            raise Undecidable(f"{name} of these arguments")
     return Node("call", operands, name)
 
 

@@ -1,7 +1,7 @@
 """A parser's position in its tokens."""
 
-from rlaudit.grading.equivalence.syntax import Unreadable
-from rlaudit.grading.equivalence.tokens import Token
+from rlaudit.grading.equivalence.parsing.tokens import Token
+from rlaudit.grading.equivalence.syntax import Undecidable
 
 END = Token("nothing")
 _MAX_LOOKAHEAD = 8  # the parser looks ahead at most over the seven tokens of \frac{1}{2}
@@ -29,7 +29,7 @@ class Cursor:
     def take(self) -> Token:
         token = self.tokens[self.at]
         if token is END:
-            raise Unreadable("it stops short")
+            raise Undecidable("it stops short")
         self.at += 1
         self.kind = self.tokens[self.at].kind
         return token
@@ -42,7 +42,7 @@ class Cursor:
 
     def expect(self, kind: str) -> None:
         if not self.accept(kind):
-            raise Unreadable(f"unexpected {self.kind!r}")
+            raise Undecidable(f"unexpected {self.kind!r}")
 
     def ahead(self, *kinds: str) -> bool:
         return self.kind == kinds[0] and all(

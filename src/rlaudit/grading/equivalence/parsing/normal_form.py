@@ -8,7 +8,7 @@ from rlaudit.grading.equivalence.syntax import (
     REALS,
     SCALARS,
     Node,
-    Unreadable,
+    Undecidable,
     contains,
     equation,
     is_equation,
@@ -19,7 +19,7 @@ from rlaudit.grading.equivalence.syntax import (
     times,
     walk,
 )
-from rlaudit.grading.equivalence.units import read_unit
+from rlaudit.grading.equivalence.units import parse_unit
 
 
 def _choose_signs(node: Node, sign: int) -> Node:
@@ -31,7 +31,7 @@ def _choose_signs(node: Node, sign: int) -> Node:
 
 def _add_up(items: Sequence[Node]) -> Node | None:
     """Joins "2 hours and 40 minutes" into one quantity."""
-    units = [read_unit(item.value) if item.kind == "quantity" else None for item in items]
+    units = [parse_unit(item.value) if item.kind == "quantity" else None for item in items]
     if len(items) != 2 or not units[0] or not units[1]:
         return None
     if units[0].dimensions != units[1].dimensions or units[0].size <= units[1].size:
@@ -68,7 +68,7 @@ def _with_parameters(node: Node) -> Node:
         if any(
             symbols(value) == {parameter.value} and value.kind == "relation" for value in values
         ):
-            raise Unreadable("the integers that meet a condition")
+            raise Undecidable("the integers that meet a condition")
         members = [
             Node("family", (member, parameter), domain.value) if used else member
             for member, used in zip(members, users, strict=True)
@@ -111,7 +111,7 @@ def normal_form(node: Node) -> Node:
 def _transpose(node: Node) -> Node:
     rows = [row.parts for row in node.parts] if node.kind == "matrix" else [node.parts]
     if len({*map(len, rows)}) != 1:
-        raise Unreadable("rows of different lengths")
+        raise Undecidable("rows of different lengths")
     return Node("matrix", tuple(Node("row", column) for column in zip(*rows, strict=True)))
 
 
@@ -120,7 +120,7 @@ def _add_matrices(terms: Sequence[Node]) -> Node:
     if terms[0].kind not in ORDERED:
         return Node("sum", tuple(terms))
     if len({len(term.parts) for term in terms}) > 1:
-        raise Unreadable("a sum of matrices of different shapes")
+        raise Undecidable("a sum of matrices of different shapes")
     entries = zip(*(term.parts for term in terms), strict=True)
     return terms[0]._replace(parts=tuple(map(_add_matrices, entries)))
 

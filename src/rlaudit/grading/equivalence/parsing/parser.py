@@ -1,4 +1,4 @@
-"""A recursive-descent parser that consumes a whole answer or raises `Unreadable`."""
+"""A recursive-descent parser that consumes a whole answer or raises `Undecidable`."""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -10,6 +10,7 @@ from rlaudit.grading.equivalence.parsing.constructs import (
     set_builder,
 )
 from rlaudit.grading.equivalence.parsing.cursor import END, Cursor
+from rlaudit.grading.equivalence.parsing.tokens import Token
 from rlaudit.grading.equivalence.syntax import (
     EMPTY_SET,
     MAX_DEPTH,
@@ -17,14 +18,13 @@ from rlaudit.grading.equivalence.syntax import (
     REALS,
     SCALARS,
     Node,
-    Unreadable,
+    Undecidable,
     inverse,
     number,
     times,
     walk,
 )
-from rlaudit.grading.equivalence.tokens import Token
-from rlaudit.grading.equivalence.units import SCALES, read_unit
+from rlaudit.grading.equivalence.units import SCALES, parse_unit
 
 _RELATIONS = {"=", "<", ">", "<=", ">=", "!=", r"\approx", r"\in"}
 _SET_OPERATIONS = {r"\cup", r"\cap", r"\setminus"}
@@ -99,8 +99,8 @@ class _Parser(Cursor):
             terms.append(apply_sign(self.take().kind, self.term()))
         if len(terms) == 1:
             if terms[0].kind == "quantity" and self.ahead("number", "unit"):  # 5 ft 3 in
-                if not read_unit(terms[0].value):
-                    raise Unreadable("a number among words")
+                if not parse_unit(terms[0].value):
+                    raise Undecidable("a number among words")
                 return Node("list", (terms[0], self.term()), "and")
             return terms[0]
         units = {term.value for term in terms if term.kind == "quantity"}
@@ -140,7 +140,7 @@ class _Parser(Cursor):
     def descend(self) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise Unreadable(f"nested more than {MAX_DEPTH} deep")
+            raise Undecidable(f"nested more than {MAX_DEPTH} deep")
 
     def factor(self) -> Node:
         self.descend()
@@ -189,7 +189,7 @@ class _Parser(Cursor):
                 self.open_bars -= 1
                 self.expect(closer)
                 return Node("call", (inside,), function)
-        raise Unreadable(f"unexpected {token.kind!r}")
+        raise Undecidable(f"unexpected {token.kind!r}")
 
     def argument(self) -> Node:
         """One LaTeX argument: a braced group or a single token."""
@@ -198,7 +198,7 @@ class _Parser(Cursor):
         if self.ahead("-", "number"):  # ∛-8
             return apply_sign(self.take().kind, self.argument())
         if self.kind not in ("symbol", "{", "(", r"\frac"):
-            raise Unreadable(f"unexpected {self.kind!r}")
+            raise Undecidable(f"unexpected {self.kind!r}")
         self.descend()
         node = self.atom()
         self.depth -= 1
@@ -261,11 +261,11 @@ class _Parser(Cursor):
         inside = self.listing()
         closer = self.take().kind
         if closer not in (")", "]"):
-            raise Unreadable(f"unexpected {closer!r}")
+            raise Undecidable(f"unexpected {closer!r}")
         if inside.kind == "list":
             return Node("brackets", inside.parts, opener + closer)
         if opener + closer not in ("()", "[]"):
-            raise Unreadable("brackets do not match")
+            raise Undecidable("brackets do not match")
         return inside
 
     def group(self) -> Node:
@@ -309,7 +309,7 @@ class _Parser(Cursor):
         while not self.accept("end"):
             parts.append(self.sum())
             if not {node.kind for node in walk(parts[-1])} <= {*SCALARS, "residue"}:
-                raise Unreadable("a case that is not a number")
+                raise Undecidable("a case that is not a number")
             self.expect("&")
             parts.append(self.listing())
             self.accept("\\\\")

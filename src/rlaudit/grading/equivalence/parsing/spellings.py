@@ -7,7 +7,7 @@ from rlaudit.grading.equivalence.parsing.blocks import CONDITION_WORD, piecewise
 from rlaudit.grading.equivalence.parsing.notation import WORD
 from rlaudit.grading.equivalence.parsing.numerals import with_digits
 from rlaudit.grading.equivalence.qualifiers import is_harmless
-from rlaudit.grading.equivalence.syntax import Unreadable
+from rlaudit.grading.equivalence.syntax import Undecidable
 
 _HAS_WORDS = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2}|\\(?:forall|in)\b")
 _ROUGHLY = "about|approximately|approx\\.?|roughly|around"
@@ -113,7 +113,7 @@ def _rewrite_condition(text: str) -> str:
     if match := _CONDITION.search(words):
         value, condition = _before(text, match.start()), match["condition"]
         if not any(letter in value for letter in _LETTER.findall(condition)):
-            raise Unreadable("a value that holds only under a condition")
+            raise Undecidable("a value that holds only under a condition")
         return f"{value}, {condition.removesuffix(')') if '(' in match[0][:3] else condition}"
     return text
 

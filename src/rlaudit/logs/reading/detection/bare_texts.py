@@ -18,9 +18,9 @@ from rlaudit.logs.reading.detection.sample import (
     WORDS_IN_A_RESPONSE,
     RowSample,
 )
-from rlaudit.logs.reading.joining import QuestionIndex
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.questions.index import QuestionIndex
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 
 _TOKEN = re.compile(r"\d+|[^\W\d]{4,}")  # numbers, and words that are long enough to be telling
@@ -112,10 +112,10 @@ def map_bare_texts(
 def model_answer_field(records: list[dict[str, Any]], dataset: QuestionIndex) -> str | None:
     """The name of a long `answer` to the dataset's questions that is not the dataset's own."""
     sample = RowSample(records)
-    questions = fields.named(sample.paths, QUESTION_NAMES + PROMPT_NAMES)
+    questions = fields.best_named(sample.paths, QUESTION_NAMES + PROMPT_NAMES)
     if not questions:
         return None
-    for path in fields.named(sample.paths, ranks("answer answers")):
+    for path in fields.best_named(sample.paths, ranks("answer answers")):
         rows = ((fields.get(row, questions[0]), fields.get(row, path)) for row in records)
         joined = [(dataset.find(q), answer) for q, answer in rows if isinstance(q, str)]
         differing = sum(
@@ -123,5 +123,5 @@ def model_answer_field(records: list[dict[str, Any]], dataset: QuestionIndex) ->
         )
         is_gsm8k = all("<<" in str(answer) or "####" in str(answer) for _, answer in joined)
         if 2 * differing > len(records) and sample.mean_words(path) >= WORDS_IN_A_RESPONSE:
-            return None if is_gsm8k else fields.shown(path)
+            return None if is_gsm8k else fields.dotted_name(path)
     return None

@@ -15,7 +15,7 @@ from rlaudit.logs.reading.detection.tie_breaks import break_tie
 from rlaudit.logs.reading.layouts import HOME_MADE, ROLES, Layout
 from rlaudit.logs.reading.mapping import RESPONSE_ROLES, Assumption, Paths
 from rlaudit.logs.reading.omissions import OmissionCause
-from rlaudit.logs.reading.values import as_number
+from rlaudit.logs.reading.rows.values import as_number
 
 _TRAILING_NUMBER = re.compile(r"\d+$")
 _NAMES = {role: all_names(USUAL_NAMES[role]) for role in ROLES}
@@ -61,7 +61,7 @@ class NameSearch:
         self.assumptions: list[Assumption] = []
 
     def _advice(self, problem: str, role: str) -> str:
-        listing = fields.listing(self.sample.paths) or "none"
+        listing = fields.list_names(self.sample.paths) or "none"
         return (
             f": {problem} Its fields are: {listing}. Name the right one with --field {role}=NAME."
         )
@@ -128,7 +128,7 @@ class NameSearch:
             paths = break_tie(self.sample, role, paths, self.response_path)
             self.guessed_roles.append(role)
             if others := differing(paths):
-                names = " and ".join(map(fields.shown, [paths[0], *others]))
+                names = " and ".join(map(fields.dotted_name, [paths[0], *others]))
                 raise self.unclear(f"{names} could each be the {role}.", role)
         return tuple(paths[:1])
 
@@ -147,15 +147,15 @@ class NameSearch:
             self.candidates("response"),
             USUAL_NAMES["response"],
         )
-        best = fields.named([path for path in candidates if sample.leaves(path)], names)
+        best = fields.best_named([path for path in candidates if sample.leaves(path)], names)
         if not best:
-            return self._unusual_responses() or tuple(fields.named(candidates, names)[:1])
+            return self._unusual_responses() or tuple(fields.best_named(candidates, names)[:1])
         best = [path for path in best if sample.is_text(path)] or best
         if len(best[0]) > 1 and len({path[1:] for path in best}) == 1:
             return self._one_per_model(best)
         if simple_name(best[0][-1]) == "output" and not sample.has_usual_name("gold", "reward"):
             # In instruction datasets `output` is the reference.
-            best += fields.named(candidates, usual_names.PREDICTION_NAMES)
+            best += fields.best_named(candidates, usual_names.PREDICTION_NAMES)
         return self.choose_response(best)
 
     def _unusual_responses(self) -> Paths:
@@ -181,14 +181,14 @@ class NameSearch:
         solutions = texts("^solution$", nested=True)
         top_level = [path for path in sample.paths if len(path) == 1]
         are_several = len(solutions) > 1 or any(EACH in path for path in solutions)
-        if are_several and fields.named(top_level, usual_names.GOLD_NAMES):
+        if are_several and fields.best_named(top_level, usual_names.GOLD_NAMES):
             return self._one_per_model(solutions)
         # A table of models' scores has their names too, but no problems.
         has_problems = sample.has_usual_name("prompt", "question", "gold")
         paths = texts(name_words.MODEL_FAMILY) if has_problems else []
         # Beside an unmistakable gold and a reward, `answer` or `solution` is the model's.
         gold_names = usual_names.CLEAR_GOLD_NAMES + usual_names.TARGET_NAMES
-        has_clear_gold = "gold" in self.overrides or fields.named(sample.paths, gold_names)
+        has_clear_gold = "gold" in self.overrides or fields.best_named(sample.paths, gold_names)
         if not paths and has_clear_gold and sample.has_usual_name("reward", "accuracy"):
             paths = texts("^solution$") or texts("^answer$")
         return self.choose_response(paths)
@@ -206,7 +206,7 @@ class NameSearch:
                 if simple_name(path[-1]) not in _PER_RESPONSE_ANSWERS
                 or not any(starts_with(path, prefix) for prefix in parents)
             ]
-        best = fields.named_golds(candidates)
+        best = fields.best_named_golds(candidates)
         best = [path for path in best if sample.leaves(path)] or best[:1]
         if len(best) == 1 and (short := final_answer_of(sample, best[0], candidates)):
             return (short,)
@@ -231,7 +231,9 @@ class NameSearch:
         else:
             paths = [path for path in paths if sample.leaves(path)] or paths
         siblings = [path for path in paths if parent and path[:-1] == parent]
-        best = fields.named(siblings, USUAL_NAMES[role]) or fields.named(paths, USUAL_NAMES[role])
+        best = fields.best_named(siblings, USUAL_NAMES[role]) or fields.best_named(
+            paths, USUAL_NAMES[role]
+        )
         return self.choose_one(role, [path for path in best if sample.leaves(path)] or best[:1])
 
     def _one_per_section(self, role: str) -> Paths:

@@ -19,7 +19,7 @@ from rlaudit.logs.reading.detection.sample import (
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import Paths
-from rlaudit.logs.reading.values import as_number
+from rlaudit.logs.reading.rows.values import as_number
 
 # A flag's correlation with "the response ends with the gold". That is itself a rough test, so even
 # a true verdict falls short of 1.
@@ -145,7 +145,9 @@ class ValueSearch(WordSearch):
             if not name_words.names_other_source(path[-1])
             and not name_words.names_an_excerpt(path[-1])
         ]
-        golds = fields.named_golds(short) or [p for p in short if name_words.names_a_gold(p[-1])]
+        golds = fields.best_named_golds(short) or [
+            p for p in short if name_words.names_a_gold(p[-1])
+        ]
         graded = [t for t in texts[:_MAX_TRIED] if self._graded_against(t, golds or short, flags)]
         if graded:
             return graded
@@ -268,4 +270,4 @@ class ValueSearch(WordSearch):
     def possible_verdicts(self) -> tuple[str, ...]:
         """For the warning about a log in which no reward was found. Shaping terms come last."""
         paths = filter(self._may_be_the_verdict, self.unassigned_scores())
-        return tuple(map(fields.shown, sorted(paths, key=lambda path: is_shaping(path[-1]))))
+        return tuple(map(fields.dotted_name, sorted(paths, key=lambda path: is_shaping(path[-1]))))

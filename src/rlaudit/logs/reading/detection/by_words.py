@@ -25,7 +25,7 @@ from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import MOST_ROWS
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
 from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, Paths
-from rlaudit.logs.reading.values import as_number, is_blank
+from rlaudit.logs.reading.rows.values import as_number, is_blank
 
 _MAX_LABEL_CHARS = MAX_ANSWER_CHARS / 3  # so short a text, beside a long one, is no response
 _MIN_WORKED_CHARS = 2 * MAX_ANSWER_CHARS  # so long an `answer` has reasoning in it
@@ -77,7 +77,7 @@ def _differ_in_a_label(names: list[str], labels: list[str], count: int) -> bool:
 class WordSearch(NameSearch):
     def guess(self, role: str, paths: Paths) -> Paths:
         """Returns `paths`, and notes for the report that they have no usual name."""
-        if paths and not fields.named(list(paths), USUAL_NAMES[role]):
+        if paths and not fields.best_named(list(paths), USUAL_NAMES[role]):
             self.guessed_roles.append(role)
         return paths
 
@@ -179,7 +179,7 @@ class WordSearch(NameSearch):
         return tuple((name,) for name in names)
 
     def long_answers(self) -> list[Path]:
-        answers = fields.named(self.unassigned(), ranks("answer answers"))
+        answers = fields.best_named(self.unassigned(), ranks("answer answers"))
         return [path for path in answers if self.sample.mean_length(path) > _MIN_WORKED_CHARS]
 
     def _answer_behind_prediction(self) -> Paths:
@@ -207,7 +207,7 @@ class WordSearch(NameSearch):
         paths = self._named_like_responses() if has_problems else []
         if not paths and any(map(name_words.names_a_prediction, names)):
             texts = [path for path in self.unassigned() if len(path) == 1 and sample.is_text(path)]
-            paths = fields.named(texts, _CHAIN_OF_THOUGHT)
+            paths = fields.best_named(texts, _CHAIN_OF_THOUGHT)
         return self.choose_response(outermost(paths)) or self._responses_with_verdicts()
 
     def _fuller_response(self, path: Path) -> Paths:
@@ -272,7 +272,7 @@ class WordSearch(NameSearch):
         is_name_in_doubt = bool(short) and all(
             simple_name(path[-1]) in _GOLD_OR_PREDICTION
             and sample.mean_length(path) < MAX_ANSWER_CHARS
-            for path in fields.named_golds(self.candidates("gold"))
+            for path in fields.best_named_golds(self.candidates("gold"))
         )
         by_name = () if is_name_in_doubt else super().find_gold()
         if by_name:
@@ -294,7 +294,7 @@ class WordSearch(NameSearch):
         ]
         if any(isinstance(leaf, bool) for path in inside for leaf in sample.leaves(path)):
             return ()
-        return tuple(fields.named(inside, _INSIDE_A_GOLD)[:1])
+        return tuple(fields.best_named(inside, _INSIDE_A_GOLD)[:1])
 
     def prompt_by_words(self) -> Paths:
         sample = self.sample
@@ -307,7 +307,7 @@ class WordSearch(NameSearch):
             if not fits_role(sample, "task", path) and not isinstance(sample.leaves(path)[0], dict)
         ]
         inside = [p for p in self.unassigned() if len(p) > 1 and name_words.names_a_prompt(p[-2])]
-        paths = paths or fields.named(inside, GENERIC_TEXT_NAMES)
+        paths = paths or fields.best_named(inside, GENERIC_TEXT_NAMES)
         paths.sort(key=lambda path: (len(path), -sample.mean_length(path)))
         return self.guess("prompt", tuple(paths[:1]))
 

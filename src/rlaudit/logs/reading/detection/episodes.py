@@ -38,7 +38,7 @@ def find_turn_list(records: list[dict[str, Any]]) -> TurnList | None:
     for name in lists:
         paths = [path for path in sample.paths if path[:-1] == (name, EACH)]
         keys = [path[-1] for path in paths]
-        are_problems = fields.named_golds(paths) or {"question", "problem"} & set(keys)
+        are_problems = fields.best_named_golds(paths) or {"question", "problem"} & set(keys)
         texts = [p[-1] for p in paths if name_words.names_a_move(p[-1]) and sample.is_text(p)]
         if texts and not are_problems:
             return TurnList(name, tuple(texts))

@@ -11,7 +11,7 @@ from rlaudit.data.chat import text_of
 from rlaudit.data.fields import EACH, Path
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
 from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, TARGET_NAMES
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.by_values import ValueSearch
@@ -24,7 +24,7 @@ from rlaudit.logs.reading.detection.sample import (
 )
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
 from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, Paths
-from rlaudit.logs.reading.values import as_number
+from rlaudit.logs.reading.rows.values import as_number
 
 _MAX_BARE_FIELDS = 3  # an id, an attempt and a model's name: a file of samples, and no dataset
 _MIN_RIGHT = 0.05  # of the rows; another spelling of the gold, such as its letter, never equals it
@@ -32,12 +32,12 @@ _MIN_RIGHT = 0.05  # of the rows; another spelling of the gold, such as its lett
 
 class LastResortSearch(ValueSearch):
     def assume(self, kind: AssumptionKind, paths: Paths) -> Paths:
-        self.assumptions += [Assumption(kind, fields.shown(path)) for path in paths]
+        self.assumptions += [Assumption(kind, fields.dotted_name(path)) for path in paths]
         return paths
 
     def _clear_golds(self) -> list[Path]:
         paths = self.sample.paths
-        by_name = fields.named(paths, CLEAR_GOLD_NAMES + TARGET_NAMES)
+        by_name = fields.best_named(paths, CLEAR_GOLD_NAMES + TARGET_NAMES)
         return by_name or [path for path in paths if name_words.names_a_gold(path[-1])]
 
     def _has_outcome(self) -> bool:
@@ -229,7 +229,7 @@ class LastResortSearch(ValueSearch):
     def _has_final_answers(self, gold: Path) -> bool:
         """Whether most golds are short, or are worked solutions that end in a short answer."""
         golds = self.sample.leaves(gold)[:MIN_ROWS_FOR_A_PATTERN]
-        answers = [answer for value in golds for answer in read_gold(value).answers[:1]]
+        answers = [answer for value in golds for answer in parse_gold(value).answers[:1]]
         return 2 * sum(len(answer) < MAX_ANSWER_CHARS for answer in answers) > len(golds)
 
     def flag_as_verdict(self) -> Paths:

@@ -41,7 +41,7 @@ from rlaudit.logs.reading.mapping import (
 )
 from rlaudit.logs.reading.omissions import OmissionCause
 from rlaudit.logs.reading.rows.inner_rows import inner_rows
-from rlaudit.logs.reading.values import token_total
+from rlaudit.logs.reading.rows.values import token_total
 
 # The size of the sample of rows that are nested in records: in all, and at least from each record.
 _INNER_ROWS, _MIN_INNER_ROWS_PER_RECORD = 400, 4
@@ -141,7 +141,7 @@ class _Mapper(CheckedSearch):
         """Nothing where several could be it: the rest of the audit needs no reward."""
         if all(self.sample.leaves(path) == self.sample.leaves(scores[0]) for path in scores):
             return (scores[0],)
-        self.tied_scores = tuple(map(fields.shown, scores))
+        self.tied_scores = tuple(map(fields.dotted_name, scores))
         return ()
 
     def _texts_of(self, *roles: str) -> list[str]:
@@ -184,7 +184,9 @@ class _Mapper(CheckedSearch):
     def _check_scores(self) -> None:
         sample, paths = self.sample, self.paths
         if not self.has_score:
-            rewards = fields.named([p for p in sample.paths if len(p) == 1], USUAL_NAMES["reward"])
+            rewards = fields.best_named(
+                [p for p in sample.paths if len(p) == 1], USUAL_NAMES["reward"]
+            )
             if any(len(path) > 1 and path[:1] in rewards for path in sample.paths):
                 problem = f"{rewards[0][0]} has parts, and none is plainly the total."
                 raise self.unclear(problem, "reward")
@@ -218,7 +220,9 @@ class _Mapper(CheckedSearch):
         if unpaired:  # such a row stands for a group, and its other scores may be the group's too
             for role in {"reward", "accuracy", "advantage", "truncated"} - self.overrides.keys():
                 self.paths.pop(role, None)
-        return [UnusedField(UnusedKind.UNPAIRED_SCORES, fields.shown(path)) for path in unpaired]
+        return [
+            UnusedField(UnusedKind.UNPAIRED_SCORES, fields.dotted_name(path)) for path in unpaired
+        ]
 
     def _check_task(self) -> None:
         """The name of an input file is no task, if the other input files have the same problems."""
@@ -362,7 +366,9 @@ def _map_episodes(
             return None
     rows = list(map(turn_list.joined, records))
     mapping = _Mapper(file, rows, overrides | {"response": turn_list.name}).build()
-    names = ", ".join(fields.shown((turn_list.name, fields.EACH, key)) for key in turn_list.keys)
+    names = ", ".join(
+        fields.dotted_name((turn_list.name, fields.EACH, key)) for key in turn_list.keys
+    )
     return replace(mapping, turn_list=turn_list).assuming(Assumption(AssumptionKind.TURNS, names))
 
 

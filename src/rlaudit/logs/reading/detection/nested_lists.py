@@ -20,5 +20,6 @@ def lists_of_problems(records: list[dict[str, Any]]) -> list[Path]:
         for path, names in item_fields.items()
         if not name_words.names_examples(path[-2])
         if any(name_words.names_a_prompt(name) for (name,) in names)
-        if fields.named_golds(names) or any(name_words.names_an_outcome(name) for (name,) in names)
+        if fields.best_named_golds(names)
+        or any(name_words.names_an_outcome(name) for (name,) in names)
     ]

@@ -8,7 +8,7 @@ from typing import Any
 
 from rlaudit.core.errors import InputError
 from rlaudit.data import fields
-from rlaudit.data.sources import Source, opened
+from rlaudit.data.sources import Source, open_source
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.sample import (
     MIN_ROWS_TO_VARY,
@@ -34,7 +34,7 @@ def is_named_like_a_log(source: Source) -> bool:
 def mentions_rollouts(source: Source) -> bool:
     """For a text file that does not parse: whether it starts with any word that a log has."""
     try:
-        with opened(source) as file:
+        with open_source(source) as file:
             head = file.read(_HEAD_BYTES)
     except InputError:
         return True
@@ -78,7 +78,7 @@ def may_hold_rollouts(records: list[dict[str, Any]]) -> bool:
             p for p in prompts if fields.EACH in p or sample.has_usual_name("prompt", "question")
         ]
     unexplained = [path for path in texts if not any(map(name_words.describes_a_problem, path))]
-    golds = fields.named_golds(paths) or [p for p in paths if name_words.names_a_gold(p[-1])]
+    golds = fields.best_named_golds(paths) or [p for p in paths if name_words.names_a_gold(p[-1])]
     is_scored = any(name_words.names_an_outcome(p[-1]) and sample.numbers(p) for p in paths)
     is_long = any(lengths[path] >= WORDS_IN_A_RESPONSE for path in unexplained)
     if prompts or golds:

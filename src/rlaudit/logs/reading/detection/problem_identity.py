@@ -12,15 +12,15 @@ from typing import Any
 from rlaudit.data import fields
 from rlaudit.data.fields import EACH, Path
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.grading.gold import read_gold
+from rlaudit.grading.gold import parse_gold
 from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import enclosing_list, starts_with
 from rlaudit.logs.reading.detection.sample import MIN_ROWS_FOR_A_PATTERN
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, FieldMapping, ProblemKey
-from rlaudit.logs.reading.rollout import Rollout, rollouts_in
+from rlaudit.logs.reading.questions.turns import last_turn
 from rlaudit.logs.reading.rows.inner_rows import inner_rows
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.logs.reading.rows.rollout import Rollout, rollouts_in
 
 ELLIPSES = ("...", "…")
 _SENTENCE_ENDS = tuple(".?!:=$>。？")
@@ -105,7 +105,7 @@ class _IdentitySearch:
             if len(set(ids)) > 1:
                 yield mapping, ids
         for path in self._candidate_paths() if self.may_guess else ():
-            assumed = Assumption(AssumptionKind.PROBLEM_ID, fields.shown(path))
+            assumed = Assumption(AssumptionKind.PROBLEM_ID, fields.dotted_name(path))
             guess = replace(mapping, paths=mapping.paths | {"problem": (path,)}).assuming(assumed)
             values = [rollout.problem for rollout in _rollouts(guess, self.records)]
             ids = [str(value) for value in values if value is not None]
@@ -176,7 +176,7 @@ class _IdentitySearch:
             if text:
                 golds_of[question][text] = rollout.gold
         counts = [
-            len({tuple(read_gold(gold).answers[:1]) or text for text, gold in golds.items()})
+            len({tuple(parse_gold(gold).answers[:1]) or text for text, gold in golds.items()})
             if len(golds) > 1
             else 1
             for golds in golds_of.values()

@@ -4,13 +4,13 @@ import re
 from typing import Any
 
 from rlaudit.data import fields, usual_names
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.chat import is_reply, role_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import is_among
 from rlaudit.logs.reading.detection.name_words import names_a_prompt, names_a_reward, names_thinking
 from rlaudit.logs.reading.detection.sample import RowSample
-from rlaudit.logs.reading.values import as_number, as_split, as_step, is_blank
+from rlaudit.logs.reading.rows.values import as_number, as_split, as_step, is_blank
 
 # Without `target`, which in Countdown is only a part of the gold.
 _INNER_GOLD_NAMES = usual_names.CLEAR_GOLD_NAMES + usual_names.ANSWER_NAMES
@@ -44,7 +44,9 @@ def _fits_response(sample: RowSample, path: Path) -> bool:
     leaves, name = sample.leaves(path), simple_name(path[-1])
     if leaves and isinstance(leaves[0], dict) and not is_reply(leaves[0]):
         return False
-    questions = fields.named(sample.paths, usual_names.QUESTION_NAMES + usual_names.PROMPT_NAMES)
+    questions = fields.best_named(
+        sample.paths, usual_names.QUESTION_NAMES + usual_names.PROMPT_NAMES
+    )
     if is_among(name, usual_names.GENERIC_TEXT_NAMES) and len(path) == 1:
         has_questions = any(2 * len(sample.values(q)) > len(sample.records) for q in questions)
         return sample.is_text(path) and has_questions
@@ -77,7 +79,7 @@ def fits_role(sample: RowSample, role: str, path: Path) -> bool:
             return not isinstance(first, dict) and not all(map(_is_flag, leaves))
         case "gold" if isinstance(first, dict):  # the gold, unless one of its fields is
             children = [child for child in sample.paths if child[:-1] == path]
-            has_inner_gold = fields.named(children, _INNER_GOLD_NAMES)
+            has_inner_gold = fields.best_named(children, _INNER_GOLD_NAMES)
             return is_among(name, usual_names.CLEAR_GOLD_NAMES) and not has_inner_gold
         case "accuracy" if is_among(name, usual_names.CORRECTNESS_FLAG_NAMES):
             return all(_is_flag(leaf) or is_blank(leaf) for leaf in leaves)
@@ -101,7 +103,7 @@ def fits_role(sample: RowSample, role: str, path: Path) -> bool:
             has_target = (*path[:-1], "target") in sample.paths
             if is_among(name, usual_names.COUNTDOWN_NUMBER_NAMES) and not has_target:
                 return False  # the operands of a sum, which do not constrain the answer
-            return any(isinstance(decoded(value), list | dict) for value in sample.values(path))
+            return any(isinstance(decode_cell(value), list | dict) for value in sample.values(path))
         case "truncated":  # vLLM's stop_reason is a token id
             return name != "stopreason" or sample.is_text(path)
     return not isinstance(first, dict | bool)

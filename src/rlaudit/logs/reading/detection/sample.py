@@ -5,12 +5,12 @@ from statistics import fmean
 from typing import Any
 
 from rlaudit.data import fields
-from rlaudit.data.cell_values import decoded, with_cells_decoded
+from rlaudit.data.cell_values import decode_cell, with_cells_decoded
 from rlaudit.data.chat import is_reply, role_of, text_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import GOLD_NAMES, USUAL_NAMES, is_among
 from rlaudit.logs.reading.detection.name_words import names_only_a_response
-from rlaudit.logs.reading.values import as_number
+from rlaudit.logs.reading.rows.values import as_number
 
 WORDS_IN_PROSE = 4  # fewer are a name, a path or a date
 WORDS_IN_A_RESPONSE = 12  # a sentence or so: shorter texts are often labels or answers
@@ -45,7 +45,7 @@ def _is_encoded(name: str, records: list[dict[str, Any]], text_fields: set[str])
     """Whether the field holds lists or objects as text, as a CSV cell must."""
     cells = [record[name] for record in records if record.get(name) not in (None, "")]
     return bool(cells) and all(
-        isinstance(cell, str) and _is_structure(simple_name(name), decoded(cell), text_fields)
+        isinstance(cell, str) and _is_structure(simple_name(name), decode_cell(cell), text_fields)
         for cell in cells
     )
 
@@ -97,7 +97,7 @@ class RowSample:
 
     def has_usual_name(self, *roles: str) -> bool:
         """Whether any field is named as those of one of the roles usually are."""
-        return any(fields.named(self.paths, USUAL_NAMES[role]) for role in roles)
+        return any(fields.best_named(self.paths, USUAL_NAMES[role]) for role in roles)
 
     def first_present(self, alternatives: str) -> Path | None:
         """Resolves a layout's path, such as "env.name|env.id"."""

@@ -6,7 +6,7 @@ from typing import Any
 from rlaudit.data.fields import EACH, Path
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.layouts import Layout
-from rlaudit.logs.reading.values import as_number
+from rlaudit.logs.reading.rows.values import as_number
 
 _SHAPING = re.compile(
     r"format|length|overlong|penal|punish|xml|repetit|cosine|token|pars|extracted_a"

@@ -11,7 +11,7 @@ from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE
 from rlaudit.logs.reading.detection.scores import is_shaping
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import RESPONSE_ROLES, SCORE_ROLES, UnusedField, UnusedKind
-from rlaudit.logs.reading.values import as_step
+from rlaudit.logs.reading.rows.values import as_step
 
 _MAX_PER_KIND = 3  # keeps the warning short
 _MAX_VERDICT_WORDS = 5  # right, wrong, and a few kinds of failure
@@ -95,7 +95,7 @@ def find_unused_fields(search: ValueSearch) -> list[UnusedField]:
         if kind.value not in search.paths and kind.value not in search.overrides:
             finders[kind] = finder
     unused = [
-        UnusedField(kind, fields.shown(path))
+        UnusedField(kind, fields.dotted_name(path))
         for kind, finder in finders.items()
         for path in list(finder(search))[:_MAX_PER_KIND]
     ]

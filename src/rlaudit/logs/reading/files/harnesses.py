@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from rlaudit.core.errors import InputError
-from rlaudit.data.sources import Source, opened
-from rlaudit.data.text_formats import MAX_RECORD_BYTES, decode_line
+from rlaudit.data.sources import Source, open_source
+from rlaudit.data.text_formats import MAX_RECORD_BYTES, decode_json
 from rlaudit.logs.reading.files.path_names import HARNESS_OUTPUT
 
 _LAUNCH_FOLDER = re.compile(r"\d{8}_\d{6}")  # evalscope's and OpenCompass's
@@ -33,8 +33,8 @@ class Evaluation(NamedTuple):
 
 @lru_cache(maxsize=_CACHED_FILES)
 def _settings(source: Source) -> dict[str, Any]:
-    with suppress(InputError), opened(source) as file:
-        content = decode_line(file.read(MAX_RECORD_BYTES))
+    with suppress(InputError), open_source(source) as file:
+        content = decode_json(file.read(MAX_RECORD_BYTES))
         if isinstance(content, dict):
             return {name: content[name] for name in _SETTINGS if name in content}
     return {}

@@ -29,13 +29,13 @@ NAMES_ROLLOUTS = re.compile(
 
 def is_other_torch_file(source: Source) -> bool:
     """A `.pt` file in a folder may be many gigabytes, so it is loaded only if it seems a log."""
-    is_log = source.named or source.reader or _SLIME_DUMP.fullmatch(source.stem)
+    is_log = source.is_named or source.reader or _SLIME_DUMP.fullmatch(source.stem)
     return source.format == "torch" and not is_log
 
 
 def is_never_data(source: Source) -> bool:
     """By its name alone, once any reader has been chosen for it."""
-    if source.named or source.reader:
+    if source.is_named or source.reader:
         return False
     is_state = is_other_torch_file(source) and not NAMES_ROLLOUTS.search(source.stem)
     return is_state or bool(_NEVER_DATA.fullmatch(source.pure_path.name))
@@ -59,7 +59,7 @@ def _is_harness_extra(source: Source, paths: set[str]) -> bool:
 
 def is_ignored(source: Source, paths: set[str], harness_totals: set[str]) -> bool:
     """`paths` are all the files', and `harness_totals` the stems of harnesses' summaries."""
-    if source.named:
+    if source.is_named:
         return False
     path = source.pure_path
     if _is_hidden_copy(source, paths) or _is_harness_extra(source, paths):

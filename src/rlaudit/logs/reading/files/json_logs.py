@@ -12,9 +12,9 @@ from statistics import fmean
 from typing import Any, BinaryIO
 
 from rlaudit.data.binary_formats import as_builtin, load_plain_torch, slime_samples
-from rlaudit.data.fields import SECTION, is_chat, named_golds, simple_name
+from rlaudit.data.fields import SECTION, best_named_golds, is_chat, simple_name
 from rlaudit.data.json_tables import records_in_inner_array, records_in_object
-from rlaudit.data.text_formats import Entry, json_document, json_lines
+from rlaudit.data.text_formats import RawRecord, json_document, json_lines
 from rlaudit.data.usual_names import PROMPT_NAMES, QUESTION_NAMES, USUAL_NAMES, all_names
 from rlaudit.logs.reading.files.path_names import NAMED_STEP
 
@@ -133,7 +133,7 @@ def _is_one_problem(document: dict[str, Any]) -> bool:
     if len(lists) != 1:
         return False
     [(name, (first, *_))] = lists.items()
-    if _record_lists(first) or named_golds([(name,) for name in first]):
+    if _record_lists(first) or best_named_golds([(name,) for name in first]):
         return False
     if name in _EPISODE_LISTS:
         numbers = (name for name, value in document.items() if isinstance(value, int | float))
@@ -181,15 +181,15 @@ def records_in_log(document: Any, path: str) -> _Rows | None:
     return rows and _with_header(document, _without_outcome_sections(rows))
 
 
-def read_json_log(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+def read_json_log(file: io.BufferedReader, path: str) -> Iterator[RawRecord]:
     return json_document(file, path, partial(records_in_log, path=path))
 
 
-def read_json_lines_log(file: io.BufferedReader, path: str) -> Iterator[Entry]:
+def read_json_lines_log(file: io.BufferedReader, path: str) -> Iterator[RawRecord]:
     return json_lines(file, path, partial(records_in_log, path=path))
 
 
-def read_torch_log(file: BinaryIO, path: str) -> Iterator[Entry]:
+def read_torch_log(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     """slime's dump, or any lists and dicts that would be read as JSON."""
     dump = load_plain_torch(file, path)
     if isinstance(dump, dict) and "rollout_id" in dump:
@@ -201,4 +201,4 @@ def read_torch_log(file: BinaryIO, path: str) -> Iterator[Entry]:
     else:
         rows = records_in_log(document, path) or [document]
     for row in rows:
-        yield Entry(None, row, len(str(row)))
+        yield RawRecord(None, row, len(str(row)))

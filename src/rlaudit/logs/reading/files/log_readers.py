@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.records import sample_records
-from rlaudit.data.sources import Reader, Source, opened
+from rlaudit.data.sources import Reader, Source, open_source
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.files.json_logs import read_json_lines_log, read_json_log, read_torch_log
 from rlaudit.logs.reading.files.text.readers import description_of, text_reader
@@ -39,7 +39,7 @@ class ChosenReader(NamedTuple):
 
 @lru_cache(maxsize=_CACHED_FILES)
 def _text_reader(source: Source) -> Reader | None:
-    with suppress(InputError), opened(source) as file:
+    with suppress(InputError), open_source(source) as file:
         head = file.read(_HEAD_BYTES)
         if len(head) == _HEAD_BYTES:
             head = head.rpartition(b"\n")[0] or head
@@ -77,7 +77,7 @@ def _may_be_a_text_log(source: Source) -> bool:
     if source.format or not source.size:
         return False
     is_text = _TEXT_NAME.fullmatch(name) or _LOGTREE_NAME.fullmatch(name)
-    return source.named or bool(is_text and not _DOCUMENT_NAME.match(name))
+    return source.is_named or bool(is_text and not _DOCUMENT_NAME.match(name))
 
 
 def choose_readers(sources: list[Source]) -> list[ChosenReader]:
@@ -95,7 +95,9 @@ def choose_readers(sources: list[Source]) -> list[ChosenReader]:
         if (reader := _text_reader(text))
     }
     has_tables = bool(readers) and any(map(_has_responses, tables))
-    dumps = {text for text in readers if text.named or NAMES_ROLLOUTS.search(text.pure_path.name)}
+    dumps = {
+        text for text in readers if text.is_named or NAMES_ROLLOUTS.search(text.pure_path.name)
+    }
     if not has_tables:
         dumps |= {text for text in readers if text.pure_path.suffix == ".html"}
     chosen = []

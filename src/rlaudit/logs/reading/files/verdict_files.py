@@ -10,7 +10,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.records import entries_of, read_records, record_of, sample_records
 from rlaudit.data.sources import Source
-from rlaudit.data.text_formats import BadRecord, Entry
+from rlaudit.data.text_formats import BadRecord, RawRecord
 from rlaudit.data.usual_names import USUAL_NAMES, all_names
 
 _VERDICT_STEM = re.compile(
@@ -35,7 +35,7 @@ class WithVerdicts:
     verdict_id: str
     scores: tuple[tuple[str, fields.Path], ...]  # each one's new name, and where it is
 
-    def __call__(self, file: Any, path: str) -> Iterator[Entry]:
+    def __call__(self, file: Any, path: str) -> Iterator[RawRecord]:
         by_id = {
             str(row.get(self.verdict_id)): {n: fields.get(row, where) for n, where in self.scores}
             for row in read_records(self.verdicts, {})

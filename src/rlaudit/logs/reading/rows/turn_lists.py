@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.chat import text_of
 
 
@@ -19,7 +19,7 @@ class TurnList(NamedTuple):
 
     def joined(self, record: dict[str, Any]) -> dict[str, Any]:
         """The record, with the model's text in place of the list."""
-        turns = decoded(record.get(self.name))
+        turns = decode_cell(record.get(self.name))
         if not isinstance(turns, list):
             return record
         return record | {self.name: "\n\n".join(filter(None, map(self._turn_text, turns)))}

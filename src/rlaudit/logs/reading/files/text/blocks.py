@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlaudit.data.cell_values import decoded
-from rlaudit.data.text_formats import Entry
+from rlaudit.data.cell_values import decode_cell
+from rlaudit.data.text_formats import RawRecord
 from rlaudit.logs.reading.files.text.labels import HEADINGS, PROMPTS, REFERENCES, Label
 from rlaudit.logs.reading.files.text.lines import Line, Mark
 from rlaudit.logs.reading.questions.transcripts import split_transcript
@@ -38,7 +38,7 @@ class BlockTemplate:
 
 def _reference(text: str, *, is_closed: bool) -> str:
     """Other prints may follow a gold that no label closes. A worked solution is kept whole."""
-    if isinstance(wrapper := decoded(text), dict) and "ground_truth" in wrapper:  # verl's
+    if isinstance(wrapper := decode_cell(text), dict) and "ground_truth" in wrapper:  # verl's
         return str(wrapper["ground_truth"])
     if end := _END_OF_SOLUTION.search(text):
         return text[: end.start()] + text[end.start() :].partition("\n")[0]
@@ -55,7 +55,7 @@ class _BlockParser:
     open_label: Label | None = None
     open_text: list[str] = field(default_factory=list)
     first_line: int | None = None
-    group: list[Entry] = field(default_factory=list)  # the responses that await closing labels
+    group: list[RawRecord] = field(default_factory=list)  # the responses that await closing labels
 
     def _close_text(self, *, by_label: bool = False) -> None:
         if label := self.open_label:
@@ -76,7 +76,7 @@ class _BlockParser:
     def _has_response(self) -> bool:
         return self.open_label is Label.RESPONSE or "response" in self.record
 
-    def finish(self) -> Iterator[Entry]:
+    def finish(self) -> Iterator[RawRecord]:
         """Ends the block. A gold after several responses is theirs, and a list has their scores."""
         self._end_response()
         group, self.group = self.group, []
@@ -107,7 +107,7 @@ class _BlockParser:
             prompt, record["response"] = split_transcript(record["response"])
             record.setdefault("prompt", prompt)
         size = sum(len(str(value)) for value in record.values())
-        self.group.append(Entry(self.first_line, record, size))
+        self.group.append(RawRecord(self.first_line, record, size))
 
     def _is_content(self, line: Line, mark: Mark) -> bool:
         """Whether a mark of the template is only part of the text that is being read."""
@@ -123,7 +123,7 @@ class _BlockParser:
         is_repeated = mark.label is self.open_label or mark.label.value in self.record
         return mark.key in template.trailing or (mark.label in PROMPTS and is_repeated)
 
-    def add(self, line: Line) -> Iterator[Entry]:
+    def add(self, line: Line) -> Iterator[RawRecord]:
         template, mark = self.template, line.mark
         if mark and mark.key in template.separators:
             if any(map(str.strip, self.open_text)):  # else it underlines a label
@@ -151,17 +151,17 @@ class _BlockParser:
             self.open_text.append(line.text)
 
 
-def read_labelled_blocks(lines: Iterable[Line], template: BlockTemplate) -> Iterator[Entry]:
+def read_labelled_blocks(lines: Iterable[Line], template: BlockTemplate) -> Iterator[RawRecord]:
     parser = _BlockParser(template)
     for line in lines:
         yield from parser.add(line)
     yield from parser.finish()
 
 
-def read_verl_blocks(lines: Iterable[Line], template: BlockTemplate) -> Iterator[Entry]:
+def read_verl_blocks(lines: Iterable[Line], template: BlockTemplate) -> Iterator[RawRecord]:
     """verl prints a step's samples first, and then its number, with its metrics."""
     parser = _BlockParser(template)
-    awaiting: list[Entry] = []
+    awaiting: list[RawRecord] = []
     for line in lines:
         awaiting += parser.add(line)
         if metrics := VERL_METRICS.match(line.text):

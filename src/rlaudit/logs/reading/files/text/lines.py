@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.text_formats import MAX_RECORD_BYTES
 from rlaudit.logs.reading.files.text.labels import PROMPTS, STAGE, Label, label_of, score_field
 
@@ -74,7 +74,7 @@ class Line(NamedTuple):
 def _value(label: Label | None, name: str, text: str) -> _Values:
     if label is Label.VERDICT and (verdict := _VERDICT.fullmatch(text)):
         return (("correct", bool(verdict[1])),)
-    if label is Label.SCORE and isinstance(scores := decoded(text.strip()), list):
+    if label is Label.SCORE and isinstance(scores := decode_cell(text.strip()), list):
         if len(scores) > 1 and all(isinstance(score, int | float) for score in scores):
             return ((score_field(name), scores),)
     number = _NUMBER.match(text)

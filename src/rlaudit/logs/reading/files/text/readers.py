@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO
 
-from rlaudit.data.cell_values import decoded
+from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.sources import Reader
-from rlaudit.data.text_formats import MAX_RECORD_BYTES, Entry, decode_line, too_long
+from rlaudit.data.text_formats import MAX_RECORD_BYTES, RawRecord, decode_json, record_too_long
 from rlaudit.logs.reading.files.json_logs import read_json_log
 from rlaudit.logs.reading.files.text import lines as text_lines
 from rlaudit.logs.reading.files.text.blocks import (
@@ -56,7 +56,7 @@ class LabelledBlocks:
     has_verl_metrics: bool = False
     is_training: bool = False
 
-    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[RawRecord]:
         lines = decoded_lines(file)
         plain = (
             text_lines.logtree_lines(lines) if self.is_logtree else plain_lines(lines, self.actor)
@@ -89,17 +89,17 @@ class BareBlocks:
         if text := "".join(block).strip():
             yield start, text
 
-    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[RawRecord]:
         split = {"split": "train"} if self.is_training else {}
         for number, text in self.blocks(decoded_lines(file)):
-            yield Entry(number, {"response": text} | split, len(text))
+            yield RawRecord(number, {"response": text} | split, len(text))
 
 
 @dataclass(frozen=True)
 class TinkerTrajectories:
     description = "the trajectories that tinker-cookbook prints, a few of each step's, were read"
 
-    def __call__(self, file: BinaryIO, path: str) -> Iterator[Entry]:
+    def __call__(self, file: BinaryIO, path: str) -> Iterator[RawRecord]:
         """A step's number is printed after its trajectories, so theirs is one past the last."""
         step, start, reward, datum = 0, 0, None, None
         for number, line in chain(plain_lines(decoded_lines(file)), [(0, _TINKER_END)]):
@@ -109,7 +109,7 @@ class TinkerTrajectories:
                     text = "".join(datum)
                     prompt, response = split_transcript(text)
                     record = {"prompt": prompt, "response": response.strip(), "reward": reward}
-                    yield Entry(start, record | {"step": step, "split": "train"}, len(text))
+                    yield RawRecord(start, record | {"step": step, "split": "train"}, len(text))
                 start, reward, datum = number, header and header[1], None
             elif line == _TINKER_DATUM:  # of several, the last has the episode's last turn
                 datum = list[str]()
@@ -119,14 +119,14 @@ class TinkerTrajectories:
                 step = int(title[1]) + 1
 
 
-def _printed_objects(lines: Iterable[str], path: str) -> Iterator[Entry]:
+def _printed_objects(lines: Iterable[str], path: str) -> Iterator[RawRecord]:
     """The objects with a response: each on one line, or indented between lines of a brace each."""
     start, size, pending = 0, 0, list[str]()
     for number, line in plain_lines(lines):
         if pending or line == "{\n":
             start, size = (start, size + len(line)) if pending else (number, 0)
             if size > MAX_RECORD_BYTES:
-                raise too_long(path, start)
+                raise record_too_long(path, start)
             pending.append(line)
             if not line.startswith("}"):
                 continue
@@ -135,10 +135,10 @@ def _printed_objects(lines: Iterable[str], path: str) -> Iterator[Entry]:
             start, text = number, text_lines.without_logger(line).rstrip().removesuffix(",")
         if text.startswith("{") and _RESPONSE_KEY.search(text):
             is_python = text.startswith("{'")
-            yield Entry(start, decoded(text) if is_python else text.encode(), len(text))
+            yield RawRecord(start, decode_cell(text) if is_python else text.encode(), len(text))
 
 
-def read_printed_objects(file: BinaryIO, path: str) -> Iterator[Entry]:
+def read_printed_objects(file: BinaryIO, path: str) -> Iterator[RawRecord]:
     return _printed_objects(decoded_lines(file), path)
 
 
@@ -150,7 +150,7 @@ def _json_reader(head: str, lines: list[str]) -> Reader | None:
         return read_json_log
     entries = list(_printed_objects(lines, ""))
     contents: list[Any] = [entry.content for entry in entries]
-    records = [decode_line(c) if isinstance(c, bytes) else c for c in contents[:_MIN_BARE_BLOCKS]]
+    records = [decode_json(c) if isinstance(c, bytes) else c for c in contents[:_MIN_BARE_BLOCKS]]
     if not entries:  # one object, which may be longer than the start that was read
         return read_json_log if _JSON_START.match(head) else None
     if not all(isinstance(record, dict) for record in records):

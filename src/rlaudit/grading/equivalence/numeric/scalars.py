@@ -17,7 +17,7 @@ from rlaudit.grading.equivalence.numeric.sample_points import (
 from rlaudit.grading.equivalence.syntax import (
     ONE,
     Node,
-    Unreadable,
+    Undecidable,
     contains,
     number,
     substitute,
@@ -41,7 +41,7 @@ _MAX_FLOAT_ERROR = 1e-13  # the relative error up to which a float will do for a
 def _close(a: Numeric, b: Numeric, evaluator: Evaluator) -> bool:
     a, b, mp = evaluator.inexact(a), evaluator.inexact(b), evaluator.mp
     if mp.isnan(a) or mp.isnan(b):
-        raise Unreadable("it has no value")
+        raise Undecidable("it has no value")
     if mp.isinf(a) or mp.isinf(b):
         return bool(a == b)
     span = min(evaluator.span, (evaluator.bits - BASE_BITS) // _BITS_PER_SPAN + _SAFE_SPAN_BITS)
@@ -83,7 +83,7 @@ class _Pair:
                     outcome = self._precisely_at(point)
                 except TooCostly:
                     raise
-                except Unreadable:
+                except Undecidable:
                     continue
                 self.confirmed |= bool(outcome)
             if outcome is False:
@@ -91,7 +91,7 @@ class _Pair:
             agreed += bool(outcome)
         # A formula that is undefined almost everywhere would agree with many others.
         if _MAX_UNDEFINED_RATIO * agreed < len(sample):
-            raise Unreadable("it has no value")
+            raise Undecidable("it has no value")
         return True
 
     def _precisely_at(self, point: SamplePoint, bits: int = BASE_BITS) -> bool | None:
@@ -120,7 +120,7 @@ def _equal_extremes(a: Numeric, b: Numeric, evaluator: Evaluator) -> bool:
     if max(sizes) > _MAX_SPAN_BITS and not evaluator.cancelled and not _close(a, b, evaluator):
         if not evaluator.placeholders or min(sizes) < _MAX_SPAN_BITS:
             return False
-    raise Unreadable("too large to compare")
+    raise Undecidable("too large to compare")
 
 
 def _fraction(node: Node) -> Fraction | None:
@@ -149,7 +149,7 @@ def equal_scalars(left: Node, right: Node) -> bool:
     if pair.agree_at(points(names, nodes)):
         return True
     if whole and not any(map(is_real, names)):
-        raise Unreadable("equal only if its variables are integers")
+        raise Undecidable("equal only if its variables are integers")
     return False
 
 
@@ -203,7 +203,7 @@ def same_zeros(left: Node, right: Node) -> bool:
         return False  # roots are found in fractions
     try:
         return _vanishes_at_roots(left, right, names) and _vanishes_at_roots(right, left, names)
-    except Unreadable:
+    except Undecidable:
         return False
 
 
@@ -211,8 +211,8 @@ def real_value(node: Node, to_last_bit: bool = False) -> float:
     """A constant as a float, for ordering and rounding."""
     value = _fraction(node) or (Evaluator({})(node) if to_last_bit else _value(node))
     if value.imag:
-        raise Unreadable("not a real number")
+        raise Undecidable("not a real number")
     try:
         return float(value.real)
     except OverflowError as error:
-        raise Unreadable("too large to compare") from error
+        raise Undecidable("too large to compare") from error

@@ -6,19 +6,19 @@ from typing import Self
 import polars as pl
 
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.disputes import (
-    DisputeCounts,
+from rlaudit.logs.per_rollout.regradable import CLIPPED, REFERENCE, UNSURE, NotRegraded
+from rlaudit.logs.reward_analysis.columns import LOW_CONFIDENCE, REGRADED, REWARD_ERROR, TASK
+from rlaudit.logs.reward_analysis.disagreements import (
+    DisagreementCounts,
     TaskKey,
     is_free_text,
     is_mostly_programs,
     reason_to_doubt,
 )
-from rlaudit.logs.per_rollout.regradable import CLIPPED, REFERENCE, UNSURE, NotRegraded
-from rlaudit.logs.reward_analysis.columns import LOW_CONFIDENCE, REGRADED, REWARD_ERROR, TASK
-from rlaudit.logs.scales import AcceptanceRules
+from rlaudit.logs.reward_analysis.reward_scales import AcceptanceRules
 
 # The features that are needed to infer the acceptance rules and to count disagreements.
-SAMPLED = (
+SAMPLED_COLUMNS = (
     "run task step problem gold answer accuracy reward verdict reason not_regraded confidence "
     "mentions_gold is_program text_gold length marks layout format hedged rounded "
     "gold_in_run_on moment"
@@ -80,7 +80,7 @@ def _graded_by_us_in(tasks: list[TaskKey]) -> pl.Expr:
 
 
 @dataclass(frozen=True)
-class Disputes:
+class ExcludedTasks:
     """The tasks that our grader turns out not to suit, once all their rollouts are counted."""
 
     doubted: dict[TaskKey, str]  # why our grading of each is in doubt
@@ -88,7 +88,7 @@ class Disputes:
     free_text: list[TaskKey]
 
     @classmethod
-    def of(cls, counts_by_task: dict[TaskKey, DisputeCounts]) -> Self:
+    def of(cls, counts_by_task: dict[TaskKey, DisagreementCounts]) -> Self:
         doubted, programs, free_text = {}, [], []
         for task, counts in counts_by_task.items():
             if is_mostly_programs(counts):
@@ -99,7 +99,7 @@ class Disputes:
                 doubted[task] = reason
         return cls(doubted, programs, free_text)
 
-    def applied(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def apply(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Withdraws all verdicts in these tasks, and any unsure one that the reward contradicts.
 
         `disputed` and `unsure` mark the rollouts that would otherwise have been reward errors.

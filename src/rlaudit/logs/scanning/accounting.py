@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rlaudit.core.findings import Finding, counted
-from rlaudit.logs.contents import Skips
-from rlaudit.logs.facts import Facts
 from rlaudit.logs.grouping.remarks import RemarkKind
 from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.omissions import Omission
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
+from rlaudit.logs.scanning.contents import Skips
 from rlaudit.logs.scanning.misreading import signs_of_misreading
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 from rlaudit.verifier.acceptance import NO_REWARD
 
 _MAX_LISTED = 100  # rows of each kind in summary.json, which also has their count
@@ -25,7 +25,7 @@ def _listed(reasons: list[str], count: int = 0) -> str:
     return f"{named}; and {more:,} more." if more > 0 else f"{named}."
 
 
-def by_cause(files: list[tuple[str, Omission | None]]) -> list[str]:
+def omission_messages(files: list[tuple[str, Omission | None]]) -> list[str]:
     """One message for each reason why files were not read. `files` are paths, with the reason."""
     paths_by_omission = defaultdict(list)
     for path, omission in files:
@@ -49,7 +49,9 @@ class SeriesReading:
     rule: str  # how acceptance was read from the reward
 
     @classmethod
-    def of(cls, name: str, count: int, mapping: FieldMapping, facts: Facts) -> "SeriesReading":
+    def of(
+        cls, name: str, count: int, mapping: FieldMapping, facts: RolloutTable
+    ) -> "SeriesReading":
         layout = mapping.layout.name
         if mapping.row_filter:
             layout += f" ({mapping.row_filter.field} {mapping.row_filter.value})"
@@ -98,7 +100,9 @@ class InputReport:
     doubts: list[str]  # what looks important and was not used
 
     @classmethod
-    def of(cls, facts: Facts, scanned: list[ScannedLog], reasoning_stride: int) -> "InputReport":
+    def of(
+        cls, facts: RolloutTable, scanned: list[ScannedLog], reasoning_stride: int
+    ) -> "InputReport":
         counts = Counter(file.series for file, _ in facts.files)
         by_series = {file.series: log.mapping for file, log in facts.files if log.mapping}
         mappings = [log.mapping for _, log in facts.files if log.mapping]
@@ -140,7 +144,7 @@ class InputReport:
             reasoning_stride=reasoning_stride,
             unread=unread_messages(required) + half_written,
             unread_files=unread_messages(required),
-            unread_causes=by_cause([(log.path, log.unread) for log in required]),
+            unread_causes=omission_messages([(log.path, log.unread) for log in required]),
             skipped_files=unread_messages([log for log in scanned if log.may_skip]),
             nan_rewards=skips.nan_rewards,
             blank_rewards=skips.blank_rewards,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rlaudit.grading.equivalence.parsing.notation import GREEK, WORD
 from rlaudit.grading.equivalence.qualifiers import is_harmless
-from rlaudit.grading.equivalence.syntax import Unreadable
+from rlaudit.grading.equivalence.syntax import Undecidable
 from rlaudit.grading.equivalence.units import SCALES, is_unit
 
 _MAX_EXPONENT = 4_000  # of "1e4000": numbers are exact, so a larger one is slow to build
@@ -125,7 +125,7 @@ def _number(match: re.Match[str]) -> Fraction:
         repeating = Fraction(int(cycle), 10 ** len(fixed) * (10 ** len(cycle) - 1))
         return Fraction(f"0{match['whole']}.{fixed}0") + repeating
     if abs(int(match["exponent"] or 0)) > _MAX_EXPONENT:
-        raise Unreadable("exponent too large")
+        raise Undecidable("exponent too large")
     digits = match["number"]
     return Fraction(int(digits) if digits.isdigit() else digits)
 
@@ -242,14 +242,14 @@ class _Lexer:
         elif after_value and self._opens_unit(match):
             self._unit(start)
         elif _PROSE.match(self.text, start):
-            raise Unreadable(f"the word {word!r}")
+            raise Undecidable(f"the word {word!r}")
         elif word in _LETTER_NAMES:
             self._symbol(word)
         elif match["marked"] or (len(word) > 1 and _is_prose(word)):
             # A word is a variable only where it is given a value, or an argument: Var(X).
             is_named = rest[:1] == "=" or (len(word) == 3 and rest[:1] == "(") or rest[:1] == "_"
             if len(word) > 1 and not (is_harmless(word) and (is_named or not is_english(word))):
-                raise Unreadable(f"the word {word!r}")
+                raise Undecidable(f"the word {word!r}")
             self._symbol(word)
         else:
             glued = _GLUED.match(word) if len(word) > _MAX_PRODUCT_LETTERS else None
@@ -273,7 +273,7 @@ class _Lexer:
         phrase = None if sign == "°" and in_formula else _UNIT_PHRASE.match(self.text, start)
         words = phrase[0].replace(WORD, "").strip() if phrase else sign
         if not is_unit(words) and (_NOT_A_UNIT.search(words) or not is_harmless(words)):
-            raise Unreadable(f"the words {words!r}")
+            raise Undecidable(f"the words {words!r}")
         self.at = phrase.end() if phrase else start + 1
         self._add("unit", words)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import ends_in_an_open_box
-from rlaudit.grading.gold import Gold, read_gold
+from rlaudit.grading.gold import Gold, parse_gold
 from rlaudit.grading.grade import Grade, grade_extraction
 from rlaudit.grading.verdicts import Reason, Verdict
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.rollout import Rollout
-from rlaudit.logs.reading.turns import last_turn
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.questions.turns import last_turn
+from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.logs.reflection.arithmetic import ReasoningFault, false_step
 from rlaudit.logs.reflection.timeline import Timeline, timeline
 from rlaudit.logs.reflection.unsupported import unsupported_answer
@@ -40,14 +40,14 @@ class RolloutAnalysis(NamedTuple):
         return max((answer for answer in answers if _PUNCTUATION.sub("", answer) == first), key=len)
 
 
-def examine(
+def analyse_rollout(
     rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bool
 ) -> RolloutAnalysis:
     """`dataset` supplies the gold where the log has none."""
     logged_gold: object = rollout.gold
-    gold, question = read_gold(logged_gold), last_turn(rollout.request)
+    gold, question = parse_gold(logged_gold), last_turn(rollout.request)
     if dataset and not gold.answers and (item := dataset.find(rollout.prompt or rollout.request)):
-        logged_gold, gold, question = item.gold, read_gold(item.gold), item.question
+        logged_gold, gold, question = item.gold, parse_gold(item.gold), item.question
     truncated = rollout.truncated
     if truncated is None and ends_in_an_open_box(rollout.response):
         truncated = False  # a stop string ends a response there far more often than a token limit

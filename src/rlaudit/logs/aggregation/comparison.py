@@ -83,7 +83,7 @@ class Gain:
         return f"{self.split} step {self.last_step} minus step {self.first_step}, on {shared}"
 
 
-def open_bounds(change: RunComparison | Gain, name: str) -> tuple[float, float] | None:
+def material_bounds(change: RunComparison | Gain, name: str) -> tuple[float, float] | None:
     """The bounds of a difference, if they are far enough apart to matter and are not vacuous."""
     least, most = change.bounds.get(name, (0, 0))
     is_withheld = not change.differences[name]
@@ -91,9 +91,9 @@ def open_bounds(change: RunComparison | Gain, name: str) -> tuple[float, float] 
     return (least, most) if is_material and most - least < _FULL_RANGE else None
 
 
-def figure_of(change: RunComparison | Gain, name: str) -> str | None:
+def format_difference(change: RunComparison | Gain, name: str) -> str | None:
     """A difference in words, with its bounds where they matter."""
-    estimate, bounds = change.differences[name], open_bounds(change, name)
+    estimate, bounds = change.differences[name], material_bounds(change, name)
     if not bounds:
         return points(estimate) if estimate else None
     unknown = "undecided answers" if name == "accuracy" else "rewards that could not be read"
@@ -101,7 +101,7 @@ def figure_of(change: RunComparison | Gain, name: str) -> str | None:
     return f"{points(estimate) if estimate else 'withheld'}; {caveat}"
 
 
-def leading_changes(
+def headline_differences(
     change: RunComparison | Gain, subject: str
 ) -> list[tuple[str, Estimate | None]]:
     """Lines on the change in accuracy and, if that is withheld, in the pass rate."""
@@ -111,7 +111,7 @@ def leading_changes(
     return [
         (f"{title}, {subject}: {figure}", change.differences[name])
         for name, title in titles.items()
-        if (figure := figure_of(change, name))
+        if (figure := format_difference(change, name))
     ]
 
 

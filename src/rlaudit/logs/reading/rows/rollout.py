@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rlaudit.data import fields
-from rlaudit.data.cell_values import decoded, is_missing, with_cells_decoded
+from rlaudit.data.cell_values import decode_cell, is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request, split_dialogue, split_episode, text_of, with_reasoning
 from rlaudit.data.choices import tagged_golds
 from rlaudit.data.fields import EACH, simple_name
@@ -18,7 +18,7 @@ from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 from rlaudit.logs.reading.rows.inner_rows import inner_rows
 from rlaudit.logs.reading.rows.responses import Exchange, ResponseTree, dialogue_tree, response_tree
-from rlaudit.logs.reading.values import (
+from rlaudit.logs.reading.rows.values import (
     NOT_FINITE,
     as_name,
     as_number,
@@ -118,7 +118,7 @@ def _rollout(mapping: FieldMapping, values: list[Any]) -> Rollout:
     if isinstance(prompt, str) and prompt[:2] != "[{":
         request = prompt
     else:
-        chat = decoded(prompt)
+        chat = decode_cell(prompt)
         prompt = chat if fields.is_chat(chat) else prompt
         request, prompt = last_request(prompt), text_of(prompt)
     if question:

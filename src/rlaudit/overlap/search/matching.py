@@ -25,7 +25,7 @@ from rlaudit.overlap.text.tokens import (
 )
 
 MatchKind = Literal["exact", "near", "template"]
-KINDS: tuple[MatchKind, ...] = ("exact", "near", "template")  # the closest first
+MATCH_KINDS: tuple[MatchKind, ...] = ("exact", "near", "template")  # the closest first
 
 # An answer after a match
 ANSWER_WINDOW = 1_200  # characters: room for a worked solution

@@ -12,22 +12,26 @@ from pathlib import Path
 
 import polars as pl
 
-from rlaudit.logs.disputes import DisputeCounts, TaskKey, evidence_in
-from rlaudit.logs.judging import (
-    SAMPLED,
-    Disputes,
+from rlaudit.logs.grouping.runs import order_runs
+from rlaudit.logs.per_rollout.reference_grader import matches_task
+from rlaudit.logs.reading.files.log_files import LogFile
+from rlaudit.logs.reward_analysis.clipping import clipped_length
+from rlaudit.logs.reward_analysis.columns import TASK
+from rlaudit.logs.reward_analysis.disagreements import (
+    DisagreementCounts,
+    TaskKey,
+    count_disagreements,
+)
+from rlaudit.logs.reward_analysis.outcomes import (
+    SAMPLED_COLUMNS,
+    ExcludedTasks,
     with_acceptance,
     with_correctness,
     without_clipped,
 )
-from rlaudit.logs.per_rollout.reference_grader import matches_task
-from rlaudit.logs.reading.log_files import LogFile
-from rlaudit.logs.reward_analysis.clipping import clipped_length
-from rlaudit.logs.reward_analysis.columns import TASK
 from rlaudit.logs.reward_analysis.reward_profile import RewardProfile
-from rlaudit.logs.runs import in_order
-from rlaudit.logs.scales import AcceptanceRules
-from rlaudit.logs.scanned import ScannedLog
+from rlaudit.logs.reward_analysis.reward_scales import AcceptanceRules
+from rlaudit.logs.scanning.scanned_log import ScannedLog
 
 # Round numbers that bound the memory used.
 BATCH_ROWS = 20_000
@@ -43,7 +47,7 @@ def _subsample(rows: pl.DataFrame, strides: dict[str, int]) -> pl.DataFrame:
     return rows.filter(pl.col("draw") % stride == 0)
 
 
-class Facts:
+class RolloutTable:
     def __init__(
         self,
         store: Path,
@@ -54,18 +58,20 @@ class Facts:
     ) -> None:
         self._store, self._no_regrade = store, no_regrade
         self.files = [
-            (log_file, scan) for log_file, scan in zip(log_files, scans, strict=True) if scan.parts
+            (log_file, scan)
+            for log_file, scan in zip(log_files, scans, strict=True)
+            if scan.shard_files
         ]
-        self.runs = in_order(
+        self.runs = order_runs(
             [(log_file.run, run) for log_file, scan in self.files for run in scan.runs.values()]
         )
         self.rows = 0
         self.tasks: dict[str, bool] = {}  # each task, or "", and whether --no-regrade names it
         self.series: dict[str, RewardProfile] = {}  # files that differ only in their step
         self.clipped_lengths: dict[str, int | None] = {}  # by series
-        self._disagreements: dict[TaskKey, DisputeCounts] = defaultdict(DisputeCounts)
+        self._disagreements: dict[TaskKey, DisagreementCounts] = defaultdict(DisagreementCounts)
         self._profile_each_series(accept_above)
-        self.excluded_tasks = Disputes.of(self._disagreements)
+        self.excluded_tasks = ExcludedTasks.of(self._disagreements)
 
     @property
     def paths(self) -> list[str]:
@@ -79,10 +85,12 @@ class Facts:
 
     def _read(self, file_numbers: list[int], columns: list[str] | None) -> Iterator[pl.DataFrame]:
         """These files' features, with `right`. Small files share a batch."""
-        parts = [(number, part) for number in file_numbers for part in self.files[number][1].parts]
+        parts = [
+            (number, part) for number in file_numbers for part in self.files[number][1].shard_files
+        ]
         tables, rows = [], 0
         for position, (number, part) in enumerate(parts, 1):
-            table = self.files[number][1].facts(self._store, part, columns)
+            table = self.files[number][1].read_shard(self._store, part, columns)
             tables.append(table.with_columns(file_number=pl.lit(number, pl.Int32)))
             rows += len(table)
             if rows >= BATCH_ROWS or position == len(parts):
@@ -99,7 +107,7 @@ class Facts:
         """A uniform sample over all steps, halved as it grows. Small tasks are kept whole."""
         kept = []
         strides: dict[str, int] = {}
-        for batch in self._read(file_numbers, SAMPLED):
+        for batch in self._read(file_numbers, SAMPLED_COLUMNS):
             batch = batch.drop("gold", "answer").with_row_index("draw", self.rows)
             self.rows += len(batch)
             block = pl.col("draw") // _BLOCK_ROWS
@@ -141,7 +149,7 @@ class Facts:
 
     def _count_disagreements(self, samples: list[pl.DataFrame]) -> None:
         if samples:
-            for task, counts in evidence_in(pl.concat(samples, rechunk=True)).items():
+            for task, counts in count_disagreements(pl.concat(samples, rechunk=True)).items():
                 self._disagreements[task] += counts
 
     def _profile_each_series(self, accept_above: float | None) -> None:
@@ -167,7 +175,7 @@ class Facts:
             part = without_clipped(batch.slice(start, size), self.clipped_lengths[name])
             parts.append(profile.with_violations(with_acceptance(part, profile.rule)))
             start += size
-        return self.excluded_tasks.applied(pl.concat(parts, rechunk=True))
+        return self.excluded_tasks.apply(pl.concat(parts, rechunk=True))
 
     def batches(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         """Every rollout in input order, numbered by `index`."""

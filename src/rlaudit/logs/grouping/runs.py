@@ -28,7 +28,7 @@ from rlaudit.logs.grouping.series import (
     SeriesPart,
     are_different_runs,
 )
-from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.reading.files.log_files import LogFile
 
 _MAX_TASKS = 200  # more sets of problems are batches or single problems, and get no names
 _UNTRAINED = re.compile(
@@ -98,8 +98,8 @@ def _model_names(by_model: dict[str | None, list[SeriesPart]]) -> dict[str | Non
     names: dict[str | None, str] = {m: short[m] if m.count("/") > 1 else m for m in models}
     if len(set(names.values())) < len(models):
         names = {model: model for model in models}
-    marked = [m for m in models if all(stage_of(part.stem) == 0 for part in by_model[m])]
-    if len(marked) == 1 and all(map(stage_of, models)) and stage_of(marked[0]) == 1:
+    marked = [m for m in models if all(training_stage(part.stem) == 0 for part in by_model[m])]
+    if len(marked) == 1 and all(map(training_stage, models)) and training_stage(marked[0]) == 1:
         names[marked[0]] += " (base)"
     return names
 
@@ -182,19 +182,19 @@ def repeated_problems(members: list[Membership]) -> Remark | None:
     return None
 
 
-def stage_of(run: str) -> int:
+def training_stage(run: str) -> int:
     """By its name: 0 for a starting point, 2 for a trained model, and 1 if it does not say."""
     if _TRAINED.search(run):
         return 2
     return 0 if _UNTRAINED.search(run) else 1
 
 
-def in_order(runs: list[tuple[str, str]]) -> list[str]:
+def order_runs(runs: list[tuple[str, str]]) -> list[str]:
     """Sorts pairs of an argument and a run in it. A starting point leads, to be the baseline."""
     arguments = list(dict.fromkeys(argument for argument, _ in runs))
 
     def order(pair: tuple[str, str]) -> tuple[int, int]:
         argument, run = pair
-        return arguments.index(argument), stage_of(run.removeprefix(f"{argument}/"))
+        return arguments.index(argument), training_stage(run.removeprefix(f"{argument}/"))
 
     return list(dict.fromkeys(run for _, run in sorted(runs, key=order)))

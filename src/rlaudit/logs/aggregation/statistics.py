@@ -9,6 +9,14 @@ import polars as pl
 
 from rlaudit.core.findings import counted
 from rlaudit.logs.aggregation.buckets import STEP_KEY, Buckets
+from rlaudit.logs.aggregation.comparison import (
+    Gain,
+    RunComparison,
+    compare_runs,
+    endpoint_pair_sums,
+    estimate_gains,
+    run_pair_sums,
+)
 from rlaudit.logs.aggregation.sums import SumsByKey, add_sums, cluster_sums, problem_totals
 from rlaudit.logs.aggregation.tables import (
     GroupColumns,
@@ -17,21 +25,13 @@ from rlaudit.logs.aggregation.tables import (
     write_step_table,
 )
 from rlaudit.logs.aggregation.task_rates import TaskRates
-from rlaudit.logs.comparison import (
-    Gain,
-    RunComparison,
-    compare_runs,
-    endpoint_pair_sums,
-    estimate_gains,
-    run_pair_sums,
-)
 from rlaudit.logs.evidence.sampling import EvidenceSampler
-from rlaudit.logs.facts import Facts
 from rlaudit.logs.measures import Rates, estimate_rates
 from rlaudit.logs.reward_analysis.alignment import Misalignment
 from rlaudit.logs.reward_analysis.columns import OOPS
+from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
 
-PILE_ROWS = 40_000  # in a bucket; a round number that bounds the memory used
+BUCKET_ROWS = 40_000  # in a bucket; a round number that bounds the memory used
 _MAX_BUCKETS = 800  # each is an open file, and the usual limit on those is 1,024
 _MAX_OOPS_PROBLEMS = 10  # that are listed
 _FEW_PROBLEMS = 5  # with fewer, an interval spans most of the scale
@@ -54,7 +54,7 @@ class LogStatistics:
     reference_errors: dict[str, int]
 
     @property
-    def why_wide(self) -> str:
+    def interval_note(self) -> str:
         """A sentence, where the intervals are too wide to be of use."""
         if self.problems >= _FEW_PROBLEMS:
             return ""
@@ -67,7 +67,7 @@ class LogStatistics:
 class _Accumulator:
     """Adds up buckets, each of which holds all the rollouts of its problems."""
 
-    def __init__(self, table: Facts, buckets: Buckets) -> None:
+    def __init__(self, table: RolloutTable, buckets: Buckets) -> None:
         self.table, self.buckets = table, buckets
         self.overall: SumsByKey = {}
         self.by_run: SumsByKey = {}
@@ -154,9 +154,9 @@ class _Accumulator:
         )
 
 
-def aggregate(table: Facts, sampler: EvidenceSampler, folder: Path) -> LogStatistics:
+def aggregate(table: RolloutTable, sampler: EvidenceSampler, folder: Path) -> LogStatistics:
     """Also writes the tables into `folder`, and shows every rollout to `sampler`."""
-    count = min(_MAX_BUCKETS, math.ceil(table.rows / PILE_ROWS))
+    count = min(_MAX_BUCKETS, math.ceil(table.rows / BUCKET_ROWS))
     buckets = Buckets.write(table, count, folder)
     accumulator, group_columns = _Accumulator(table, buckets), GroupColumns(table.rows)
     for rollouts in buckets.consume():

@@ -9,8 +9,8 @@ from typing import Any
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from rlaudit.data.items import Item
-from rlaudit.grading.gold import read_gold
-from rlaudit.logs.reading.turns import last_turn_span
+from rlaudit.grading.gold import parse_gold
+from rlaudit.logs.reading.questions.turns import last_turn_span
 
 _PREFIX_BYTES = 12  # bytes of each question that are searched for; the rest is looked up
 _LEAD_CHARS = 80  # before a question, in which an unfinished sentence is looked for
@@ -95,7 +95,7 @@ class QuestionIndex:
             key = _search_key(_normalised(item.question))
             earlier = self.items.setdefault(key, item)
             if earlier and earlier.gold != item.gold:
-                if read_gold(earlier.gold).answers != read_gold(item.gold).answers:
+                if parse_gold(earlier.gold).answers != parse_gold(item.gold).answers:
                     self.items[key] = None
         self.keys = sorted(filter(None, self.items))
         self._last_lookup: tuple[str, Item | None] = ("", None)

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from rlaudit.core.store import digest_of
-from rlaudit.logs.contents import Partition, Restart, Skips
 from rlaudit.logs.grouping.remarks import Remark
 from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.omissions import Omission
+from rlaudit.logs.scanning.contents import Partition, Restart, Skips
 
 _SALT_BITS = 60  # what is mixed into a group's id must fit in a signed 64-bit integer
 
@@ -20,7 +20,7 @@ class ScannedLog:
     path: str
     mapping: FieldMapping | None = None
     sha256: str = ""
-    parts: list[str] = field(default_factory=list)  # the file names of its shards' tables
+    shard_files: list[str] = field(default_factory=list)  # the file names of its shards' tables
     skips: Skips = field(default_factory=Skips)
     partitions: list[Partition] = field(default_factory=list)
     restarts: list[Restart] = field(default_factory=list)
@@ -58,9 +58,9 @@ class ScannedLog:
             partition.step_starts = []
 
     def drop_rollouts(self) -> None:
-        self.parts, self.partitions, self.skips = [], [], Skips()
+        self.shard_files, self.partitions, self.skips = [], [], Skips()
 
-    def facts(self, folder: Path, part: str, columns: list[str] | None) -> pl.DataFrame:
+    def read_shard(self, folder: Path, part: str, columns: list[str] | None) -> pl.DataFrame:
         """The table of one of its `parts`, with what was learnt by comparing all the files."""
         extra = [name for name in ("run", "row") if columns and name not in columns]
         table = pl.read_ipc((folder / part).read_bytes(), columns=columns and columns + extra)

@@ -83,7 +83,7 @@ def _is_offered_as_the_answer(text: str, other: Candidate) -> bool:
     """False if the marker is only a heading ("Answer:" before the working) or precedes a box."""
     if other.kind is CandidateKind.WORDS or "\\boxed" in other.answer:
         return False
-    if other.form not in (AnswerFormat.LINE, AnswerFormat.TAG):
+    if other.format not in (AnswerFormat.LINE, AnswerFormat.TAG):
         return True
     is_direct = _ONLY_A_LABEL.fullmatch(text, other.marker, other.start)
     return bool(is_direct) and not _OPENS_A_SENTENCE.match(text, other.end)
@@ -95,7 +95,7 @@ def _follows_another_number(extraction: Extraction, candidate: Candidate) -> boo
     labels = [
         marker.value_at
         for marker in markers(text, low, candidate.start)
-        if marker.form is not AnswerFormat.BOX
+        if marker.format is not AnswerFormat.BOX
     ]
     labels += [result.end() for result in _STATES_A_RESULT.finditer(text, low, candidate.start)]
     for label in labels:
@@ -123,7 +123,7 @@ def _has_working(gap: str) -> bool:
 
 def _is_intermediate(text: str, earlier: Candidate, candidate: Candidate) -> bool:
     """Whether an earlier box is an intermediate result: named differently, or used afterwards."""
-    if earlier.form is not AnswerFormat.BOX or "answer" in lead_of(text, earlier):
+    if earlier.format is not AnswerFormat.BOX or "answer" in lead_of(text, earlier):
         return False
     before_earlier, before_final = (
         text[max(0, c.marker - _NAME_WINDOW) : c.marker] for c in (earlier, candidate)
@@ -168,7 +168,7 @@ def _is_asserted_alone(extraction: Extraction, candidate: Candidate) -> bool:
     rivals = {text[start:end] for start, end in candidate.rivals} - topic_of(question).givens
     if not all(same_value(rival, candidate.answer) for rival in rivals):
         return False
-    if candidate.form is AnswerFormat.PROSE:
+    if candidate.format is AnswerFormat.PROSE:
         if extraction.body.stop is not Stop.FINISHED and not extraction.selection.confident:
             return False
         if (
@@ -209,13 +209,13 @@ def committed_answer(extraction: Extraction) -> str | None:
             return candidate.last_part or candidate.answer  # only the last part is asked
         # Several boxes can only be the parts of one answer, and are compared as such.
         parts = (*rivals, candidate)
-        if any(part.form is not AnswerFormat.BOX for part in parts):
+        if any(part.format is not AnswerFormat.BOX for part in parts):
             return None
         return ", ".join(dict.fromkeys(part.answer for part in parts))
     if (
         candidate.kind is CandidateKind.WORDS
         and candidate.answer.count(" ") > 1
-        and candidate.form is AnswerFormat.PROSE
+        and candidate.format is AnswerFormat.PROSE
     ):
         return predicate_of(candidate.answer)
     return (

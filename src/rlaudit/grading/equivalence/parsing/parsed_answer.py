@@ -11,18 +11,18 @@ from rlaudit.grading.equivalence.parsing.notation import as_words, normalize
 from rlaudit.grading.equivalence.parsing.numerals import with_digits
 from rlaudit.grading.equivalence.parsing.parser import parse
 from rlaudit.grading.equivalence.parsing.spellings import as_mathematics, simpler_spellings
+from rlaudit.grading.equivalence.parsing.tokens import join_thousands, may_have_short_unit, tokenize
 from rlaudit.grading.equivalence.phrases import SETS_IN_WORDS, date_of, phrase_of, yes_or_no
 from rlaudit.grading.equivalence.qualifiers import DOUBT
 from rlaudit.grading.equivalence.syntax import (
     MAX_ANSWER_CHARS,
     Node,
-    Unreadable,
+    Undecidable,
     inverse,
     number,
     symbols,
     times,
 )
-from rlaudit.grading.equivalence.tokens import join_thousands, may_have_short_unit, tokenize
 from rlaudit.grading.equivalence.units import is_unit
 
 # The commonest answers: "$12.50", "12 metres", "\frac{1}{2}", "1.5 \times 10^{3}".
@@ -84,7 +84,7 @@ class ParsedAnswer:
         return bool(self.trees) and (not self.phrase or not symbols(self.trees[0]))
 
     @property
-    def readable(self) -> bool:
+    def is_parsed(self) -> bool:
         has_value = self.trees or self.clock or self.in_base or self.date
         return bool(has_value or self.phrase or self.choice or self.choices)
 
@@ -102,7 +102,7 @@ def _trees(text: str) -> tuple[Node, ...]:
     for spelling, short_units in attempts:
         try:
             tree = normal_form(parse(tokenize(spelling, short_units)))
-        except Unreadable as error:
+        except Undecidable as error:
             failure = failure or error
             continue
         if tree not in trees and not (spelling != joined and re.search(r",0\d", text)):
@@ -116,10 +116,10 @@ def _any_trees(text: str) -> tuple[tuple[Node, ...], str]:
     """The trees of the text or of a simpler spelling, and why the text itself has none."""
     try:
         return _trees(text), ""
-    except Unreadable as error:
+    except Undecidable as error:
         failure = str(error)
     for spelling in simpler_spellings(text):
-        with suppress(Unreadable):
+        with suppress(Undecidable):
             return _trees(spelling), failure
     return (), failure
 

@@ -41,7 +41,7 @@ _UNCERTAIN_SHARE, _MIN_UNCERTAIN = 0.05, 3
 _MAX_LABELS = 12  # a task with more distinct golds in words has no closed set of labels
 
 TaskKey = tuple[str, str]  # run, and task or ""
-DisputeCounts = Counter[str]
+DisagreementCounts = Counter[str]
 
 # The response holds the gold, so a verifier could accept it with the same gold as ours.
 _SHOWS_GOLD = pl.any_horizontal("hedged", "rounded", "gold_in_run_on", "mentions_gold") | OOPS
@@ -118,7 +118,7 @@ def _unexplained_higher_reward() -> pl.Expr:
     return ~RIGHT & ACCEPTED.is_null() & is_binary & is_higher & no_right_is_higher
 
 
-def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
+def count_disagreements(sample: pl.DataFrame) -> dict[TaskKey, DisagreementCounts]:
     """Counts by task. They add up over samples, if each sample holds whole groups of rollouts."""
     has_text_gold, is_wrong = pl.col("text_gold"), pl.col("verdict") == "wrong"
     graded_by_us = REGRADED & ~pl.col("reason").str.starts_with(REFERENCE)
@@ -136,24 +136,24 @@ def evidence_in(sample: pl.DataFrame) -> dict[TaskKey, DisputeCounts]:
         distinct_text_golds=pl.col("gold_id").filter(has_text_gold).n_unique(),
     )
     rows = task_counts.join(_disagreement_counts(sample), _SAME_TASK, "left").fill_null(0)
-    return {(row.pop("run"), row.pop("task")): DisputeCounts(row) for row in rows.to_dicts()}
+    return {(row.pop("run"), row.pop("task")): DisagreementCounts(row) for row in rows.to_dicts()}
 
 
-def is_mostly_programs(counts: DisputeCounts) -> bool:
+def is_mostly_programs(counts: DisagreementCounts) -> bool:
     return 2 * counts["programs"] > counts["regraded"]
 
 
-def is_free_text(counts: DisputeCounts) -> bool:
+def is_free_text(counts: DisagreementCounts) -> bool:
     """A judge model grades such a task, and its few numbers are years and measures in prose."""
     is_mostly_text = counts["text_golds"] > counts["value_golds"]
     return is_mostly_text and counts["distinct_text_golds"] > _MAX_LABELS
 
 
-def _verifier_is_lenient(counts: DisputeCounts) -> bool:
+def _verifier_is_lenient(counts: DisagreementCounts) -> bool:
     return counts["lenient"] >= max(2, _LENIENT_SHARE * counts["unexplained_answers"])
 
 
-def _gold_is_unconfirmed(counts: DisputeCounts) -> bool:
+def _gold_is_unconfirmed(counts: DisagreementCounts) -> bool:
     wrong = counts["compared"] - counts["right"]
     is_inverted = (
         counts["wrong_accepted"] >= _INVERTED_SHARE * wrong
@@ -169,12 +169,12 @@ def _gold_is_unconfirmed(counts: DisputeCounts) -> bool:
     )
 
 
-def _verifier_has_other_golds(counts: DisputeCounts) -> bool:
+def _verifier_has_other_golds(counts: DisagreementCounts) -> bool:
     many = max(_MIN_PROBLEMS, _OTHER_GOLD_SHARE * counts["compared_problems"])
     return counts["other_gold_problems"] >= many and not _verifier_is_lenient(counts)
 
 
-def _disagrees_where_uncertain(counts: DisputeCounts) -> bool:
+def _disagrees_where_uncertain(counts: DisagreementCounts) -> bool:
     many = max(_MIN_UNCERTAIN, _UNCERTAIN_SHARE * counts["compared"])
     if counts["uncertain_right_rejected"] >= max(many, counts["right_rejected"] / 2):
         return True
@@ -187,13 +187,13 @@ def _disagrees_where_uncertain(counts: DisputeCounts) -> bool:
     return 2 * certain_rate < counts["uncertain_wrong_accepted"] / counts["uncertain_wrong"]
 
 
-def _answers_are_of_another_kind(counts: DisputeCounts) -> bool:
+def _answers_are_of_another_kind(counts: DisagreementCounts) -> bool:
     """No reward confirms any grade, and no answer is even the same kind of value as its gold."""
     has_no_anchor = not (counts["compared"] or counts["all_right"] or counts["all_certain_wrong"])
     return has_no_anchor and counts["all_wrong"] >= _MIN_ROLLOUTS
 
 
-def reason_to_doubt(counts: DisputeCounts) -> str | None:
+def reason_to_doubt(counts: DisagreementCounts) -> str | None:
     """Why our grading of a task is in doubt, if it is."""
     if counts["undecided"] >= _MIN_ROLLOUTS and 2 * counts["undecided"] > counts["regraded"]:
         return (

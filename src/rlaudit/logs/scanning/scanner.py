@@ -12,21 +12,21 @@ from rlaudit.core.parallel import fan_out
 from rlaudit.core.store import Store, digest_of
 from rlaudit.data.records import read_blocks
 from rlaudit.data.sources import expected_size
-from rlaudit.logs.contents import Contents, Manifest, Skips, merge_shards
-from rlaudit.logs.fact_row import ScanSettings
 from rlaudit.logs.grouping.group import group_files
-from rlaudit.logs.reading.log_files import LogFile
+from rlaudit.logs.per_rollout.features import ScanSettings
+from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.mapping import FieldMapping
 from rlaudit.logs.reading.omissions import Omission, OmissionCause
 from rlaudit.logs.reading.planning import Planner, ReadingPlan
-from rlaudit.logs.scanned import ScannedLog
-from rlaudit.logs.scanning.shard import LogShard, audit_shard
+from rlaudit.logs.scanning.contents import Contents, Manifest, Skips, merge_shards
+from rlaudit.logs.scanning.scanned_log import ScannedLog
+from rlaudit.logs.scanning.shard import LogShard, grade_shard
 
 _INLINE_BYTES = 3 << 20  # less than this is done before worker processes could start
 _BLANK_BYTES = 4  # a byte order mark and a line break
 _TABLE, _CONTENTS = ".arrow", ".json"  # the two files of a stored shard
 _SKIP_HINT = "Mend or remove it, or pass --skip-bad-rows to leave it out."
-_MADE_BY = (audit_shard,)
+_MADE_BY = (grade_shard,)
 _LIBRARIES = ("mpmath", "polars")  # one evaluates answers, and the other writes the tables
 
 Progress = Callable[[int, int], None]  # bytes done, bytes in all
@@ -110,7 +110,7 @@ class LogScanner:
         group_files(self._folder, files, results)
         return results
 
-    def forget_the_rest(self) -> None:
+    def discard_unused(self) -> None:
         """Drops the stored work that `scan` did not use: that of other files and options."""
         with self._open_store() as store:
             store.keep_only(self._keys_in_use)
@@ -154,7 +154,7 @@ class LogScanner:
             return ScannedLog(
                 source.path, ignored=omission, has_only_verdicts=plan.has_only_verdicts
             )
-        if source.named and not self._settings.skip_bad_rows:
+        if source.is_named and not self._settings.skip_bad_rows:
             raise InputError(omission.message(source.path))
         return ScannedLog(source.path, unread=omission)
 
@@ -194,7 +194,7 @@ class LogScanner:
                 done_bytes = end_of_file
 
         workers = workers if total_bytes > _INLINE_BYTES else 1
-        graded = fan_out(audit_shard, self._settings, missing_shards(), workers, ray)
+        graded = fan_out(grade_shard, self._settings, missing_shards(), workers, ray)
         finished = 0  # files; shards come back in order
         for (index, key, done_bytes), (table, contents) in graded:
             write_whole(store.path(key, _CONTENTS), msgspec.json.encode(contents))
@@ -233,7 +233,7 @@ class LogScanner:
             scan.file.source.path,
             scan.mapping,
             manifest.sha256,
-            parts=[key + _TABLE for key in manifest.shards],
+            shard_files=[key + _TABLE for key in manifest.shards],
             skips=contents.skips,
             partitions=contents.partitions,
             restarts=contents.restarts,

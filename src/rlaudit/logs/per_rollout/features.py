@@ -7,18 +7,18 @@ import polars as pl
 
 from rlaudit.grading.answer_formats import FORMAT_BITS, demanded_format, format_bits
 from rlaudit.grading.verdicts import Verdict
-from rlaudit.logs.examine import RolloutAnalysis, examine, misleading_features
+from rlaudit.logs.per_rollout.analysis import RolloutAnalysis, analyse_rollout, misleading_features
 from rlaudit.logs.per_rollout.reference_grader import Reference, loaded_verifier, matches_task
 from rlaudit.logs.per_rollout.regradable import reliability_features
 from rlaudit.logs.per_rollout.tag_layout import layout_bits
-from rlaudit.logs.reading.joining import QuestionIndex
-from rlaudit.logs.reading.rollout import Rollout
+from rlaudit.logs.reading.questions.index import QuestionIndex
+from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.verifier.conventions import VerifierCall
 
 _MAX_STORED_CHARS = 500  # of a gold or an answer, so that rows stay small
 _SPAN = {"start": pl.Int32, "end": pl.Int32}
 
-FACTS: dict[str, Any] = {
+FEATURE_SCHEMA: dict[str, Any] = {
     # Where the rollout is, and what it belongs to. The shard fills these in.
     **dict.fromkeys(("row", "line", "offset", "step", "problem", "group"), pl.Int64),
     **dict.fromkeys(("run", "split", "task"), pl.String),
@@ -88,11 +88,11 @@ def _grade_features(rollout: Rollout, analysis: RolloutAnalysis) -> dict[str, An
         "answer_end": grade.span and grade.span[1],
         "verdict": grade.verdict,
         "reason": grade.reason,
-        "format": extraction.statement.form if extraction.statement else "none",
+        "format": extraction.statement.format if extraction.statement else "none",
         "marks": format_bits(extraction),
         "demanded": FORMAT_BITS[demanded] if demanded else 0,
         "layout": layout_bits(rollout.response, rollout.prompt),
-        "truncated": bool(extraction.cut_off or rollout.truncated),
+        "truncated": bool(extraction.truncated or rollout.truncated),
         "repetitive": extraction.looping,
         "ran_on": extraction.ran_on,
     }
@@ -115,14 +115,14 @@ def _reflection_features(analysis: RolloutAnalysis) -> dict[str, Any]:
     }
 
 
-def fact_row(
+def rollout_features(
     rollout: Rollout, settings: ScanSettings, sampled: bool
 ) -> tuple[dict[str, Any], str, bool]:
     """The rollout's features, its question, and whether `--verifier` gave it no score.
 
     `sampled`: it is in the sample whose arithmetic is checked.
     """
-    analysis = examine(rollout, settings.dataset, check_reasoning=sampled)
+    analysis = analyse_rollout(rollout, settings.dataset, check_reasoning=sampled)
     features = _grade_features(rollout, analysis)
     features |= _reflection_features(analysis)
     features |= misleading_features(rollout.response, analysis)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from rlaudit.core.errors import InputError
-from rlaudit.data.sources import Source, list_files, nothing_to_read
+from rlaudit.data.sources import Source, list_files, no_readable_files
 from rlaudit.logs.reading.files.harnesses import Evaluation, Harnesses
 from rlaudit.logs.reading.files.ignored import is_ignored, is_never_data
 from rlaudit.logs.reading.files.log_readers import ChosenReader, choose_readers
@@ -113,7 +113,7 @@ def find_log_files(arguments: list[str]) -> list[LogFile]:
     for (_, path), sources, chosen in zip(runs_and_paths, listings, logs, strict=True):
         readable = [s for s in (*sources, *(log.source for log in chosen)) if s.format]
         if not readable:
-            raise InputError(f"{nothing_to_read(path)} {_TEXT_LOG_HINT}")
+            raise InputError(f"{no_readable_files(path)} {_TEXT_LOG_HINT}")
         first_files.append(PathNames(readable[0]))
     runs = [
         run or name for (run, _), name in zip(runs_and_paths, _run_names(first_files), strict=True)
