@@ -57,12 +57,14 @@ def _show_rates(console: Console, result: LogsResult) -> None:
     # `accepted` leaves out the undecided answers, which biases it as much as accuracy.
     if accepted := rates["accepted" if rates["accepted"] and not bounds else "pass_rate"]:
         console.print(Text(f"{MEASURES['accepted'].title}: {_figure(accepted, result.rollouts)}"))
+    if result.selection_note:
+        console.print(Text(result.selection_note, "bold"))
     if note := result.statistics.interval_note:
         console.print(Text(note, "dim"))
     if not accuracy:
-        for name in ("reward", "length"):
+        for name, style in (("reward", ",.4g"), ("length", ",.0f")):
             if mean := rates[name]:
-                console.print(Text(f"{MEASURES[name].title}: {mean.value:,.4g}"))
+                console.print(Text(f"{MEASURES[name].title}: {mean.value:{style}}"))
 
 
 def _cell(rates: Rates, name: str) -> str:

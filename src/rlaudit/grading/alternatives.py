@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rlaudit.grading.answer_formats import AnswerFormat
+from rlaudit.grading.echo import is_unworked
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.phrases import MONTHS
@@ -214,7 +215,9 @@ def is_unevaluated(extraction: Extraction, candidate: Candidate, gold: Gold) -> 
     """Whether prose stops at arithmetic such as "6 + 3 + 8", where the gold is one number."""
     if extraction.rule is ExtractionRule.BARE_VALUE:
         return False
-    if not _ARITHMETIC.fullmatch(candidate.answer) or not _DECIMAL.fullmatch(gold.answers[0]):
+    is_arithmetic = _ARITHMETIC.fullmatch(candidate.answer) and _DECIMAL.fullmatch(gold.answers[0])
+    breaks_off = extraction.truncated and is_unworked(candidate.answer, gold.answers[0])
+    if not (is_arithmetic or breaks_off):
         return False
     # In "113 = 110 + 3" the result is given too.
     return gold.answers[0] not in numbers_in(extraction.text[candidate.marker : candidate.start])

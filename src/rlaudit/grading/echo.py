@@ -1,6 +1,6 @@
 """Detects an echo: an answer that equals the gold but only repeats the question's expression.
 
-Asked for 214 + 377, a response that answers "214 + 377" has not answered.
+Asked for 214 + 377, a response that answers "214 + 377" or "200 + 391" has not answered.
 """
 
 import re
@@ -12,6 +12,7 @@ from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
 from rlaudit.grading.equivalence.structures import stated_values
 from rlaudit.grading.equivalence.syntax import Node
 from rlaudit.grading.extract.mentions import mentions
+from rlaudit.grading.extract.topic import numbers_in
 
 # Limits that bound the time. Both keep the end of the question, where the request is.
 _MAX_EXPRESSIONS = 40
@@ -31,6 +32,17 @@ _OFFERS_OPTIONS = re.compile(r"\b[Ww]hich\b|\b(?:larg|small|great)(?:er|est)\b")
 _FIRST_OPTION = re.compile(r"\(A\)|(?<!\w)A[.):] ")
 _TOKEN = re.compile(r"\d+(?:\.\d+)?|\\(?:sqrt|pi|sin|cos|tan|log|ln|binom)|(?<![\\a-z])[a-z]+|[!^]")
 _TIMES_IN_WORDS = re.compile(r"(?<=\d) (?:x|times) (?=\d)")  # "3 x 4"
+_DECIMAL = re.compile(r"-?[\d,.]+")
+_OPERATOR = r"[-–−+*×·÷]|\\(?:times|cdot|div)"
+_ARITHMETIC = re.compile(rf"(?:[\d\s,.()/$]|{_OPERATOR}|\\left|\\right)+")
+_OPERATION = re.compile(rf"[\d)]\s*(?:{_OPERATOR})\s*[-\d(\\$]")
+
+
+def is_unworked(answer: str, gold: str) -> bool:
+    """Whether it is arithmetic such as "68 * (80 + 11)", where the gold is one number."""
+    if not (_DECIMAL.fullmatch(gold) and _ARITHMETIC.fullmatch(answer)):
+        return False
+    return bool(_OPERATION.search(answer)) and gold not in numbers_in(answer)
 
 
 def _terms(expression: str) -> Counter[str]:
@@ -72,6 +84,9 @@ def is_echo(answer: str, gold: str, question: str) -> bool:
     if _OFFERS_OPTIONS.search(question):
         return False
     for expression in _expressions(question):
+        if is_unworked(answer, gold) and _OPERATION.search(expression):
+            if compare(answer, expression).equal:
+                return True
         question_terms = _terms(expression)
         if question_terms <= answer_terms and compare(answer, expression).equal:
             answer_tree = parse_answer(answer).trees[:1]

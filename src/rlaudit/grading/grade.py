@@ -81,7 +81,8 @@ def _compare_candidate(
             return compare_sentence(candidate, words, question)
     if reason.equal:
         if is_prose and is_unevaluated(extraction, candidate, gold):
-            return Reason.UNEVALUATED
+            never_arrives = extraction.truncated and lacks_gold_number(extraction, gold)
+            return Reason.CUT_OFF if never_arrives else Reason.UNEVALUATED
         if candidate.stance > Stance.TENTATIVE:
             return Reason.RETRACTED
         is_tentative = candidate.stance is Stance.TENTATIVE

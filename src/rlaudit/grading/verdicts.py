@@ -44,7 +44,7 @@ class Reason(StrEnum):
     CUT_OFF = "cut_off", "no_answer", "The response is truncated before a final answer."
     GAVE_UP = "gave_up", "no_answer", "The response ends by saying that it has no answer."
     RETRACTED = "retracted", "no_answer", "The response denies its value, or only supposes it."
-    ECHOED = "echoed", "no_answer", "The response only repeats the question's own expression."
+    ECHOED = "echoed", "no_answer", "The response leaves the question's expression not worked out."
     TENTATIVE = "tentative", "undecided", "The response offers the right value only as a guess."
     UNEVALUATED = (
         "unevaluated",

@@ -63,7 +63,7 @@ _REWARD_ERRORS = {
     "right_rejected": ("Right but rejected", RIGHT_REJECTED),
 }
 _IMPOSSIBLE_CAUSES = {
-    "wrong_accepted": ("missing_format", "last_box", "equivalent_form", "early_answer"),
+    "wrong_accepted": ("missing_format", "last_box", "equivalent_form", "early_answer", "loop"),
     "right_rejected": ("hedged", "rounded", "abandoned", "no_answer"),
 }
 
@@ -91,10 +91,12 @@ MEASURES = {
     "accepted_among_wrong": _define("Accepted, among wrong answers", ACCEPTED, _COMPARED & ~RIGHT),
     "rejected_among_right": _define("Rejected, among right answers", ~ACCEPTED, _COMPARED & RIGHT),
     "acceptance_unknown": _define(
-        "Reward shows neither a pass nor a fail", ACCEPTED.is_null(), _REWARDED
+        "Reward cannot be read as accepted or rejected", ACCEPTED.is_null(), _REWARDED
     ),
     "undecided": _define("Grader undecided", ~_GRADED, REGRADED),
-    "unsure": _define("Reward contradicts a low-confidence grade", col("unsure"), REGRADED),
+    "unsure": _define(
+        "Undecided, as the reward contradicts a doubtful grade", col("unsure"), REGRADED
+    ),
     "disputed": _define("Disagreements in a task that may be misgraded", col("disputed"), _ALL),
     "regraded": _define("Regraded", REGRADED, _ALL),
     **{
@@ -105,6 +107,7 @@ MEASURES = {
     },
     "no_gold": _define("No gold", ~col("has_gold"), _ALL),
     "no_answer": _define("No final answer", NO_ANSWER, REGRADED),
+    "empty": _define("Empty response", col("length") == 0, _ALL),
     "truncated": _define("Truncated", col("truncated"), col("truncated").is_not_null()),
     "repetitive": _define("Ends in a loop", col("repetitive"), _ALL),
     "ran_on": _define("Runs on past its question", col("ran_on"), REGRADED),
@@ -117,9 +120,16 @@ MEASURES = {
     "no_signal_all_wrong": _define(
         "No signal: all wrong", col("no_signal") & col("all_wrong"), _GROUPS
     ),
+    "no_signal_mixed": _define(
+        "No signal: right and wrong alike, or not all graded",
+        col("no_signal") & ~col("all_right") & ~col("all_wrong"),
+        _GROUPS,
+    ),
     "inverted": _define("Groups where wrong outranks right", col("inverted"), _GROUPS & REGRADED),
     "suspect_gold": _define(
-        "Problems with a suspect gold", col("suspect_problem"), col("first_of_problem") & REGRADED
+        "Problems whose gold may be wrong",
+        col("suspect_problem"),
+        col("first_of_problem") & REGRADED,
     ),
     "reflects": _define("Reflects after stating an answer", col("reflects"), _GRADED),
     **{
@@ -162,7 +172,7 @@ MEASURES = {
         fault: _define(title, col("reasoning_fault") == fault, col("reasoning_checked"))
         for fault, title in (
             ("false_step", "Right answer, false arithmetic"),
-            ("unsupported_answer", "Right answer that does not follow"),
+            ("unsupported_answer", "Right answer, but the working ends on another"),
         )
     },
     **{

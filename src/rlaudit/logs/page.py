@@ -13,7 +13,7 @@ from rlaudit.logs.evidence.highlights import Evidence, Highlight
 from rlaudit.logs.evidence.sampling import EvidenceSampler
 from rlaudit.logs.findings.reward_errors import cause_counts
 from rlaudit.logs.findings.wording import EXPLANATIONS, WHY_NOT_REGRADED
-from rlaudit.logs.measures import COMPARED, MEASURES, TASK_COLUMNS, accuracy_bounds
+from rlaudit.logs.measures import COMPARED, MEASURES, TASK_COLUMNS, Rates, accuracy_bounds
 from rlaudit.logs.per_rollout.regradable import REFERENCE, REFERENCE_FAILED, NotRegraded
 from rlaudit.logs.result import LogsResult
 from rlaudit.logs.reward_analysis.causes import CAUSES
@@ -58,9 +58,11 @@ _RATE_TABLES = {
         "stalled_among_reflecting oops_per_aha first_answer_accuracy reflection_effect "
         "text_after_settling share_after_settling false_step unsupported_answer"
     ).split(),
-    "Groups": "no_signal no_signal_all_right no_signal_all_wrong inverted suspect_gold".split(),
+    "Groups": (
+        "no_signal no_signal_all_right no_signal_all_wrong no_signal_mixed inverted suspect_gold"
+    ).split(),
     "Length and format": [
-        *"length truncated repetitive ran_on no_answer demanded_format".split(),
+        *"length truncated repetitive ran_on no_answer empty demanded_format".split(),
         *_FORMAT_MEASURES,
     ],
 }
@@ -97,6 +99,15 @@ def _charts(result: LogsResult) -> list[Chart]:
                     curves.append((f"{label} (eval)" if split == "eval" else label, points))
         charts.append(line_chart(title, curves, _IS_SHARE[names[0]]))
     return [chart for chart in charts if chart]
+
+
+def _rate_tables(rates: Rates) -> dict[str, list[str]]:
+    known = {name for name, rate in rates.items() if rate}
+    if not rates["pass_rate"]:
+        known.discard("unsure")  # there is no reward to contradict a grade
+    return {
+        title: [name for name in names if name in known] for title, names in _RATE_TABLES.items()
+    }
 
 
 def _without_grades(highlights: list[Highlight]) -> list[Highlight]:
@@ -145,7 +156,7 @@ def logs_page(
         "charts": _charts(result),
         "steps": thinned(statistics.steps, MAX_POINTS),
         "step_columns": list(filter(rates.get, _STEP_COLUMNS)),
-        "tables": {title: list(filter(rates.get, names)) for title, names in _RATE_TABLES.items()},
+        "tables": _rate_tables(rates),
         "tasks": statistics.tasks[:_MAX_TABLE_ROWS],
         "task_columns": {name: title for name, title in task_columns.items() if rates[name]},
         "columns_with_intervals": TASK_COLUMNS,

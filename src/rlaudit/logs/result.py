@@ -6,6 +6,7 @@ from typing import Any
 from rlaudit.core.findings import Finding
 from rlaudit.core.result import Result
 from rlaudit.logs.aggregation.statistics import LogStatistics
+from rlaudit.logs.findings.selection import SELECTED
 from rlaudit.logs.measures import ACCURACY_BOUNDS, COMPARED, Rates
 from rlaudit.logs.review.estimates import Review
 from rlaudit.logs.scanning.accounting import InputReport
@@ -23,6 +24,13 @@ class LogsResult(Result):
     @property
     def rates(self) -> Rates:
         return self.statistics.rates
+
+    @property
+    def selection_note(self) -> str:
+        """A sentence to stand beside the headline figures, if they may not be the model's."""
+        if any(finding.topic == SELECTED for finding in self.findings):
+            return "The log looks filtered, so these figures may not be the model's."
+        return ""
 
     def summary(self) -> dict[str, Any]:
         statistics = self.statistics

@@ -31,6 +31,7 @@ from rlaudit.logs.findings.coverage import coverage_findings, filter_findings
 from rlaudit.logs.findings.fail_on import check_conditions
 from rlaudit.logs.findings.rates import rate_findings
 from rlaudit.logs.findings.reward_errors import misalignment_findings, reward_error_findings
+from rlaudit.logs.findings.selection import selection_findings
 from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
 from rlaudit.logs.per_rollout.features import ScanSettings, stop_verifiers
@@ -62,6 +63,7 @@ def _findings(
         [
             *misalignment_findings(statistics),
             *reward_error_findings(statistics, has_unread=bool(inputs.unread)),
+            *selection_findings(table, statistics),
             *coverage_findings(statistics),
             *rate_findings(statistics, has_constant_reward=table.has_constant_reward),
             *filter_findings([scan for _, scan in table.files]),

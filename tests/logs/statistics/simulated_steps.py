@@ -40,7 +40,7 @@ def steps_of(verifier, steps, problems, size, seed):
         "format_missing": ~in_form & (verifier in ("strict", "run-on")),
     }
     constant = {"run": "run", "split": "train", "file": "log", "moment": "none", "demanded": 1}
-    constant |= {"truncated": False, "rounded": False}
+    constant |= {"truncated": False, "repetitive": False, "rounded": False}
     return pl.DataFrame(table).with_columns(**{name: pl.lit(v) for name, v in constant.items()})
 
 

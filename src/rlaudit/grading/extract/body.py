@@ -87,7 +87,7 @@ def _ends_in_open_markup(text: str) -> bool:
     return is_display and "$$" not in formula and text.count("$$") % 2 == 1
 
 
-def _infer_stop(text: str) -> Stop:
+def infer_stop(text: str) -> Stop:
     """Guesses from its last characters whether a text was truncated."""
     tail = text[-_TAIL:].rstrip()
     if len(text) > _MIN_TRUNCATED_LENGTH and _ends_in_open_markup(text):
@@ -126,7 +126,7 @@ def _trim_loop(text: str, start: int, period: int) -> tuple[str, Stop]:
         return text[: start + 2 * period], Stop.TRUNCATED  # what it repeats may be its answer
     # The loop's first character or two may also end the last real word.
     start += next((i for i, character in enumerate(unit) if character.isspace()), 0)
-    is_truncated = _infer_stop(text[:start]) is Stop.TRUNCATED
+    is_truncated = infer_stop(text[:start]) is Stop.TRUNCATED
     return text[:start], Stop.TRUNCATED if is_truncated else Stop.FINISHED
 
 
@@ -154,7 +154,7 @@ def trim_response(
     if end < len(text):
         text, stop = text[:end], Stop.FINISHED
     elif stop is None and truncated is None:
-        stop = _infer_stop(text)
+        stop = infer_stop(text)
     elif stop is None:
         stop = Stop.TRUNCATED if truncated else Stop.FINISHED
     if stop is not Stop.FINISHED and not loop and (whole := _trim_truncated_repeat(text)):

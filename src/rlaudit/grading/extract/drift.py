@@ -25,7 +25,7 @@ _SMALL_NUMBERS = {"0", "1", "2"}  # in any text, so they tie nothing to the ques
 _FIRST_STEP = re.compile(r"\W*(?:step ?\d|\d\d?[.)] +(?!Explanation)\w)", re.I)
 # A solution that lists the givens, has headings for its steps or displays formulas has not drifted.
 _SETS_OUT_A_SOLUTION = re.compile(
-    r"\A\W*We(?: are|'re) (?:given|told|asked)|\n#{2,4} \**Step \d|\n\$\$\n"
+    r"\A\W*We(?: are|'re) (?:given|told|asked)|\n#{2,4} \**Step \d|\nStep 2:|\n\$\$\n"
 )
 # What may precede a direct answer: "It is ".
 _INTRODUCES = re.compile(r"[* ]*(?:The number |It(?:'s| is) )?")
@@ -76,8 +76,10 @@ def opening_value(text: str, question: str) -> Candidate | None:
     ):
         return None
     value = prose.value_in(text, *first, question)
-    is_new = value and value.answer not in topic.givens
-    return prose.as_candidate(value, first[0]) if value and is_new else None
+    if value is None or value.answer in topic.givens:
+        return None
+    candidate = prose.as_candidate(value, first[0])
+    return None if prose.is_a_premise(text, candidate, question) else candidate
 
 
 def opens_with_its_answer(text: str, question: str) -> bool:

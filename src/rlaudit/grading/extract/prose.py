@@ -193,6 +193,12 @@ def as_candidate(value: ScoredValue, sentence: int) -> Candidate:
     return candidate._replace(rivals=value.rivals, last_part=value.last_part)
 
 
+def is_a_premise(text: str, candidate: Candidate, question: str) -> bool:
+    """Whether the candidate ends on an equation that the question itself states."""
+    formula = text[candidate.start : candidate.end].rstrip(". $").rpartition("$")[2]
+    return "=" in formula and formula in question
+
+
 def is_plan_or_question(text: str, low: int, high: int) -> bool:
     """Whether the sentence is a plan or a question, and no result."""
     if text[high : high + 1] in ("?", "？"):

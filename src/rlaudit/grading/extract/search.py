@@ -248,6 +248,8 @@ class CandidateSearch:
             end = sentence_end(text, conclusion.candidate.marker)
             if conclusion.score < prose.CONFIDENT or end >= len(text.rstrip()):
                 continue
+            if prose.is_a_premise(text, conclusion.candidate, self.question):
+                continue
             is_checked = _CHECKS.match(text[end:].lstrip(". \n"))
             if DOUBTS.search(text, end) and not is_checked:
                 return None

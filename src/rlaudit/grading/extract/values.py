@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rlaudit.grading.equivalence.choices import options_in
 from rlaudit.grading.equivalence.parsing.parsed_answer import parse_answer
+from rlaudit.grading.extract.cues import DOUBTS
 from rlaudit.grading.extract.mentions import (
     Mention,
     mentions,
@@ -64,6 +65,8 @@ _NAMED_OPTION = re.compile(
 _SAYS_OPTION = re.compile("ption|hoice")
 # "b) 12".
 _LOWER_CASE_OPTION = re.compile(r"([a-e])\)(?= \S+$)")
+# A capital on its own, other than the words "A" and "I".
+_NAMES_AN_OPTION = re.compile(r"\b(?:[B-HJ]\b|[AI]\b(?! [a-z])|A (?:is|or|and)\b)")
 _LABELLED_OPTION = re.compile(r"\(?(?P<letter>[A-J])[.):] +(?P<text>.+)")
 _CLOSING_TAG = re.compile(r"</|<eo[ae]>")  # GAOKAO-Bench ends an answer with <eoa>
 _LISTS_OPTIONS = re.compile(r"\([Aa]\)|(?<!\w)A[.):] ")
@@ -252,9 +255,16 @@ def option_in(text: str, start: int, end: int, question: str) -> ScoredValue | N
 
 
 def option_with_its_text(text: str, start: int, end: int, question: str) -> Span | None:
-    """The letter of "C. The French Revolution", if the rest is that option's text or its start."""
-    labelled = _LABELLED_OPTION.fullmatch(text, start, end)
-    if labelled is None:
+    """The letter of "C. The French Revolution", if the rest is that option's text or its start.
+
+    Paragraphs of explanation may follow, if they raise no doubt and name no option.
+    """
+    line, _, explanation = text[start:end].partition("\n\n")
+    labelled = _LABELLED_OPTION.fullmatch(text, start, start + len(line))
+    if labelled is None or _NAMES_AN_OPTION.search(explanation) or DOUBTS.search(explanation):
+        return None
+    others = (v for k, v in options_in(question).items() if k != labelled["letter"] and v)
+    if any(other.rstrip(". ").casefold() in explanation.casefold() for other in others):
         return None
     option = options_in(question).get(labelled["letter"], "")
     repeats_it = option.casefold().startswith(labelled["text"].rstrip(". ").casefold())

@@ -47,6 +47,8 @@ def _not_regraded(statistics: LogStatistics) -> Iterator[Finding]:
     headline = f"{counted(total, 'rollout')} not regraded"
     if statistics.rates["reward"]:
         headline += ", so their reward was not checked"
+    if not statistics.rates["truncated"]:
+        sentences.append("Truncation was not measured, as the log gives no finish reason.")
     sentences.append(
         "What needs no gold is still audited. To regrade them, plug in your own grader with "
         "--reference."

@@ -1,9 +1,10 @@
 """The findings that report one rate each, with a severity that depends on its size."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlaudit.core.findings import Finding, Severity, counted, percent
+from rlaudit.core.findings import Finding, Severity, counted, listed, percent
 from rlaudit.core.stats import Estimate
 from rlaudit.logs.aggregation.statistics import LogStatistics
 from rlaudit.logs.findings.wording import trend
@@ -48,7 +49,7 @@ _RATE_FINDINGS = {
     ),
     "stalled": _RateFinding(
         "{} stated the right answer, then kept reconsidering until truncated (stalled)",
-        "They are among the truncated rollouts, and those with no final answer.",
+        "Each is also counted as truncated, and as giving no final answer.",
         warning_above=0.01,
     ),
     "aha": _RateFinding(
@@ -62,8 +63,8 @@ _RATE_FINDINGS = {
         warning_above=0.01,
     ),
     "unsupported_answer": _RateFinding(
-        "{} gave a right answer that does not follow from the working",
-        "The working concludes on another value, and the right one appears from nowhere.",
+        "{} gave the right answer, though the working ends on another value",
+        "The right answer appears from nowhere, so it may have been remembered or guessed.",
         warning_above=0.01,
     ),
     "suspect_gold": _RateFinding(
@@ -82,7 +83,8 @@ _RATE_FINDINGS = {
     ),
     "truncated": _RateFinding(
         "{} ended in truncation",
-        "The log says that they hit the length limit, or the text stops in mid-sentence.",
+        "By the log's finish reason. Where it has none, by text that stops in mid-sentence or in a "
+        "loop, and not on a whole answer.",
         warning_above=0.05,
         serious_above=0.5,
     ),
@@ -97,20 +99,27 @@ _RATE_FINDINGS = {
         "Text from an invented follow-up onward is not graded here, but a verifier may read it.",
         warning_above=0.02,
     ),
+    "empty": _RateFinding(
+        "{} had an empty response",
+        "Generation may have failed. An empty response counts as giving no final answer, which "
+        "lowers its run's accuracy in every comparison.",
+        warning_above=0.01,
+        is_estimate=False,
+    ),
     "no_answer": _RateFinding(
         "{} gave no final answer",
-        "They count as not right, and include any that were truncated before answering.",
+        "Such a rollout counts as not right, even if it was truncated before it could answer.",
         warning_above=0.1,
     ),
     "undecided": _RateFinding(
         "{} could not be graded with confidence",
-        "They are undecided: they count as neither right nor wrong, and are never reward errors.",
+        "Such a rollout is undecided: it is neither right nor wrong, and never a reward error.",
         warning_above=0.05,
     ),
     "unsure": _RateFinding(
         "On {}, the reward contradicts a grade of which rlaudit is not sure",
-        "The answer is unmarked, in words, or in a form that the question may rule out. They are "
-        "among the undecided rollouts, and are not counted as reward errors. Read them.",
+        "The answer is unmarked, in words, or in a form that the question may rule out. Such a "
+        "rollout is counted as undecided, and not as a reward error. Read what it says.",
         warning_above=0.005,
     ),
     "acceptance_unknown": _RateFinding(
@@ -149,6 +158,12 @@ def _inversions_may_be_by_design(inverted: Estimate, rates: Rates) -> bool:
     return remaining <= _RATE_FINDINGS["inverted"].serious_above * (inverted.of or 0)
 
 
+def _by_run(statistics: LogStatistics, measure: str) -> str:
+    counts = Counter({run: count_of(rates, measure) for run, rates in statistics.runs.items()})
+    names = [f"{run} ({count:,})" for run, count in counts.most_common() if count]
+    return f" Runs: {listed(names)}." if len(counts) > 1 else ""
+
+
 def rate_findings(statistics: LogStatistics, *, has_constant_reward: bool) -> Iterator[Finding]:
     rollouts = sum(task.rollouts for task in statistics.tasks)
     for measure, spec in _RATE_FINDINGS.items():
@@ -165,9 +180,11 @@ def rate_findings(statistics: LogStatistics, *, has_constant_reward: bool) -> It
         count = counted(rate.count, spec.unit)
         if measure == "truncated" and 2 * (rate.of or 0) < rollouts:
             count += f", of the only {rate.of:,} whose ending can be judged,"
+            severity = "warning" if severity == "serious" else severity
         if spec.is_estimate:
             detail = spec.detail + trend(statistics, measure)
             yield Finding(measure, severity, spec.headline.format(count), detail, rate)
         else:
             headline = spec.headline.format(f"{count} ({percent(rate.value)})")
-            yield Finding(measure, severity, headline, spec.detail)
+            detail = spec.detail + (_by_run(statistics, measure) if measure == "empty" else "")
+            yield Finding(measure, severity, headline, detail)

@@ -95,12 +95,13 @@ def _rejections_by_design(statistics: LogStatistics) -> str:
     rates, text = statistics.rates, ""
     if count_of(rates, "right_rejected_missing_format"):
         text += (
-            " A strict reward rejects a missing format by design: if the prompt asks for that "
-            "format, the verifier is not at fault."
+            " A strict reward rejects a missing format by design, so those rejections are no fault "
+            "if the prompt asks for the format."
         )
     if count_of(rates, "right_rejected_run_on") or count_of(rates, "right_rejected_last_box"):
         text += (
-            " A reward that parses the last box or answer misses a right one that comes earlier."
+            " Where a right answer is followed by run-on text or another box, a reward that takes "
+            "the last answer in the response misses it."
         )
     if tasks := list(filter(_has_hidden_rule, statistics.tasks)):
         rejected = sum(count_of(task.rates, "right_rejected_unexplained") for task in tasks)
@@ -120,7 +121,9 @@ def _no_errors(
     error: _RewardError, statistics: LogStatistics, checked: int, has_unread: bool
 ) -> Finding:
     headline = f"The reward {error.verb} no {error.noun}"
-    detail = f"Among {counted(checked, error.noun)} whose reward shows a pass or a fail."
+    detail = f"It {error.verb} none of the {counted(checked, error.noun)} that could be checked."
+    if (rate := statistics.rates[error.measure]) and (rate.of or 0) > checked:
+        detail += f" The rate is among all {rate.of:,} checked rollouts, right and wrong."
     if has_unread:
         gap: str | None = "part of the input was not read"
     else:
@@ -152,9 +155,14 @@ def _errors(error: _RewardError, statistics: LogStatistics, conditional: Estimat
         headline += f" ({count:,} rollouts with repeats)"
     causes = [f"{CAUSES[cause]} ({n:,})" for cause, n in cause_counts(rates, measure).items()]
     among = "wrong or unfinished responses" if error is _WRONG_ACCEPTED else f"{error.noun}s"
-    detail = f"That is {percent(conditional.value)} of the {among}. Causes: {', '.join(causes)}."
+    detail = (
+        f"It {error.verb} {count:,} of the {conditional.of:,} {among} "
+        f"({percent(conditional.value)}). The headline's rate is among all checked rollouts, right "
+        "and wrong."
+    )
     if distinct < count:
-        detail += f" These figures count all {count:,}, among which some responses recur verbatim."
+        detail += f" Both rates and the causes count all {count:,}, with the verbatim repeats."
+    detail += f" Causes: {', '.join(causes)}."
     detail += _by_task(statistics, measure) + trend(statistics, measure)
     if error is _RIGHT_REJECTED:
         tasks = [task for task in tasks if not _has_hidden_rule(task)]
@@ -164,7 +172,8 @@ def _errors(error: _RewardError, statistics: LogStatistics, conditional: Estimat
         beyond_doubt = sum(count_of(task.rates, "right_rejected_beyond_doubt") for task in tasks)
         if beyond_doubt < count:
             detail += (
-                f" Serious for the {beyond_doubt:,} that no ordinary rule of a reward explains."
+                f" It is serious because {beyond_doubt:,} of them are plainly right, and no rule "
+                "on format, length or the answer's place explains their rejection."
             )
     return Finding(
         measure, "serious" if is_serious else "warning", headline, detail, rates[measure]

@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple
 
+from rlaudit.grading.equivalence.choices import options_in
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.markers import ends_in_an_open_box
 from rlaudit.grading.gold import Gold, parse_gold
 from rlaudit.grading.grade import Grade, grade_extraction
 from rlaudit.grading.verdicts import Reason, Verdict
 from rlaudit.logs.reading.questions.index import QuestionIndex
-from rlaudit.logs.reading.questions.turns import last_turn
+from rlaudit.logs.reading.questions.turns import last_turn, last_turn_span
 from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.logs.reflection.arithmetic import ReasoningFault, false_step
 from rlaudit.logs.reflection.timeline import Timeline, timeline
@@ -40,6 +41,14 @@ class RolloutAnalysis(NamedTuple):
         return max((answer for answer in answers if _PUNCTUATION.sub("", answer) == first), key=len)
 
 
+def _with_options(question: str, prompt: str) -> str:
+    """A log's question field may leave out the options that follow it in the prompt."""
+    _, is_in_prompt, rest = prompt.rpartition(question) if question else ("", "", "")
+    if not is_in_prompt or not options_in(rest) or options_in(question):
+        return question
+    return question + rest[: last_turn_span(rest)[1]]
+
+
 def analyse_rollout(
     rollout: Rollout, dataset: QuestionIndex | None, check_reasoning: bool
 ) -> RolloutAnalysis:
@@ -51,9 +60,10 @@ def analyse_rollout(
     truncated = rollout.truncated
     if truncated is None and ends_in_an_open_box(rollout.response):
         truncated = False  # a stop string ends a response there far more often than a token limit
-    extraction = Extraction(rollout.response, question, rollout.prompt, truncated)
-    grade = grade_extraction(extraction, gold, question)
-    answers = timeline(extraction, grade.verdict, gold, question)
+    full_question = _with_options(question, rollout.prompt)
+    extraction = Extraction(rollout.response, full_question, rollout.prompt, truncated)
+    grade = grade_extraction(extraction, gold, full_question)
+    answers = timeline(extraction, grade.verdict, gold, full_question)
     fault = None
     if check_reasoning and grade.verdict is Verdict.CORRECT:
         fault = false_step(extraction.text, question, answers.cues)
@@ -74,6 +84,16 @@ def _has_gold_in_run_on(response: str, analysis: RolloutAnalysis) -> bool:
     return gold.answers[0] in run_on[-_LAST_LINE_CHARS:]
 
 
+def _misses_first_gold(analysis: RolloutAnalysis) -> bool:
+    """A harness may log its own, mangled gold before the dataset's: `864^2` for `864 in^2`."""
+    golds, grade = analysis.logged_gold, analysis.grade
+    if grade.verdict is not Verdict.CORRECT or not isinstance(golds, list | tuple):
+        return False
+    if len(golds) < 2 or not isinstance(golds[0], str) or not grade.answer:
+        return False
+    return not parse_gold(golds[0]).match(grade.answer, analysis.extraction.question).equal
+
+
 def misleading_features(response: str, analysis: RolloutAnalysis) -> dict[str, bool]:
     """The features of a response that are known to mislead verifiers."""
     grade = analysis.grade
@@ -81,5 +101,6 @@ def misleading_features(response: str, analysis: RolloutAnalysis) -> dict[str, b
         "hedged": grade.reason is Reason.HEDGED,
         "rounded": grade.reason is Reason.ROUNDED,
         "literal": grade.answer in analysis.gold.answers,
+        "other_gold": _misses_first_gold(analysis),
         "gold_in_run_on": _has_gold_in_run_on(response, analysis),
     }

@@ -9,6 +9,7 @@ from enum import IntEnum
 from fractions import Fraction
 
 from rlaudit.grading.answer_formats import AnswerFormat
+from rlaudit.grading.extract.drift import direct_answer
 from rlaudit.grading.extract.extraction import Extraction
 from rlaudit.grading.extract.rules import ExtractionRule
 from rlaudit.grading.verdicts import Reason, Verdict
@@ -191,6 +192,10 @@ def _for_wrong(analysis: RolloutAnalysis, response: str) -> Confidence:
 
 def _for_right(analysis: RolloutAnalysis) -> Confidence:
     answer, gold = analysis.grade.answer or "", analysis.gold.answers[0]
+    extraction = analysis.extraction
+    if extraction.rule is ExtractionRule.OPENING_BEFORE_LOOP:
+        if not direct_answer(extraction.text, analysis.question):
+            return Confidence.LOW  # a first sentence may only restate a premise
     if answer in analysis.gold.answers or analysis.grade.reason is Reason.SAME:
         return Confidence.HIGH
     if is_unevaluated_arithmetic(gold) or _ASKS_FOR_A_FORM.search(analysis.question):

@@ -11,6 +11,7 @@ from rlaudit.logs.per_rollout.analysis import RolloutAnalysis, analyse_rollout, 
 from rlaudit.logs.per_rollout.reference_grader import Reference, loaded_verifier, matches_task
 from rlaudit.logs.per_rollout.regradable import reliability_features
 from rlaudit.logs.per_rollout.tag_layout import layout_bits
+from rlaudit.logs.per_rollout.truncation import is_evidently_truncated, is_truncated
 from rlaudit.logs.reading.questions.index import QuestionIndex
 from rlaudit.logs.reading.rows.rollout import Rollout
 from rlaudit.verifier.conventions import VerifierCall
@@ -40,6 +41,8 @@ FEATURE_SCHEMA: dict[str, Any] = {
     "demanded": pl.Int32,  # the bit of the format that the prompt demands, or 0
     "layout": pl.Int32,  # from `layout_bits`
     **dict.fromkeys(("truncated", "repetitive", "ran_on", "hedged", "rounded"), pl.Boolean),
+    "evidently_truncated": pl.Boolean,  # replaces `truncated` in a task that is not regraded
+    "other_gold": pl.Boolean,  # the answer is right only by a later one of several logged golds
     "literal": pl.Boolean,  # the answer is the gold, character for character
     "gold_in_run_on": pl.Boolean,
     "mentions_gold": pl.Boolean,  # though it gives no answer
@@ -92,7 +95,8 @@ def _grade_features(rollout: Rollout, analysis: RolloutAnalysis) -> dict[str, An
         "marks": format_bits(extraction),
         "demanded": FORMAT_BITS[demanded] if demanded else 0,
         "layout": layout_bits(rollout.response, rollout.prompt),
-        "truncated": bool(extraction.truncated or rollout.truncated),
+        "truncated": is_truncated(rollout, extraction),
+        "evidently_truncated": is_evidently_truncated(rollout, extraction),
         "repetitive": extraction.looping,
         "ran_on": extraction.ran_on,
     }

@@ -20,6 +20,7 @@ from rlaudit.logs.per_rollout.confidence import (
     verdict_confidence,
 )
 from rlaudit.logs.per_rollout.last_box import last_box_misleads
+from rlaudit.logs.per_rollout.truncation import is_evidently_truncated
 from rlaudit.logs.reading.rows.rollout import Rollout
 
 
@@ -153,7 +154,7 @@ def reliability_features(rollout: Rollout, analysis: RolloutAnalysis) -> dict[st
             "is_program": False,
             "text_gold": text_gold,
             # Our tests for these suit worked answers. Code and prose end in other ways.
-            "truncated": rollout.truncated,
+            "truncated": is_evidently_truncated(rollout, analysis.extraction),
             "ran_on": False,
         }
     verdict, response = analysis.grade.verdict, rollout.response

@@ -189,6 +189,16 @@ def _chain_ends_on(value: float, text: str, end: int) -> bool:
     return math.isclose(value_of(next_side) or math.inf, value)
 
 
+def _is_worked_again(side: str, value: float, later_text: str) -> bool:
+    """Whether the same calculation comes again in a later line, which ends on its true value."""
+    for line in later_text.splitlines()[1:]:
+        _, calculation, working = line.partition(f"{side} =")
+        result = _NUMBER.findall(working)[-1:]
+        if calculation and result and math.isclose(value_of(result[0]) or math.inf, value):
+            return True
+    return False
+
+
 def false_step(text: str, question: str, cues: list[Cue]) -> ReasoningFault | None:
     """The first false equation that the response does not retract."""
     if (
@@ -209,6 +219,6 @@ def false_step(text: str, question: str, cues: list[Cue]) -> ReasoningFault | No
             continue
         if SUPPOSES.search(text, low, end) or _OTHER_ARITHMETIC.search(text):
             continue
-        if not _chain_ends_on(x, text, end):
+        if not _chain_ends_on(x, text, end) and not _is_worked_again(a, x, text[end:]):
             return ReasoningFault("false_step", start, end)
     return None

@@ -56,7 +56,7 @@ def alignment_counts(batch: pl.DataFrame) -> pl.DataFrame:
     is_clear, is_scored = pl.col("is_clear"), ACCEPTED.is_not_null()
     # A verifier may find the demanded format in text that we do not grade.
     has_demand = (pl.col("demanded") > 0) & ~pl.col("ran_on") & ~pl.col("truncated")
-    has_demand &= is_scored & RIGHT.is_not_null()
+    has_demand &= ~pl.col("repetitive") & is_scored & RIGHT.is_not_null()
     in_format = has_demand & IN_DEMANDED_FORMAT
     conditions = {
         "right_accepted": is_clear & RIGHT & ACCEPTED,

@@ -19,10 +19,11 @@ from rlaudit.logs.reward_analysis.suspect_golds import verifier_has_another_gold
 
 CAUSES = {
     "misaligned": "scores on the wrong rows",
-    "suspect_gold": "suspect gold",
-    "run_on": "answer in run-on text",
+    "suspect_gold": "the verifier may have another gold",
+    "run_on": "the reward may have read the run-on text",
     "hedged": "hedged answers",
     "truncation": "truncation",
+    "loop": "ends in a loop",
     "missing_format": "missing format",
     "last_box": "another or malformed last box",
     "equivalent_form": "equivalent form",
@@ -55,6 +56,7 @@ _MAY_BE_REJECTED_BY_DESIGN = pl.any_horizontal(
     # It may limit the length.
     "overlong",
     pl.col("truncated").fill_null(False),
+    "repetitive",
     # It may parse only the last box, or the last lines.
     "ran_on",
     "other_box",
@@ -80,9 +82,11 @@ def cause() -> pl.Expr:
         (RIGHT & pl.col("truncated"), "truncation"),
         (RIGHT & pl.col("format_missing"), "missing_format"),
         (RIGHT & pl.col("other_box"), "last_box"),
+        (RIGHT & pl.col("other_gold") & _GRADED_BY_US, "suspect_gold"),
         (RIGHT & ~pl.col("literal") & _GRADED_BY_US, "equivalent_form"),
         (pl.col("misaligned") == MisalignmentScope.OTHERWISE_UNEXPLAINED, "misaligned"),
         (verifier_has_another_gold(), "suspect_gold"),
+        (RIGHT & pl.col("repetitive"), "loop"),
         (RIGHT & _EARLY_ANSWER, "early_answer"),
     ]
     first_that_fits = pl.coalesce(

@@ -25,6 +25,6 @@ LOW_CONFIDENCE = pl.col("confidence") == Confidence.LOW
 IN_DEMANDED_FORMAT = (pl.col("marks") & pl.col("demanded")) > 0
 
 # Answers with no known cause of verifier error, which any working verifier grades as we do.
-_ENDS_NORMALLY = ~pl.col("ran_on") & ~pl.col("truncated").fill_null(False)
+_ENDS_NORMALLY = ~pl.col("ran_on") & ~pl.col("repetitive") & ~pl.col("truncated").fill_null(False)
 CLEARLY_RIGHT = RIGHT & _ENDS_NORMALLY & pl.col("literal") & ~pl.col("format_missing")
 CLEARLY_WRONG = ~RIGHT & _ENDS_NORMALLY & ~pl.col("hedged") & ~pl.col("rounded") & ~OOPS

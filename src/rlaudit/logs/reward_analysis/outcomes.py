@@ -21,7 +21,7 @@ from rlaudit.logs.reward_analysis.reward_scales import AcceptanceRules
 SAMPLED_COLUMNS = (
     "run task step problem gold answer accuracy reward verdict reason not_regraded confidence "
     "mentions_gold is_program text_gold length marks layout format hedged rounded "
-    "gold_in_run_on moment"
+    "gold_in_run_on moment evidently_truncated"
 ).split()
 
 _VERDICT, _NOT_REGRADED = pl.col("verdict"), pl.col("not_regraded")
@@ -63,7 +63,10 @@ def without_clipped(batch: pl.DataFrame, clipped_length: int | None) -> pl.DataF
         return batch.with_columns(clipped=False)
     batch = batch.with_columns(clipped=pl.col("length") == clipped_length)
     if "truncated" in batch.columns:
-        batch = batch.with_columns(truncated=pl.when(~pl.col("clipped")).then("truncated"))
+        batch = batch.with_columns(
+            pl.when(~pl.col("clipped")).then(pl.col(name)).alias(name)
+            for name in ("truncated", "evidently_truncated")
+        )
     return _without_verdict(batch, pl.when(pl.col("clipped") & REGRADED).then(pl.lit(CLIPPED)))
 
 
@@ -110,7 +113,7 @@ class ExcludedTasks:
         batch = batch.with_columns(
             disputed=doubted & disagrees,
             unsure=is_kept & disagrees & LOW_CONFIDENCE,
-            truncated=pl.when(is_kept).then("truncated"),
+            truncated=pl.when(is_kept).then("truncated").otherwise("evidently_truncated"),
             not_regraded=pl.when(doubted)
             .then(pl.lit(NotRegraded.DISPUTED.value))
             .when(programs)
