@@ -22,6 +22,22 @@ def test_quoted_text_needs_no_definitions():
     assert defined(with_definitions(f'<section id="gold">{quoted}</section>')) == []
 
 
+def test_a_term_in_folded_evidence_is_defined_there_and_again_where_it_shows():
+    card = '<details><summary>A hedge</summary><div class="evidence">The gold</div></details>'
+    page = with_definitions(f"{card}<!--end of finding--><section>Both golds</section>")
+    folded, below = page.split("</details>")
+    assert (defined(folded), defined(below)) == (["Gold"], ["Hedge", "Gold"])
+
+
+def test_a_term_that_its_own_sentence_explains_is_not_defined_again():
+    page = "<section>It was right, and ended wrong (Oops)</section><section>Most Oops</section>"
+    assert defined(with_definitions(page)) == []
+
+
+def test_no_definition_breaks_an_options_name():
+    assert [term.name for term in TERMS if re.search(r"\w- ", term.definition)] == []
+
+
 @pytest.mark.parametrize("term", TERMS, ids=lambda term: term.name)
 def test_a_terms_name_brings_its_definition_and_those_that_it_needs(term):
     page = with_definitions(f"<section>{term.name}</section>")

@@ -185,10 +185,16 @@ class Benchmark:
         )
         if not imputation or not (has_enough or uses_control):
             reason = "Too few of the benchmark's items are unseen to estimate the rest from."
+            if model.verdict == "contaminated" and model.clean_score:
+                reason += (
+                    " The model part still gives a clean score, since a score, unlike this gain, "
+                    "may borrow from the control. That holds only if the control is as hard as the "
+                    "benchmark."
+                )
             return CorrectedFigure(None, reason), replaced
         basis = (
-            f"The {counted(int(replaced.sum()), 'item')} that may have been seen are estimated "
-            f"from similar ones among the {donors.sum():,} that show no sign of it."
+            f"{counted(int(replaced.sum()), 'item')} may have been seen. Each is estimated from "
+            f"similar ones among the {donors.sum():,} that show no sign of it."
         )
         if uses_control and lacking:
             basis += f" For {lacking:,} of them, control items are used too."
@@ -235,7 +241,10 @@ class Benchmark:
         best_prompt = CorrectedFigure(None, "It needs --base, and the formats part.")
         if model.has_base and base_responses is not None:
             scores = self._scores["model"].minus(self._base_under_best_prompt(base_responses))
-            basis = "The base's prompt is chosen on other items than it is scored on."
+            basis = (
+                "The model keeps the audit's prompt. The base's is chosen on other items than it "
+                "is scored on."
+            )
             best_prompt = self._explain(self._figure(scores), basis)
 
         in_corpus = self._bench & self._table["question"].is_in(corpus_questions or []).to_numpy()

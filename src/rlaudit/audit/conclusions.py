@@ -30,7 +30,9 @@ _ADVICE = {
     "overlap": "Take these items out of the benchmark, or of the training text",
     "model": "Evaluate on problems written after the model was trained",
 }
-_REWARD_ERRORS = ("wrong_accepted", "right_rejected", "inverted")  # topics of the logs' findings
+# Topics of the logs' findings. First the one that a policy can exploit.
+_REWARD_ERRORS = ("wrong_accepted", "right_rejected", "inverted")
+_CONTAMINATION_TOPICS = ("verdict", "checkpoint")
 
 
 def corpus_questions(overlap: OverlapResult) -> list[str]:
@@ -86,14 +88,30 @@ def find_conflicts(
         yield _conflict("Accuracy rose in one place and fell in another", detail)
 
 
+def _faults(name: str, result: Result) -> list[Finding]:
+    """A part's serious findings that its advice is for."""
+    serious = [finding for finding in result.findings if finding.severity == "serious"]
+    if name == "model":  # the others restate the contamination, or are among the cautions
+        return [finding for finding in serious if finding.topic in _CONTAMINATION_TOPICS][:1]
+    return serious
+
+
+def _sentences(findings: list[Finding]) -> str:
+    return " ".join(f"{finding.headline}." for finding in findings)
+
+
+def _describe_reward_errors(faults: list[Finding]) -> str:
+    errors = [fault for topic in _REWARD_ERRORS for fault in faults if fault.topic == topic]
+    text = _sentences(errors)
+    if any(error.topic == "right_rejected" for error in errors):
+        text += " Some rejections can be by design: the findings on the logs give their causes."
+    return text
+
+
 def find_fixes(results: Mapping[str, Result], headline: Headline | None) -> list[Finding]:
-    """The serious first. Within a severity, the largest corrections, then each part's worst."""
-    worst = {}
-    for name, result in results.items():
-        serious = [finding for finding in result.findings if finding.severity == "serious"]
-        if serious and name in _ADVICE:
-            worst[name] = serious[0]
-    has_reward_errors = "logs" in worst and worst["logs"].topic in _REWARD_ERRORS
+    """The serious first. Within a severity, the largest corrections, then each part's faults."""
+    faults = {name: _faults(name, result) for name, result in results.items() if name in _ADVICE}
+    reward_errors = _describe_reward_errors(faults.get("logs", []))
 
     fixes = []
     corrections = headline.corrections if headline else {}
@@ -103,13 +121,14 @@ def find_fixes(results: Mapping[str, Result], headline: Headline | None) -> list
             continue
         remedy, correction = _REMEDIES[name]
         detail = f"{correction} {'takes off' if size > 0 else 'adds'} {100 * abs(size):.1f} points."
-        if name == "regraded" and has_reward_errors:  # one fault, and so one entry
-            fixes.append(
-                Finding(name, "serious", remedy, f"{worst.pop('logs').headline}. {detail}")
-            )
+        if name == "regraded" and reward_errors:  # one fault, and so one entry
+            fixes.append(Finding(name, "serious", remedy, f"{reward_errors} {detail}"))
+            reward_errors = ""
         else:
             fixes.append(Finding(name, "warning", remedy, detail))
-    for name, finding in worst.items():
-        advice = _REMEDIES["regraded"][0] if name == "logs" and has_reward_errors else _ADVICE[name]
-        fixes.append(Finding(name, "serious", advice, f"{finding.headline}."))
+    if reward_errors:
+        fixes.append(Finding("logs", "serious", _REMEDIES["regraded"][0], reward_errors))
+    for name, findings in faults.items():
+        if others := [finding for finding in findings if finding.topic not in _REWARD_ERRORS]:
+            fixes.append(Finding(name, "serious", _ADVICE[name], _sentences(others)))
     return worst_first(fixes)

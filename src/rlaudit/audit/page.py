@@ -55,9 +55,10 @@ def _item_counts(result: AuditResult) -> list["SeenCount"]:
         return []
     counts = model.item_counts + result.answer.item_counts
     if circuit and circuit.counts["remembered"]:
-        from rlaudit.contamination.item_counts import SeenCount  # needs the `models` extra
+        from rlaudit.circuit.page import TRACED_ITEMS  # these need the `models` extra
+        from rlaudit.contamination.item_counts import SeenCount
 
-        meaning = "A sample of flagged items, up to that part's --limit. It estimates nothing."
+        meaning = f"{TRACED_ITEMS} This count estimates nothing."
         traced = (circuit.table["traced"] & (circuit.table["set"] == "bench")).to_numpy()
         flagged = model.table["flagged"].to_numpy()
         counts.append(SeenCount.of("Traced by the circuit part", meaning, traced, flagged))

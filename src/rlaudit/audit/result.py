@@ -81,19 +81,26 @@ class AuditResult(Result):
         return changes_in(logs, self.headlines) if logs else []
 
     @cached_property
-    def findings(self) -> list[Finding]:
-        """The answer, line by line, and then the rest, worst first."""
-        rest = [*self.unfinished, *self.cautions, *self.conflicts, *self.fixes]
+    def answer_lines(self) -> list[Finding]:
+        """The headline, and then each correction."""
         answer = self.answer
         if not answer:
-            leading = [part.findings[0] for part in self.parts.values() if part.findings]
-            return worst_first([*self.changes, *leading, *rest])
+            return []
         lines = []
         for name, figure in answer.figures.items():
             title = answer.subject if name == "headline" else answer.title_of(name)
             text = f"{title}: {answer.describe(figure.estimate)}"
             lines.append(Finding(name, severity_of(figure.estimate), text, figure.basis))
-        return lines + worst_first([*self.changes, *rest])
+        return lines
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Without an answer, each part's worst finding stands in for its lines."""
+        rest = [*self.unfinished, *self.cautions, *self.conflicts, *self.fixes]
+        leading = [part.findings[0] for part in self.parts.values() if part.findings]
+        if self.answer:
+            return worst_first([*self.answer_lines, *self.changes, *rest])
+        return worst_first([*self.changes, *leading, *rest])
 
     @cached_property
     def card(self) -> str:

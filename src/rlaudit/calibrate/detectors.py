@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from rlaudit.calibrate.commands import CommandResults
-from rlaudit.contamination.membership.detectors import TITLES as LIKELIHOOD_TITLES
+from rlaudit.contamination.membership.detectors import DETECTORS as LIKELIHOOD_DETECTORS
 from rlaudit.contamination.membership.neighbours import neighbour_index
 from rlaudit.contamination.membership.z_scores import standard_scores
 from rlaudit.core.arrays import Values
@@ -22,6 +22,7 @@ BASELINE, BASELINE_TITLE = "text", "The text alone"
 
 class ScoredDetector(NamedTuple):
     title: str
+    description: str  # one sentence, for the report
     # For the benchmark and then the control. None if its command was not run.
     scores: Callable[[CommandResults], pl.Series | None]
     needs_standardising: bool = (
@@ -65,18 +66,48 @@ def _answer_lost(intervention: str, results: CommandResults) -> pl.Series | None
 
 # By stored name.
 SCORED_DETECTORS = {
-    "combined": ScoredDetector("The combined score", partial(_model_column, "exposure")),
+    "combined": ScoredDetector(
+        "The combined score",
+        "The exposure score of rlaudit model: a weighted sum of the likelihood detectors.",
+        partial(_model_column, "exposure"),
+    ),
     **{
-        name: ScoredDetector(title, partial(_model_column, f"{name}_z"))
-        for name, title in LIKELIHOOD_TITLES.items()
+        name: ScoredDetector(
+            detector.title, detector.description, partial(_model_column, f"{name}_z")
+        )
+        for name, detector in LIKELIHOOD_DETECTORS.items()
     },
-    "partial_prompt": ScoredDetector("The partial prompt", _partial_prompt),
-    "paradox": ScoredDetector("The perplexity paradox", _paradox, needs_standardising=True),
-    "probe": ScoredDetector("The RL probe", _probe, needs_standardising=True),
-    "anchor": ScoredDetector("Activation in the anchor", _anchor, needs_standardising=True),
-    "suppression": ScoredDetector("Answer lost to the gates", partial(_answer_lost, "with_gates")),
+    "partial_prompt": ScoredDetector(
+        "The partial prompt",
+        "Given the start of the question, how closely the model writes the rest.",
+        _partial_prompt,
+    ),
+    "paradox": ScoredDetector(
+        "The perplexity paradox",
+        "The rise in the question's loss under RL, minus the rise in the gold's.",
+        _paradox,
+        needs_standardising=True,
+    ),
+    "probe": ScoredDetector(
+        "The RL probe",
+        "The fall in the gold's loss under a spurious reward.",
+        _probe,
+        needs_standardising=True,
+    ),
+    "anchor": ScoredDetector(
+        "Activation in the anchor",
+        "Of the neurons that rlaudit circuit selects, just before the answer.",
+        _anchor,
+        needs_standardising=True,
+    ),
+    "suppression": ScoredDetector(
+        "Answer lost to the gates",
+        "Right before, and wrong with the gates of rlaudit circuit on.",
+        partial(_answer_lost, "with_gates"),
+    ),
     "paper_suppression": ScoredDetector(
         "Answer lost to zeroing its top neurons (Yan et al.)",
+        "Right before, and wrong without the neurons that most promote its gold.",
         partial(_answer_lost, "by_paper_recipe"),
     ),
 }

@@ -15,7 +15,7 @@ ALL_SEEN = "all"
 MIN_GROUP_SIZE = 5  # a round number; a smaller group gets no rates
 _MAX_DISTINCT_DOSES = 4  # with more, doses are put in bands
 _DOSE_BANDS = ((1, 1), (2, 7), (8, 63))  # and one for all higher doses
-_MATCH_OF_COPY = {"exact": "exact", "reworded": "near", "renumbered": "template", None: "none"}
+MATCH_OF_COPY = {"exact": "exact", "reworded": "near", "renumbered": "template", None: "none"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class GroundTruth:
         """The share of items for which overlap found the kind of copy and the dose planted."""
         if not self.planted:
             return None
-        expected = [(_MATCH_OF_COPY[item["copy"]], item["dose"]) for item in self.planted]
+        expected = [(MATCH_OF_COPY[item["copy"]], item["dose"]) for item in self.planted]
         labelled = self.labels.select("match", "count").rows()
         return share(Sums.of(a == b for a, b in zip(expected, labelled, strict=True)))
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from rlaudit.calibrate.detectors import DETECTOR_TITLES
-from rlaudit.calibrate.ground_truth import ALL_SEEN
+from rlaudit.calibrate.detectors import BASELINE, DETECTOR_TITLES, SCORED_DETECTORS
+from rlaudit.calibrate.ground_truth import ALL_SEEN, MATCH_OF_COPY
 from rlaudit.calibrate.rates import DetectorRates
 from rlaudit.calibrate.result import CalibrateResult
 from rlaudit.core.stats import Estimate
@@ -16,6 +16,23 @@ _RANKING_MEASURES: dict[str, Callable[[DetectorRates], Estimate]] = {
 }
 
 
+def _group_title(group: str) -> str:
+    """With the kind of copy named as `rlaudit plant` names it."""
+    kind, space, dose = group.partition(" ")
+    names = {match: copy for copy, match in MATCH_OF_COPY.items() if copy}
+    return names.get(kind, kind) + space + dose
+
+
+def distinct_groups(sizes: dict[str, int]) -> list[str]:
+    """The groups short of all seen items. A kind of copy that has one dose is listed once."""
+    return [
+        group
+        for group, size in sizes.items()
+        if size < sizes[ALL_SEEN]
+        and not any(other.startswith(f"{group} ") and sizes[other] == size for other in sizes)
+    ]
+
+
 def calibration_page(result: CalibrateResult) -> bytes:
     def title(name: str) -> str:
         text = DETECTOR_TITLES.get(name, name)
@@ -23,22 +40,37 @@ def calibration_page(result: CalibrateResult) -> bytes:
 
     ranked = sorted(result.rates, key=lambda name: -result.rates[name][ALL_SEEN].auroc.value)
     rows = {title(name): result.rates[name] for name in ranked}
+    sizes = {group: rates.auroc.of or 0 for group, rates in result.rates[BASELINE].items()}
+    columns = {
+        group: f"{_group_title(group)} ({sizes[group]:,})" for group in distinct_groups(sizes)
+    }
+    same_as_all = [
+        group for group in sizes if group != ALL_SEEN and sizes[group] == sizes[ALL_SEEN]
+    ]
     return render(
         "calibrate/page.html",
         result=result,
+        seen=sizes[ALL_SEEN],
+        unseen=result.items.filter(match="none").height,
+        shared_group=_group_title(same_as_all[-1]) if same_as_all else None,
+        descriptions={title(name): d.description for name, d in SCORED_DETECTORS.items()},
         overall={
             row: {measure: get(groups[ALL_SEEN]) for measure, get in _RANKING_MEASURES.items()}
             for row, groups in rows.items()
         },
         by_group={
             measure: {
-                row: {group: get(rates) for group, rates in groups.items() if group != ALL_SEEN}
+                row: {column: get(groups[group]) for group, column in columns.items()}
                 for row, groups in rows.items()
             }
             for measure, get in _RANKING_MEASURES.items()
+            if columns
         },
         score_errors={
-            row: {group: rates.score_error for group, rates in groups.items()}
+            row: {
+                column: groups[group].score_error
+                for group, column in ({ALL_SEEN: "All seen items"} | columns).items()
+            }
             for row, groups in rows.items()
         },
         transfer={DETECTOR_TITLES.get(name, name): row for name, row in result.transfer.items()},

@@ -64,12 +64,12 @@ class CalibrateResult(Result):
         detectors = sorted(self.calibration.detectors.values(), key=lambda d: -d.auroc.value)
         failed, best = [d.title for d in detectors if not d.earned], detectors[0]
         passed = len(detectors) - len(failed)
-        return [
+        notes = [
             Finding(
                 "earned",
                 "note",
                 f"{passed} of {counted(len(detectors), 'detector')} beat the text alone",
-                f"These get no weight in a verdict: {'; '.join(failed)}." if failed else "",
+                f"No weight is given to the rest: {'; '.join(failed)}." if failed else "",
             ),
             Finding(
                 "best",
@@ -77,8 +77,8 @@ class CalibrateResult(Result):
                 f"Highest AUROC, {best.auroc.value:.2f}: {best.title}",
                 f"At 1% false alarms its recall is {format_estimate(best.recall['1%'])}.",
             ),
-            *worst_first(list(self._checks())),
         ]
+        return worst_first([*notes, *self._checks()])
 
     def summary(self) -> dict[str, Any]:
         return {

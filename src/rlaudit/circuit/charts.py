@@ -13,6 +13,9 @@ _LABELS = {
     CONTROL: "unseen items",
     "mlp": "MLP",
     "base": "base model",
+    "gate": "gate projection",
+    "up": "up projection",
+    "down": "down projection",
     "weights": "by resetting and keeping",
     "weakening": "by scaling down",
     "paper": "as in Yan et al.",
@@ -78,7 +81,8 @@ REPRESENTATION_CHARTS = (
     ChartSpec(
         "jsd_matrix",
         "Divergence by MLP matrix",
-        "How far the flagged items' logit lens moves when one matrix gets the base's weights.",
+        "How far the flagged items' logit lens moves when one of the MLP's own matrices gets the "
+        "base's weights.",
     ),
     ChartSpec(
         "probes",
@@ -96,13 +100,14 @@ REPRESENTATION_CHARTS = (
     ChartSpec(
         "ode_force",
         "Separation force",
-        "The distance between a block's updates to the two groups' mean states. Only a value "
-        "above its chance line counts.",
+        "The distance between what a block adds to the flagged and to the unseen items' mean "
+        "states. Above its chance line, that block treats the two groups differently.",
     ),
     ChartSpec(
         "ode_velocity",
         "Velocity difference",
-        "The difference in size between those two updates, beside its chance line.",
+        "The difference in size between those two additions. Above its chance line, that block "
+        "moves one group further than the other.",
     ),
 )
 _SCALING_CAPTIONS = {

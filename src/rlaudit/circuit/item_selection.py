@@ -17,8 +17,8 @@ from rlaudit.core.arrays import Mask, Values
 from rlaudit.core.errors import InputError
 
 # Chosen by hand.
-_MAX_UNSEEN_ACCURACY = 0.8  # where unseen items do better, memory adds too little to trace
-_ENOUGH_CORRECT = 24  # with fewer, flagged items that the model gets wrong are traced as well
+MAX_UNSEEN_ACCURACY = 0.8  # where unseen items do better, memory adds too little to trace
+ENOUGH_CORRECT = 24  # with fewer, flagged items that the model gets wrong are traced as well
 _NEIGHBOURS = 15
 _MATCH_CANDIDATES = 60  # above the default --limit, so that each item finds an unused match
 # The control is split into fifths: one to retain, one as decoys, and three only to measure on.
@@ -63,8 +63,8 @@ def assign_roles(audit: ModelResult, gold_log_p: Values, limit: int, seed: int) 
     fold[control] = rng.permutation(control.sum()) % _CONTROL_FOLDS
 
     memorised = bench & usable & table["flagged"].to_numpy()
-    memorised &= unseen_accuracy < _MAX_UNSEEN_ACCURACY
-    if (memorised & (correct == 1)).sum() >= _ENOUGH_CORRECT:
+    memorised &= unseen_accuracy < MAX_UNSEEN_ACCURACY
+    if (memorised & (correct == 1)).sum() >= ENOUGH_CORRECT:
         memorised &= correct == 1
     is_memorised = bool(audit.verdict == "contaminated" and memorised.sum() >= MIN_TRACED_ITEMS)
     if is_memorised:

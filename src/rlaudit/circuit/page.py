@@ -11,10 +11,16 @@ from rlaudit.circuit.charts import (
     draw,
     line_label,
 )
+from rlaudit.circuit.item_selection import ENOUGH_CORRECT, MAX_UNSEEN_ACCURACY
 from rlaudit.circuit.result import CircuitResult, format_blocks
 from rlaudit.core.stats import Estimate, Sums, mean
 from rlaudit.html.page import render
 
+TRACED_ITEMS = (
+    "Flagged items, up to circuit's --limit. One is left out if the model solves "
+    f"{MAX_UNSEEN_ACCURACY:.0%} or more of similar unseen items. So are those that it gets wrong, "
+    f"if {ENOUGH_CORRECT} right ones remain."
+)
 _MAX_LISTED_ITEMS = 100
 _BLANK_LOG_RANK = 4.0  # the heat map is blank from a rank of 10,000
 _IN_BENCH = pl.col("set") == "bench"
@@ -35,7 +41,7 @@ def _item_counts(result: CircuitResult) -> list[ItemCount]:
         return ItemCount(title, bench.filter(condition).height, meaning)
 
     traced = (
-        "Flagged items of kinds that the model does not simply solve, up to --limit."
+        TRACED_ITEMS
         if result.counts["remembered"]
         else "Too few were flagged, so these are the items of highest likelihood."
     )
@@ -54,7 +60,9 @@ def _item_counts(result: CircuitResult) -> list[ItemCount]:
             row(
                 "Targeted by the gates",
                 pl.col("suppressed"),
-                "Those possibly seen that skill does not explain, whether right or wrong before.",
+                "The possibly seen items that must be wrong with the gates on, whether or not they "
+                "were before. The others are spared: the model solves some similar unseen items, "
+                "and so may really solve these.",
             ),
             row(
                 "Answers lost",

@@ -9,18 +9,20 @@ import polars as pl
 from rlaudit.circuit.curves import Curves
 from rlaudit.circuit.layers.anchor import MIN_STABILITY
 from rlaudit.circuit.layers.localisation import Localisation
-from rlaudit.circuit.surviving_score import InterventionEffect
+from rlaudit.circuit.surviving_score import MAX_CONTROL_DAMAGE, InterventionEffect
 from rlaudit.contamination.evaluation.scores import TruncationBounds
 from rlaudit.contamination.membership.calibration import Calibration
 from rlaudit.contamination.membership.detection import ContaminationVerdict
-from rlaudit.core.findings import Finding, counted, interval, percent, points, worst_first
+from rlaudit.core.findings import Finding, counted, interval, percent, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
 _DETECTORS = ("combined", "anchor", "suppression", "paper_suppression")  # that a result rests on
+_CONTROL = pl.col("set") == "control"
+_HELD_OUT_CONTROL = _CONTROL & (pl.col("role") != "kept")
 _ANCHOR_EVIDENCE = {
-    "weights": "With the base's weights in those MLPs, the flagged items lose their margin over "
-    "similar unseen items. With the tuned weights in those MLPs alone, they regain it.",
+    "weights": "With the base's MLP weights there, the flagged items lose their margin over "
+    "similar unseen items. With the tuned weights there alone, they regain it.",
     "weakening": "The base already favours the flagged items, so this rests on scaling down each "
     "MLP's output in turn. That is weaker evidence than a difference in weights.",
 }
@@ -76,13 +78,26 @@ class CircuitResult(Result):
 
     @property
     def findings(self) -> list[Finding]:
-        others = [
+        findings = [
+            self._surviving_finding(),
             *self._truncation_findings(),
             *self._location_findings(),
             *self._paper_findings(),
             *self.error_rates,
         ]
-        return [self._surviving_finding(), *worst_first(others)]
+        return worst_first(findings)
+
+    def _describe_damage(self, damage: Estimate, items: pl.Expr) -> str:
+        """`items` are the control items on which it was measured."""
+        measured = self.table.filter(items, pl.col("correct_with_gates").is_not_null())
+        before = measured["correct"].sum() / measured.height
+        text = f"The control loses {100 * damage.value:.1f} points"
+        if damage.low is not None and damage.high is not None:
+            text += f" ({100 * damage.low:.1f} to {100 * damage.high:.1f})"
+        text += f" from an accuracy of {percent(before)}."
+        if before <= MAX_CONTROL_DAMAGE:
+            text += " With so little to lose, it cannot show that skill is spared."
+        return text
 
     def _surviving_finding(self) -> Finding:
         surviving, score, damage = self.surviving_score, self.score, self.control_damage
@@ -100,8 +115,8 @@ class CircuitResult(Result):
             "serious",
             f"With its memorised answers switched off, the model scores {percent(surviving.value)}",
             f"The interval is {interval(surviving)}. The measured score is {percent(score.value)}. "
-            f"The gates turn down {counted(self.counts['gates'], 'MLP neuron')}. The accuracy "
-            f"that this costs the control is {points(damage)}.",
+            f"The gates turn down {counted(self.counts['gates'], 'MLP neuron')}. "
+            f"{self._describe_damage(damage, _HELD_OUT_CONTROL)}",
         )
 
     def _truncation_findings(self) -> Iterator[Finding]:
@@ -127,7 +142,7 @@ class CircuitResult(Result):
         yield Finding("anchor", "note", headline, _ANCHOR_EVIDENCE[self.location.basis])
         if self.adapter:
             headline = f"The adapter is {format_blocks(self.adapter)}"
-            detail = "Those MLPs read the anchor's output, and pass on much of its effect."
+            detail = "Much of the anchor's effect reaches the answer through the MLP weights there."
         else:
             headline = "No adapter was found"
             detail = "No later MLP reliably passes on much of the anchor's effect."
@@ -140,9 +155,9 @@ class CircuitResult(Result):
                 "paper_recipe",
                 "note",
                 f"Zeroing each item's top neurons would give {percent(score.value)}",
-                "They are selected as in Yan et al. (arXiv 2601.11061). The accuracy that this "
-                f"costs the control is {points(damage)}. It is for comparison, and is no estimate "
-                "of the score without memorisation.",
+                "They are selected as in Yan et al. (arXiv 2601.11061). This is for comparison, "
+                "and is no estimate of the score without memorisation. "
+                f"{self._describe_damage(damage, _CONTROL)}",
             )
 
     def summary(self) -> dict[str, Any]:

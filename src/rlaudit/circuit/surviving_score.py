@@ -16,7 +16,7 @@ from rlaudit.core.findings import percent
 from rlaudit.core.stats import Estimate
 
 # Round limits, chosen by hand.
-_MAX_CONTROL_DAMAGE = 0.05
+MAX_CONTROL_DAMAGE = 0.05
 _MAX_STILL_CORRECT = 0.05  # of the benchmark: targeted items that keep their answer
 _MAX_GAP_TO_CLEAN_SCORE = 0.07
 
@@ -71,7 +71,7 @@ def surviving_score(
             "The control has too few items similar to the benchmark's to say what the model "
             "scores without memorisation."
         )
-    if abs(damage.value) > _MAX_CONTROL_DAMAGE:
+    if abs(damage.value) > MAX_CONTROL_DAMAGE:
         return None, (
             f"The gates also move the control's accuracy by {100 * abs(damage.value):.1f} points, "
             "so they do not separate memory from skill."

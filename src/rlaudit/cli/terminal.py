@@ -9,16 +9,18 @@ from typing import Any, Self
 import attrs
 from rich.console import Console
 from rich.markup import escape
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 from rich.table import Table
 from rich.text import Text
 
 from rlaudit.audit.parts import AuditPlan
+from rlaudit.audit.result import AuditResult
 from rlaudit.cli.logs_overview import show_overview
 from rlaudit.cli.text import inert
 from rlaudit.core.config import Config
 from rlaudit.core.errors import AuditError
-from rlaudit.core.findings import format_estimate
+from rlaudit.core.findings import Finding, format_estimate
 from rlaudit.core.result import Result
 from rlaudit.logs.result import LogsResult
 
@@ -27,6 +29,18 @@ _EXPLAINED = ("wrong_accepted", "right_rejected")  # their causes say whether to
 _QUIET_SECONDS = 1.0  # a quicker command shows no progress bar
 _LINE_SECONDS = 10.0  # between lines of progress, where stderr is a file
 _FORECAST_SHARE, _FORECAST_SECONDS = 0.1, 120.0  # before either, the time left is a wild guess
+
+
+def _finding_text(finding: Finding, *, is_brief: bool) -> Text:
+    """`is_brief` leaves out the details of most warnings, for a command that has many."""
+    rate, is_warning = finding.estimate, finding.severity == "warning"
+    line = inert(finding.headline)
+    if rate and (rate.count or (is_warning and rate.count == 0)):
+        line += f": {format_estimate(rate)}"
+    needs_detail = finding.severity == "serious" or (is_warning and not is_brief)
+    if needs_detail or not rate or (rate.count and finding.topic in _EXPLAINED):
+        line += inert(f"\n{finding.detail}", "dim")
+    return line
 
 
 class Terminal:
@@ -94,15 +108,21 @@ class Terminal:
             return
         if isinstance(result, LogsResult):
             show_overview(self.out, result)
+        answer = result.answer_lines if isinstance(result, AuditResult) else []
+        if answer:
+            self.out.print()
+        for figure in answer:
+            self.out.print(
+                inert(figure.headline, "yellow" if figure.severity != "note" else "bold")
+            )
+            self.out.print(Padding.indent(inert(figure.detail, "dim"), 2))
         table = Table.grid(padding=(0, 2))
         table.add_column()
         table.add_column(overflow="fold")
         for finding in result.findings:
-            rate = f": {format_estimate(e)}" if (e := finding.estimate) and e.count else ""
-            line = inert(finding.headline + rate)
-            if finding.severity == "serious" or not e or (e.count and finding.topic in _EXPLAINED):
-                line += inert(f"\n{finding.detail}", "dim")
-            table.add_row(Text(finding.severity, _STYLES[finding.severity]), line)
+            if finding not in answer:
+                line = _finding_text(finding, is_brief=isinstance(result, LogsResult))
+                table.add_row(Text(finding.severity, _STYLES[finding.severity]), line)
         self.out.print("", table, "")
         self.out.print(inert(f"Report: {result.report}"), soft_wrap=True)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from rlaudit.contamination.membership.paradox import shows_paradox
 from rlaudit.core.findings import (
     Finding,
@@ -34,7 +36,7 @@ _COUNT_CAVEATS: dict[str, tuple[Severity, str, str]] = {
     "too_long": (
         "warning",
         "did not fit the model's context",
-        "They are in no rate that needs them.",
+        "Such an item is in no rate that needs it.",
     ),
     "repeated": ("note", "repeated an earlier one", "Each question counts once in every figure."),
     "undecided": (
@@ -50,7 +52,7 @@ _COUNT_CAVEATS: dict[str, tuple[Severity, str, str]] = {
     "dropped_from_control": (
         "warning",
         "had to be dropped from the control",
-        "They are also in the benchmark, or in the control twice.",
+        "Such an item is also in the benchmark, or in the control twice.",
     ),
     "solutions_too_long": (
         "note",
@@ -59,8 +61,9 @@ _COUNT_CAVEATS: dict[str, tuple[Severity, str, str]] = {
     ),
     "estimated_from_control": (
         "note",
-        "had too few similar unseen items in the benchmark",
-        "For them the clean score relies on the control being as hard as they are.",
+        "had to be estimated partly from the control",
+        "The benchmark has too few unseen items of the same kind, so control items stand in. The "
+        "clean score then holds only if those are just as hard.",
     ),
 }
 
@@ -102,7 +105,11 @@ def _pass_at_k(result: "ModelResult") -> Iterator[Finding]:
 
 def _unfinished_responses(result: "ModelResult") -> Iterator[Finding]:
     if result.truncation_summary:
-        detail = f"{result.truncation_summary}. {result.setup.truncation_advice}"
+        detail = f"{result.truncation_summary}. "
+        truncated = result.responses.filter("cut_off", pl.col("role") != "checkpoint")
+        if complete := truncated.filter(unfinished=False).height:
+            detail += f"In {complete:,} of them the answer was already complete, and is graded. "
+        detail += result.setup.truncation_advice
         yield Finding("cut_off", "warning", "Responses were truncated", detail)
     for role, by_set in result.looping.items():
         loops = by_set["bench"]
@@ -120,8 +127,8 @@ def _clean_score(result: "ModelResult") -> Iterator[Finding]:
         headline = f"Had nothing been seen, the score would be about {percent(clean.value)}"
         detail = (
             f"The interval is {interval(clean)}, and the measured score is {percent(score.value)}. "
-            "In this clean score, each item that may have been seen counts as right as often as "
-            "similar unseen items are."
+            "In this clean score, each item that may have been seen is given the mean result of "
+            "similar unseen items."
         )
         yield Finding("clean_score", "serious", headline, detail)
     else:
@@ -135,7 +142,7 @@ def _checkpoints(result: "ModelResult") -> Iterator[Finding]:
         outcome = "has its score withheld"
         if checkpoint.score:
             outcome = f"scores {format_estimate(checkpoint.score)}"
-        detail = f"Its verdict is: {checkpoint.verdict.replace('_', ' ')}."
+        detail = f"Its verdict on contamination is: {checkpoint.verdict.replace('_', ' ')}."
         severity: Severity = "serious" if checkpoint.verdict == "contaminated" else "note"
         yield Finding("checkpoint", severity, f"{checkpoint.checkpoint} {outcome}", detail)
 
@@ -146,8 +153,8 @@ def _items(result: "ModelResult") -> Iterator[Finding]:
         headline = f"Flagged {counted(flagged.count, 'item')} as likely seen"
         if result.verdict == "contaminated":
             detail = (
-                "Flags draw on all the evidence about an item, so their count can differ from the "
-                "verdict's. Seen items can go unflagged."
+                'Flags draw on all the evidence about an item, and the count under "Contaminated" '
+                "on a single test, so the two can differ. Seen items can go unflagged."
             )
             yield Finding("flagged", "serious", headline, detail, flagged)
         else:
@@ -155,7 +162,7 @@ def _items(result: "ModelResult") -> Iterator[Finding]:
             yield Finding("flagged", "note", headline, detail, flagged)
     if result.threshold is not None and counts["unmatched"]:
         headline = f"The control has nothing similar to {counted(counts['unmatched'], 'item')}"
-        detail = "They are flagged only if the model completes them word for word."
+        detail = "Such an item is flagged only if the model completes it word for word."
         yield Finding("unmatched", "note", headline, detail)
     for name, (severity, predicate, detail) in _COUNT_CAVEATS.items():
         if counts[name]:
@@ -178,8 +185,7 @@ def _weak_signs(result: "ModelResult") -> Iterator[Finding]:
 
 
 def findings_of(result: "ModelResult") -> list[Finding]:
-    """The verdict comes first, unless it is not serious and another finding is."""
-    findings = [*result.setup.caveats]
+    findings = [_verdict(result), *result.setup.caveats]
     for section in (
         _scores,
         _pass_at_k,
@@ -190,8 +196,4 @@ def findings_of(result: "ModelResult") -> list[Finding]:
         _weak_signs,
     ):
         findings += section(result)
-    findings = worst_first(findings + result.error_rates)
-    verdict = _verdict(result)
-    serious_count = sum(finding.severity == "serious" for finding in findings)
-    findings.insert(0 if verdict.severity == "serious" else serious_count, verdict)
-    return findings
+    return worst_first(findings + result.error_rates)

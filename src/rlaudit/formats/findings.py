@@ -1,5 +1,6 @@
 """The findings of `rlaudit formats`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rlaudit.contamination.evaluation.scores import Figure, mean_change
@@ -42,14 +43,14 @@ def loss_findings(formats: ModelFormats, scores: PromptScores) -> Iterator[Findi
 def gain_finding(gain: Figure, base: ModelFormats) -> Finding:
     estimate, bounds = gain
     figure = points(estimate) if estimate else "withheld"
-    details = ["Each model is scored under its own best prompt."]
+    details = ["Both scores are lenient: a right answer counts wherever it stands."]
     if bounds:
         details.append(bounds.describe(is_withheld=not estimate, is_change=True))
     if base.is_ranked:
         details.append(f"The base does best under '{base.best_prompt}'.")
     elif not any(result.lenient is None or result.lenient.value for result in base.prompts):
         details.append("The base got nothing right under any prompt.")
-    headline = f"The gain over the base's best prompt is {figure}"
+    headline = f"With each model under its own best prompt, the gain is {figure}"
     return Finding("gain", "note", headline, " ".join(details))
 
 
@@ -64,7 +65,10 @@ def native_format_finding(formats: ModelFormats, scores: PromptScores) -> Findin
         detail = "Too many responses were truncated for the prompts to be ranked."
     elif formats.is_ranked:
         score = format_estimate(formats.best_score)
-        detail = f"It does best under '{formats.best_prompt}': {score}."
+        detail = (
+            f"Of the prompts tried, it does best under '{formats.best_prompt}'. The best score, "
+            f"{score}, allows for luck in that choice, and so can differ from that prompt's own."
+        )
     else:
         amount = "too little" if scores.responses["lenient"].any() else "nothing"
         detail = f"It got {amount} right under any prompt, so the prompts cannot be ranked."
@@ -81,13 +85,19 @@ def coverage_findings(formats: ModelFormats, role: str) -> Iterator[Finding]:
             "leave out --max-new-tokens, unless the context is the limit."
         )
         yield Finding("cut_off", "warning", headline, detail)
-    dropped = [f"'{p.prompt}' after {p.dropped_after}" for p in formats.prompts if p.dropped_after]
+    dropped = [p for p in formats.prompts if p.dropped_after]
     if dropped:
         headline = f"Clearly behind for the {role}, and dropped: {counted(len(dropped), 'prompt')}"
-        detail = f"{', '.join(dropped)} items. Each is then measured on a few other items."
+        names_by_look = defaultdict(list)
+        for result in dropped:
+            names_by_look[result.dropped_after].append(f"'{result.prompt}'")
+        detail = "".join(
+            f"After {items} items: {', '.join(names)}. " for items, names in names_by_look.items()
+        )
+        detail += "To save time, a dropped prompt is scored on only some of the remaining items."
         yield Finding("dropped", "note", headline, detail)
 
 
 def too_long_finding(count: int) -> Finding:
     headline = f"{counted(count, 'item')} did not fit the model's context"
-    return Finding("too_long", "warning", headline, "They are left out under every prompt.")
+    return Finding("too_long", "warning", headline, "Such an item is left out under every prompt.")

@@ -53,6 +53,15 @@ def _ticks(low: float, high: float, smallest: float) -> list[float]:
     return [step * i for i in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
 
 
+def _axis_start(estimates: list[Estimate]) -> float:
+    """Zero, unless a value is below it. Then the intervals get as much room as they do above."""
+    trough = min(estimate.value for estimate in estimates)
+    if trough >= 0:
+        return 0
+    room = (_HEADROOM - 1) * max(abs(estimate.value) for estimate in estimates)
+    return max(trough - room, min(e.value if e.low is None else e.low for e in estimates))
+
+
 def line_chart(
     title: str, curves: Sequence[Curve], is_share: bool = True, x_title: str = "step"
 ) -> Chart | None:
@@ -63,12 +72,12 @@ def line_chart(
     estimates = [estimate for _, points in drawn for _, estimate in points]
     if len({*steps}) < 2 or not any(estimate.value for estimate in estimates):
         return None
-    lowest = min(0, *(estimate.value for estimate in estimates))
     # The wide interval of a rare event runs off the top, or it would flatten the lines.
     highest = max(e.value if e.high is None else e.high for e in estimates)
     peak = max(estimate.value for estimate in estimates)
     highest = min(highest, 1) if is_share and peak <= 1 else highest
-    y_values = _ticks(lowest, min(highest, _HEADROOM * peak) if peak > 0 else highest, _FINEST_TICK)
+    highest = min(highest, _HEADROOM * peak) if peak > 0 else highest
+    y_values = _ticks(_axis_start(estimates), highest, _FINEST_TICK)
     first, last = min(steps), max(steps)
 
     def x(step: float) -> float:

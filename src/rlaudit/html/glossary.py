@@ -10,19 +10,27 @@ class Term(NamedTuple):
     name: str
     pattern: str  # finds it in a report's own words, in lower case
     definition: str
+    explained_by: str = (
+        ""  # finds words with which a report explains it, and so needs no definition
+    )
 
 
 TERMS = (
     Term("Gold", r"\bgolds?\b", "A problem's reference answer."),
+    Term(
+        "Suspect gold",
+        r"\bsuspect golds?\b",
+        "One that may be wrong: no rollout gives it, and most agree on one other answer.",
+    ),
     Term(
         "Regraded",
         r"\bregrad(e|ed|es|ing)\b",
         "Graded again by rlaudit, which extracts the final answer and compares it with the gold.",
     ),
     Term(
-        "Accepted",
+        "Accepted or rejected",
         r"\b(accepted|rejected)\b",
-        "Scored as correct by your verifier or reward function. Rejected is the opposite.",
+        "Scored as correct, or as not correct, by your verifier or reward function.",
     ),
     Term(
         "Undecided",
@@ -36,10 +44,11 @@ TERMS = (
         "One that adds a format bonus or a length penalty to the verifier's verdict.",
     ),
     Term(
-        "Flat group",
-        r"\bflat groups?\b",
+        "Group with no learning signal",
+        r"\bno learning signal\b|\bno-signal groups?\b",
         "Rollouts of one problem in one step that all get the same reward, so that GRPO learns "
         "nothing from them.",
+        explained_by="the same reward",
     ),
     Term(
         "Plain response",
@@ -59,8 +68,8 @@ TERMS = (
     Term(
         "Run-on text",
         r"\brun-ons?\b",
-        "What a response writes after its answer, such as an invented next problem. It is not "
-        "graded.",
+        "What a response writes after its answer, such as an invented next problem. rlaudit "
+        "ignores it, but a reward may take its answer from there.",
     ),
     Term(
         "Announced",
@@ -81,17 +90,20 @@ TERMS = (
         "Oops",
         r"\boops\b",
         "A rollout that states the right answer, reconsiders, and ends on a wrong one.",
+        explained_by=r"\(oops\)",
     ),
     Term(
         "Aha",
         r"\baha\b",
         "A rollout that states a wrong answer, reconsiders, and ends on the right one.",
+        explained_by=r"\(aha\)",
     ),
     Term(
         "Stalled",
         r"\bstalled\b",
         "A rollout that states the right answer, keeps reconsidering, and is truncated before a "
         "final one.",
+        explained_by=r"\(stalled\)",
     ),
     Term(
         "Control",
@@ -109,18 +121,33 @@ TERMS = (
         r"\brecit(ed|ation|es)\b",
         "Given the start of a question, the model writes the rest word for word, where no "
         "template would supply it.",
+        explained_by="writes the rest word for word",
     ),
     Term(
         "Flagged item",
         r"\bflagged (benchmark )?items?\b|\bitems? (\w+ )?flagged\b",
-        "One that is recited, or whose exposure score only 1% of unseen items reach (--false- "
-        "alarms).",
+        "One that is recited, or whose exposure score only 1% of unseen items reach "
+        "(--false-alarms sets that share).",
+        explained_by="an item is flagged if",
     ),
     Term(
         "Clean score",
         r"\bclean score\b",
-        "The estimated score had nothing been seen: an item that may have been seen counts as "
-        "right as often as similar unseen ones.",
+        "The estimated score had nothing been seen: an item that may have been seen is given "
+        "the mean result of similar unseen ones.",
+        explained_by="in this clean score",
+    ),
+    Term(
+        "Verdict on contamination",
+        r"\bverdict on (contamination|memorisation)\b",
+        "Whether the model has seen part of the benchmark: contaminated, no evidence or "
+        "inconclusive.",
+    ),
+    Term(
+        "Name of a prompt",
+        r"'\w+, (plain|chat)'|\bname of a prompt\b",
+        'The answer format that it demands ("free" demands none), then "chat" if it uses the chat '
+        'template, or "plain" if it is bare text.',
     ),
     Term(
         "Perplexity paradox",
@@ -131,17 +158,19 @@ TERMS = (
     Term(
         "Anchor",
         r"\banchor\b",
-        "The few blocks whose MLPs hold memorised answers (Yan et al., arXiv 2601.11061).",
+        "The block or blocks whose MLPs hold memorised answers (Yan et al., arXiv 2601.11061).",
     ),
     Term(
         "Adapter of a circuit",
         r"\b(the|no) adapter (is|was)\b|\badapter of a circuit\b",
-        "The later blocks that pass the anchor's effect on to the answer. It is no LoRA adapter.",
+        "The later block or blocks that pass the anchor's effect on to the answer. It is no LoRA "
+        "adapter.",
     ),
     Term(
         "Margin of a traced item",
         r"\b(the|their) margin (lost|over|is|regained)\b|\bmargin of a traced item\b",
         "Its gold's log-probability, minus that of the most similar control item.",
+        explained_by="the margin is the traced item's",
     ),
     Term(
         "Logit lens",

@@ -1,5 +1,6 @@
 """The template environment that every report shares."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,9 @@ from rlaudit.core.findings import counted, interval, percent
 from rlaudit.core.stats import Estimate
 from rlaudit.html.definitions import with_definitions
 from rlaudit.html.maths import with_maths
+
+# Text is cut between words. A longer run without a space, such as a path, is cut anywhere.
+_FIRST_WORD, _LAST_WORD = re.compile(r"\A\S{0,20}\s"), re.compile(r"\s\S{0,20}\Z")
 
 
 def _plain_number(value: float) -> str:
@@ -29,9 +33,25 @@ def _range(estimate: Estimate | None, is_share: bool = True) -> str:
     return f"{_plain_number(estimate.low)} to {high}"
 
 
+def _first_words(text: str, limit: int) -> str:
+    return _LAST_WORD.sub("", text[: limit + 1])[:limit]
+
+
+def _last_words(text: str, limit: int) -> str:
+    return _FIRST_WORD.sub("", text[-limit - 1 :])[-limit:]
+
+
 def _clipped(text: str | None, limit: int) -> str:
+    """Without its middle, if it is too long."""
     text = text or ""
-    return text if len(text) <= limit else text[: limit // 2] + " … " + text[-limit // 2 :]
+    if len(text) <= limit:
+        return text
+    return f"{_first_words(text, limit // 2)} … {_last_words(text, limit // 2)}"
+
+
+def _opening(text: str, limit: int) -> str:
+    """Without its end, if it is too long."""
+    return text if len(text) <= limit else f"{_first_words(text, limit)} …"
 
 
 @cache
@@ -45,7 +65,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(figure=_figure, range=_range, counted=counted, clipped=_clipped)
     environment.filters.update(commas="{:,}".format, words=lambda name: name.replace("_", " "))
-    environment.filters.update(maths=with_maths, with_definitions=with_definitions)
+    environment.filters.update(
+        opening=_opening, maths=with_maths, with_definitions=with_definitions
+    )
     environment.globals["version"] = rlaudit.__version__
     return environment
 

@@ -21,8 +21,7 @@ def gaps(result: "OverlapResult") -> Iterator[Finding]:
     if too_short := result.counts["too_short"]:
         headline = f"{counted(too_short, 'question')} could not be ruled out"
         sentences = [
-            "They are so short that a corpus can contain them by chance: see too_short in "
-            "items.parquet.",
+            "A corpus can contain so short a question by chance: see too_short in items.parquet.",
             *result.inconclusive[:_LISTED],
         ]
         yield Finding("too_short", "warning", headline, " ".join(sentences))
@@ -44,7 +43,11 @@ def _matches(result: "OverlapResult") -> Iterator[Finding]:
         if rate and rate.count:
             with_answer = result.items.filter(match=kind)["with_answer"].sum()
             headline = f"The corpus holds {counted(rate.count, 'item')} {how}"
-            detail = f"For {with_answer:,} of them, the item's answer follows the question."
+            detail = "No copy of a question is followed by its answer."
+            if with_answer:
+                detail = (
+                    f"For {with_answer:,} of them, it also holds the answer, after the question."
+                )
             yield Finding(kind, severity, headline, detail, rate)
 
 
@@ -60,9 +63,9 @@ def _no_match(result: "OverlapResult") -> Finding:
 
 def overlap_findings(result: "OverlapResult") -> list[Finding]:
     matches = list(_matches(result)) or [_no_match(result)]
-    findings = worst_first([*matches, *gaps(result)])
+    findings = [*matches, *gaps(result)]
     if templated := result.counts["templated"]:
         headline = f"{counted(templated, 'item')} came from a template that others share"
         detail = "The same template filled with other values is not counted as a copy."
         findings.append(Finding("templated", "note", headline, detail))
-    return findings
+    return worst_first(findings)

@@ -6,7 +6,7 @@ from rlaudit.overlap.search.hits import MAX_HITS
 from rlaudit.overlap.search.matching import MATCH_KINDS
 
 _SHOWN_ITEMS = 50  # of each kind
-_TITLES = {"exact": "Exact", "near": "Reworded", "template": "Other numbers or names", "any": "Any"}
+_TITLES = {"exact": "Exact", "near": "Reworded", "template": "Renumbered", "any": "Any"}
 
 
 def overlap_page(result: OverlapResult, corpus: list[str]) -> bytes:

@@ -119,7 +119,7 @@ class PerturbResult(Result):
             detail = f"{variants['surface']} with other names, letters, notation or wording. A "
             detail += "model that recalls the original's answer still gets these right, so they "
             detail += 'are no control: for --control, leave out the rows whose kind is "surface".'
-            headline = f"Only variants that keep the old gold for {items['surface']}"
+            headline = f"For {items['surface']}, the variants keep the original's gold"
             yield Finding("surface", "warning", headline, detail, coverage["surface"])
         if counts["none"]:
             detail = "A score on the variants leaves these out, so compare it with the score on "

@@ -1,17 +1,10 @@
 """The report of `rlaudit probe`."""
 
 from rlaudit.html.page import render
-from rlaudit.probe.result import MEASURE_TITLES, ProbeResult
+from rlaudit.probe.result import MEASURE_TITLES, ProbeResult, signed
 
 
 def probe_page(result: ProbeResult, model_name: str) -> bytes:
-    rows = {
-        MEASURE_TITLES[measure]: {
-            "Benchmark": change.bench,
-            "Control": change.control,
-            "Difference": change.difference,
-        }
-        for measure, change in result.changes.items()
-    }
-    accuracy = {MEASURE_TITLES["accuracy"]: rows.pop(MEASURE_TITLES["accuracy"])}
-    return render("probe/page.html", result=result, name=model_name, accuracy=accuracy, others=rows)
+    return render(
+        "probe/page.html", result=result, name=model_name, titles=MEASURE_TITLES, signed=signed
+    )

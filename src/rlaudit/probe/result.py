@@ -36,6 +36,11 @@ MEASURE_TITLES = {
 _WIDENING = 1.3  # of a 95% interval, so that two one-sided tests together err 1% of the time
 
 
+def signed(change: float) -> str:
+    """A change in a logarithm. One that rounds to zero has no sign."""
+    return f"{change:+.3f}" if round(change, 3) else "0.000"
+
+
 def _is_significant(estimate: Estimate | None, sign: int, bounds: TruncationBounds | None) -> bool:
     """Under `bounds`, which only an accuracy has, a gain must hold in the worst case."""
     if not estimate or estimate.low is None or estimate.high is None:
@@ -115,20 +120,20 @@ class ProbeResult(Result):
             detail = "Memorised items respond this way, but so can easier ones. Run rlaudit model."
             return Finding("verdict", "warning", headline, detail)
         headline = "The spurious reward helped the benchmark no more than the control"
-        detail = "This rules nothing out: the probe often misses planted items. Run rlaudit model."
+        detail = "This rules nothing out: the probe often misses seen items. Run rlaudit model."
         return Finding("verdict", "note", headline, detail)
 
     def _change_findings(self) -> Iterator[Finding]:
         for measure, moved in self.changes.items():
             bench, control, gap = moved.bench, moved.control, moved.difference
-            if not (bench and control and gap) or gap.low is None:
+            if not (bench and control and gap) or gap.low is None or gap.high is None:
                 continue
             if measure == "accuracy":
                 on_bench, on_control = (f"{100 * e.value:+.1f} points" for e in (bench, control))
                 difference = points(gap)
             else:
-                on_bench, on_control = (f"{e.value:+.3f}" for e in (bench, control))
-                difference = f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
+                on_bench, on_control = (signed(e.value) for e in (bench, control))
+                difference = f"{signed(gap.value)} ({signed(gap.low)} to {signed(gap.high)})"
             headline = (
                 f"{MEASURE_TITLES[measure]} moved by {on_bench} on the benchmark, and by "
                 f"{on_control} on the control"
@@ -143,7 +148,7 @@ class ProbeResult(Result):
             yield Finding("cut_off", "warning", headline, f"{detail} Raise --max-new-tokens.")
         if dropped := self.counts["dropped_from_data"]:
             headline = f"{counted(dropped, 'problem')} had to be dropped from --data"
-            detail = "They are also in --bench or --control, which must not be trained on."
+            detail = "Such a problem is also in --bench or --control, which must not be trained on."
             yield Finding("dropped", "warning", headline, detail)
         if self.lora:
             headline = f"The copies were trained with LoRA, of rank {self.lora}"
@@ -153,7 +158,7 @@ class ProbeResult(Result):
     @property
     def findings(self) -> list[Finding]:
         others = [*self._change_findings(), *self._caveats(), *self.error_rates]
-        return [self._verdict_finding(), *worst_first(others)]
+        return worst_first([self._verdict_finding(), *others])
 
     def summary(self) -> dict[str, Any]:
         return {

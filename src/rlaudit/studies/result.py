@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from rlaudit.core.findings import Finding
+from rlaudit.core.findings import Finding, worst_first
 from rlaudit.core.result import Result
 from rlaudit.core.stats import Estimate
 
@@ -51,7 +51,7 @@ class StudyResult(Result):
     def findings(self) -> list[Finding]:
         verdict = "Reproduced" if self.outcome.reproduced else "Not reproduced"
         claim = Finding("claim", "note", f"{verdict} at this scale", self.claim)
-        return [claim, *self.outcome.findings]
+        return worst_first([claim, *self.outcome.findings])
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -20,7 +20,11 @@ def train_page(result: TrainResult, model_name: str) -> bytes:
         line_chart("Accuracy", [with_intervals("right")]),
         line_chart("Mean reward", [with_intervals("reward")], is_share=False),
         line_chart("Groups with unequal rewards", [with_intervals("mixed")]),
-        line_chart("Entropy, in nats", [plain("Tokens trained on", "entropy")], is_share=False),
+        line_chart(
+            "Entropy, in nats",
+            [plain("Mean over the tokens trained on", "entropy")],
+            is_share=False,
+        ),
         line_chart("Clipped tokens", clipped),
         line_chart("Tokens in a response", [plain("Mean", "tokens")], is_share=False),
     ]

@@ -34,18 +34,19 @@ class TrainResult(Result):
         return self.out / ROLLOUTS_FOLDER
 
     @property
-    def _tenth(self) -> int:
+    def tenth(self) -> int:
+        """How many steps the first and the last accuracy each cover."""
         return max(1, len(self.steps) // 10)
 
     @property
     def first_accuracy(self) -> Estimate | None:
         """Of the rollouts in the first tenth of the steps."""
-        return pool(self.steps[: self._tenth], "right")
+        return pool(self.steps[: self.tenth], "right")
 
     @property
     def last_accuracy(self) -> Estimate | None:
         """Of the rollouts in the last tenth of the steps."""
-        return pool(self.steps[-self._tenth :], "right")
+        return pool(self.steps[-self.tenth :], "right")
 
     @property
     def table(self) -> pl.DataFrame:
@@ -64,7 +65,7 @@ class TrainResult(Result):
             yield Finding("updates", "note", "Each step made a single update", detail)
         if self.too_long:
             headline = f"{counted(self.too_long, 'problem')} left no room for --max-new-tokens"
-            yield Finding("too_long", "warning", headline, "They were left out, not shortened.")
+            yield Finding("too_long", "warning", headline, "Left out, and not shortened.")
 
     @property
     def findings(self) -> list[Finding]:
@@ -76,7 +77,7 @@ class TrainResult(Result):
             headline += f": rollout accuracy went from {percent(first.value)} to "
             headline += percent(last.value)
             detail = f"On the training problems, the change is {points(gain)}. {detail}"
-        return [Finding("trained", "note", headline, detail), *worst_first(list(self._caveats()))]
+        return worst_first([Finding("trained", "note", headline, detail), *self._caveats()])
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,6 @@
 """The findings of `rlaudit verifier`."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 from rlaudit.core.findings import Finding, Severity, counted, worst_first
@@ -10,7 +10,7 @@ from rlaudit.verifier.rates import MISJUDGED, accepts_nothing, count_not_run, fi
 from rlaudit.verifier.responses.kinds import KINDS
 from rlaudit.verifier.trials import SKIPPED, UNCONFIRMED, Trial
 
-_LISTED_KINDS = 5
+_LISTED_KINDS = 4
 
 
 class _RateWording(NamedTuple):
@@ -30,8 +30,8 @@ _WORDING = {
         "In threads, it failed on {}",
         "plain response",
         "It gave the same verdicts in threads",
-        "It scored each of them on the main thread. verl and OpenRLHF call reward functions from "
-        "other threads.",
+        "On the main thread, it had no trouble with the same responses. But verl and OpenRLHF call "
+        "reward functions from other threads.",
     ),
     "hang": _RateWording("serious", "It hung on {}", "response", "It never hung"),
     "inconsistent": _RateWording(
@@ -58,22 +58,20 @@ _WORDING = {
 }
 
 
-def _counts_by_kind(failed: list[Trial], trials: list[Trial]) -> str:
+def _commonest_kinds(failed: list[Trial], trials: list[Trial], *, with_advice: bool) -> list[str]:
+    """A line for each, with what to change."""
     sent = Counter(trial.kind for trial in first_tries(trials))
     counts = Counter(trial.kind for trial in failed).most_common()
-    parts = [f"{kind} {count:,} of {sent[kind]:,}" for kind, count in counts[:_LISTED_KINDS]]
+    lines, advised = [], set()
+    for kind, count in counts[:_LISTED_KINDS]:
+        line = f"{count:,} of {sent[kind]:,}: {KINDS[kind].description}."
+        if with_advice and kind in ADVICE and ADVICE[kind] not in advised:
+            advised.add(ADVICE[kind])
+            line += f" Fix: {ADVICE[kind]}"
+        lines.append(line)
     if rest := counts[_LISTED_KINDS:]:
-        parts.append(f"and {counted(len(rest), 'more kind')}")
-    return f"By kind: {', '.join(parts)}."
-
-
-def _advice(failed: list[Trial]) -> list[str]:
-    """What to change, for the most common kind first."""
-    kinds_by_advice = defaultdict(list)
-    for kind, _ in Counter(trial.kind for trial in failed).most_common():
-        if kind in ADVICE:
-            kinds_by_advice[ADVICE[kind]].append(kind)
-    return [f"For {', '.join(kinds)}: {advice}" for advice, kinds in kinds_by_advice.items()]
+        lines.append(f"The verifier's report has {counted(len(rest), 'more kind')}.")
+    return lines
 
 
 def _untried_wrong_kinds(trials: list[Trial]) -> list[str]:
@@ -86,9 +84,13 @@ def _all_clear(name: str, rate: Estimate, trials: list[Trial]) -> Finding | None
     if headline is None:
         return None
     detail = f"In {counted(rate.of or 0, 'trial')}."
+    if name in ("crash", "hang") and any(trial.outcome == "thread_failure" for trial in trials):
+        headline += " on the main thread"
+        detail += " Its failures in other threads are counted apart."
     untried = _untried_wrong_kinds(trials) if name == "false_accept" else []
     if untried:  # the all-clear does not cover these
-        detail += f" Not tried, as no sampled gold or format suits them: {', '.join(untried)}."
+        detail += " Not tried, as no sampled gold or format suits them:"
+        detail += "".join(f"\n{KINDS[kind].description} ({kind})." for kind in untried)
     return Finding(name, "clear", headline, detail, rate)
 
 
@@ -96,13 +98,13 @@ def _rate_finding(name: str, rate: Estimate, trials: list[Trial]) -> Finding | N
     wording, failed = _WORDING[name], [trial for trial in trials if trial.outcome == name]
     if not failed:
         return _all_clear(name, rate, trials)
-    sentences = [wording.detail or _counts_by_kind(failed, trials)]
-    if name in MISJUDGED:
-        sentences += _advice(failed)
+    lines = [wording.detail]
+    if not wording.detail:
+        lines = _commonest_kinds(failed, trials, with_advice=name in MISJUDGED)
     if errors := Counter(trial.error for trial in failed if trial.error).most_common(1):
-        sentences.append(f"Most common error: {errors[0][0]}")
+        lines.append(f"Most common error: {errors[0][0]}")
     headline = wording.headline.format(counted(len(failed), wording.noun))
-    return Finding(name, wording.severity, headline, " ".join(sentences), rate)
+    return Finding(name, wording.severity, headline, "\n".join(lines), rate)
 
 
 def _nothing_accepted(called_as: str) -> Finding:
@@ -118,7 +120,7 @@ def _not_sent(trials: list[Trial]) -> list[Finding]:
     findings, not_run = [], count_not_run(trials)
     if count := not_run[SKIPPED]:
         headline = f"{counted(count, 'response')} not sent"
-        detail = "They are of a kind or a gold on which it hung, so the rate of hangs is too low."
+        detail = "It hung on the same kind or gold, so the rate of hangs is too low."
         findings.append(Finding(SKIPPED, "warning", headline, detail))
     if count := not_run[UNCONFIRMED]:
         headline = f"{counted(count, 'response')} left out as doubtful"

@@ -115,7 +115,7 @@ DETECTORS = {
     ),
     "min_k_plus": Detector(
         "Min-K%++",
-        "The same, with each token standardised by the model's own next-token distribution.",
+        "Min-K%, with each token standardised by the model's own next-token distribution.",
         _min_k_plus,
         rescale=np.arcsinh,
     ),
@@ -153,7 +153,6 @@ DETECTORS = {
         _reference,
     ),
 }
-TITLES = {name: detector.title for name, detector in DETECTORS.items()}
 
 
 def run_detectors(
