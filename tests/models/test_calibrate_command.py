@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import rlaudit
+from rlaudit.calibrate.page import distinct_groups
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,17 @@ def test_labels_come_from_the_corpus_and_detectors_earn_weight(planted, true_pai
     table = pl.read_parquet(true_pair.out / "detectors.parquet")
     assert {*table["group"]} == {"all", "exact", "exact ×24"}
     assert {*table["measure"]} == {"auroc", "recall_at_1", "recall_at_5", "score_error"}
+
+
+def test_warnings_stand_above_notes(true_pair):
+    severities = [finding.severity for finding in true_pair.findings]
+    assert severities == ["warning", "warning", "note", "note", "clear"]
+
+
+def test_the_report_has_one_column_for_groups_of_the_same_items():
+    assert distinct_groups({"all": 32, "exact": 32, "exact ×24": 32}) == []
+    sizes = {"all": 30, "exact": 20, "near": 10, "exact ×1": 8, "exact ×8": 12, "near ×8": 10}
+    assert distinct_groups(sizes) == ["exact", "exact ×1", "exact ×8", "near ×8"]
 
 
 def test_commands_show_the_measured_rates(planted, usual, true_pair, tmp_path):

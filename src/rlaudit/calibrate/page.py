@@ -69,7 +69,7 @@ def calibration_page(result: CalibrateResult) -> bytes:
         score_errors={
             row: {
                 column: groups[group].score_error
-                for group, column in ({ALL_SEEN: "All seen items"} | columns).items()
+                for group, column in ({ALL_SEEN: "All items"} | columns).items()
             }
             for row, groups in rows.items()
         },

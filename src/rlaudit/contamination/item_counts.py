@@ -55,8 +55,8 @@ def item_counts(
     if detection.threshold is not None:
         meaning = (
             "The question's wording and numbers alone are likelier than those of nearly all "
-            "similar unseen questions. The verdict on contamination rests on this count. It "
-            "ignores answers, since an easy item's answer is likely too."
+            "similar unseen questions. The verdict on contamination rests on this count, or on "
+            "recitation. It ignores answers, since an easy item's answer is likely too."
         )
         rows.append(("With an unusually likely question", meaning, detection.outliers))
     if imputation:

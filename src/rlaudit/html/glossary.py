@@ -19,8 +19,15 @@ TERMS = (
     Term("Gold", r"\bgolds?\b", "A problem's reference answer."),
     Term(
         "Suspect gold",
-        r"\bsuspect golds?\b",
-        "One that may be wrong: no rollout gives it, and most agree on one other answer.",
+        r"\bsuspect.golds?\b",
+        "A reference answer that may be wrong, as most rollouts agree on another, or the verifier "
+        "seems to use another.",
+    ),
+    Term(
+        "Finish reason",
+        r"\bfinish reasons?\b",
+        'The field in which a log says why generation stopped, such as "length" for the token '
+        "limit.",
     ),
     Term(
         "Regraded",
@@ -69,7 +76,7 @@ TERMS = (
         "Run-on text",
         r"\brun-ons?\b",
         "What a response writes after its answer, such as an invented next problem. rlaudit "
-        "ignores it, but a reward may take its answer from there.",
+        "ignores it, but a reward that takes the last answer may grade it instead.",
     ),
     Term(
         "Announced",
