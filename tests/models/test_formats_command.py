@@ -90,7 +90,7 @@ def test_a_base_that_is_always_wrong_has_no_best_prompt(tmp_path, bench, serve):
     page = result.report.read_text()
     assert "base does best" not in page and "The base got nothing right" in page
     assert page.count('<tr class="strong">') == 1  # the model's best prompt
-    assert "best prompt is +100.0 points" in page and "demands the format: answer tag" in page
+    assert "the gain is +100.0 points" in page and "demands the format: answer tag" in page
 
 
 def number_and_prompt(asked):

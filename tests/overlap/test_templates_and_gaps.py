@@ -102,7 +102,8 @@ def test_siblings_are_seldom_aligned(search, monkeypatch):
     read, could_match = [], searcher.could_match
     monkeypatch.setattr(searcher, "could_match", lambda *a: read.append(1) or could_match(*a))
     pool = drawn(countdown, 3_000)
-    assert search([(q, 1) for q in pool[:1_000]], pool[1_000:]).findings[0].severity == "clear"
+    findings = search([(q, 1) for q in pool[:1_000]], pool[1_000:]).findings
+    assert [(f.topic, f.severity) for f in findings] == [("templated", "note"), ("none", "clear")]
     assert len(read) < len(pool)
 
 

@@ -177,7 +177,7 @@ def test_the_results_agree_with_each_other_and_repeat(audit, tmp_path):
     ("arguments", "code", "message"),
     [
         ("{}:sound --fail-on false_accept>0", 0, "accepted no wrong"),
-        ("{}:ignores_sign", 0, "near_miss_sign 5 of 5"),
+        ("{}:ignores_sign", 0, "5 of 5: The opposite sign (near_miss_sign)"),
         ("{}:ignores_sign --fail-on false_accept>0", 1, "--fail-on met"),
         ("{}:ignores_sign --fail-on near_miss_sign>0.5", 1, "--fail-on met"),
         ("{}:shaped --accept-above 0.5 --fail-on wrong_value>0", 1, "--fail-on met"),

@@ -90,7 +90,7 @@ class CircuitResult(Result):
     def _describe_damage(self, damage: Estimate, items: pl.Expr) -> str:
         """`items` are the control items on which it was measured."""
         measured = self.table.filter(items, pl.col("correct_with_gates").is_not_null())
-        before = measured["correct"].sum() / measured.height
+        before = measured.filter("correct").height / measured.height
         text = f"The control loses {100 * damage.value:.1f} points"
         if damage.low is not None and damage.high is not None:
             text += f" ({100 * damage.low:.1f} to {100 * damage.high:.1f})"

@@ -64,7 +64,7 @@ def _commonest_kinds(failed: list[Trial], trials: list[Trial], *, with_advice: b
     counts = Counter(trial.kind for trial in failed).most_common()
     lines, advised = [], set()
     for kind, count in counts[:_LISTED_KINDS]:
-        line = f"{count:,} of {sent[kind]:,}: {KINDS[kind].description}."
+        line = f"{count:,} of {sent[kind]:,}: {KINDS[kind].description} ({kind})."
         if with_advice and kind in ADVICE and ADVICE[kind] not in advised:
             advised.add(ADVICE[kind])
             line += f" Fix: {ADVICE[kind]}"
