@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from rlaudit.core.errors import InputError, require
 from rlaudit.data.fields import get
+from rlaudit.data.inspect_samples import whole_sample
 from rlaudit.data.sources import zipfile
 from rlaudit.data.text_formats import MAX_RECORD_BYTES, BadRecord, RawRecord, decode_json
 
@@ -16,7 +17,6 @@ _NARROW_TYPES = ("float", "halffloat")  # Arrow's names for 32 and 16 bits
 _NARROW_FLOAT = re.compile(r"float\b")
 _FEATHER_MAGIC = b"ARROW1"
 _BATCH_ROWS = 128  # converted to Python objects at a time, which bounds the memory used
-_ATTACHMENT = "attachment://"
 _WHOLE_SAMPLE = re.compile(r"_epoch_\d+\.json$")
 _SLIME_FIELDS = "prompt response label reward status group_index index metadata".split()
 
@@ -95,16 +95,6 @@ def arrow_rows(file: BinaryIO, path: str) -> Iterator[RawRecord]:
         raise InputError(f"{path} is not a whole Arrow file: {error}") from None
 
 
-def _with_attachments(value: Any, attachments: dict[str, str]) -> Any:
-    if isinstance(value, str) and value.startswith(_ATTACHMENT):
-        return attachments.get(value.removeprefix(_ATTACHMENT), value)
-    if isinstance(value, list):
-        return [_with_attachments(item, attachments) for item in value]
-    if isinstance(value, dict):
-        return {key: _with_attachments(item, attachments) for key, item in value.items()}
-    return value
-
-
 def _inspect_header(archive: Any) -> dict[str, Any]:
     """The task and the model, which are in the header and not in the samples."""
     names = (n for n in ("header.json", "_journal/start.json") if n in archive.namelist())
@@ -117,12 +107,7 @@ def _inspect_header(archive: Any) -> dict[str, Any]:
 
 def _inspect_sample(content: bytes, shared: dict[str, Any]) -> Any:
     sample = decode_json(content)
-    if not isinstance(sample, dict):
-        return sample
-    sample = shared | sample
-    sample.pop("events", None)
-    attachments = sample.pop("attachments", None)
-    return _with_attachments(sample, attachments) if isinstance(attachments, dict) else sample
+    return whole_sample(shared | sample) if isinstance(sample, dict) else sample
 
 
 def inspect_samples(file: BinaryIO, path: str) -> Iterator[RawRecord]:

@@ -103,5 +103,5 @@ def dotted_name(path: Path) -> str:
 
 
 def list_names(paths: list[Path], limit: int = 40) -> str:
-    names = [dotted_name(path)[:_MAX_NAME_SHOWN] for path in paths if path[-1] != EACH]
+    names = list(dict.fromkeys(dotted_name(p)[:_MAX_NAME_SHOWN] for p in paths if p[-1] != EACH))
     return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

@@ -95,9 +95,16 @@ def _may_duplicate(copy: _ComparedFile, original: _ComparedFile) -> bool:
     steps, original_steps = copy.log.steps, original.log.steps
     same_fields = copy.fields == original.fields
     same_shape = same_fields and copy.size == original.size
+    folder, original_folder = (c.file.source.pure_path.parent for c in (copy, original))
+    if steps == original_steps:
+        is_export = copy.file.source.format != original.file.source.format
+        if is_export and folder == original_folder:
+            return True
+        # Two trainings may start alike, but do not stay so.
+        if (is_export or len(steps) > 1) and not copy.has_bare_answers:
+            return True
     if (same_shape and steps and original_steps) or (same_fields and copy.has_bare_answers):
         return False
-    folder, original_folder = (c.file.source.pure_path.parent for c in (copy, original))
     if not steps:
         return not original_steps or folder.is_relative_to(original_folder) or not same_shape
     if steps <= original_steps or not original_steps:

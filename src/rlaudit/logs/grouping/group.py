@@ -10,6 +10,7 @@ from rlaudit.logs.grouping.episodes import with_episodes_joined
 from rlaudit.logs.grouping.remarks import Remark, RemarkKind
 from rlaudit.logs.grouping.runs import assign_runs, repeated_problems
 from rlaudit.logs.grouping.series import collect_series_parts
+from rlaudit.logs.reading.files.failure_lists import WithFailures
 from rlaudit.logs.reading.files.log_files import LogFile
 from rlaudit.logs.reading.files.verdict_files import WithVerdicts
 from rlaudit.logs.scanning.scanned_log import ScannedLog
@@ -28,7 +29,7 @@ def _note_text_logs(files: list[LogFile], logs: list[ScannedLog]) -> None:
 
 def _note_joins(files: list[LogFile], logs: list[ScannedLog]) -> None:
     for file, log in zip(files, logs, strict=True):
-        if isinstance(join := file.source.reader, WithVerdicts):
+        if isinstance(join := file.source.reader, WithVerdicts | WithFailures):
             text = f"{log.path} got its scores from {join.verdicts.path}, by {join.verdict_id}"
             log.remarks.append(Remark(RemarkKind.JOINED, text))
 

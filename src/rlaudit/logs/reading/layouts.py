@@ -39,6 +39,8 @@ class Layout:
     not_scores: str = ""  # numbers in that mapping that are not scores
     main_score_first: bool = False  # of several likely scores, the first is the verifier's
     main_score_name: str | None = None  # a field that names the verifier's among them
+    also_required: str | None = None  # a verdict that must pass besides the accuracy
+    has_no_other_fields: bool = False  # the signature is too common to identify it otherwise
     tagged_gold: bool = False  # the gold is a list of references, of which some are tagged correct
     response_is_calls: bool = False  # a text, or lists of {function: arguments}, nested by turn
     gold_choices: str | None = None  # the gold is a position in this list
@@ -56,6 +58,14 @@ LAYOUTS = (
         "input output score",
         {"prompt": "input", "reward": "score", "accuracy": "acc", "group": "uid"},
         numbered_groups=True,
+        is_trainer=True,
+    ),
+    Layout(
+        "verifiers",  # the samples of a training run
+        "step prompt completion advantage reward metrics",
+        {"prompt": "prompt", "response": "completion", "advantage": "advantage"}
+        | {"gold": "answer", "reward": "reward"},
+        scores="metrics",
         is_trainer=True,
     ),
     Layout(
@@ -183,17 +193,31 @@ LAYOUTS = (
         | {"gold": "instance.references"},
         tagged_gold=True,
     ),
-    Layout(
-        "BFCL",
-        "id result input_token_count latency",
-        # Its calls' arguments may have any name, so nothing is searched for.
-        dict.fromkeys(ROLES, "") | {"response": "result", "problem": "id"},
-        response_is_calls=True,
+    *(
+        Layout(
+            "BFCL",
+            f"{id_field} result {usage} {verdict}",
+            # Its calls' arguments may have any name, so nothing is searched for.
+            dict.fromkeys(ROLES, "")
+            | {"response": "result", "problem": id_field, "accuracy": verdict},
+            response_is_calls=True,
+            has_no_other_fields=not usage,
+        )
+        for id_field in ("id", "idx")
+        for usage in ("input_token_count latency", "")  # local models' files have no usage
+        for verdict in ("valid", "")  # joined from the file of scores
     ),
     Layout(
         "EvalPlus",
         "task_id solution base_status",
         {"response": "solution", "accuracy": "plus_status|base_status", "gold": "", "section": ""},
+        also_required="base_status",
+    ),
+    Layout(
+        "LongBench",
+        "pred answers all_classes length",
+        # Its workers append rows in any order. A context's length and its gold identify a problem.
+        {"response": "pred", "gold": "answers", "problem": "length"},
     ),
     Layout("OpenCompass", "origin_prompt prediction", {"prompt": "origin_prompt"}),
     Layout("ZeroEval", "session_id model_input output", {"prompt": "model_input"}),

@@ -99,6 +99,7 @@ class FieldMapping:
     transcripts: bool = False  # each response is a rendered chat that includes the prompt
     dataset_questions: tuple[str, ...] = ()  # by position, for a log that has no questions
     fallback_verdicts: Paths = ()  # for rows that lack the field of the accuracy
+    also_required: str | None = None  # a verdict that must pass besides the accuracy
     turn_list: TurnList | None = None  # its turns are joined into one response
     problem_key: ProblemKey = ProblemKey.QUESTION
     has_only_answers: bool = False  # extracted answers, and no whole responses

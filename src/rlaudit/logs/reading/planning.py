@@ -10,7 +10,7 @@ from rlaudit.core.store import Store, digest_of
 from rlaudit.data import fields
 from rlaudit.data.records import NotATable, sample_records
 from rlaudit.data.sources import FORMATS
-from rlaudit.logs.reading.detection import non_logs
+from rlaudit.logs.reading.detection import non_logs, side_files
 from rlaudit.logs.reading.detection.bare_texts import map_bare_texts, model_answer_field, row_count
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.mapper import map_as_last_resort, map_fields
@@ -96,14 +96,11 @@ def _paths_give_the_step(
     return len(in_rows) == 1 and (in_rows <= {"0", "-1", "None"} or not may_be_ranks)
 
 
-def _is_summary(mapping: FieldMapping, records: list[dict[str, Any]]) -> bool:
-    """For files of one row, which may have a hash or a path under a response's name."""
-    if QUESTION_ROLES & mapping.paths.keys() or "gold" in mapping.paths or mapping.rows:
-        return False
-    path = mapping.paths["response"][0]
-    values = [fields.get(record, path) for record in records]
-    is_unusual = len(path) > 1 or "response" in mapping.guessed_roles
-    return is_unusual and all(isinstance(v, str) and v.isascii() and " " not in v for v in values)
+def _omit_manifest(mapping: FieldMapping) -> ReadingPlan:
+    """With questions, the files that it names may hold the responses."""
+    details = f" has names of files in {mapping.describe()['response']}, and no responses."
+    has_questions = not QUESTION_ROLES.isdisjoint(mapping.paths)
+    return _omit(OmissionCause.SUMMARY, details, unread=has_questions)
 
 
 def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> ReadingPlan:
@@ -263,9 +260,15 @@ class Planner:
         source = files[0].source
         if records and fields.TEXTS in records[0]:
             return self._plan_bare_texts(files[0], records)
+        if not source.is_named and side_files.lists_only_failures(records):
+            omission = Omission(OmissionCause.SUMMARY, " has a tally, and then only the failures.")
+            return ReadingPlan(omission=omission, has_only_verdicts=True)
         try:
             mapping = self._map_fields(source.path, records)
-            if len(records) <= len(files) and not overrides and _is_summary(mapping, records):
+            if "response" not in overrides and side_files.lists_files(mapping, records):
+                return _omit_manifest(mapping)
+            has_one_row = len(records) <= len(files)
+            if has_one_row and not overrides and side_files.is_summary(mapping, records):
                 return _omit(
                     OmissionCause.SUMMARY, " is a summary: it has one row, and no question."
                 )
@@ -274,6 +277,8 @@ class Planner:
         except NoRollouts as error:
             is_known = error.omission.cause is OmissionCause.LIKELIHOODS
             guess = map_as_last_resort(source.path, records, overrides)
+            if guess and side_files.lists_files(guess, records):
+                return _omit_manifest(guess)
             return ReadingPlan(
                 guess and self._complete(guess, records, files),
                 error.omission,

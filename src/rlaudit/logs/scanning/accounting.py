@@ -55,6 +55,10 @@ class SeriesReading:
         layout = mapping.layout.name
         if mapping.row_filter:
             layout += f" ({mapping.row_filter.field} {mapping.row_filter.value})"
+        if mapping.layout.second_gold:
+            layout += f" ({mapping.layout.second_gold} is accepted as a gold too)"
+        if mapping.also_required:
+            layout += f" ({mapping.also_required} must pass too)"
         rules = facts.series[name].rule
         rule = rules.description
         if mapping.possible_verdicts and rules.by_scale[0][1] is NO_REWARD:
@@ -129,6 +133,11 @@ class InputReport:
             for log in required
             for line in log.skips.unfinished
         ]
+        bad_rows = [
+            f"{log.skips.bad[0]}. Pass --skip-bad-rows to leave such rows out."
+            for log in required
+            if log.skips.bad
+        ]
         lacks_scores = not all(mapping.is_scored for mapping in mappings)
         guessed = (f"{role}={m.describe()[role]}" for m in mappings for role in m.guessed_roles)
         return cls(
@@ -142,7 +151,7 @@ class InputReport:
             bad_row_count=len(skips.bad),
             verifier_failures=skips.verifier_failures,
             reasoning_stride=reasoning_stride,
-            unread=unread_messages(required) + half_written,
+            unread=unread_messages(required) + half_written + bad_rows,
             unread_files=unread_messages(required),
             unread_causes=omission_messages([(log.path, log.unread) for log in required]),
             skipped_files=unread_messages([log for log in scanned if log.may_skip]),
@@ -247,7 +256,7 @@ class InputReport:
             )
             yield Finding("text_logs", "warning", headline, f"{_listed(self.text_logs)} {advice}")
         if self.doubts:
-            headline = "The logs may have been misread: check what was left out"
+            headline = "The logs may have been misread"
             yield Finding("doubtful_reading", "warning", headline, " ".join(self.doubts))
         if self.pooled:
             headline = "Files that may come from many models were read as one run"

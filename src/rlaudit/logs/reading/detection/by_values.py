@@ -16,7 +16,7 @@ from rlaudit.logs.reading.detection.sample import (
     WORDS_IN_A_RESPONSE,
     WORDS_IN_PROSE,
 )
-from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
+from rlaudit.logs.reading.detection.scores import is_binary, is_search_score, is_shaping
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import Paths
 from rlaudit.logs.reading.rows.values import as_number
@@ -252,6 +252,8 @@ class ValueSearch(WordSearch):
     def _may_be_the_verdict(self, path: Path) -> bool:
         name = path[-1]
         if name_words.names_a_score(name) or name_words.names_a_reward(name):
+            if not name_words.names_a_reward(name) and is_search_score(self.sample.numbers(path)):
+                return False
             return not name_words.words(name) & {"weight", "coef", "scale"}
         if name_words.names_a_pass(name) and len(self.sample.numbers(path)) == 2:
             return True

@@ -66,6 +66,16 @@ class CheckedSearch(LastResortSearch):
             return bool(self.assume(AssumptionKind.MEAN, (path,)))
         return False
 
+    def drop_placeholder_gold(self) -> None:
+        """A task that is graded by tests may fill a harness's target with the problem's id."""
+        gold, problem, prompt = map(self.first_path, ("gold", "problem", "prompt"))
+        if not (gold and problem and prompt) or "gold" in self.overrides:
+            return
+        pairs = {(str(a), str(b)) for a, b in self.sample.pairs(gold, problem)}
+        has_one_prompt = len(set(map(str, self.sample.values(prompt)))) == 1
+        if has_one_prompt and len(pairs) > 1 and all(a == b for a, b in pairs):
+            del self.paths["gold"]
+
     def prefer_parallel_verdict(self) -> None:
         """One score for a list of responses is their mean, or says whether any is right."""
         roles, count = SCORE_ROLES & self.paths.keys(), len(self.sample.leaves(self.response_path))

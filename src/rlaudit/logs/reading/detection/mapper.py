@@ -20,13 +20,13 @@ from rlaudit.logs.reading.detection.checked_search import CheckedSearch
 from rlaudit.logs.reading.detection.episodes import find_turn_list
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.extracted_answers import AnswerSource, answer_source
+from rlaudit.logs.reading.detection.layout_match import layout_of
 from rlaudit.logs.reading.detection.multi_turn import is_multi_turn
 from rlaudit.logs.reading.detection.nested_lists import lists_of_problems
-from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.detection.scores import is_binary, scores_of_other_rows, verifier_scores
 from rlaudit.logs.reading.detection.unused_fields import find_unused_fields
-from rlaudit.logs.reading.layouts import HOME_MADE, LAYOUTS, ROLES, Layout
+from rlaudit.logs.reading.layouts import HOME_MADE, ROLES
 from rlaudit.logs.reading.mapping import (
     QUESTION_ROLES,
     RESPONSE_ROLES,
@@ -49,14 +49,6 @@ _INNER_ROWS, _MIN_INNER_ROWS_PER_RECORD = 400, 4
 _REPLACED_BY = {"response": "dialogue", "accuracy": "reward"}
 
 
-def _fits_layout(layout: Layout, sample: RowSample) -> bool:
-    if not sample.top_fields.keys() >= set(layout.signature.split()):
-        return False
-    path = sample.first_present(layout.roles.get("response", ""))
-    has_any_shape = bool(layout.likelihoods) or layout.response_is_calls
-    return not path or has_any_shape or fits_role(sample, "response", path)
-
-
 class _Mapper(CheckedSearch):
     def __init__(
         self,
@@ -68,8 +60,7 @@ class _Mapper(CheckedSearch):
     ) -> None:
         texts = [overrides[role] for role in ("response", "gold") if role in overrides]
         sample = RowSample(records, [part for text in texts for part in (text, *text.split(","))])
-        layout = next((layout for layout in LAYOUTS if _fits_layout(layout, sample)), HOME_MADE)
-        super().__init__(file, sample, layout, overrides)
+        super().__init__(file, sample, layout_of(sample), overrides)
         self.is_last_resort = is_last_resort
         self.tied_scores: tuple[str, ...] = ()  # each may be the verifier's
         self.assigned.update(path for name in overrides.values() for path in self._resolve(name))
@@ -284,6 +275,7 @@ class _Mapper(CheckedSearch):
         self.prefer_parallel_verdict()
         self._check_scores()
         self._check_task()
+        self.drop_placeholder_gold()
         if self.layout is HOME_MADE and not self.has_score:
             self.find_any_score()
         unpaired = self._drop_unpaired_scores()
@@ -306,6 +298,7 @@ class _Mapper(CheckedSearch):
             sections=self.sections if self.response_count > 1 else (),
             multi_turn=multi_turn,
             fallback_verdicts=self._fallback_verdicts(),
+            also_required=None if "accuracy" in self.overrides else self.layout.also_required,
             repeats_prompt=self._repeats_prompt(),
             has_only_answers=has_only_answers,
             is_last_resort=self.is_last_resort,

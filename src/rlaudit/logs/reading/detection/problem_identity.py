@@ -195,7 +195,9 @@ class _IdentitySearch:
                 continue
             # An id that is new in every row may count rollouts, so it needs other evidence.
             name = with_id.paths["problem"][0][-1]
-            is_clear = len(set(ids)) < len(ids) or name_words.names_a_problem_id(name)
+            is_named = name_words.names_a_problem_id(name)
+            is_named |= name == mapping.layout.roles.get("problem")
+            is_clear = len(set(ids)) < len(ids) or is_named
             is_one_to_one = _determines(self.questions, ids) and "step" not in mapping.paths
             if is_ambiguous or (is_constant and (is_clear or are_clipped)):
                 return replace(with_id, problem_key=ProblemKey.QUESTION_AND_ID)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from rlaudit.data.fields import EACH, Path
-from rlaudit.logs.reading.detection.sample import RowSample
+from rlaudit.logs.reading.detection.sample import MIN_ROWS_FOR_A_PATTERN, RowSample
 from rlaudit.logs.reading.layouts import Layout
 from rlaudit.logs.reading.rows.values import as_number
 
@@ -30,6 +30,11 @@ def is_shaping(name: str) -> bool:
 def is_binary(numbers: set[float]) -> bool:
     """Whether these are the values of a binary verdict: -1 and 1, or 0 and one other."""
     return numbers <= {-1, 1} or (len(numbers - {0}) <= 1 and (0 in numbers or numbers <= {1}))
+
+
+def is_search_score(numbers: set[float]) -> bool:
+    """Whether these are like log-probabilities or a search's values: many, and some below -1."""
+    return len(numbers) >= MIN_ROWS_FOR_A_PATTERN and min(numbers) < -1
 
 
 def verifier_scores(

@@ -16,7 +16,8 @@ from rlaudit.logs.reading.files.path_names import HARNESS_OUTPUT
 _LAUNCH_FOLDER = re.compile(r"\d{8}_\d{6}")  # evalscope's and OpenCompass's
 _INSPECT_NAME = re.compile(r"(\d{4}-\d\d-\d\dT[\d+-]+)_.+_\w{22}")
 _HELM_FOLDER = re.compile(r"(.+?)[:,](?:method|model)=.*")
-_BFCL_NAME = re.compile(r"BFCL_v\d+_(.+)_result")
+_BFCL_NAME = re.compile(r"(?:BFCL_v\d+|gorilla_openfunctions_v\d+_test)_(.+)_result")
+_CRUXEVAL_NAME = re.compile(r"(?:sample_)?(?:scored_)?(.+)_(temp[\d.]+)_(input|output)")
 _SHARD_NUMBER = re.compile(r"_\d{1,2}$")
 _ADAPTER = re.compile(r"(?:peft|lora_local_path|delta|revision)=([^,]+)")
 _SETTINGS = ("model_name", "config", "model", "env", "env_id")
@@ -90,6 +91,9 @@ class Harnesses:
             return Evaluation(None, "", match[1])
         if (match := _BFCL_NAME.fullmatch(stem)) and "result" in folders[-3:-1]:
             return Evaluation(folders[-1 if folders[-2] == "result" else -2], "", match[1])
+        if match := _CRUXEVAL_NAME.fullmatch(folders[-1] if stem == "generations" else stem):
+            is_its_folder = stem == "generations" or folders[-1] == "evaluation_results"
+            return Evaluation(match[1], match[2], match[3]) if is_its_folder else None
         launch = folders[-3] if _LAUNCH_FOLDER.fullmatch(folders[-3]) else ""
         if folders[-2] == "reviews" and source.format == "jsonl":  # evalscope
             return Evaluation(folders[-1], launch, stem.removesuffix("_default"))

@@ -50,11 +50,10 @@ def _is_hidden_copy(source: Source, paths: set[str]) -> bool:
 
 
 def _is_harness_extra(source: Source, paths: set[str]) -> bool:
-    """HELM's pages repeat its `scenario_state.json`. BFCL keeps its failures and golds apart."""
+    """HELM's pages repeat its `scenario_state.json`. BFCL keeps its golds apart."""
     if source.stem in _HELM_EXTRAS:
         return source.path.replace(f"{source.stem}.json", "scenario_state.json") in paths
-    is_apart = source.stem.endswith("_score") or source.pure_path.parent.name == "possible_answer"
-    return source.stem.startswith("BFCL_v") and is_apart
+    return source.stem.startswith("BFCL_v") and source.pure_path.parent.name == "possible_answer"
 
 
 def is_ignored(source: Source, paths: set[str], harness_totals: set[str]) -> bool:

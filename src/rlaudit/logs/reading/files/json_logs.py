@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 from rlaudit.data.binary_formats import as_builtin, load_plain_torch, slime_samples
 from rlaudit.data.fields import SECTION, best_named_golds, is_chat, simple_name
+from rlaudit.data.inspect_samples import whole_sample
 from rlaudit.data.json_tables import records_in_inner_array, records_in_object
 from rlaudit.data.text_formats import RawRecord, json_document, json_lines
 from rlaudit.data.usual_names import PROMPT_NAMES, QUESTION_NAMES, USUAL_NAMES, all_names
@@ -172,6 +173,9 @@ def records_in_log(document: Any, path: str) -> _Rows | None:
     """As `records_in_object`, for the log at `path`."""
     if not isinstance(document, dict) or _is_one_problem(document):
         return None
+    if isinstance(document.get("eval"), dict) and "samples" in _record_lists(document):  # Inspect's
+        samples = [whole_sample(s) if isinstance(s, dict) else s for s in document["samples"]]
+        document = document | {"samples": samples}
     rows = (
         _texts_by_problem(document, PurePosixPath(path).name)
         or _rows_under_instruction(document)

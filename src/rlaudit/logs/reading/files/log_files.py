@@ -96,7 +96,7 @@ def _log_file(names: PathNames, run: str, harnesses: Harnesses, remark: str | No
 
 def _logs_among(sources: list[Source], paths: set[str], totals: set[str]) -> list[ChosenReader]:
     chosen = choose_readers([source for source in sources if not is_ignored(source, paths, totals)])
-    return [log for log in chosen if not is_never_data(log.source)]
+    return [log for log in chosen if log.remark or not is_never_data(log.source)]
 
 
 def find_log_files(arguments: list[str]) -> list[LogFile]:

@@ -10,13 +10,14 @@ from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.records import sample_records
 from rlaudit.data.sources import Reader, Source, open_source
+from rlaudit.logs.reading.files.failure_lists import join_failure_lists
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.files.json_logs import read_json_lines_log, read_json_log, read_torch_log
 from rlaudit.logs.reading.files.text.readers import description_of, text_reader
 from rlaudit.logs.reading.files.verdict_files import join_verdict_files
 
 _JSON_READERS: dict[str | None, Reader] = {"json": read_json_log, "jsonl": read_json_lines_log}
-_TEXT_NAME = re.compile(r".*\.(?:txt|text|log|out|err|stdout|o\d+)", re.I)
+_TEXT_NAME = re.compile(r".*\.(?:txt|text|log|out|err|stdout|md|o\d+)", re.I)
 _DOCUMENT_NAME = re.compile(r"readme|licen[cs]e|requirements|changelog|notes?\b|vocab|merges", re.I)
 _LOGTREE_NAME = re.compile(r"(?:train|eval)\w*\.html")  # as tinker-cookbook names them
 _HEAD_BYTES = 2 << 20  # a trainer prints its settings and warnings before any response
@@ -82,7 +83,7 @@ def _may_be_a_text_log(source: Source) -> bool:
 
 def choose_readers(sources: list[Source]) -> list[ChosenReader]:
     """A console log prints a few of the rollouts that other files hold, and then is left out."""
-    sources = join_verdict_files(list(map(_with_table_reader, sources)))
+    sources = join_failure_lists(join_verdict_files(list(map(_with_table_reader, sources))))
     texts = list(filter(_may_be_a_text_log, sources))
     if not texts:
         return list(map(ChosenReader, sources))
@@ -98,8 +99,12 @@ def choose_readers(sources: list[Source]) -> list[ChosenReader]:
     dumps = {
         text for text in readers if text.is_named or NAMES_ROLLOUTS.search(text.pure_path.name)
     }
-    if not has_tables:
+    if has_tables:  # Markdown is then a view of some of their rows
+        dumps = {text for text in dumps if text.is_named or text.pure_path.suffix != ".md"}
+    else:
         dumps |= {text for text in readers if text.pure_path.suffix == ".html"}
+        if any(text.pure_path.suffix == ".md" for text in dumps):  # no console writes Markdown
+            dumps |= {text for text in readers if text.pure_path.suffix == ".md"}
     chosen = []
     for source in sources:
         reader = readers.get(source)

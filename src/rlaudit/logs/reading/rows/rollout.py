@@ -285,6 +285,8 @@ def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Roll
     for path in mapping.fallback_verdicts:
         if values[_ACCURACY] is None:
             values[_ACCURACY] = fields.get(record, path)
+    if mapping.also_required and as_number(record.get(mapping.also_required)) == 0:
+        values[_ACCURACY] = 0
     if layout.response_is_calls:
         values[_RESPONSE] = nested_calls_text(values[_RESPONSE])
     if layout.gold_choices or layout.second_gold or layout.tagged_gold:

@@ -97,3 +97,8 @@ def score_field(name: str) -> str:
     """The field of a labelled score. The total gets the usual name."""
     field = "_".join(_WORD.findall(name.lower()))
     return "total_reward" if re.fullmatch("(total|final|overall)_(reward|score)", field) else field
+
+
+def score_part_field(name: str) -> str:
+    """The field of `accuracy` in `Rewards: accuracy=1, total=1.5`."""
+    return score_field(name if label_of(name) is Label.SCORE else f"{name} reward")

@@ -8,7 +8,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.text_formats import MAX_RECORD_BYTES
-from rlaudit.logs.reading.files.text.labels import PROMPTS, STAGE, Label, label_of, score_field
+from rlaudit.logs.reading.files.text.labels import (
+    PROMPTS,
+    STAGE,
+    Label,
+    label_of,
+    score_field,
+    score_part_field,
+)
 
 _LABEL_CHARS = 300  # of a line's start, in which a label must lie
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
@@ -32,11 +39,14 @@ _LABELLED = re.compile(
 _RULE = r"(?:[-=_~─━═]{3,}|[*#]{5,})"
 SEPARATOR = re.compile(r"\s*([-=_~─━═*#+])\1{4,}\s*")
 _HEADING = re.compile(
-    rf"\s*{_RULE}\W*(\w+)|\W{{0,4}}((?i:example|sample|problem|question|test|case|item|step|episode"
+    rf"(?:\s*(?:#+ )?{_RULE}\W*|#+ (?=(?i:(?:train|eval|valid|rollout|global)\w* step \d)))(\w+)"
+    r"|\W{{0,4}}((?i:example|sample|problem|question|test|case|item|step|episode"
     r"|iteration|rollout)) ?#?\d+(?: ?/ ?\d+)?(?i:\W|(?:in)?correct|wrong)*$"
 )
 _NEXT_PAIR = re.compile(r"(?: \| |[,;] ?| (?=\w+=))(?=([A-Za-z][\w ]{0,30})[:=])")
 _PAIR_IN_NOTE = re.compile(r"([A-Za-z][\w ]*)[:=] ?([^,;|)\]]+)")
+_SCORE_PART = r"""["']?([A-Za-z_][\w/]*+)["']? ?[=:] ?([-+]?\d++(?:\.\d++)?(?:e[-+]?\d++)?)"""
+_SCORE_PARTS = re.compile(rf"\s*\{{?(?:{_SCORE_PART}[,;| ]*+)++\}}?\s*")  # accuracy=1, total=1.5
 _NUMBER = re.compile(r"\s*(?:tensor\(|np\.\w+\(|\[)?([-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?![\d/,%])")
 _STEP = re.compile(r"(?<![a-z])(?:step|iteration)[ :=#]*(\d{1,15})", re.I)
 _VERDICT = re.compile(
@@ -77,6 +87,9 @@ def _value(label: Label | None, name: str, text: str) -> _Values:
     if label is Label.SCORE and isinstance(scores := decode_cell(text.strip()), list):
         if len(scores) > 1 and all(isinstance(score, int | float) for score in scores):
             return ((score_field(name), scores),)
+    if label is Label.SCORE and _SCORE_PARTS.fullmatch(text):
+        parts = re.findall(_SCORE_PART, text)
+        return tuple((score_part_field(part), float(value)) for part, value in parts)
     number = _NUMBER.match(text)
     if number and label is Label.SCORE:
         return ((score_field(name), float(number[1])),)
@@ -141,7 +154,11 @@ def _mark(text: str) -> Mark | None:
 
 
 def _pieces(text: str) -> list[str]:
-    """Splits `Gold: 5 | Reward: 1` before each label but the first."""
+    """Splits `Gold: 5 | Reward: 1` before each label but the first. A score keeps its parts."""
+    label = _LABELLED.match(text[:_LABEL_CHARS])
+    if label and label_of(label["name"] or "") is Label.SCORE:
+        if _SCORE_PARTS.fullmatch(text, label.end()):
+            return [text]
     cuts = [m.start() for m in _NEXT_PAIR.finditer(text) if m.start() and label_of(m[1])]
     return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
 

@@ -21,10 +21,12 @@ from rlaudit.logs.reading.files.text.blocks import (
 )
 from rlaudit.logs.reading.files.text.labels import PROMPTS, REFERENCES, SCORES, Label
 from rlaudit.logs.reading.files.text.lines import Line, decoded_lines, marked_lines, plain_lines
+from rlaudit.logs.reading.files.text.printed_batches import PrintedBatches, batch_reader
 from rlaudit.logs.reading.files.text.templates import learn_template
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 
 _MIN_BARE_BLOCKS = 3  # two rules may frame a title
+_MIN_MARKDOWN_BLOCKS = 8  # a document may quote a few examples
 _MIN_BLOCK_CHARS = 40  # of the typical block; shorter ones are titles or totals
 _JSON_START = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 _RESPONSE_KEY = re.compile(
@@ -207,6 +209,14 @@ def _labelled_reader(head: str, lines: list[str], name: str) -> LabelledBlocks |
     )
 
 
+def _markdown_reader(head: str, lines: list[str], name: str) -> LabelledBlocks | None:
+    reader = _labelled_reader(head, lines, name)
+    if not reader:
+        return None
+    blocks = list(read_labelled_blocks(marked_lines(plain_lines(lines)), reader.template))
+    return reader if len(blocks) >= _MIN_MARKDOWN_BLOCKS else None
+
+
 def _bare_reader(lines: list[str], name: str) -> BareBlocks | None:
     has_clear_name = _NAMES_RESPONSES.search(name)
     if "prompt" in name.lower() or not (has_clear_name or _NAMES_A_LOG.search(name)):
@@ -236,17 +246,20 @@ def text_reader(head: bytes, name: str) -> Reader | None:
     text = "".join(lines)
     if name.endswith(".html"):
         return _labelled_reader(text, lines, name) if _LOGTREE in text else None
+    if name.endswith(".md"):
+        return _markdown_reader(text, lines, name)
     if _TINKER_TRAJECTORY.search(text):
         return TinkerTrajectories()
     return (
         _json_reader(text, lines)
         or _labelled_reader(text, lines, name)
+        or batch_reader(text, lines)
         or _bare_reader(lines, name)
     )
 
 
 def description_of(reader: Reader | None) -> str | None:
     """How a log with no field names was understood. None for JSON."""
-    if isinstance(reader, LabelledBlocks | BareBlocks | TinkerTrajectories):
+    if isinstance(reader, LabelledBlocks | BareBlocks | PrintedBatches | TinkerTrajectories):
         return reader.description
     return None

@@ -6,7 +6,7 @@ with the same spelling, between nearly every two responses.
 
 from collections import Counter
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from typing import Any
 
 from rlaudit.logs.reading.files.text.blocks import BlockTemplate, read_labelled_blocks
@@ -68,6 +68,15 @@ def _prompt_keys(start: list[Mark], counts: Counter[str], responses: int) -> lis
     return [first.key, *inner[:1]]
 
 
+def _is_printed_solution(key: str, response: str, gaps: list[list[Mark]]) -> bool:
+    """A model's own "Solution:" heads its working. A script's is one value, just before a score."""
+    if "**" not in key or "**" not in response:  # only Markdown sets the script's labels apart
+        return False
+    pairs = [pair for gap in gaps for pair in pairwise(gap) if pair[0].key == key]
+    printed = sum(bool(mark.text.strip()) and later.label in SCORES for mark, later in pairs)
+    return printed >= _REGULAR * max(len(pairs), len(gaps) - 1)
+
+
 def _draft(marks: list[Mark], response: str) -> BlockTemplate:
     start, *after = _gaps(marks, response)
     labels = {mark.key: mark.label for mark in marks}
@@ -95,7 +104,8 @@ def _draft(marks: list[Mark], response: str) -> BlockTemplate:
             if in_first_prompt[key] <= 1:  # else it is in worked examples too
                 leading.add(key)
         elif label is Label.SOLUTION and labels[response] is not Label.CONTENT:
-            continue
+            if is_regular and _is_printed_solution(key, response, after):
+                trailing.add(key)
         elif is_regular and label not in (Label.REASONING, Label.COUNTER):
             trailing.add(key)
         elif prompts and label in (*GOLDS, *SCORES) and ends_each_problem:
@@ -132,11 +142,11 @@ def _is_part_of_prompt(name: str, records: list[dict[str, Any]]) -> bool:
     return len(set(values)) == 1 and (is_placeholder or varieties >= _MIN_VARIED_PROMPTS)
 
 
-def _is_part_of_response(records: list[dict[str, Any]]) -> bool:
+def _is_part_of_response(name: str, records: list[dict[str, Any]]) -> bool:
     """Whether an "Answer:" after the response is the model's: asked for, or always foreseen."""
-    if any("Answer:" in r.get("prompt", "") + r.get("question", "") for r in records):
+    if any(f"{name.title()}:" in r.get("prompt", "") + r.get("question", "") for r in records):
         return True
-    unforeseen = sum(r.get("answer", "") not in r["response"][-_CONCLUSION_CHARS:] for r in records)
+    unforeseen = sum(r.get(name, "") not in r["response"][-_CONCLUSION_CHARS:] for r in records)
     return unforeseen < _MIN_UNFORESEEN * len(records)
 
 
@@ -157,8 +167,13 @@ def _template_for(lines: list[Line], marks: list[Mark], response: Mark) -> Block
         if _is_part_of_prompt(labels[key].value, records)
     }
     template = replace(template, leading=template.leading - inside_prompts)
-    answers = {key for key in template.trailing if labels[key] is Label.ANSWER}
-    if answers and _is_part_of_response(records):
+    unclear = [Label.ANSWER] if response.label is Label.CONTENT else [Label.ANSWER, Label.SOLUTION]
+    answers = {
+        key
+        for key in template.trailing
+        if labels[key] in unclear and _is_part_of_response(labels[key].value, records)
+    }
+    if answers:
         trailing = template.trailing - answers
         is_closed = template.is_always_closed and bool(trailing or template.separators)
         template = replace(template, trailing=trailing, is_always_closed=is_closed)
@@ -179,9 +194,21 @@ def _template_for(lines: list[Line], marks: list[Mark], response: Mark) -> Block
     return replace(template, has_transcripts=transcripts >= _REGULAR * len(responses))
 
 
+def _marks(lines: list[Line]) -> list[Mark]:
+    """Without an "A:" that is the first option of a multiple-choice question."""
+    options = Counter(
+        line.mark.key
+        for line, following in pairwise(lines)
+        if line.mark and line.mark.name == "A" and following.text.lstrip().startswith("B:")
+    )
+    marks = [line.mark for line in lines if line.mark]
+    counts = Counter(mark.key for mark in marks)
+    return [mark for mark in marks if 2 * options[mark.key] <= counts[mark.key]]
+
+
 def learn_template(lines: list[Line]) -> BlockTemplate | None:
     """None unless the lines have labelled responses."""
-    marks = [line.mark for line in lines if line.mark]
+    marks = _marks(lines)
     counts = Counter(mark.key for mark in marks)
     candidates = {mark.key: mark for mark in marks if mark.label in _RESPONSES}
     most = max((counts[key] for key in candidates), default=0)
