@@ -1,6 +1,5 @@
 import fsspec
 import psutil
-import pytest
 from runs import results, step_lines
 
 import rlaudit
