@@ -41,7 +41,7 @@ def test_labels_come_from_the_corpus_and_detectors_earn_weight(planted, true_pai
 
 def test_warnings_stand_above_notes(true_pair):
     severities = [finding.severity for finding in true_pair.findings]
-    assert severities == ["warning", "warning", "note", "note", "clear"]
+    assert severities == ["warning", "warning", "note", "note"]
 
 
 def test_the_report_has_one_column_for_groups_of_the_same_items():

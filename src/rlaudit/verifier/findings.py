@@ -62,12 +62,12 @@ def _commonest_kinds(failed: list[Trial], trials: list[Trial], *, with_advice: b
     """A line for each, with what to change."""
     sent = Counter(trial.kind for trial in first_tries(trials))
     counts = Counter(trial.kind for trial in failed).most_common()
-    lines, advised = [], set()
+    lines, last_advice = [], None
     for kind, count in counts[:_LISTED_KINDS]:
         line = f"{count:,} of {sent[kind]:,}: {KINDS[kind].description} ({kind})."
-        if with_advice and kind in ADVICE and ADVICE[kind] not in advised:
-            advised.add(ADVICE[kind])
-            line += f" Fix: {ADVICE[kind]}"
+        if with_advice and kind in ADVICE:
+            line += f" Fix: {'as above.' if ADVICE[kind] == last_advice else ADVICE[kind]}"
+        last_advice = ADVICE.get(kind)
         lines.append(line)
     if rest := counts[_LISTED_KINDS:]:
         lines.append(f"The verifier's report has {counted(len(rest), 'more kind')}.")
