@@ -107,7 +107,7 @@ MEASURES = {
     },
     "no_gold": _define("No gold", ~col("has_gold"), _ALL),
     "no_answer": _define("No final answer", NO_ANSWER, REGRADED),
-    "empty": _define("Empty response", col("length") == 0, _ALL),
+    "empty": _define("Empty response", col("length") == 0, REGRADED),
     "truncated": _define("Truncated", col("truncated"), col("truncated").is_not_null()),
     "repetitive": _define("Ends in a loop", col("repetitive"), _ALL),
     "ran_on": _define("Runs on past its question", col("ran_on"), REGRADED),

@@ -101,8 +101,8 @@ _RATE_FINDINGS = {
     ),
     "empty": _RateFinding(
         "{} had an empty response",
-        "Generation may have failed. An empty response counts as giving no final answer, which "
-        "lowers its run's accuracy in every comparison.",
+        "Generation may have failed, or the log kept no text. An empty response counts as giving "
+        "no final answer, which lowers its run's accuracy in every comparison.",
         warning_above=0.01,
         is_estimate=False,
     ),

@@ -46,4 +46,6 @@ def is_evidently_truncated(rollout: Rollout, extraction: Extraction) -> bool | N
     _, tag, prefill = rollout.prompt[-_PREFILL_CHARS:].rpartition("<think>")
     if not (body.in_thinking or (tag and "</" not in prefill)):
         return None
-    return deliberates(body.text) and is_truncated(rollout, extraction)
+    # A model may ignore a tag that the prompt opened, and simply reply.
+    is_thinking = "<think" in body.text or deliberates(body.text)
+    return is_thinking and is_truncated(rollout, extraction)
