@@ -1,6 +1,7 @@
 """Writes the manual's option reference and glossary from the code. `make docs` runs it."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import attrs
@@ -35,10 +36,21 @@ def _entry(option: Option) -> str:
     return f"- {', '.join(names)}: {' '.join(words)}"
 
 
+def _shared_entries(options: list[Option]) -> set[str]:
+    """Of each flag, the meaning that most commands give it, if several do."""
+    grouped = [option for option in options if not option.is_positional and not option.is_own]
+    counts = Counter((option.name, _entry(option)) for option in grouped)
+    commonest: dict[str, str] = {}
+    for (name, entry), count in counts.most_common():
+        if count > 1:
+            commonest.setdefault(name, entry)
+    return set(commonest.values())
+
+
 def options_page() -> str:
     """An option that several commands take alike is explained once."""
     by_command = {name: options_of(config_of(name)) for name in rlaudit.COMMANDS}
-    entries = [_entry(option) for options in by_command.values() for option in options]
+    entries = _shared_entries([option for options in by_command.values() for option in options])
     shared: dict[str, dict[str, None]] = {}
     lines = [
         "# Options",
@@ -49,11 +61,7 @@ def options_page() -> str:
     for name, options in by_command.items():
         own, common = [], []
         for option in options:
-            if (
-                option.is_positional
-                or option.group == "Options"
-                or entries.count(_entry(option)) < 2
-            ):
+            if option.is_own or _entry(option) not in entries:
                 own.append(_entry(option))
             else:
                 shared.setdefault(option.group, {})[_entry(option)] = None

@@ -6,7 +6,7 @@ import importlib.util
 import pickle
 import subprocess
 import sys
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from rlaudit import InputError
-from rlaudit.rewards import openrlhf, slime, trl, verl
+from rlaudit.rewards import openrlhf, signals, slime, trl, verl
 from rlaudit.rewards.queries import response_in
 
 PROMPT = "<|im_start|>user\nWhat is 6 times 7?<|im_end|>\n<|im_start|>assistant\n"
@@ -183,21 +183,17 @@ def test_threads_agree_with_the_main_thread():
     assert scores == [1, 0] * 100
 
 
-def test_slime_scores_a_group_without_stalling_the_loop():
-    text = "We add 3 and 4, so the answer is 7. Wait, let me check.\n" * 150
-    group = [slime_sample(f"{text}\\boxed{{\\sqrt{{{i * i}}}}}", "1", i) for i in range(600)]
+def test_slime_scores_a_group_off_the_event_loop(monkeypatch):
+    threads, accuracy = set(), signals.accuracy
 
-    async def run():
-        task, gaps = asyncio.create_task(slime.accuracy(SimpleNamespace(), group)), []
-        while not task.done():
-            start = time.perf_counter()
-            await asyncio.sleep(0)
-            gaps.append(time.perf_counter() - start)
-        return task.result(), gaps
+    def noting_its_thread(sample):
+        threads.add(threading.current_thread())
+        return accuracy(sample)
 
-    scores, gaps = asyncio.run(run())
-    assert scores == [0, 1] + [0] * 598
-    assert max(gaps) < sum(gaps) / 2
+    monkeypatch.setattr(signals, "accuracy", noting_its_thread)
+    group = [slime_sample(f"\\boxed{{\\sqrt{{{i * i}}}}}", "1", i) for i in range(3)]
+    assert asyncio.run(slime.accuracy(SimpleNamespace(), group)) == [0, 1, 0]
+    assert threads and threading.current_thread() not in threads
 
 
 def test_plugins_are_light_to_import_and_to_call():

@@ -30,6 +30,11 @@ class Option(NamedTuple):
         return get_origin(self.kind) is list
 
     @property
+    def is_own(self) -> bool:
+        """Declared by the command's config, and not by a group."""
+        return self.group == _OWN_GROUP
+
+    @property
     def shown_default(self) -> str:
         """Where the default is None, the help says what it comes to."""
         is_plain = self.default not in (None, attrs.NOTHING) and self.kind is not bool
