@@ -83,7 +83,7 @@ def _hub_records(name: str, hub: HubDataset, digests: dict[str, str]) -> Iterato
         yield from split
 
 
-class _NoItems(InputError):
+class NoItems(InputError):
     """The file holds something other than items. Beside item files in a folder that is no error."""
 
 
@@ -118,7 +118,7 @@ def _choose_columns(
     filled = [path for path in paths if any(_gold(record, path) is not None for record in head)]
     golds = fields.best_named_golds(filled)
     if not questions or (need_gold and not golds):
-        raise _NoItems(
+        raise NoItems(
             f"{name} needs a question and an answer per row, under names such as 'question' or "
             f"'problem', and 'answer'. Its fields are: {fields.list_names(paths) or 'none'}."
         )
@@ -162,12 +162,12 @@ class _ItemReader:
 
     def add_files(self, sources: list[Source]) -> None:
         loaded = self.loaded
-        errors: list[_NoItems] = []
+        errors: list[NoItems] = []
         count_before = len(loaded.items)
         for source in sources:
             try:
                 self.add_records(source.path, read_records(source, loaded.digests))
-            except _NoItems as error:
+            except NoItems as error:
                 errors.append(error)
                 loaded.digests.pop(source.path, None)
         if errors and len(loaded.items) == count_before:

@@ -22,7 +22,8 @@ from rlaudit.core.findings import FailCondition, Finding, listed, worst_first
 from rlaudit.core.output import SUMMARY, Output, is_result, open_output, to_json
 from rlaudit.core.parallel import core_count
 from rlaudit.core.result import REPORT, Provenance
-from rlaudit.data.items import read_items
+from rlaudit.data.items import LoadedItems, NoItems, read_items
+from rlaudit.data.records import read_blocks
 from rlaudit.logs.aggregation.statistics import LogStatistics, aggregate
 from rlaudit.logs.config import LogsConfig
 from rlaudit.logs.evidence.fetch import fetch_evidence
@@ -36,7 +37,9 @@ from rlaudit.logs.measures import MEASURES
 from rlaudit.logs.page import logs_page
 from rlaudit.logs.per_rollout.features import ScanSettings, stop_verifiers
 from rlaudit.logs.per_rollout.reference_grader import EVERY_TASK, matches_task, parse_references
+from rlaudit.logs.reading.files.failure_lists import WithFailures
 from rlaudit.logs.reading.files.log_files import LogFile, find_log_files
+from rlaudit.logs.reading.files.verdict_files import WithVerdicts
 from rlaudit.logs.reading.mapping import parse_field_options
 from rlaudit.logs.reading.questions.index import QuestionIndex
 from rlaudit.logs.result import LogsResult
@@ -73,6 +76,15 @@ def _findings(
     )
 
 
+def _read_dataset(names: list[str]) -> tuple[LoadedItems, list[Finding]]:
+    """A dataset that has no golds does not stop the audit of what needs none."""
+    try:
+        return read_items(names), []
+    except NoItems as error:
+        headline = "--dataset was not used, so only the logs' own golds were"
+        return LoadedItems([], {}), [Finding("unused_dataset", "warning", headline, str(error))]
+
+
 class _LogAudit:
     """Holds what is loaded once, so that `run` can be called again as the logs grow."""
 
@@ -82,8 +94,9 @@ class _LogAudit:
         self.fields = parse_field_options(config.field)
         self.judge = Judge(config) if config.judge_url else None
         self.conditions = [FailCondition.parse(text, MEASURES) for text in config.fail_on]
-        dataset = read_items(config.dataset)
-        self.dataset = QuestionIndex(dataset.items) if config.dataset else None
+        dataset, self.dataset_findings = _read_dataset(config.dataset)
+        is_usable = config.dataset and not self.dataset_findings
+        self.dataset = QuestionIndex(dataset.items) if is_usable else None
         self.dataset_files = dataset.digests
         self.dataset_digests = sorted(dataset.digests.values())
         self.verifier_version = config.verifier and fingerprint(config.verifier)
@@ -137,6 +150,7 @@ class _LogAudit:
     def _no_rollouts_error(self, scans: list[ScannedLog]) -> InputError:
         reasons = omission_messages([(scan.path, scan.unread) for scan in scans])
         reasons += omission_messages([(scan.path, scan.ignored) for scan in scans])
+        reasons = [finding.detail for finding in self.dataset_findings] + reasons
         if "filter" in self.fields:
             reasons.insert(0, f"No row has the filter {self.fields['filter']!r}.")
         return InputError(" ".join(["No rollouts were found.", *reasons[:_MAX_LISTED_REASONS]]))
@@ -164,6 +178,10 @@ class _LogAudit:
 
     def _provenance(self, table: RolloutTable, label_files: dict[str, str]) -> Provenance:
         log_files = {log_file.source.path: scan.sha256 for log_file, scan in table.files}
+        for log_file, _ in table.files:
+            if isinstance(join := log_file.source.reader, WithVerdicts | WithFailures):
+                *_, last_block = read_blocks(join.verdicts)
+                log_files[join.verdicts.path] = last_block.digest
         return Provenance.of(
             self.config,
             self.dataset_files | label_files | log_files,
@@ -195,7 +213,9 @@ class _LogAudit:
             result = LogsResult(
                 config.out,
                 table.rows,
-                _findings(table, statistics, inputs, reviews),
+                worst_first(
+                    [*self.dataset_findings, *_findings(table, statistics, inputs, reviews)]
+                ),
                 statistics,
                 inputs,
                 describe_rules(list(table.series.values())),

@@ -1,5 +1,6 @@
 """Files beside a log, and harnesses that keep a response or a verdict in an unusual place."""
 
+import hashlib
 import json
 import zipfile
 
@@ -140,3 +141,14 @@ def test_cruxeval_has_two_tasks_of_one_run(tmp_path, audit):
         (folder / "generations.json").write_text(json.dumps(texts))
     columns = zip(*audit(tmp_path / "run", "run task problem"), strict=True)
     assert [len(set(column)) for column in columns] == [1, 2, 12]
+
+
+def test_an_unusable_dataset_is_named_and_joined_verdicts_are_hashed(tmp_path, audit):
+    write_lines(tmp_path / "run/out.jsonl", [row(n, id=n) for n in range(3)])
+    scores = [{"id": n, "correct": True} for n in range(3)]
+    verdicts = write_lines(tmp_path / "run/out_results.jsonl", scores)
+    dataset = write_lines(tmp_path / "items.jsonl", [{"prompt": "Plan a day.", "events": 3}])
+    assert audit(tmp_path / "run", "accepted", dataset=dataset) == [(True,)] * 3
+    assert "unused_dataset" in {finding.topic for finding in audit.result.findings}
+    summary = (tmp_path / "out/summary.json").read_text()
+    assert hashlib.sha256(verdicts.read_bytes()).hexdigest() in summary
