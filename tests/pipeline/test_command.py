@@ -68,8 +68,8 @@ def test_bad_input_is_a_message_and_leaves_the_last_results(run, tmp_path):
     rlaudit.logs(run, out=tmp_path / "out")
     before = (tmp_path / "out/summary.json").read_bytes()
     lines = (run / "2.jsonl").read_text().splitlines(keepends=True)
-    (run / "2.jsonl").write_text("".join([*lines[:6], "{oops\n"]))
-    done = invoke("logs", run / "2.jsonl", "--out", tmp_path / "out")
+    (run / "2.jsonl").write_text("".join([*lines[:6], "{oops\n", *lines[6:]]))
+    done = invoke("logs", run, "--out", tmp_path / "out")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "2.jsonl, line 7 is not valid JSON" in done.stderr
     assert (tmp_path / "out/summary.json").read_bytes() == before

@@ -29,7 +29,6 @@ def test_ray_reads_a_remote_path_and_reports_a_bad_row(tmp_path, ray_address):
     result = rlaudit.logs("memory://bucket/run", out=tmp_path, ray=ray_address)
     assert (result.rollouts, result.rates["right_rejected"].count) == (40, 1)
     files.pipe("/bucket/run/2.jsonl", "".join([*step_lines(2), "[\n"]).encode())
-    result = rlaudit.logs("memory://bucket/run", out=tmp_path, ray=ray_address)
-    assert (result.rollouts, result.reading.bad_row_count) == (80, 1)
-    assert "2.jsonl, line 41" in result.reading.unread[0]
+    with pytest.raises(rlaudit.InputError, match=r"2\.jsonl, line 41"):
+        rlaudit.logs("memory://bucket/run", out=tmp_path, ray=ray_address)
     files.rm("/bucket", recursive=True)

@@ -19,16 +19,14 @@ def row(n, **fields):
     return {"prompt": f"What is {n} + 1?", "response": response, "gold": str(n + 1)} | fields
 
 
-def test_a_copy_with_steps_a_manifest_and_a_damaged_line_add_nothing(tmp_path, audit):
+def test_a_copy_with_steps_and_a_manifest_add_nothing(tmp_path, audit):
     rows = [row(n, step=40, reward=1) for n in range(6)]
-    log = write_lines(tmp_path / "run/results.jsonl", rows)
-    log.write_text("{broken\n" + log.read_text())
+    write_lines(tmp_path / "run/results.jsonl", rows)
     (tmp_path / "run/raw.json").write_text(json.dumps({"page": 1, "samples": rows[:5]}))
     manifest = {"model_id": "m", "output_artifacts": ["runs/a/results.jsonl", "runs/a/raw.json"]}
     (tmp_path / "run/manifest.json").write_text(json.dumps(manifest))
     assert audit(tmp_path / "run", "run step", fail_on=UNMET) == [("run", 40)] * 6
-    assert audit.result.reading.bad_row_count == 1
-    assert audit.result.conditions == {UNMET: None}
+    assert audit.result.conditions == {UNMET: False}
 
 
 def test_a_tally_with_only_failures_is_no_log(tmp_path):

@@ -87,7 +87,7 @@ def test_bare_texts_of_another_count_are_refused_once(tmp_path, audit):
 
 
 def test_skipping_is_not_advised_when_every_row_is_bad(tmp_path, audit):
-    with pytest.raises(InputError, match="None of its 3 rows") as error:
+    with pytest.raises(InputError, match="None of the first 3 rows") as error:
         audit(write_lines(tmp_path / "log.jsonl", [row(n, reward="so-so") for n in range(3)]))
     assert "--skip-bad-rows" not in str(error.value)
 

@@ -112,13 +112,10 @@ def test_nor_does_a_gate_pass_over_a_half_written_line(run, audit, whole):
 
 
 @pytest.mark.parametrize("name", ["2.jsonl", "2.parquet", "2.arrow", "2.json", "2.jsonl.gz"])
-def test_a_bad_file_is_an_error_only_as_an_argument(run, audit, name):
+def test_a_bad_file_is_an_error_unless_skipped(run, audit, name):
     (run / name).write_text('{"results": [<nothing here yet>\n' * 2)
-    with pytest.raises(InputError, match=f"{name}.*--(skip-bad-rows|field)"):
-        audit(run / name)
-    assert len(audit(run, fail_on=UNMET)) == 6
-    assert name in details(audit)["unread_files"]
-    assert audit.result.conditions == {UNMET: None}
+    with pytest.raises(InputError, match=f"{name}.*--skip-bad-rows"):
+        audit(run)
     assert len(audit(run, skip_bad_rows=True)) == 6
     assert name in details(audit)["bad_files"]
 

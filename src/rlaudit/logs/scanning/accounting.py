@@ -133,11 +133,6 @@ class InputReport:
             for log in required
             for line in log.skips.unfinished
         ]
-        bad_rows = [
-            f"{log.skips.bad[0]}. Pass --skip-bad-rows to leave such rows out."
-            for log in required
-            if log.skips.bad
-        ]
         lacks_scores = not all(mapping.is_scored for mapping in mappings)
         guessed = (f"{role}={m.describe()[role]}" for m in mappings for role in m.guessed_roles)
         return cls(
@@ -151,7 +146,7 @@ class InputReport:
             bad_row_count=len(skips.bad),
             verifier_failures=skips.verifier_failures,
             reasoning_stride=reasoning_stride,
-            unread=unread_messages(required) + half_written + bad_rows,
+            unread=unread_messages(required) + half_written,
             unread_files=unread_messages(required),
             unread_causes=omission_messages([(log.path, log.unread) for log in required]),
             skipped_files=unread_messages([log for log in scanned if log.may_skip]),

@@ -75,7 +75,6 @@ class Restart:
 
 @dataclass
 class Contents:
-    rows: int = 0
     skips: Skips = field(default_factory=Skips)
     partitions: list[Partition] = field(default_factory=list)
     # For a log that repeats its rows under several filters: a checksum of each one's responses.
@@ -116,7 +115,6 @@ def merge_shards(shards: list[Contents]) -> Contents:
     whole = Contents()
     partitions: dict[tuple[str, str], Partition] = {}
     for shard in shards:
-        whole.rows += shard.rows
         whole.skips.add(shard.skips)
         for name, checksum in shard.filter_checksums.items():
             whole.filter_checksums[name] = whole.filter_checksums.get(name, 0) + checksum

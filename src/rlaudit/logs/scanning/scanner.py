@@ -26,9 +26,6 @@ _INLINE_BYTES = 3 << 20  # less than this is done before worker processes could 
 _BLANK_BYTES = 4  # a byte order mark and a line break
 _TABLE, _CONTENTS = ".arrow", ".json"  # the two files of a stored shard
 _SKIP_HINT = "Mend or remove it, or pass --skip-bad-rows to leave it out."
-# Round numbers. With more bad rows, the fields are probably wrong, and not the file. A file that
-# was given as an argument is then an error, and one in a folder is left out.
-_MAX_BAD_ROWS_IF_NAMED, _MAX_BAD_ROWS_IN_A_FOLDER = 0.1, 0.5
 _MADE_BY = (grade_shard,)
 _LIBRARIES = ("mpmath", "polars")  # one evaluates answers, and the other writes the tables
 
@@ -137,9 +134,8 @@ class LogScanner:
         scan.manifest = manifest
         return True
 
-    def _skip_or_fail(self, file: LogFile, damage: Omission) -> Omission:
-        """One file in a folder does not stop the others from being read."""
-        if file.source.is_named and not self._settings.skip_bad_rows:
+    def _skip_or_fail(self, damage: Omission) -> Omission:
+        if not self._settings.skip_bad_rows:
             raise InputError(f"{damage.details.rstrip('.')}. {_SKIP_HINT}")
         return damage
 
@@ -147,7 +143,7 @@ class LogScanner:
         source, omission = file.source, plan.omission
         assert omission
         if omission.cause is OmissionCause.DAMAGED:
-            return ScannedLog(source.path, unread=self._skip_or_fail(file, omission))
+            return ScannedLog(source.path, unread=self._skip_or_fail(omission))
         if omission.cause is OmissionCause.EMPTY:
             is_plain_jsonl = source.format == "jsonl" and not source.compression
             is_begun = is_plain_jsonl and source.size > _BLANK_BYTES
@@ -172,8 +168,7 @@ class LogScanner:
                     scan.manifest.shards.append(key)
                     yield key, LogShard(scan.file, scan.mapping, block)
         except InputError as error:
-            damage = Omission(OmissionCause.DAMAGED, str(error))
-            scan.damage = self._skip_or_fail(scan.file, damage)
+            scan.damage = self._skip_or_fail(Omission(OmissionCause.DAMAGED, str(error)))
 
     def _grade(
         self,
@@ -231,29 +226,7 @@ class LogScanner:
             return Omission(OmissionCause.OTHER_FILTERS, details)
         return None
 
-    def _too_many_bad_rows(self, scan: _FileScan) -> Omission | None:
-        contents, is_named = scan.manifest.contents, scan.file.source.is_named
-        bad = contents.skips.bad
-        limit = _MAX_BAD_ROWS_IF_NAMED if is_named else _MAX_BAD_ROWS_IN_A_FOLDER
-        if self._settings.skip_bad_rows or len(bad) <= limit * contents.rows:
-            return None
-        if len(bad) == contents.rows > 1:
-            advice = (
-                f"None of its {len(bad):,} rows can be read. If it is a log, name another field "
-                "with --field ROLE=NAME, or do without one with --field ROLE=none."
-            )
-        else:
-            advice = (
-                f"Of its {contents.rows:,} rows, {len(bad):,} cannot be read. Pass "
-                "--skip-bad-rows to read the others."
-            )
-        if is_named:
-            raise InputError(f"{bad[0]}. {advice}")
-        return Omission(OmissionCause.DAMAGED, f"{bad[0]}. {advice}")
-
     def _scanned(self, scan: _FileScan) -> ScannedLog:
-        if omission := self._too_many_bad_rows(scan):
-            return ScannedLog(scan.file.source.path, unread=omission)
         manifest, row_filter = scan.manifest, scan.mapping.row_filter
         contents = manifest.contents
         return ScannedLog(

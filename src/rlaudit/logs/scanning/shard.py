@@ -3,6 +3,7 @@
 import hashlib
 import io
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from rlaudit.core.errors import InputError
 from rlaudit.data.fields import EACH
 from rlaudit.data.records import RecordBlock, locate, record_of
 from rlaudit.data.text_formats import BadRecord, MalformedRecord, RawRecord
@@ -168,7 +170,27 @@ def _response_digest(response: str, problem: int) -> int:
     return digest ^ problem if len(text) < _MIN_DISTINCTIVE_CHARS else digest
 
 
-def _read_row(entry: RawRecord, row: int, shard: LogShard, contents: Contents) -> list[Rollout]:
+def _is_readable(entry: RawRecord, mapping: FieldMapping) -> bool:
+    with suppress(BadRecord, RecursionError):
+        rollouts_in(record_of(entry), mapping)
+        return True
+    return False
+
+
+def _advice_for_bad_row(shard: LogShard) -> str:
+    entries = shard.block.entries
+    is_start_of_file = shard.block.first_row == 0 and len(entries) > 1
+    if is_start_of_file and not any(_is_readable(entry, shard.mapping) for entry in entries):
+        return (
+            f"None of the first {len(entries):,} rows can be read. Name another "
+            "field with --field ROLE=NAME, or do without one with --field ROLE=none."
+        )
+    return "Mend it, or pass --skip-bad-rows to leave such rows out."
+
+
+def _read_row(
+    entry: RawRecord, row: int, shard: LogShard, settings: ScanSettings, contents: Contents
+) -> list[Rollout]:
     """A row that gives no rollout is accounted for in `contents`."""
     mapping, skips = shard.mapping, contents.skips
     try:
@@ -187,8 +209,10 @@ def _read_row(entry: RawRecord, row: int, shard: LogShard, contents: Contents) -
         problem = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
         if entry.unfinished and isinstance(error, MalformedRecord):
             skips.unfinished.append(where)
-        else:
+        elif settings.skip_bad_rows:
             skips.bad.append(f"{where} {problem}")
+        else:
+            raise InputError(f"{where} {problem}. {_advice_for_bad_row(shard)}") from None
         return []
 
 
@@ -207,13 +231,13 @@ def _to_arrow(rows: list[dict[str, Any]]) -> bytes:
 
 def grade_shard(settings: ScanSettings, shard: LogShard) -> tuple[bytes, Contents]:
     """The features of each rollout in the shard, as an Arrow file, and a summary of the shard."""
-    rows, contents = [], Contents(rows=len(shard.block.entries))
+    rows, contents = [], Contents()
     skips, is_scored = contents.skips, shard.mapping.is_scored
     partitioner = _Partitioner(shard.file, shard.mapping)
     is_by_position = shard.mapping.problem_key is ProblemKey.ROW
     late_tasks = settings.late_tasks.get(shard.file.source.path)
     for row, entry in enumerate(shard.block.entries, shard.block.first_row):
-        rollouts = _read_row(entry, row, shard, contents)
+        rollouts = _read_row(entry, row, shard, settings, contents)
         in_a_list = len(rollouts) > 1
         for sample, rollout in enumerate(rollouts):
             if not rollout.task and shard.file.task:
