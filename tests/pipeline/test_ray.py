@@ -1,5 +1,6 @@
 import fsspec
 import psutil
+import pytest
 from runs import results, step_lines
 
 import rlaudit
