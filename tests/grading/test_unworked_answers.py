@@ -47,3 +47,13 @@ def test_an_option_may_be_explained_but_not_hedged(explanation, is_right):
     extraction = Extraction(f"B. the whale\n\n{explanation}", OPTIONS)
     assert (extraction.answer == "B") is is_right
     assert is_right or not earns_reward(extraction, parse_gold("B"))
+
+
+def test_an_early_step_is_not_the_answer_of_a_solution_that_goes_on():
+    response = (
+        " 3 * x To solve for x, start with the left side.\n\nStep 1: Calculate the left side:\n"
+        "40 * 31 = 1240\n\nStep 2: Set up the equation with the value of the left side and the "
+        "value of the right side, which is currently unknown, so we will give it a letter as its "
+        "name:\n\n1240 = 3 * x\n\nStep 3: Divide both sides:\n\nSo, x = 413.3333333 when"
+    )
+    assert grade(response, "1240", "Solve step by step:\n40 * 31 =").verdict != "correct"

@@ -107,7 +107,8 @@ def answer_before_drift(text: str, question: str) -> Candidate | None:
         return None
     topic = topic_of(question)
     answer = direct_answer(text, question)
-    if answer is None and _SETS_OUT_A_SOLUTION.search(text):
+    has_steps = _SETS_OUT_A_SOLUTION.search(text) is not None
+    if answer is None and has_steps:
         return None
     is_strong, topic_numbers, off_topic_length = answer is not None, {*topic.givens}, 0
     for index, (low, high) in enumerate(islice(sentences(text, 0), _MAX_SENTENCES)):
@@ -136,6 +137,9 @@ def answer_before_drift(text: str, question: str) -> Candidate | None:
             )
             if value.prominence < (NEUTRAL if names_request else PRESENTED):
                 continue
+            is_new = not answer or value.answer != answer.answer
+            if has_steps and is_new and "=" in sentence and not prose.concludes(sentence):
+                return None  # a step of the solution, whatever value opened the text
             if not is_strong or (names_request and prose.concludes(sentence)):
                 answer, is_strong = prose.as_candidate(value, low), names_request
             elif answer and "=" in sentence and value.answer not in {answer.answer, *topic.givens}:
