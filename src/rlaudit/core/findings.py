@@ -31,7 +31,7 @@ def worst_first(findings: list[Finding]) -> list[Finding]:
 
 
 def percent(share: float) -> str:
-    digits = 0 if share in (0, 1) else 2 if abs(share) < 0.01 or share > 0.999 else 1
+    digits = 0 if share in (0, 1) else 2 if abs(share) < 0.01 or share >= 0.9995 else 1
     if 0.99995 <= share < 1:
         return ">99.99%"
     return "<0.01%" if 0 < share < 0.00005 else f"{share:.{digits}%}"
