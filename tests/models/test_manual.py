@@ -70,6 +70,7 @@ def shrunk(name, *words):
         flag(option.name) for option in options_of(config_of(name)) if not option.is_positional
     }
     words = ["base" if HUB_MODEL.fullmatch(word) else word for word in words]
+    words = ["float32" if word == "bfloat16" else word for word in words]  # quicker, when tiny
     if name in ("plant", "calibrate") and words[0].startswith("-"):
         words.insert(0, "base")
     takes -= {"--samples"} if name in ("model", "audit") and "--samples" not in words else set()
