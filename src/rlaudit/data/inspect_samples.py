@@ -53,7 +53,8 @@ def whole_sample(sample: dict[str, Any]) -> dict[str, Any]:
     if not has_output and (choices := _with_attachments(_solver_choices(sample), attachments)):
         text = text_of([choice.get("message") for choice in choices])
         message = {"role": "assistant", "content": text}
-        whole["output"] = {"choices": [choices[-1] | {"message": message}]}
+        if text or not whole.get("error"):  # a call that failed is logged with an empty message
+            whole["output"] = {"choices": [choices[-1] | {"message": message}]}
     if isinstance(whole.get("scores"), dict):
         whole["scores"] = _flat_scores(whole["scores"])
     return dict(_with_attachments(whole, attachments)) if attachments else whole

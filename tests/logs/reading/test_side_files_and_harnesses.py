@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from reading_support import assistant, rollouts_of, user, write_lines
 
+from rlaudit.data.inspect_samples import whole_sample
 from rlaudit.logs.reading.detection.mapper import map_fields
 from rlaudit.logs.reading.files.log_files import find_log_files
 from rlaudit.logs.reading.planning import Planner
@@ -150,3 +151,24 @@ def test_an_unusable_dataset_is_named_and_joined_verdicts_are_hashed(tmp_path, a
     assert "unused_dataset" in {finding.topic for finding in audit.result.findings}
     summary = (tmp_path / "out/summary.json").read_text()
     assert hashlib.sha256(verdicts.read_bytes()).hexdigest() in summary
+
+
+def test_a_failed_request_is_no_rollout(tmp_path, audit):
+    def sample(n):
+        output = {"choices": [{"message": {"role": "assistant", "content": f"It is {n}."}}]}
+        problem = {"id": n, "epoch": 1, "input": f"What is {n} + 0?", "target": str(n)}
+        return problem | {"messages": [], "output": output}
+
+    empty_call = {"output": {"choices": [{"message": {"role": "assistant", "content": ""}}]}}
+    failure = {"output": {"choices": []}, "error": {"message": "503"}, "events": [empty_call]}
+    rows = [*map(sample, range(5)), whole_sample(sample(5) | failure)]
+    assert len(audit(write_lines(tmp_path / "samples.jsonl", rows))) == 5
+    assert audit.result.reading.empty_row_count == 1
+
+
+def test_a_null_response_is_empty_unless_its_request_failed():
+    row = {"question": "What is 1 + 0?", "response": "It is 1.", "reward": 1, "error": None}
+    scored = row | {"response": None, "reward": 0, "error": "no answer found"}
+    failed = row | {"response": None, "reward": None, "error": "timed out"}
+    rollouts = rollouts_of(row, scored, failed, failed | {"error": None})
+    assert [(r.response, r.reward) for r in rollouts] == [("It is 1.", 1), ("", 0), ("", None)]

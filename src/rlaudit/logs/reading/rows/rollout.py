@@ -14,7 +14,7 @@ from rlaudit.data.text_formats import BadRecord
 from rlaudit.data.tool_calls import nested_calls_text
 from rlaudit.logs.reading.detection.name_words import may_be_a_response
 from rlaudit.logs.reading.layouts import ROLES, Layout
-from rlaudit.logs.reading.mapping import FieldMapping
+from rlaudit.logs.reading.mapping import SCORE_ROLES, FieldMapping
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 from rlaudit.logs.reading.rows.inner_rows import inner_rows
 from rlaudit.logs.reading.rows.responses import Exchange, ResponseTree, dialogue_tree, response_tree
@@ -33,6 +33,7 @@ _NUMBERED_GROUP = re.compile(r"_\d+_\d+$")
 _LATEX_COMMAND = re.compile(r"\\[A-Za-z]+\{")
 _PER_RESPONSE_ROLES = ("reward", "accuracy", "advantage", "truncated", "reasoning")
 _PROBLEM_ROLES = ("prompt", "question", "gold", "problem")
+_ERROR_FIELDS = ("error", "error_message", "exception")
 _ACCURACY = list(ROLES).index("accuracy")
 _RESPONSE, _DIALOGUE, _GOLD = map(list(ROLES).index, ("response", "dialogue", "gold"))
 
@@ -244,6 +245,21 @@ def _may_have_another_response(record: dict[str, Any], mapping: FieldMapping) ->
     return is_scored and has_text and len(used & record.keys()) > 1
 
 
+def _is_failed_request(
+    record: dict[str, Any], mapping: FieldMapping, values: dict[str, Any]
+) -> bool:
+    """For a row with no response. Beside a null that was scored, an error may be the grader's."""
+    path = mapping.paths.get("response", ((),))[0]
+    if len(path) <= 1 and not all(is_blank(values[role]) for role in SCORE_ROLES):
+        return False
+    parents = [path[:depth] for depth in range(max(1, len(path)))]
+    errors = (fields.get(record, (*parent, name)) for parent in parents for name in _ERROR_FIELDS)
+    return any(
+        error and (isinstance(error, dict) or not (is_blank(error) or as_number(error) == 0))
+        for error in errors
+    )
+
+
 def _take_responses(
     record: dict[str, Any], mapping: FieldMapping, values: list[Any]
 ) -> ResponseTree:
@@ -300,6 +316,8 @@ def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Roll
     if mapping.sections:
         by_role["section"] = list(mapping.sections)
     if tree == Exchange(None, None):
+        if _is_failed_request(record, mapping, by_role):
+            return []
         roles = mapping.paths.keys() & _PROBLEM_ROLES
         if roles and all(is_blank(by_role[role]) for role in roles):  # a row of units or totals
             raise BadRecord("has no response, prompt or gold")
