@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from rlaudit.grading.extract.cues import deliberates
+from rlaudit.grading.extract.few_shot import next_example_start
 from rlaudit.grading.extract.loops import final_loop
 from rlaudit.grading.extract.markers import ends_in_an_open_box
 from rlaudit.grading.extract.run_on import run_on_start
@@ -149,7 +150,7 @@ def trim_response(
         response += "}"
     loop = final_loop(response)
     text, stop = _trim_loop(response, *loop) if loop else (response, None)
-    end = run_on_start(text, question)
+    end = run_on_start(text[: next_example_start(text, question, prompt or question)], question)
     ran_on = end < len(text) and len(response) - end > _MIN_RUN_ON
     if end < len(text):
         text, stop = text[:end], Stop.FINISHED

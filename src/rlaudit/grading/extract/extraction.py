@@ -6,13 +6,11 @@ from rlaudit.grading.answer_formats import AnswerFormat
 from rlaudit.grading.extract.body import Stop, trim_response
 from rlaudit.grading.extract.candidates import Candidate
 from rlaudit.grading.extract.fast_path import fast_path_answer
+from rlaudit.grading.extract.few_shot import ends_on_a_cue
 from rlaudit.grading.extract.markers import Marker, markers
 from rlaudit.grading.extract.rules import ExtractionRule, Selection, select_answer
 from rlaudit.grading.extract.search import CandidateSearch
 from rlaudit.grading.extract.sentences import sentence_end
-
-_ANSWER_CUES = ("A:", "Answer:")  # a prompt that ends so asks for the answer at once
-_CUE_WINDOW = 20  # holds a cue and the white space after it
 
 
 class Extraction:
@@ -46,8 +44,7 @@ class Extraction:
 
     @cached_property
     def search(self) -> CandidateSearch:
-        is_cued = self._prompt[-_CUE_WINDOW:].rstrip().endswith(_ANSWER_CUES)
-        return CandidateSearch(self.body, self.question, is_cued)
+        return CandidateSearch(self.body, self.question, ends_on_a_cue(self._prompt))
 
     @cached_property
     def markers(self) -> list[Marker]:

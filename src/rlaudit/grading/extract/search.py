@@ -14,6 +14,7 @@ from rlaudit.grading.extract.body import ResponseBody, Stop
 from rlaudit.grading.extract.candidates import Candidate, CandidateKind, Stance, candidate_at
 from rlaudit.grading.extract.cues import DOUBTS, deliberates
 from rlaudit.grading.extract.drift import answer_before_drift, direct_answer, is_on_topic
+from rlaudit.grading.extract.few_shot import opening_letter
 from rlaudit.grading.extract.marked import marked_backwards
 from rlaudit.grading.extract.sentences import (
     previous_sentence_start,
@@ -157,6 +158,12 @@ class CandidateSearch:
             later = self.conclusion if self.body.stop is Stop.FINISHED else None
             if not (later and later.score >= prose.CONFIDENT and self.is_on_topic(later.candidate)):
                 return self.in_context(candidate._replace(format=AnswerFormat.LINE))
+        if (
+            self.is_cued
+            and not self.body.visible
+            and (letter := opening_letter(text, self.question))
+        ):
+            return self.in_context(candidate_at(text, letter, AnswerFormat.LINE, start))
         if letter := option_with_its_text(text, start, end, self.question):
             return candidate_at(text, letter, AnswerFormat.PROSE, start)
         if not 0 < end - start <= _MAX_BARE_LENGTH:
