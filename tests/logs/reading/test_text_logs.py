@@ -237,3 +237,32 @@ def test_the_guess_is_named_and_a_console_log_yields_to_a_table(tmp_path, audit)
     write_lines(run / "results.jsonl", ROWS[:6])
     assert len(audit(run)) == 6
     assert "left out" in audit.result.reading.text_logs[0]
+
+
+def test_a_value_may_be_the_logger_s_next_message(records):
+    prompt = "Use this format:\n{q}"
+    messages = ("\nPrompt:", prompt, "Expected Answer:", "{n}", "\nExtracted Answer:", "None")
+    messages += ("\nFull Generated Response:", "{r}", "Reward:", "0.5", "\nCorrect:✗", "-" * 20)
+    block = "".join(f"2030-01-01 10:00:00-run.py:7-INFO >> {text}\n" for text in messages)
+    read = records(filled(block) + filled(block.replace("{r}", "").replace("✗", "✓"), [10]))
+    assert [(r["response"], r["correct"]) for r in read[-2:]] == [
+        (filled("{r}", [9]), False),
+        ("", True),
+    ]
+    assert [(r["prompt"], r["gold"], r["reward"]) for r in read] == [
+        (filled(prompt, [n]), str(n), 0.5) for n in range(1, 11)
+    ]
+
+
+@pytest.mark.parametrize(
+    "block", ["Prompt: {q}\nIt said: {n}\nCorrect: ✓\n", "Prompt: {q}\nIt said: {n}\nGold: {n}\n"]
+)
+def test_a_label_that_few_blocks_have_is_not_the_response_s(records, block):
+    runs_on = block.replace("said: {n}", "said: {n}\nAssistant: And more.")
+    with pytest.raises(InputError, match="Found no file"):
+        records(filled(runs_on + block * 3))
+
+
+def test_worked_examples_are_no_missed_responses(records):
+    examples = "Question: 1?\nAnswer: 1\n" * 5
+    assert len(records(filled(examples + "Question: {q}\nResponse: It is {n}.\n"))) == 9

@@ -26,7 +26,7 @@ _LEVEL = r"(?:INFO|DEBUG|WARNING)"
 _LOGGER = re.compile(
     rf"(?:\[?{_TIME}\]?|\[\d\d:\d\d:\d\d\]|{_LEVEL}(?=:\S| {_TIME})|(?:[\w.]+:\d+ )?\[{_LEVEL}\])"
     rf"(?:(?<=INFO:)[\w.]+:|[\s:|-]|{_LEVEL}|{_TIME}|\[[^\]]{{1,60}}\]"
-    r"|[\w.]++(?::[\w<>]+)*+(?= - ))*+"
+    r"|\w+\.py:\d+|>>+(?=\s)|[\w.]++(?::[\w<>]+)*+(?= - ))*+"
 )
 _METRICS = re.compile(r"\{'(?:loss|eval_loss|train_runtime)'|step:\d+ - ")
 _TAGS = re.compile(r"(?:\[(?:[A-Za-z_ ]+[ =:]?\d+(?:/\d+)?|\d+/\d+)\] ?)+")  # [Step 10] [3/50]
@@ -186,6 +186,25 @@ def marked_lines(lines: Iterable[tuple[int | None, str]]) -> Iterator[Line]:
         for piece in others:
             later = _labelled(piece)
             yield Line(number, piece, later and later._replace(key=f"then {later.key}"))
+
+
+def with_next_values(lines: Iterable[Line], keys: frozenset[str]) -> Iterator[Line]:
+    """Joins each bare label of `keys` to its value, which is the logger's next message."""
+    label = None
+    for line in lines:
+        if label and line.is_console:
+            text = f"{label.text.rstrip()} {line.text}"
+            yield Line(label.number, text, _labelled(text) or label.mark, is_console=True)
+            label = None
+            continue
+        if label:
+            yield label
+        is_bare = line.mark and line.mark.key in keys and not line.mark.text.strip()
+        label = line if is_bare else None
+        if not label:
+            yield line
+    if label:
+        yield label
 
 
 def labels_a_response(text: str) -> bool:

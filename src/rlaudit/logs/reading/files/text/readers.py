@@ -22,7 +22,7 @@ from rlaudit.logs.reading.files.text.blocks import (
 from rlaudit.logs.reading.files.text.labels import PROMPTS, REFERENCES, SCORES, Label
 from rlaudit.logs.reading.files.text.lines import Line, decoded_lines, marked_lines, plain_lines
 from rlaudit.logs.reading.files.text.printed_batches import PrintedBatches, batch_reader
-from rlaudit.logs.reading.files.text.templates import learn_template
+from rlaudit.logs.reading.files.text.templates import keys_with_next_values, learn_template
 from rlaudit.logs.reading.questions.transcripts import split_transcript
 
 _MIN_BARE_BLOCKS = 3  # two rules may frame a title
@@ -57,6 +57,7 @@ class LabelledBlocks:
     is_logtree: bool = False
     has_verl_metrics: bool = False
     is_training: bool = False
+    next_value_keys: frozenset[str] = frozenset()  # labels whose value is the next message
 
     def __call__(self, file: BinaryIO, path: str) -> Iterator[RawRecord]:
         lines = decoded_lines(file)
@@ -64,7 +65,8 @@ class LabelledBlocks:
             text_lines.logtree_lines(lines) if self.is_logtree else plain_lines(lines, self.actor)
         )
         read = read_verl_blocks if self.has_verl_metrics else read_labelled_blocks
-        for entry in read(marked_lines(plain), self.template):
+        marked = text_lines.with_next_values(marked_lines(plain), self.next_value_keys)
+        for entry in read(marked, self.template):
             if self.is_training:
                 entry.content.setdefault("split", "train")
             yield entry
@@ -190,6 +192,8 @@ def _labelled_reader(head: str, lines: list[str], name: str) -> LabelledBlocks |
     is_logtree = _LOGTREE in head
     plain = text_lines.logtree_lines(lines) if is_logtree else plain_lines(lines, actor)
     marked = list(marked_lines(plain))
+    next_value_keys = keys_with_next_values(marked)
+    marked = list(text_lines.with_next_values(marked, next_value_keys))
     template = learn_template(marked)
     if not template:
         return None
@@ -206,6 +210,7 @@ def _labelled_reader(head: str, lines: list[str], name: str) -> LabelledBlocks |
         is_logtree,
         has_verl_metrics=any(VERL_METRICS.match(line.text) for line in marked),
         is_training=bool(_TRAINER_METRICS.search(head)) or "completion_samples" in name,
+        next_value_keys=next_value_keys,
     )
 
 

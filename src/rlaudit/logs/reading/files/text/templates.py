@@ -27,6 +27,7 @@ _BOUNDARIES = (Label.SEPARATOR, Label.HEADING)
 _REGULAR = 0.9  # of the blocks have the label: a script skips a print where a request failed
 _MAX_GROUP_SIZE = 16  # responses under the only prompt; with more, that label is a setting's
 _MAX_EMPTY = 0.3  # of the responses; with more, the label ends a prompt, as Alpaca's does
+_MAX_LABELS_PER_RESPONSE = 2  # prompts or verdicts; a round number that allows for failed requests
 _MIN_VARIED_PROMPTS = 8  # over fewer, a gold may be the same by chance
 _LONG_RULE = 10  # characters; a model draws shorter ones
 _MIN_UNFORESEEN = 0.1  # of the answers are absent from their response, if they are golds
@@ -150,6 +151,31 @@ def _is_part_of_response(name: str, records: list[dict[str, Any]]) -> bool:
     return unforeseen < _MIN_UNFORESEEN * len(records)
 
 
+def _misses_responses(marks: list[Mark], template: BlockTemplate) -> bool:
+    """Whether far more verdicts or prompts are labelled than responses.
+
+    The response's label is then one that a model wrote, or that a script prints only at times.
+    """
+    labels = {mark.key: mark.label for mark in marks}
+    counts = Counter(mark.key for mark in marks)
+    keys, responses = template.leading | template.trailing, counts[template.response]
+    limit = _MAX_LABELS_PER_RESPONSE * responses
+    if any(counts[key] > limit for key in keys if labels[key] is Label.VERDICT):
+        return True
+    # Worked examples, and a model that runs on, add questions. Either they have answers of their
+    # own, or the script's other labels are still as many as the responses.
+    graded = [counts[key] for key in keys if labels[key] in (*REFERENCES, *SCORES)]
+    if graded and max(graded) <= limit:
+        return False
+    answers = sum(
+        count
+        for key, count in counts.items()
+        if labels[key] in (*_RESPONSES, Label.SOLUTION) and key not in {*keys, template.response}
+    )
+    prompts = [counts[key] for key in keys if labels[key] in PROMPTS]
+    return min(prompts, default=0) - answers > limit
+
+
 def _records(lines: list[Line], template: BlockTemplate) -> list[dict[str, Any]]:
     return [entry.content for entry in read_labelled_blocks(lines, template)]
 
@@ -179,7 +205,7 @@ def _template_for(lines: list[Line], marks: list[Mark], response: Mark) -> Block
         template = replace(template, trailing=trailing, is_always_closed=is_closed)
         records = _records(lines, template)
     responses = [record["response"] for record in records]
-    if responses.count("") > _MAX_EMPTY * len(responses):
+    if responses.count("") > _MAX_EMPTY * len(responses) or _misses_responses(marks, template):
         return None
     used = {labels[key] for key in template.leading | template.trailing}
     has_prompt, has_gold = not used.isdisjoint(PROMPTS), not used.isdisjoint(GOLDS)
@@ -204,6 +230,22 @@ def _marks(lines: list[Line]) -> list[Mark]:
     marks = [line.mark for line in lines if line.mark]
     counts = Counter(mark.key for mark in marks)
     return [mark for mark in marks if 2 * options[mark.key] <= counts[mark.key]]
+
+
+def keys_with_next_values(lines: list[Line]) -> frozenset[str]:
+    """The labels that a logger prints as a message of their own, and their value as the next."""
+    followed = Counter[str]()
+    for before, line, after in zip([None, *lines], lines, lines[1:], strict=False):
+        if not line.mark or not line.text.rstrip().endswith((":", "：")):
+            continue
+        if line.is_console or (before and before.is_console and before.text.isspace()):
+            # A prompt may start like a remark: "Respond in this format:".
+            is_text = not after.mark or (
+                after.mark.label is Label.OTHER and not after.mark.text.strip()
+            )
+            followed[line.mark.key] += after.is_console and is_text
+    counts = Counter(line.mark.key for line in lines if line.mark)
+    return frozenset(key for key in followed if 2 * followed[key] > counts[key])
 
 
 def learn_template(lines: list[Line]) -> BlockTemplate | None:
