@@ -160,3 +160,17 @@ def test_responses_that_stop_at_the_box_s_closing_brace(tmp_path, audit):
 def test_questions_clipped_to_one_prefix_are_told_apart_by_their_golds(tmp_path, audit):
     logged = [r | {"question": "You are a careful assistant. Solve the fol..."} for r in rows()]
     assert len(set(audit(write_lines(tmp_path / "log.jsonl", logged), "problem"))) == len(logged)
+
+
+def test_a_judge_s_text_that_ends_in_a_verdict():
+    def row(n):
+        answer, verdict = (n, "Judgement: Yes") if n % 3 else (n + 1, "**Judgement:** No.")
+        problem = {"problem": f"What is {n} + 0?", "generation": f"So the sum is {answer}."}
+        return problem | {"judgement": f"Reasoning: I compared the two answers.\n\n{verdict}"}
+
+    ungraded = list(map(row, range(21)))
+    graded = [record | {"expected_answer": str(n)} for n, record in enumerate(ungraded)]
+    verdicts = [float(n % 3 > 0) for n in range(21)]
+    assert [rollout.accuracy for rollout in rollouts_of(*graded)] == verdicts
+    assert map_fields("log", ungraded, {}).possible_verdicts == ("judgement",)
+    assert [r.accuracy for r in rollouts_of(*ungraded, accuracy="judgement")] == verdicts

@@ -19,7 +19,7 @@ from rlaudit.logs.reading.detection.sample import (
 from rlaudit.logs.reading.detection.scores import is_binary, is_search_score, is_shaping
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import Paths
-from rlaudit.logs.reading.rows.values import as_number
+from rlaudit.logs.reading.rows.values import as_number, closing_verdict
 
 # A flag's correlation with "the response ends with the gold". That is itself a rough test, so even
 # a true verdict falls short of 1.
@@ -58,6 +58,19 @@ class ValueSearch(WordSearch):
             if len(numbers(path)) == 2 and is_binary(numbers(path)) and not is_shaping(path[-1])
         ]
 
+    def _judge_texts(self) -> list[Path]:
+        """The unassigned fields that are named for a judge and mostly end in a verdict."""
+
+        def ends_in_verdicts(path: Path) -> bool:
+            texts = self.sample.leaves(path)
+            return 2 * sum(closing_verdict(text) is not None for text in texts) > len(texts)
+
+        return [
+            path
+            for path in self.unassigned()
+            if any(map(name_words.may_be_a_verdict, path)) and ends_in_verdicts(path)
+        ]
+
     def _correlation(self, flag: Path, response: Path, gold: Path) -> float | None:
         """Between a flag and whether the response ends with the gold. None: cannot tell."""
         flags, matches = [], []
@@ -68,7 +81,9 @@ class ValueSearch(WordSearch):
             if not (isinstance(answer, str | int | float) and isinstance(texts, list)):
                 continue
             final_answer = str(answer).rpartition("####")[2].strip()
-            for number, text in zip(map(as_number, values), texts, strict=False):
+            for value, text in zip(values, texts, strict=False):
+                verdict = closing_verdict(value)
+                number = as_number(value) if verdict is None else verdict
                 if number is not None:
                     flags.append(number)
                     matches.append(float(ends_with(text_of(text), final_answer)))
@@ -225,6 +240,7 @@ class ValueSearch(WordSearch):
             if (self._gold_correlation(path) or 0) >= _VERDICT_CORRELATION
             and not name_words.names_a_finish_state(path[-1])
         ]
+        paths = paths or list(filter(self.follows_the_gold, self._judge_texts()))
         if not paths and "dialogue" in self.paths and "gold" not in self.paths:
             paths = [path for path in flags if name_words.names_a_success(path[-1])]
         return self.guess("accuracy", only_one(paths))
@@ -271,5 +287,5 @@ class ValueSearch(WordSearch):
 
     def possible_verdicts(self) -> tuple[str, ...]:
         """For the warning about a log in which no reward was found. Shaping terms come last."""
-        paths = filter(self._may_be_the_verdict, self.unassigned_scores())
+        paths = [*filter(self._may_be_the_verdict, self.unassigned_scores()), *self._judge_texts()]
         return tuple(map(fields.dotted_name, sorted(paths, key=lambda path: is_shaping(path[-1]))))

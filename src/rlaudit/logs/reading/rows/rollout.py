@@ -25,6 +25,7 @@ from rlaudit.logs.reading.rows.values import (
     as_split,
     as_step,
     as_truncated,
+    closing_verdict,
     is_blank,
     token_total,
 )
@@ -124,6 +125,8 @@ def _rollout(mapping: FieldMapping, values: list[Any]) -> Rollout:
         request, prompt = last_request(prompt), text_of(prompt)
     if question:
         request = last_request(question)
+    if isinstance(accuracy, str) and (verdict := closing_verdict(accuracy)) is not None:
+        accuracy = verdict
     if mapping.has_guessed_score:
         reward, accuracy = _without_stray_text(reward), _without_stray_text(accuracy)
     if mapping.repeats_prompt:

@@ -42,6 +42,12 @@ _STEP = re.compile(
     r"(?:[^\W\d][^\d.]*?)?((?<!\w)-)?(\d{1,3}(?:[, ]\d{3}){1,4}|\d{1,15})(?:[.,]00?)?"
 )
 _PRINTED_SCALAR = re.compile(r"(?:tensor|np\.\w+)\(([^,()]+)(?:, [^()]*)?\)")
+_CLOSING_VERDICT = re.compile(
+    r"(?:judge?ment|verdict|grade|decision|correct|equivalent)[*_ ]*:[\s*_\[\"']*"
+    r"(yes|no|true|false|(?:in)?correct|pass|fail)\W*\Z",
+    re.I,
+)
+_CLOSING_CHARS = 60  # at the end of a judge's text, in which its verdict is looked for
 _MIN_TOKENS_PER_TURN = 4  # a denser list holds the rewards of several responses
 _MAX_NUMBER = 1e30  # a larger reward counts as infinite, so that sums and squares stay finite
 _MAX_STEP = 10**15  # well within a 64-bit column
@@ -79,6 +85,12 @@ def as_number(value: Any) -> float | None:
     except ValueError:
         return _VERDICT_WORDS.get(text)
     return as_number(number / 100 if "%" in text else number)
+
+
+def closing_verdict(value: Any) -> float | None:
+    """The verdict with which a judge's text ends, as in "They are equal. Judgement: Yes"."""
+    match = _CLOSING_VERDICT.search(value[-_CLOSING_CHARS:]) if isinstance(value, str) else None
+    return as_number(match[1]) if match else None
 
 
 def token_total(rewards: list[Any]) -> float | None:
