@@ -266,3 +266,9 @@ def test_a_label_that_few_blocks_have_is_not_the_response_s(records, block):
 def test_worked_examples_are_no_missed_responses(records):
     examples = "Question: 1?\nAnswer: 1\n" * 5
     assert len(records(filled(examples + "Question: {q}\nResponse: It is {n}.\n"))) == 9
+
+
+def test_bare_blocks_in_a_folder_that_is_named_for_them(records, tmp_path):
+    (tmp_path / "completion_samples").mkdir()
+    text = filled(f"\n\n{RULE}\n<think>Nothing is added to it.</think><answer>{{n}}</answer>")
+    assert [r["split"] for r in records(text, "completion_samples/qwen.txt")] == ["train"] * 9

@@ -44,7 +44,7 @@ def _text_reader(source: Source) -> Reader | None:
         head = file.read(_HEAD_BYTES)
         if len(head) == _HEAD_BYTES:
             head = head.rpartition(b"\n")[0] or head
-        return text_reader(head, source.pure_path.name)
+        return text_reader(head, source.pure_path.name, source.pure_path.parent.name)
     return None
 
 

@@ -222,16 +222,18 @@ def _markdown_reader(head: str, lines: list[str], name: str) -> LabelledBlocks |
     return reader if len(blocks) >= _MIN_MARKDOWN_BLOCKS else None
 
 
-def _bare_reader(lines: list[str], name: str) -> BareBlocks | None:
-    has_clear_name = _NAMES_RESPONSES.search(name)
-    if "prompt" in name.lower() or not (has_clear_name or _NAMES_A_LOG.search(name)):
+def _bare_reader(lines: list[str], name: str, folder: str) -> BareBlocks | None:
+    """A file may be named for its model, in a folder that is named for what it holds."""
+    path = f"{folder}/{name}"
+    has_clear_name = _NAMES_RESPONSES.search(path)
+    if "prompt" in name.lower() or not (has_clear_name or _NAMES_A_LOG.search(path)):
         return None
     rules = Counter(line.strip() for line in lines if text_lines.SEPARATOR.fullmatch(line))
     if not rules:
         return None
     first = next(line.strip() for line in lines if not line.isspace())
     separator = first if first in rules else max(rules, key=rules.__getitem__)
-    reader = BareBlocks(separator, is_training="completion_samples" in name)
+    reader = BareBlocks(separator, is_training="completion_samples" in path)
     blocks = [text for _, text in reader.blocks(lines)]
     long = [text for text in blocks if len(text) >= _MIN_BLOCK_CHARS]
     if len(blocks) < _MIN_BARE_BLOCKS or 2 * len(long) <= len(blocks):
@@ -245,8 +247,8 @@ def _bare_reader(lines: list[str], name: str) -> BareBlocks | None:
     return reader if is_marked_up or (has_clear_name and is_prose and first in rules) else None
 
 
-def text_reader(head: bytes, name: str) -> Reader | None:
-    """For a file called `name` that starts with `head`. None unless it prints responses."""
+def text_reader(head: bytes, name: str, folder: str) -> Reader | None:
+    """For the file `folder`/`name` that starts with `head`. None unless it prints responses."""
     lines = list(decoded_lines(io.BytesIO(head)))
     text = "".join(lines)
     if name.endswith(".html"):
@@ -259,7 +261,7 @@ def text_reader(head: bytes, name: str) -> Reader | None:
         _json_reader(text, lines)
         or _labelled_reader(text, lines, name)
         or batch_reader(text, lines)
-        or _bare_reader(lines, name)
+        or _bare_reader(lines, name, folder)
     )
 
 
