@@ -14,6 +14,7 @@ EACH = "*"
 SECTION = "json_section"  # which of a file's several lists the record is from
 OTHER_LISTS = "json_other_lists"  # the names of the lists that were not read
 TEXTS, POSITION = "json_texts", "json_position"  # a bare text in an array, and its index
+_ADDED_BY_READERS = {SECTION, OTHER_LISTS, TEXTS, POSITION}  # no file has them
 _MAX_DEPTH = 5  # levels of nesting that are searched for fields
 _MAX_NAME_SHOWN = 60  # characters
 _MAX_NESTED_KEYS = 200  # an object with more is a lookup table, such as a vocabulary
@@ -103,5 +104,6 @@ def dotted_name(path: Path) -> str:
 
 
 def list_names(paths: list[Path], limit: int = 40) -> str:
-    names = list(dict.fromkeys(dotted_name(p)[:_MAX_NAME_SHOWN] for p in paths if p[-1] != EACH))
+    own = [path for path in paths if path[-1] != EACH and _ADDED_BY_READERS.isdisjoint(path)]
+    names = list(dict.fromkeys(dotted_name(path)[:_MAX_NAME_SHOWN] for path in own))
     return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

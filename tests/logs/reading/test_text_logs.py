@@ -272,3 +272,18 @@ def test_bare_blocks_in_a_folder_that_is_named_for_them(records, tmp_path):
     (tmp_path / "completion_samples").mkdir()
     text = filled(f"\n\n{RULE}\n<think>Nothing is added to it.</think><answer>{{n}}</answer>")
     assert [r["split"] for r in records(text, "completion_samples/qwen.txt")] == ["train"] * 9
+
+
+def test_a_refusal_names_the_text_log_and_no_internal_field(tmp_path, audit):
+    (run := tmp_path / "run").mkdir()
+    (run / "logs.log").write_text("Started.\nFinished.\n")
+    named = "logs.log is text in which no responses were recognised"
+    with pytest.raises(InputError, match=named):
+        audit(run)
+    write_lines(run / "checkpoints.jsonl", [{"name": "final", "batch": 1}])
+    (run / "code.diff").write_text("No changes.\n")
+    (dataset := tmp_path / "labels.json").write_text('["ru", "en"]')
+    with pytest.raises(InputError, match=named) as refusal:
+        audit(run, dataset=dataset)
+    assert "labels.json needs a question" in str(refusal.value)
+    assert "json_" not in str(refusal.value)

@@ -6,6 +6,7 @@ from enum import Enum
 
 class OmissionCause(Enum):
     UNKNOWN_FORMAT = "unknown format"
+    UNRECOGNISED_TEXT = "unrecognised text"
     DAMAGED = "damaged"
     EMPTY = "empty"
     NOT_A_TABLE = "not a table"
@@ -29,3 +30,10 @@ class Omission:
 
     def message(self, path: str) -> str:
         return self.details if self.cause is OmissionCause.DAMAGED else path + self.details
+
+
+TEXT_LOG_HINT = "A text log is read if each response has a label, such as 'Response:'."
+UNRECOGNISED_TEXT = Omission(
+    OmissionCause.UNRECOGNISED_TEXT,
+    f" is text in which no responses were recognised. {TEXT_LOG_HINT}",
+)

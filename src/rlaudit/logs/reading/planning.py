@@ -20,9 +20,10 @@ from rlaudit.logs.reading.detection.problem_identity import with_problem_key
 from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE, RowSample
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file
 from rlaudit.logs.reading.files.log_files import LogFile
+from rlaudit.logs.reading.files.log_readers import is_named_as_a_text_log
 from rlaudit.logs.reading.layouts import LAYOUTS
 from rlaudit.logs.reading.mapping import QUESTION_ROLES, AssumptionKind, FieldMapping
-from rlaudit.logs.reading.omissions import Omission, OmissionCause
+from rlaudit.logs.reading.omissions import UNRECOGNISED_TEXT, Omission, OmissionCause
 from rlaudit.logs.reading.questions.index import QuestionIndex
 
 # Every file is opened to learn its schema, so that sample is small.
@@ -112,6 +113,8 @@ def _plan_unknown_format(file: LogFile, tables: set[PurePosixPath]) -> ReadingPl
         details = f" is in none of the formats that rlaudit reads ({', '.join(FORMATS)})."
     is_preview = source.pure_path.suffix == ".txt" and source.pure_path.with_suffix("") in tables
     unread = non_logs.is_named_like_a_log(source) and not is_preview
+    if is_named_as_a_text_log(source) and not (is_preview or file.remark):
+        return ReadingPlan(omission=UNRECOGNISED_TEXT, unread=unread)
     return _omit(OmissionCause.UNKNOWN_FORMAT, details, unread=unread)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rlaudit.core.findings import Finding, counted
 from rlaudit.logs.grouping.remarks import RemarkKind
 from rlaudit.logs.reading.mapping import FieldMapping
-from rlaudit.logs.reading.omissions import Omission
+from rlaudit.logs.reading.omissions import UNRECOGNISED_TEXT, Omission
 from rlaudit.logs.reward_analysis.rollout_table import RolloutTable
 from rlaudit.logs.scanning.contents import Skips
 from rlaudit.logs.scanning.misreading import signs_of_misreading
@@ -32,7 +32,9 @@ def omission_messages(files: list[tuple[str, Omission | None]]) -> list[str]:
         if omission:
             paths_by_omission[omission].append(path)
     messages = []
-    for omission, (first, *others) in paths_by_omission.items():
+    # An error shows only the first few, and a text log is likelier to be meant than its side files.
+    for omission in sorted(paths_by_omission, key=lambda reason: reason != UNRECOGNISED_TEXT):
+        first, *others = paths_by_omission[omission]
         also = f" The same holds for {counted(len(others), 'other file')}." if others else ""
         messages.append(omission.message(first) + also)
     return messages

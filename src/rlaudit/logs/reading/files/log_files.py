@@ -10,7 +10,11 @@ from rlaudit.core.errors import InputError
 from rlaudit.data.sources import Source, list_files, no_readable_files
 from rlaudit.logs.reading.files.harnesses import Evaluation, Harnesses
 from rlaudit.logs.reading.files.ignored import is_ignored, is_never_data
-from rlaudit.logs.reading.files.log_readers import ChosenReader, choose_readers
+from rlaudit.logs.reading.files.log_readers import (
+    ChosenReader,
+    choose_readers,
+    is_named_as_a_text_log,
+)
 from rlaudit.logs.reading.files.path_names import (
     HARNESS_OUTPUT,
     NAMED_STEP,
@@ -18,9 +22,9 @@ from rlaudit.logs.reading.files.path_names import (
     parse_paths,
     without_split,
 )
+from rlaudit.logs.reading.omissions import TEXT_LOG_HINT, UNRECOGNISED_TEXT
 
 _NAMES_WITH_A_SPLIT = 3  # the last of a path; further up are those of projects and machines
-_TEXT_LOG_HINT = "A text log is read if its responses have a label, such as 'Response:'."
 _RUN_NAME = re.compile(r"([\w.+-]+)=(.+)")
 
 
@@ -99,6 +103,13 @@ def _logs_among(sources: list[Source], paths: set[str], totals: set[str]) -> lis
     return [log for log in chosen if log.remark or not is_never_data(log.source)]
 
 
+def _no_logs_error(path: str, chosen: list[ChosenReader]) -> InputError:
+    texts = [log.source for log in chosen if is_named_as_a_text_log(log.source)]
+    largest = max(texts, key=lambda text: text.size, default=None)
+    hint = UNRECOGNISED_TEXT.message(largest.path) if largest else TEXT_LOG_HINT
+    return InputError(f"{no_readable_files(path)} {hint}")
+
+
 def find_log_files(arguments: list[str]) -> list[LogFile]:
     """An argument is a path, or NAME=PATH to name its run."""
     if not arguments:
@@ -113,7 +124,7 @@ def find_log_files(arguments: list[str]) -> list[LogFile]:
     for (_, path), sources, chosen in zip(runs_and_paths, listings, logs, strict=True):
         readable = [s for s in (*sources, *(log.source for log in chosen)) if s.format]
         if not readable:
-            raise InputError(f"{no_readable_files(path)} {_TEXT_LOG_HINT}")
+            raise _no_logs_error(path, chosen)
         first_files.append(PathNames(readable[0]))
     runs = [
         run or name for (run, _), name in zip(runs_and_paths, _run_names(first_files), strict=True)

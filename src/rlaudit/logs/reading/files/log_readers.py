@@ -73,12 +73,16 @@ def _with_table_reader(source: Source) -> Source:
     )
 
 
-def _may_be_a_text_log(source: Source) -> bool:
+def is_named_as_a_text_log(source: Source) -> bool:
     name = source.pure_path.name.removesuffix(source.compression or "")
+    is_text = _TEXT_NAME.fullmatch(name) or _LOGTREE_NAME.fullmatch(name)
+    return bool(source.size and is_text and not _DOCUMENT_NAME.match(name))
+
+
+def _may_be_a_text_log(source: Source) -> bool:
     if source.format or not source.size:
         return False
-    is_text = _TEXT_NAME.fullmatch(name) or _LOGTREE_NAME.fullmatch(name)
-    return source.is_named or bool(is_text and not _DOCUMENT_NAME.match(name))
+    return source.is_named or is_named_as_a_text_log(source)
 
 
 def choose_readers(sources: list[Source]) -> list[ChosenReader]:
