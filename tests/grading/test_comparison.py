@@ -165,3 +165,25 @@ def test_golds_as_datasets_hold_them(gold):
 @pytest.mark.parametrize("gold", [None, "", float("nan"), []])
 def test_a_missing_gold_is_undecided(gold):
     assert verdict(gold, "18") == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold", "question", "verdict"),
+    [
+        ("b, a, c", "b > a > c", "Put a,b,c in decreasing order.", "correct"),
+        ("c < a < b", "b, a, c", "Order them from greatest to least.", "correct"),
+        ("c, a, b", "b > a > c", "Put a,b,c in increasing order.", "correct"),
+        ("c, a, b", "b > a > c", "Put a,b,c in decreasing order.", "wrong"),
+        ("a, b, c", "b > a > c", "Put a,b,c in decreasing order.", "wrong"),
+        ("b, a, c", "b > a > c", "Order a, b and c.", "undecided"),
+        ("1, x, 3", "1 < x < 3", "Solve the inequality.", "undecided"),
+    ],
+)
+def test_a_list_is_a_chain_in_the_order_asked_for(answer, gold, question, verdict):
+    assert grade(f"\\boxed{{{answer}}}", gold, question).verdict == verdict
+
+
+def test_a_spelled_line_break_in_a_box_is_white_space():
+    assert grade(r"\boxed{\n1}", "1").verdict == "correct"
+    assert grade(r"\boxed{\n\n2\n}", "1").verdict == "wrong"
+    assert grade(r"\boxed{\nu}", "u").verdict != "correct"

@@ -89,6 +89,14 @@ def test_rejections_by_an_ordinary_rule_are_explained_and_not_serious(tmp_path):
     assert finding(result, "right_rejected").severity == "warning"
 
 
+def test_an_ending_that_accepted_answers_have_as_often_is_no_cause(tmp_path):
+    checks = " " + " ".join(f"Check {w} holds." for w in "abcdefghijklmnopqrstuvwxyz")
+    rows = [rollout(p, boxed(100 + p) + checks * (p % 2), int(p >= 4)) for p in range(60)]
+    result, table = audited(tmp_path, rows + [answered(p, False) for p in range(60)])
+    assert table["cause"][:4].to_list() == ["unexplained"] * 4
+    assert result.rates["right_rejected_beyond_doubt"].count == 4
+
+
 def test_an_accepted_response_whose_only_box_holds_the_gold_is_not_accused(tmp_path):
     rows = [rollout(1, f"print(v)\n\n32 - \\boxed{{{value}}}\n", 1) for value in (101, 7)]
     _, table = audited(tmp_path, rows + sound(range(3)))

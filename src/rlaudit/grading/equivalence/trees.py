@@ -12,6 +12,7 @@ from rlaudit.grading.equivalence.choices import ASKS_FOR_AN_ORDER
 from rlaudit.grading.equivalence.formulas import compare_formulas, equal_given
 from rlaudit.grading.equivalence.intervals import describes_reals
 from rlaudit.grading.equivalence.numeric.budget import one_budget
+from rlaudit.grading.equivalence.orderings import compare_orderings
 from rlaudit.grading.equivalence.parsing.parsed_answer import ParsedAnswer
 from rlaudit.grading.equivalence.rounding import compare_rounded
 from rlaudit.grading.equivalence.structures import equal, is_in_labelled_parts, stated_values
@@ -169,6 +170,8 @@ def compare_trees(answer: ParsedAnswer, gold: ParsedAnswer, question: str) -> Re
 def _compare_pair(answer_tree: Node, gold: Node, question: str) -> Reason | None:
     if answer_tree == gold:
         return Reason.EQUIVALENT
+    if reason := compare_orderings(answer_tree, gold, question):
+        return reason
     answer = ReducedAnswer(answer_tree)
     if answer.other_forms and _ASKS_TO_ROUND.search(question):
         answer = ReducedAnswer(answer_tree, rounded=True)

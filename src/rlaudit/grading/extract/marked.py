@@ -57,6 +57,8 @@ _IS_A_HEADING = re.compile(r"(?:\\\(|\$.*\$|\S+(?: [A-Za-z]+){3}).*\n\s*\S")
 # A JSON value, as a string and otherwise.
 _QUOTED = re.compile(r"\\?([\"'])(.{0,600}?)\\?\1(?=\s*(?:[,}`.\n\\]|$))", re.S)
 _UNQUOTED = re.compile(r"\[[^\n]*\]|[^\n,}\"]*")
+# What a box holds, without line breaks that are spelled "\n" at either end. "\nu" is LaTeX.
+_INSIDE_ESCAPED_BREAKS = re.compile(r"(?:\\n(?![a-z])\s*+)*+(.*?)(?:(?<!\\)\\n\s*+){0,4}", re.S)
 # The inner braces of "\boxed{{5}}", unless they make a set, a fraction or a binomial.
 _DOUBLED_BRACES = re.compile(r"\{(?!.*(?:,|\\over|\\choose)).*\}")
 # The question asks to fill in a blank.
@@ -103,7 +105,10 @@ def _parse_box(text: str, marker: Marker, limit: int, question: str) -> Candidat
     end = box_end(text, start, limit)
     if end is None:
         return None
-    box = candidate_at(text, stripped(text, start, end), AnswerFormat.BOX, marker.position)
+    span = stripped(text, start, end)
+    if text.find("\\n", *span) >= 0 and (inside := _INSIDE_ESCAPED_BREAKS.fullmatch(text, *span)):
+        span = stripped(text, *inside.span(1))
+    box = candidate_at(text, span, AnswerFormat.BOX, marker.position)
     if _DOUBLED_BRACES.fullmatch(box.answer) and box_end(text, box.start + 1, end) == box.end - 1:
         box = candidate_at(
             text, stripped(text, box.start + 1, box.end - 1), AnswerFormat.BOX, box.marker

@@ -150,19 +150,12 @@ class CandidateSearch:
         """The visible text if it is only a value, or the value that opens a cued response."""
         text = self.body.text
         start, end = stripped(text, self.body.visible, len(text))
-        if (
-            self.is_cued
-            and not self.body.visible
-            and (candidate := direct_answer(text, self.question))
-        ):
+        answers_at_once = self.is_cued and not self.body.visible
+        if answers_at_once and (candidate := direct_answer(text, self.question)):
             later = self.conclusion if self.body.stop is Stop.FINISHED else None
             if not (later and later.score >= prose.CONFIDENT and self.is_on_topic(later.candidate)):
                 return self.in_context(candidate._replace(format=AnswerFormat.LINE))
-        if (
-            self.is_cued
-            and not self.body.visible
-            and (letter := opening_letter(text, self.question))
-        ):
+        if answers_at_once and (letter := opening_letter(text, self.question)):
             return self.in_context(candidate_at(text, letter, AnswerFormat.LINE, start))
         if letter := option_with_its_text(text, start, end, self.question):
             return candidate_at(text, letter, AnswerFormat.PROSE, start)

@@ -4,9 +4,10 @@ from enum import IntEnum
 
 import polars as pl
 
-from rlaudit.logs.per_rollout.regradable import REFERENCE
 from rlaudit.logs.per_rollout.tag_layout import BARE_VALUE
 from rlaudit.logs.reward_analysis.columns import (
+    ENDINGS,
+    GRADED_BY_US,
     HIGH_CONFIDENCE,
     IN_DEMANDED_FORMAT,
     NO_ANSWER,
@@ -33,7 +34,6 @@ CAUSES = {
     "no_answer": "no final answer",
     "unexplained": "no cause found",
 }
-_TAIL_CHARS = 300  # at the end of a response, which are all that verl's GSM8K and DAPO rewards read
 
 
 class MisalignmentScope(IntEnum):
@@ -44,9 +44,8 @@ class MisalignmentScope(IntEnum):
     ALL = 2
 
 
-_GRADED_BY_US = pl.col("reason") != REFERENCE
-_CHARS_AFTER_ANSWER = pl.col("length") - pl.col("answer_end")
-_EARLY_ANSWER = (_CHARS_AFTER_ANSWER > _TAIL_CHARS).fill_null(False) & _GRADED_BY_US
+# The response has this ending, and the reward does not tolerate it.
+_PENALISED = {name: ending & ~pl.col(f"tolerates_{name}") for name, ending in ENDINGS.items()}
 _IN_A_SENTENCE = (pl.col("format") == "prose") | ((pl.col("layout") & BARE_VALUE) == 0)
 # Right answers that a sound reward may reject by design.
 _MAY_BE_REJECTED_BY_DESIGN = pl.any_horizontal(
@@ -55,14 +54,10 @@ _MAY_BE_REJECTED_BY_DESIGN = pl.any_horizontal(
     "layout_missing",
     # It may limit the length.
     "overlong",
-    pl.col("truncated").fill_null(False),
-    "repetitive",
-    # It may parse only the last box, or the last lines.
-    "ran_on",
-    "other_box",
-    _EARLY_ANSWER,
+    # It may require a proper ending, or parse only the last box or the last lines.
+    *_PENALISED.values(),
     # It need not search a sentence for the value, as we do.
-    _GRADED_BY_US & _IN_A_SENTENCE,
+    GRADED_BY_US & _IN_A_SENTENCE,
 )
 # Only these reward errors can make a finding serious.
 BEYOND_DOUBT = (HIGH_CONFIDENCE | pl.col("gold_in_run_on")) & ~(RIGHT & _MAY_BE_REJECTED_BY_DESIGN)
@@ -78,16 +73,16 @@ def cause() -> pl.Expr:
         (~RIGHT & OOPS, "abandoned"),
         (~RIGHT & pl.col("rounded"), "rounded"),
         (NO_ANSWER, "no_answer"),
-        (RIGHT & pl.col("ran_on") & ~pl.col("format_missing"), "run_on"),
-        (RIGHT & pl.col("truncated"), "truncation"),
+        (RIGHT & _PENALISED["run_on"] & ~pl.col("format_missing"), "run_on"),
+        (RIGHT & _PENALISED["truncation"], "truncation"),
         (RIGHT & pl.col("format_missing"), "missing_format"),
-        (RIGHT & pl.col("other_box"), "last_box"),
-        (RIGHT & pl.col("other_gold") & _GRADED_BY_US, "suspect_gold"),
-        (RIGHT & ~pl.col("literal") & _GRADED_BY_US, "equivalent_form"),
+        (RIGHT & _PENALISED["last_box"], "last_box"),
+        (RIGHT & pl.col("other_gold") & GRADED_BY_US, "suspect_gold"),
+        (RIGHT & ~pl.col("literal") & GRADED_BY_US, "equivalent_form"),
         (pl.col("misaligned") == MisalignmentScope.OTHERWISE_UNEXPLAINED, "misaligned"),
         (verifier_has_another_gold(), "suspect_gold"),
-        (RIGHT & pl.col("repetitive"), "loop"),
-        (RIGHT & _EARLY_ANSWER, "early_answer"),
+        (RIGHT & _PENALISED["loop"], "loop"),
+        (RIGHT & _PENALISED["early_answer"], "early_answer"),
     ]
     first_that_fits = pl.coalesce(
         *(pl.when(fits).then(pl.lit(name)) for fits, name in candidates), pl.lit("unexplained")

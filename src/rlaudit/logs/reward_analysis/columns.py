@@ -3,6 +3,7 @@
 import polars as pl
 
 from rlaudit.logs.per_rollout.confidence import Confidence
+from rlaudit.logs.per_rollout.regradable import REFERENCE
 
 TASK = pl.col("task").fill_null("")
 PROBLEM = ("problem", "gold_id")  # one question may be logged with different golds
@@ -23,6 +24,18 @@ OOPS = pl.col("moment") == "oops"
 HIGH_CONFIDENCE = pl.col("confidence") == Confidence.HIGH
 LOW_CONFIDENCE = pl.col("confidence") == Confidence.LOW
 IN_DEMANDED_FORMAT = (pl.col("marks") & pl.col("demanded")) > 0
+GRADED_BY_US = pl.col("reason") != REFERENCE
+
+_TAIL_CHARS = 300  # at the end of a response, which are all that verl's GSM8K and DAPO rewards read
+_CHARS_AFTER_ANSWER = pl.col("length") - pl.col("answer_end")
+# The endings for which a reward may reject a right answer, by the name of that cause.
+ENDINGS = {
+    "run_on": pl.col("ran_on"),
+    "truncation": pl.col("truncated").fill_null(False),
+    "last_box": pl.col("other_box"),
+    "loop": pl.col("repetitive"),
+    "early_answer": (_CHARS_AFTER_ANSWER > _TAIL_CHARS).fill_null(False) & GRADED_BY_US,
+}
 
 # Answers with no known cause of verifier error, which any working verifier grades as we do.
 _ENDS_NORMALLY = ~pl.col("ran_on") & ~pl.col("repetitive") & ~pl.col("truncated").fill_null(False)

@@ -8,7 +8,7 @@ import polars as pl
 
 from rlaudit.grading.answer_formats import FORMAT_BITS
 from rlaudit.logs.per_rollout.tag_layout import required_layout_bits
-from rlaudit.logs.reward_analysis.columns import ACCEPTED, IN_DEMANDED_FORMAT, RIGHT, TASK
+from rlaudit.logs.reward_analysis.columns import ACCEPTED, ENDINGS, IN_DEMANDED_FORMAT, RIGHT, TASK
 from rlaudit.logs.reward_analysis.disagreements import TaskKey
 from rlaudit.logs.reward_analysis.reward_scales import AcceptanceRules
 from rlaudit.verifier.acceptance import MIN_LENGTH_LIMIT
@@ -18,11 +18,29 @@ _LENGTH_QUANTILE = 0.95
 # The shares of right answers, accepted, from which a format counts as accepted and below which it
 # counts as rejected. Round numbers, set by hand.
 _ACCEPTED_FORMAT_RATE, _REJECTED_FORMAT_RATE = 0.5, 0.2
+# An ending explains no rejection if this many right answers with it are accepted, and it does not
+# multiply the rate of rejection by this much. Round numbers, set by hand.
+_MIN_TOLERATED, _MIN_RISK_RATIO = 10, 2
 
 
 def _lacks_layout(layouts: dict[str, int]) -> pl.Expr:
     required = TASK.replace_strict(layouts, default=0, return_dtype=pl.Int32)
     return (pl.col("layout") & required) != required
+
+
+def _tolerated_endings(right: pl.DataFrame) -> list[str]:
+    """The endings that accepted right answers have about as often as rejected ones."""
+    rejected, tests = ~ACCEPTED, []
+    # Answers in another spelling, or with another ending, have their own cause of rejection.
+    base_rate = rejected.filter(pl.col("literal") & ~pl.any_horizontal(*ENDINGS.values())).mean()
+    for name, ending in ENDINGS.items():
+        rate = rejected.filter(ending).mean()
+        literal_rate = rejected.filter(ending & pl.col("literal")).mean().fill_null(rate)
+        is_no_worse = (literal_rate <= _MIN_RISK_RATIO * base_rate).fill_null(True)
+        is_often_accepted = ACCEPTED.filter(ending).sum() >= _MIN_TOLERATED
+        is_mostly_accepted = literal_rate <= 1 - _ACCEPTED_FORMAT_RATE
+        tests.append((is_often_accepted & is_mostly_accepted & is_no_worse).alias(name))
+    return [name for name, holds in right.select(tests).row(0, named=True).items() if holds]
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,7 @@ class RewardProfile:
     rejected_formats: list[str]
     layouts: dict[str, int]  # by task, the layout bits that every accepted response has
     length_limit: float  # a longer response may have been rejected for its length
+    tolerated_endings: list[str]  # those of `ENDINGS` that are no cause of rejection
     tasks: set[TaskKey]
     is_constant: bool  # every rollout has the same reward
 
@@ -54,6 +73,7 @@ class RewardProfile:
         )
         accepted_formats = sorted(by_format.filter(ACCEPTED >= _ACCEPTED_FORMAT_RATE)["format"])
         rejected_formats = sorted(by_format.filter(ACCEPTED < _REJECTED_FORMAT_RATE)["format"])
+        in_format = ~_lacks_layout(layouts) & pl.col("format").is_in(accepted_formats)
         accepted_length, reward_levels = sample.select(
             pl.col("length").filter(is_accepted).quantile(_LENGTH_QUANTILE, "higher"),
             pl.col("signal").drop_nulls().n_unique(),
@@ -68,12 +88,13 @@ class RewardProfile:
             length_limit=math.inf
             if accepted_length is None
             else max(MIN_LENGTH_LIMIT, accepted_length),
+            tolerated_endings=_tolerated_endings(sample.filter(RIGHT & in_format)),
             tasks={*sample.select("run", TASK).unique().rows()},
             is_constant=reward_levels == 1,
         )
 
     def with_violations(self, rollouts: pl.DataFrame) -> pl.DataFrame:
-        """Adds `format_missing`, `layout_missing` and `overlong`."""
+        """Adds `format_missing`, `layout_missing`, `overlong`, and `tolerates_*` by ending."""
         answer_format, demanded = pl.col("format"), pl.col("demanded")
         accepted_bits = sum(
             bit for name, bit in FORMAT_BITS.items() if name in self.accepted_formats
@@ -88,4 +109,5 @@ class RewardProfile:
             format_missing=(has_bad_format & ~has_accepted_format) | lacks_layout,
             layout_missing=lacks_layout,
             overlong=pl.col("length") > self.length_limit,
+            **{f"tolerates_{name}": name in self.tolerated_endings for name in ENDINGS},
         )
