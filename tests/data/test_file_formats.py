@@ -115,7 +115,7 @@ def test_rows_are_numbered_across_blocks(saved, monkeypatch):
         ("a.json", '[\n{"a": 1},\n{"a": oops, "b": "and much more"}]', "line 3 is not valid JSON"),
         ("a.json", '[{"a": 1},\n{"a"', "line 2 is cut short"),
         ("a.jsonl", '{"a": 1}\n7\n', "line 2 is not an object"),
-        ("a.jsonl.gz", gzip.compress(LINES)[:-9], "is cut short"),
+        ("a.jsonl.gz", gzip.compress(LINES, mtime=0)[:-9], "is cut short"),
         ("a.csv", 'q,a\n"1\n2",3\n4,5,6\n', "line 4 has too many cells"),
         ("a.csv", "q,a,b\n1,2\n1,2\n", "line 2 has too few cells"),
         ("a.csv", 'q,a\n1,2\n"3,4\n5,6\n', "line 3 opens a quote that never closes"),
