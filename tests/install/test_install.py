@@ -12,7 +12,7 @@ import pytest
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
 # The helpers, and nothing of the package.
-HELPERS = os.pathsep.join(str(ROOT / "tests" / name) for name in ("", "review", "models"))
+HELPERS = os.pathsep.join(str(ROOT / "tests" / name) for name in ("", "logs/review", "models"))
 
 
 def run(*command, cwd=None, code=0, **env):
