@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 
 import rlaudit
-from rlaudit.calibrate.page import distinct_groups
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +44,9 @@ def test_warnings_stand_above_notes(true_pair):
 
 
 def test_the_report_has_one_column_for_groups_of_the_same_items():
+    pytest.importorskip("trl")
+    from rlaudit.calibrate.page import distinct_groups
+
     assert distinct_groups({"all": 32, "exact": 32, "exact ×24": 32}) == []
     sizes = {"all": 30, "exact": 20, "near": 10, "exact ×1": 8, "exact ×8": 12, "near ×8": 10}
     assert distinct_groups(sizes) == ["exact", "exact ×1", "exact ×8", "near ×8"]

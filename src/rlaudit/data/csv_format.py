@@ -12,6 +12,7 @@ from rlaudit.core.errors import InputError
 from rlaudit.data import text_formats
 from rlaudit.data.text_formats import MalformedRecord, RawRecord, record_too_long, unfinished_entry
 
+TOTAL_LABEL = re.compile(r"(?:grand |sub)?total:?", re.IGNORECASE)  # opens a sheet's row of sums
 _DELIMITERS = ",;\t|"
 # The separator and the number of columns are inferred from this much of the file.
 _HEAD_CHARACTERS = 1 << 20

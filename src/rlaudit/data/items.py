@@ -14,6 +14,7 @@ from rlaudit.data.benchmarks import BENCHMARKS, HubDataset, named_benchmark
 from rlaudit.data.cell_values import is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request
 from rlaudit.data.choices import indexed_options
+from rlaudit.data.csv_format import TOTAL_LABEL
 from rlaudit.data.gold_columns import distinct_golds
 from rlaudit.data.records import read_records
 from rlaudit.data.sources import Source, find_sources
@@ -22,7 +23,7 @@ from rlaudit.grading.gold import parse_gold
 
 _HUB_ID = re.compile(r"([\w-][\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::([\w-]+))?")
 _BARE_NAME = re.compile(r"[\w-]+")
-_NO_QUESTION = re.compile(r"\d*|(?:grand |sub)?total:?", re.IGNORECASE)  # an id, or a sheet's sum
+_NO_QUESTION = re.compile(rf"\d*|{TOTAL_LABEL.pattern}", re.IGNORECASE)  # an id, or a sheet's sum
 _VERL_GOLD = ("reward_model", "ground_truth")
 _SAMPLE_ROWS = 200  # the first rows, from which the fields are chosen
 _NESTED_COLUMNS = (

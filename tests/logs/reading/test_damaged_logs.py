@@ -91,3 +91,12 @@ def test_remote_folder(audit, scheme):
         ]
     finally:
         memory.rm("/logs", recursive=True)
+
+
+@pytest.mark.parametrize("label", ["Total", "GRAND TOTAL:"])
+def test_a_sheets_row_of_sums_is_no_rollout(tmp_path, audit, label):
+    rows = "".join(f"What is {n} + 1?,The answer is {n + 1}.,{n + 1},1,1\n" for n in range(4))
+    (log := tmp_path / "log.csv").write_text(
+        f"question,response,gold,reward,step\n{rows}{label},,10,4,4\n"
+    )
+    assert audit(log, "step reward") == [(1, 1)] * 4

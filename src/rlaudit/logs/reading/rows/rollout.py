@@ -9,6 +9,7 @@ from rlaudit.data import fields
 from rlaudit.data.cell_values import decode_cell, is_missing, with_cells_decoded
 from rlaudit.data.chat import last_request, split_dialogue, split_episode, text_of, with_reasoning
 from rlaudit.data.choices import tagged_golds
+from rlaudit.data.csv_format import TOTAL_LABEL
 from rlaudit.data.fields import EACH, simple_name
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.data.tool_calls import nested_calls_text
@@ -292,6 +293,11 @@ def rollouts_in(record: dict[str, Any], mapping: FieldMapping) -> list[Rollout]:
     return _rollouts_in_row(record, mapping)
 
 
+def _opens_with_total(record: dict[str, Any]) -> bool:
+    first_cell = next(iter(record.values()), None)
+    return isinstance(first_cell, str) and bool(TOTAL_LABEL.fullmatch(first_cell.strip()))
+
+
 def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Rollout]:
     layout = mapping.layout
     if not mapping.selects(record):
@@ -301,6 +307,8 @@ def _rollouts_in_row(record: dict[str, Any], mapping: FieldMapping) -> list[Roll
     if mapping.turn_list:
         record = mapping.turn_list.joined(record)
     values = mapping.values_in(record)
+    if not values[_RESPONSE] and _opens_with_total(record):
+        return []
     for path in mapping.fallback_verdicts:
         if values[_ACCURACY] is None:
             values[_ACCURACY] = fields.get(record, path)
