@@ -59,7 +59,7 @@ _DIGITS = re.compile(r"\d+")
 _LOGTREE_ELEMENT = re.compile(r'<(p|h\d) class="lt-[^"]*">(.*?)</\1>', re.S)
 _LOGTREE_RULE = "=" * 10
 
-_Values = tuple[tuple[str, Any], ...]
+_FieldValues = tuple[tuple[str, Any], ...]
 
 
 class Mark(NamedTuple):
@@ -69,7 +69,7 @@ class Mark(NamedTuple):
     label: Label
     name: str = ""
     text: str = ""  # what follows it on its line
-    values: _Values = ()  # the fields that it gives by itself
+    values: _FieldValues = ()  # the fields that it gives by itself
 
 
 class Line(NamedTuple):
@@ -81,7 +81,7 @@ class Line(NamedTuple):
     is_console: bool = False  # a logger, a progress bar or a trainer wrote it, and no model
 
 
-def _value(label: Label | None, name: str, text: str) -> _Values:
+def _value(label: Label | None, name: str, text: str) -> _FieldValues:
     if label is Label.VERDICT and (verdict := _VERDICT.fullmatch(text)):
         return (("correct", bool(verdict[1])),)
     if label is Label.SCORE and isinstance(scores := decode_cell(text.strip()), list):
@@ -98,7 +98,7 @@ def _value(label: Label | None, name: str, text: str) -> _Values:
     return ()
 
 
-def _step_in(text: str) -> _Values:
+def _step_in(text: str) -> _FieldValues:
     step = _STEP.search(text)
     return (("step", int(step[1])),) if step else ()
 
@@ -140,7 +140,7 @@ def _mark(text: str) -> Mark | None:
     if SEPARATOR.fullmatch(text):
         return Mark(text.strip(), Label.SEPARATOR)
     verdict = _VERDICT_WORD.search(text)
-    values: _Values = (("correct", bool(verdict[1])),) if verdict else ()
+    values: _FieldValues = (("correct", bool(verdict[1])),) if verdict else ()
     if heading := _HEADING.match(text):
         name = _DIGITS.sub("", heading[1] or heading[2])
         key = f"heading {text.lstrip()[0]}{name}"
