@@ -15,7 +15,8 @@ from rlaudit.logs.reading.detection.bare_texts import map_bare_texts, model_answ
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.mapper import map_as_last_resort, map_fields
 from rlaudit.logs.reading.detection.model_field import with_model_field
-from rlaudit.logs.reading.detection.name_words import may_have_a_role, names_a_pass
+from rlaudit.logs.reading.detection.names.role_names import may_have_a_role
+from rlaudit.logs.reading.detection.names.verdict_names import names_a_pass
 from rlaudit.logs.reading.detection.problem_identity import with_problem_key
 from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE, RowSample
 from rlaudit.logs.reading.files.ignored import NAMES_ROLLOUTS, is_other_torch_file

@@ -16,7 +16,7 @@ from rlaudit.data.fields import EACH
 from rlaudit.data.records import RecordBlock, locate, record_of
 from rlaudit.data.text_formats import BadRecord, MalformedRecord, RawRecord
 from rlaudit.logs.per_rollout.features import FEATURE_SCHEMA, ScanSettings, rollout_features
-from rlaudit.logs.reading.detection.name_words import words
+from rlaudit.logs.reading.detection.names.vocabulary import words
 from rlaudit.logs.reading.detection.problem_identity import ELLIPSES
 from rlaudit.logs.reading.files.log_files import LogFile, name_and_step
 from rlaudit.logs.reading.files.path_names import split_in

@@ -6,9 +6,9 @@ from typing import Any
 from rlaudit.data import fields, usual_names
 from rlaudit.data.fields import EACH, Path, simple_name
 from rlaudit.data.usual_names import USUAL_NAMES, all_names
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.errors import FieldError, NoRollouts
 from rlaudit.logs.reading.detection.misplaced import final_answer_of
+from rlaudit.logs.reading.detection.names import role_names, verdict_names, vocabulary
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.detection.tie_breaks import break_tie
@@ -41,7 +41,7 @@ def starts_with(path: Path, prefix: Path) -> bool:
 
 def is_in_other_source(path: Path) -> bool:
     """Whether the field is inside a judge's or a dataset's object, as a test's `outputs` are."""
-    return any(map(name_words.names_other_source, path[:-1]))
+    return any(map(role_names.names_other_source, path[:-1]))
 
 
 class NameSearch:
@@ -107,7 +107,7 @@ class NameSearch:
             and (path not in self.assigned or role == "question")
             and (role in RESPONSE_ROLES or self.is_beside_responses(path))
             and not (role == "response" and is_in_other_source(path))
-            and not (role in _POLICY_ROLES and any(map(name_words.names_a_judge, path[:-1])))
+            and not (role in _POLICY_ROLES and any(map(verdict_names.names_a_judge, path[:-1])))
             and not (role in _NUMERIC_ROLES and self._is_a_total(path))
             and not (only_top_level and len(path) > 1)
             and not (role == "step" and is_known_layout and path == ("epoch",))
@@ -185,7 +185,7 @@ class NameSearch:
             return self._one_per_model(solutions)
         # A table of models' scores has their names too, but no problems.
         has_problems = sample.has_usual_name("prompt", "question", "gold")
-        paths = texts(name_words.MODEL_FAMILY) if has_problems else []
+        paths = texts(vocabulary.MODEL_FAMILY) if has_problems else []
         # Beside an unmistakable gold and a reward, `answer` or `solution` is the model's.
         gold_names = usual_names.CLEAR_GOLD_NAMES + usual_names.TARGET_NAMES
         has_clear_gold = "gold" in self.overrides or fields.best_named(sample.paths, gold_names)
@@ -239,11 +239,11 @@ class NameSearch:
     def _one_per_section(self, role: str) -> Paths:
         """`base_correct` and `rl_correct`, beside `base_response` and `rl_response`."""
         paths = []
-        for section in map(name_words.words, self.sections):
+        for section in map(vocabulary.words, self.sections):
             by_other_words = {
-                "".join(sorted(name_words.words(path[0]) - section, reverse=True)): path
+                "".join(sorted(vocabulary.words(path[0]) - section, reverse=True)): path
                 for path in self.sample.paths
-                if len(path) == 1 and section < name_words.words(path[0])
+                if len(path) == 1 and section < vocabulary.words(path[0])
             }
             paths += [path for name, path in by_other_words.items() if name in _NAMES[role]][:1]
         return tuple(paths) if len(paths) == len(self.sections) else ()

@@ -7,10 +7,17 @@ from rlaudit.data import fields
 from rlaudit.data.chat import role_of, text_of
 from rlaudit.data.fields import Path
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import is_in_other_source
 from rlaudit.logs.reading.detection.by_words import WordSearch, only_one, outermost
 from rlaudit.logs.reading.detection.extracted_answers import ends_with
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    role_names,
+    run_names,
+    verdict_names,
+    vocabulary,
+)
 from rlaudit.logs.reading.detection.sample import (
     MIN_ROWS_FOR_A_PATTERN,
     WORDS_IN_A_RESPONSE,
@@ -36,7 +43,7 @@ class ValueSearch(WordSearch):
         return [
             path
             for path in self.unassigned()
-            if not is_in_other_source(path) and not name_words.names_a_comment(path[-1])
+            if not is_in_other_source(path) and not role_names.names_a_comment(path[-1])
             if isinstance(self.sample.leaves(path)[0], str)
             and self.sample.mean_words(path) >= min_words
         ]
@@ -47,7 +54,7 @@ class ValueSearch(WordSearch):
             for path in self.unassigned()
             if isinstance(self.sample.values(path)[0], str | int | float)
             and self.sample.mean_length(path) < MAX_ANSWER_CHARS
-            and not name_words.names_a_prediction(path[-1])
+            and not response_names.names_a_prediction(path[-1])
         ]
 
     def unassigned_flags(self) -> list[Path]:
@@ -68,7 +75,7 @@ class ValueSearch(WordSearch):
         return [
             path
             for path in self.unassigned()
-            if any(map(name_words.may_be_a_verdict, path)) and ends_in_verdicts(path)
+            if any(map(verdict_names.may_be_a_verdict, path)) and ends_in_verdicts(path)
         ]
 
     def _correlation(self, flag: Path, response: Path, gold: Path) -> float | None:
@@ -139,14 +146,14 @@ class ValueSearch(WordSearch):
             chats = list(filter(None, self.sample.leaves(path)))
             if not all(map(fields.is_chat, chats)):
                 return False
-            if name_words.names_a_prompt(path[-1]):
+            if problem_names.names_a_prompt(path[-1]):
                 chats = [chat[-1:] for chat in chats]
             return 2 * sum("assistant" in map(role_of, chat) for chat in chats) > len(chats)
 
         paths = [
             path
             for path in self.unassigned()
-            if not any(map(name_words.names_other_source, path)) and is_dialogue(path)
+            if not any(map(role_names.names_other_source, path)) and is_dialogue(path)
         ]
         return self.guess("dialogue", only_one(outermost(paths)))
 
@@ -157,19 +164,23 @@ class ValueSearch(WordSearch):
         texts = [
             path
             for path in self.texts(WORDS_IN_A_RESPONSE)
-            if not name_words.names_other_source(path[-1])
-            and not name_words.names_an_excerpt(path[-1])
+            if not role_names.names_other_source(path[-1])
+            and not response_names.names_an_excerpt(path[-1])
         ]
         golds = fields.best_named_golds(short) or [
-            p for p in short if name_words.names_a_gold(p[-1])
+            p for p in short if problem_names.names_a_gold(p[-1])
         ]
         graded = [t for t in texts[:_MAX_TRIED] if self._graded_against(t, golds or short, flags)]
         if graded:
             return graded
-        has_prompt = any(name_words.names_a_prompt(path[-1]) for path in sample.paths)
-        has_prediction = any(name_words.names_a_prediction(path[-1]) for path in sample.paths)
-        is_scored = any(name_words.names_an_outcome(path[-1]) for path in self.unassigned_scores())
-        unexplained = [path for path in texts if not any(map(name_words.describes_a_problem, path))]
+        has_prompt = any(problem_names.names_a_prompt(path[-1]) for path in sample.paths)
+        has_prediction = any(response_names.names_a_prediction(path[-1]) for path in sample.paths)
+        is_scored = any(
+            verdict_names.names_an_outcome(path[-1]) for path in self.unassigned_scores()
+        )
+        unexplained = [
+            path for path in texts if not any(map(problem_names.describes_a_problem, path))
+        ]
         if unexplained and (golds or has_prompt) and (is_scored or has_prediction):
             return unexplained
         if has_prompt and is_scored and not has_prediction:
@@ -192,7 +203,7 @@ class ValueSearch(WordSearch):
         paths = self._possible_responses()
         if not paths:
             return ()
-        if len(paths) > 1 and all(len(p) == 1 and name_words.names_a_model(p[0]) for p in paths):
+        if len(paths) > 1 and all(len(p) == 1 and run_names.names_a_model(p[0]) for p in paths):
             return self.guess("response", self.choose_response(paths))
         return self.guess("response", only_one(self.whole_responses(paths)))
 
@@ -201,14 +212,14 @@ class ValueSearch(WordSearch):
             return ()
         flags = self.unassigned_flags()
         paths = self._graded_against(self.response_path, self._short_values(), flags)
-        paths = [path for path in paths if not name_words.may_be_a_prediction(path[-1])]
+        paths = [path for path in paths if not response_names.may_be_a_prediction(path[-1])]
         return self.guess("gold", only_one(paths))
 
     def _unanswered_chats(self) -> list[Path]:
         return [
             path
             for path in self.unassigned()
-            if not any(map(name_words.names_a_judge, path))
+            if not any(map(verdict_names.names_a_judge, path))
             if all(
                 fields.is_chat(chat) and role_of(chat[-1]) != "assistant"
                 for chat in self.sample.leaves(path)
@@ -225,7 +236,7 @@ class ValueSearch(WordSearch):
             path
             for path in self.texts(WORDS_IN_PROSE)
             if fmean("?" in str(leaf) for leaf in self.sample.leaves(path)) > 0.5
-            and not name_words.may_be_a_response(path[-1])
+            and not response_names.may_be_a_response(path[-1])
         ]
         return self.guess("prompt", only_one(paths))
 
@@ -238,19 +249,19 @@ class ValueSearch(WordSearch):
             path
             for path in flags
             if (self._gold_correlation(path) or 0) >= _VERDICT_CORRELATION
-            and not name_words.names_a_finish_state(path[-1])
+            and not verdict_names.names_a_finish_state(path[-1])
         ]
         paths = paths or list(filter(self.follows_the_gold, self._judge_texts()))
         if not paths and "dialogue" in self.paths and "gold" not in self.paths:
-            paths = [path for path in flags if name_words.names_a_success(path[-1])]
+            paths = [path for path in flags if verdict_names.names_a_success(path[-1])]
         return self.guess("accuracy", only_one(paths))
 
     def reward_by_values(self) -> Paths:
         """The one score that each response has, such as `judge.avg_score`."""
         sample = self.sample
         scores = [path for path in self.unassigned_scores() if not any(map(is_shaping, path))]
-        rewards = [path for path in scores if name_words.names_a_reward(path[-1])]
-        totals = [path for path in scores if name_words.names_only_a_score(path[-1])]
+        rewards = [path for path in scores if verdict_names.names_a_reward(path[-1])]
+        totals = [path for path in scores if verdict_names.names_only_a_score(path[-1])]
         if len(rewards) == 1 and not totals:
             return self.guess("reward", tuple(rewards))
         count = len(sample.leaves(self.response_path))
@@ -267,13 +278,15 @@ class ValueSearch(WordSearch):
 
     def _may_be_the_verdict(self, path: Path) -> bool:
         name = path[-1]
-        if name_words.names_a_score(name) or name_words.names_a_reward(name):
-            if not name_words.names_a_reward(name) and is_search_score(self.sample.numbers(path)):
+        if verdict_names.names_a_score(name) or verdict_names.names_a_reward(name):
+            if not verdict_names.names_a_reward(name) and is_search_score(
+                self.sample.numbers(path)
+            ):
                 return False
-            return not name_words.words(name) & {"weight", "coef", "scale"}
-        if name_words.names_a_pass(name) and len(self.sample.numbers(path)) == 2:
+            return not vocabulary.words(name) & {"weight", "coef", "scale"}
+        if verdict_names.names_a_pass(name) and len(self.sample.numbers(path)) == 2:
             return True
-        if name_words.may_be_a_verdict(name):
+        if verdict_names.may_be_a_verdict(name):
             return is_binary(self.sample.numbers(path))
         values = {str(leaf).lower() for leaf in self.sample.leaves(path)}
         if values != {"true", "false"} or is_shaping(name):
@@ -281,7 +294,7 @@ class ValueSearch(WordSearch):
         gold_correlation = self._gold_correlation(path)
         if gold_correlation is not None:
             return gold_correlation >= _POSSIBLE_VERDICT_CORRELATION
-        if name_words.names_a_finish_state(name) or name_words.describes_a_problem(name):
+        if verdict_names.names_a_finish_state(name) or problem_names.describes_a_problem(name):
             return False
         return not self._is_constant_per_problem(path)
 

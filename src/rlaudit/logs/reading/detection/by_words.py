@@ -16,11 +16,18 @@ from rlaudit.data.usual_names import (
     is_among,
     ranks,
 )
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import NameSearch, is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.errors import FieldError
 from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
 from rlaudit.logs.reading.detection.misplaced import precedes
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    role_names,
+    run_names,
+    verdict_names,
+    vocabulary,
+)
 from rlaudit.logs.reading.detection.role_checks import fits_role
 from rlaudit.logs.reading.detection.sample import MOST_ROWS
 from rlaudit.logs.reading.detection.scores import is_binary, is_shaping
@@ -56,19 +63,19 @@ def _are_scores(values: list[Any]) -> bool:
 
 def _are_model_names(names: list[str]) -> bool:
     """Beside `base_response`, `my_response` is another model's, and `raw_response` is not."""
-    if all(map(name_words.names_a_model, names)):
+    if all(map(run_names.names_a_model, names)):
         return True
-    has_base = any(name_words.words(name) & {"base", "baseline"} for name in names)
-    return has_base and all(names) and not any(map(name_words.names_a_text_variant, names))
+    has_base = any(vocabulary.words(name) & {"base", "baseline"} for name in names)
+    return has_base and all(names) and not any(map(response_names.names_a_text_variant, names))
 
 
 def _differ_in_a_label(names: list[str], labels: list[str], count: int) -> bool:
     """As `greedy_response` and `beam_response` do, and `raw_response` and `response` do not."""
     if len(set(labels)) < count or not all(labels):
         return False
-    share_a_word = frozenset.intersection(*map(name_words.words, names))
+    share_a_word = frozenset.intersection(*map(vocabulary.words, names))
     are_versions = any(
-        name_words.names_a_text_variant(label) or name_words.names_model_text(label)
+        response_names.names_a_text_variant(label) or response_names.names_model_text(label)
         for label in labels
     )
     return bool(share_a_word) and not are_versions
@@ -101,14 +108,14 @@ class WordSearch(NameSearch):
             if _are_scores(sample.leaves(path))
             and sample.numbers(path)
             and 2 * len(sample.leaves(path)) > len(sample.leaves(self.response_path))
-            and not any(map(name_words.names_a_dataset_row, path[:-1]))
+            and not any(map(problem_names.names_a_dataset_row, path[:-1]))
         ]
 
     def _named_like_responses(self) -> list[Path]:
         return [
             path
             for path in self.unassigned()
-            if name_words.names_a_response(path[-1])
+            if response_names.names_a_response(path[-1])
             and not is_in_other_source(path)
             and self.sample.is_text(path)
             and fits_role(self.sample, "response", path)
@@ -118,7 +125,7 @@ class WordSearch(NameSearch):
         """Drops the fields that are extracts of another, or that have the prompt in front."""
         sample = self.sample
         prompts = [
-            p for p in sample.paths if name_words.names_a_prompt(p[-1]) and sample.is_text(p)
+            p for p in sample.paths if problem_names.names_a_prompt(p[-1]) and sample.is_text(p)
         ]
         paths = [p for p in paths if not any(sample.contains(p, q) for q in prompts)] or paths
         longest = max(paths, key=sample.mean_length)
@@ -135,9 +142,9 @@ class WordSearch(NameSearch):
         if len(paths) < 2:
             return tuple(paths)
         names = [path[0] for path in paths if len(path) == 1]
-        models = [name_words.distinguishing_words(name, names) for name in names]
+        models = [vocabulary.distinguishing_words(name, names) for name in names]
         is_one_per_model = len(set(models)) == len(paths) and _are_model_names(models)
-        if is_one_per_model and not any(map(name_words.may_be_a_verdict, names)):
+        if is_one_per_model and not any(map(verdict_names.may_be_a_verdict, names)):
             self.sections = tuple(models)
             return tuple(paths)
         with_verdicts = self._responses_with_verdicts()
@@ -145,8 +152,8 @@ class WordSearch(NameSearch):
             return with_verdicts
         self.sections = ()
         whole = self.whole_responses(paths)
-        whole = [path for path in whole if not name_words.names_thinking(path[-1])] or whole
-        final = [path for path in whole if "final" in name_words.words(path[-1])]
+        whole = [path for path in whole if not response_names.names_thinking(path[-1])] or whole
+        final = [path for path in whole if "final" in vocabulary.words(path[-1])]
         try:
             return self.choose_one("response", final or whole)
         except FieldError:
@@ -160,22 +167,24 @@ class WordSearch(NameSearch):
         """`a_answer` and `b_answer`, beside `a_correct` and `b_correct`."""
         sample = self.sample
         top_level = [path for path in self.unassigned() if len(path) == 1]
-        texts = [p for p in top_level if name_words.names_model_output(p[0]) and sample.is_text(p)]
+        texts = [
+            p for p in top_level if response_names.names_model_output(p[0]) and sample.is_text(p)
+        ]
         verdicts = [
             path
             for path in top_level
-            if name_words.names_an_outcome(path[0]) or name_words.names_a_score(path[0])
+            if verdict_names.names_an_outcome(path[0]) or verdict_names.names_a_score(path[0])
             if sample.numbers(path)
         ]
         responses = []
         for (verdict,) in verdicts:
-            if model := name_words.without_verdict(verdict):
-                of_model = [path for path in texts if model < name_words.words(path[0])]
+            if model := verdict_names.without_verdict(verdict):
+                of_model = [path for path in texts if model < vocabulary.words(path[0])]
                 responses += sorted(of_model, key=sample.mean_length)[-1:]
         names = list(dict.fromkeys(path[0] for path in responses))
         if len(names) < 2:
             return ()
-        self.sections = tuple(name_words.distinguishing_words(name, names) for name in names)
+        self.sections = tuple(vocabulary.distinguishing_words(name, names) for name in names)
         return tuple((name,) for name in names)
 
     def long_answers(self) -> list[Path]:
@@ -186,10 +195,10 @@ class WordSearch(NameSearch):
         """A long `answer` that ends with the prediction even where that is marked wrong."""
         sample = self.sample
         flags = [
-            p for p in sample.paths if name_words.names_an_outcome(p[-1]) and sample.numbers(p)
+            p for p in sample.paths if verdict_names.names_an_outcome(p[-1]) and sample.numbers(p)
         ]
         wrong = [r for r in sample.records if flags and as_number(fields.get(r, flags[0])) == 0]
-        predictions = [p for p in sample.paths if name_words.names_a_prediction(p[-1])]
+        predictions = [p for p in sample.paths if response_names.names_a_prediction(p[-1])]
         for path, prediction in product(self.long_answers(), predictions):
             rows = ((fields.get(r, path), fields.get(r, prediction)) for r in wrong)
             matches = [ends_with(text_of(text), str(answer)) for text, answer in rows if answer]
@@ -201,11 +210,11 @@ class WordSearch(NameSearch):
         sample = self.sample
         names = [path[-1] for path in sample.paths]
         has_problems = any(
-            name_words.names_a_per_problem_field(name) or name_words.names_a_problem_id(name)
+            role_names.names_a_per_problem_field(name) or problem_names.names_a_problem_id(name)
             for name in names
         )
         paths = self._named_like_responses() if has_problems else []
-        if not paths and any(map(name_words.names_a_prediction, names)):
+        if not paths and any(map(response_names.names_a_prediction, names)):
             texts = [path for path in self.unassigned() if len(path) == 1 and sample.is_text(path)]
             paths = fields.best_named(texts, _CHAIN_OF_THOUGHT)
         return self.choose_response(outermost(paths)) or self._responses_with_verdicts()
@@ -235,7 +244,7 @@ class WordSearch(NameSearch):
         added = [
             path
             for path in self.unassigned()
-            if name_words.may_be_a_response(path[-1]) and precedes(sample, output, path)
+            if response_names.may_be_a_response(path[-1]) and precedes(sample, output, path)
             if sample.is_text(path) and not sample.contains(output, path, ALWAYS)
             if is_short or sample.mean_length(path) > MAX_ANSWER_CHARS
         ]
@@ -264,10 +273,10 @@ class WordSearch(NameSearch):
         paths = [
             path
             for path in self.unassigned()
-            if name_words.names_a_gold(path[-1])
+            if problem_names.names_a_gold(path[-1])
             and not isinstance(sample.leaves(path)[0], bool | dict)
         ]
-        short = [path for path in paths if not name_words.names_a_worked_solution(path[-1])]
+        short = [path for path in paths if not problem_names.names_a_worked_solution(path[-1])]
         # A bare `answer` or `label` may be the model's; `extracted_gold_answer` cannot be.
         is_name_in_doubt = bool(short) and all(
             simple_name(path[-1]) in _GOLD_OR_PREDICTION
@@ -303,10 +312,12 @@ class WordSearch(NameSearch):
         paths = [
             path
             for path in self.unassigned()
-            if name_words.names_a_prompt(path[-1]) and sample.is_text(path)
+            if problem_names.names_a_prompt(path[-1]) and sample.is_text(path)
             if not fits_role(sample, "task", path) and not isinstance(sample.leaves(path)[0], dict)
         ]
-        inside = [p for p in self.unassigned() if len(p) > 1 and name_words.names_a_prompt(p[-2])]
+        inside = [
+            p for p in self.unassigned() if len(p) > 1 and problem_names.names_a_prompt(p[-2])
+        ]
         paths = paths or fields.best_named(inside, GENERIC_TEXT_NAMES)
         paths.sort(key=lambda path: (len(path), -sample.mean_length(path)))
         return self.guess("prompt", tuple(paths[:1]))
@@ -322,8 +333,12 @@ class WordSearch(NameSearch):
             for path in self.unassigned()
             if path[:-1] == response[:-1] and sample.mean_length(path) > MAX_ANSWER_CHARS
             if len(sample.leaves(path)) <= len(sample.leaves(response))
-            if name_words.names_thinking(path[-1])
-            or (is_bare and name_words.may_be_reasoning(path[-1]) and self._leads_to_answer(path))
+            if response_names.names_thinking(path[-1])
+            or (
+                is_bare
+                and response_names.may_be_reasoning(path[-1])
+                and self._leads_to_answer(path)
+            )
             if not sample.contains(response, path)
         ]
         return self.guess("reasoning", only_one(paths))
@@ -335,14 +350,14 @@ class WordSearch(NameSearch):
         answered = [(text, answer, gold) for text, answer, gold in rows if answer]
         matches = [ends_with(text, answer) for text, answer, gold in answered if answer != gold]
         # Where no answer equals its gold, those that differ may be right in another notation.
-        are_wrong = len(matches) < len(answered) or "reasoning" in name_words.words(path[-1])
+        are_wrong = len(matches) < len(answered) or "reasoning" in vocabulary.words(path[-1])
         return are_wrong and bool(matches) and fmean(matches) >= MOST_ROWS
 
     def step_by_words(self) -> Paths:
         paths = [
             path
             for path in self.unassigned()
-            if name_words.names_a_training_step(path[-1])
+            if run_names.names_a_training_step(path[-1])
             and all(type(leaf) is int or str(leaf).isdecimal() for leaf in self.sample.leaves(path))
             and len(self.sample.numbers(path)) > 1
         ]
@@ -356,7 +371,7 @@ class WordSearch(NameSearch):
             value in ("yes", "no") or (value.isascii() and len(value.rstrip(".0")) < 2)
             for value in {str(leaf).lower() for leaf in self.sample.leaves(path)}
         )
-        return name_words.names_a_grade(path[-1]) or not may_be_answers
+        return verdict_names.names_a_grade(path[-1]) or not may_be_answers
 
     def verdict_by_words(self) -> Paths:
         """The one field that clearly says whether the answer was accepted."""
@@ -367,16 +382,16 @@ class WordSearch(NameSearch):
         paths = [
             path
             for path in scores
-            if name_words.names_a_verdict(path[-1])
+            if verdict_names.names_a_verdict(path[-1])
             if is_binary(sample.numbers(path))
-            or (not reward and name_words.names_a_score(path[-1]))
+            or (not reward and verdict_names.names_a_score(path[-1]))
         ]
         if reward:
-            paths = [path for path in paths if name_words.names_only_a_verdict(path[-1])]
+            paths = [path for path in paths if verdict_names.names_only_a_verdict(path[-1])]
         elif not paths:
-            results = (path for path in scores if name_words.names_a_result(path[-1]))
+            results = (path for path in scores if verdict_names.names_a_result(path[-1]))
             paths = [path for path in results if self._holds_verdict_words(path)]
-            rewards = [path for path in scores if name_words.names_a_reward(path[-1])]
+            rewards = [path for path in scores if verdict_names.names_a_reward(path[-1])]
             if not paths and all(is_binary(sample.numbers(path)) for path in rewards):
                 paths = rewards
         all_agree = all(sample.leaves(path) == sample.leaves(paths[0]) for path in paths)

@@ -1,17 +1,18 @@
 """Checks the first choice of the response and the scores, and replaces one that is misplaced."""
 
 from rlaudit.data.fields import Path
-from rlaudit.logs.reading.detection import misplaced, name_words
+from rlaudit.logs.reading.detection import misplaced
 from rlaudit.logs.reading.detection.last_resorts import LastResortSearch
+from rlaudit.logs.reading.detection.names import response_names, verdict_names
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import SCORE_ROLES, AssumptionKind, Paths
 
 
 def _is_thinking(path: Path) -> bool:
     """`reasoning` may be the whole response, unless it is a part of one."""
-    is_a_part = len(path) == 2 and name_words.may_be_a_response(path[0])
-    return name_words.names_thinking(path[-1]) or (
-        is_a_part and name_words.may_be_reasoning(path[-1])
+    is_a_part = len(path) == 2 and response_names.may_be_a_response(path[0])
+    return response_names.names_thinking(path[-1]) or (
+        is_a_part and response_names.may_be_reasoning(path[-1])
     )
 
 
@@ -35,7 +36,7 @@ class CheckedSearch(LastResortSearch):
     def check_response(self) -> None:
         """Replaces a judge's text by the policy's, and thinking by the answer that follows it."""
         path = self.response_path
-        if len(path) == 2 and name_words.names_an_evaluation(path[0]):
+        if len(path) == 2 and verdict_names.names_an_evaluation(path[0]):
             if outside := self.text_outside_evaluation():
                 self._replace_response(self.assume(AssumptionKind.RESPONSE, outside))
         elif _is_thinking(path):
@@ -83,7 +84,7 @@ class CheckedSearch(LastResortSearch):
             return
         if all(len(self.sample.leaves(self.first_path(role))) < count for role in roles):
             verdict = self.parallel_verdict()
-            if verdict and name_words.may_be_a_verdict(verdict[0][-1]):
+            if verdict and verdict_names.may_be_a_verdict(verdict[0][-1]):
                 self.paths.pop("reward", None)
                 self.assign("accuracy", self.guess("accuracy", verdict))
 

@@ -4,7 +4,12 @@ from typing import Any
 
 from rlaudit.data import fields
 from rlaudit.data.fields import EACH
-from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    verdict_names,
+    vocabulary,
+)
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.rows.turn_lists import TurnList
 
@@ -15,31 +20,31 @@ def _is_one_episode(sample: RowSample) -> bool:
     scores = [
         name
         for name in names
-        if name_words.names_an_outcome(name)
-        or name_words.names_only_a_score(name)
-        or name_words.names_a_success(name)
+        if verdict_names.names_an_outcome(name)
+        or verdict_names.names_only_a_score(name)
+        or verdict_names.names_a_success(name)
         if sample.numbers((name,)) and not isinstance(sample.values((name,))[0], list)
     ]
-    has_id = any(name_words.problem_id_rank(name) is not None for name in names)
-    has_problem = has_id or "episode" in names or any(map(name_words.names_a_prompt, names))
+    has_id = any(problem_names.problem_id_rank(name) is not None for name in names)
+    has_problem = has_id or "episode" in names or any(map(problem_names.names_a_prompt, names))
     return bool(scores) and has_problem
 
 
 def find_turn_list(records: list[dict[str, Any]]) -> TurnList | None:
     names = dict.fromkeys(name for record in records for name in record)
-    lists = list(filter(name_words.names_turns, names))
+    lists = list(filter(response_names.names_turns, names))
     if not lists:
         return None
     sample = RowSample(records)
     if not _is_one_episode(sample):
         # Without an outcome, a question's `steps` may be checkpoints, or a dataset's solution.
-        has_question = any(map(name_words.names_a_prompt, names))
-        lists = [name for name in lists if has_question and "turn" in name_words.words(name)]
+        has_question = any(map(problem_names.names_a_prompt, names))
+        lists = [name for name in lists if has_question and "turn" in vocabulary.words(name)]
     for name in lists:
         paths = [path for path in sample.paths if path[:-1] == (name, EACH)]
         keys = [path[-1] for path in paths]
         are_problems = fields.best_named_golds(paths) or {"question", "problem"} & set(keys)
-        texts = [p[-1] for p in paths if name_words.names_a_move(p[-1]) and sample.is_text(p)]
+        texts = [p[-1] for p in paths if response_names.names_a_move(p[-1]) and sample.is_text(p)]
         if texts and not are_problems:
             return TurnList(name, tuple(texts))
     return None

@@ -12,11 +12,17 @@ from rlaudit.data.fields import EACH, Path
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
 from rlaudit.data.usual_names import CLEAR_GOLD_NAMES, TARGET_NAMES
 from rlaudit.grading.gold import parse_gold
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import is_in_other_source, starts_with
 from rlaudit.logs.reading.detection.by_values import ValueSearch
 from rlaudit.logs.reading.detection.by_words import only_one, outermost
 from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    role_names,
+    run_names,
+    verdict_names,
+)
 from rlaudit.logs.reading.detection.sample import (
     MIN_ROWS_FOR_A_PATTERN,
     WORDS_IN_A_RESPONSE,
@@ -38,10 +44,10 @@ class LastResortSearch(ValueSearch):
     def _clear_golds(self) -> list[Path]:
         paths = self.sample.paths
         by_name = fields.best_named(paths, CLEAR_GOLD_NAMES + TARGET_NAMES)
-        return by_name or [path for path in paths if name_words.names_a_gold(path[-1])]
+        return by_name or [path for path in paths if problem_names.names_a_gold(path[-1])]
 
     def _has_outcome(self) -> bool:
-        return any(name_words.names_an_outcome(path[-1]) for path in self.unassigned_scores())
+        return any(verdict_names.names_an_outcome(path[-1]) for path in self.unassigned_scores())
 
     def _parallel_scores(self, texts: Path) -> list[Path]:
         """The lists of numbers or flags that are as long as the list `texts` in every row."""
@@ -61,8 +67,9 @@ class LastResortSearch(ValueSearch):
             if all(is_parallel(*row) for row in sample.pairs(texts, path))
             if all(type(leaf) in (bool, int, float) for leaf in sample.leaves(path))
             if not any(map(is_shaping, path))
-            if name_words.names_a_verdict(path[-1]) or not name_words.describes_a_problem(path[-1])
-            if is_binary(sample.numbers(path)) or name_words.names_a_score(path[-1])
+            if verdict_names.names_a_verdict(path[-1])
+            or not problem_names.describes_a_problem(path[-1])
+            if is_binary(sample.numbers(path)) or verdict_names.names_a_score(path[-1])
         ]
 
     def _scored_list(self) -> Paths:
@@ -72,8 +79,9 @@ class LastResortSearch(ValueSearch):
             path
             for path in self.unassigned()
             if len(path) == 1 and sample.mean_words(path) >= WORDS_IN_PROSE
-            if not name_words.describes_a_problem(path[0]) or name_words.names_an_attempt(path[0])
-            if not name_words.names_other_source(path[0]) and self._parallel_scores(path)
+            if not problem_names.describes_a_problem(path[0])
+            or response_names.names_an_attempt(path[0])
+            if not role_names.names_other_source(path[0]) and self._parallel_scores(path)
         ]
         return only_one(paths)
 
@@ -81,7 +89,7 @@ class LastResortSearch(ValueSearch):
         """A `solution` that has a verdict, or nothing but an id."""
 
         def has_reference(name: str) -> bool:
-            return any(name_words.names_the_reference_of(other, name) for other in names)
+            return any(problem_names.names_the_reference_of(other, name) for other in names)
 
         sample = self.sample
         names = list(sample.top_fields)
@@ -90,7 +98,8 @@ class LastResortSearch(ValueSearch):
         attempts: list[Path] = [
             (name,)
             for name in names
-            if name_words.names_an_attempt(name) and sample.mean_words((name,)) >= WORDS_IN_PROSE
+            if response_names.names_an_attempt(name)
+            and sample.mean_words((name,)) >= WORDS_IN_PROSE
             if is_bare or (self._has_outcome() and (name != "answer" or has_reference(name)))
         ]
         return only_one(attempts)
@@ -104,9 +113,9 @@ class LastResortSearch(ValueSearch):
             if starts_with(path[:-1], parent) and EACH not in path[len(parent) :]
             if not any(isinstance(leaf, dict | bool) for leaf in sample.leaves(path))
         ]
-        inside = [path for path in inside if not name_words.names_a_prompt(path[-1])]
-        answers = [path for path in inside if name_words.names_a_final_answer(path[-1])]
-        answers = answers or [p for p in inside if name_words.names_a_predicted_answer(p[-1])]
+        inside = [path for path in inside if not problem_names.names_a_prompt(path[-1])]
+        answers = [path for path in inside if response_names.names_a_final_answer(path[-1])]
+        answers = answers or [p for p in inside if response_names.names_a_predicted_answer(p[-1])]
         if answers:
             return (min(outermost(answers), key=sample.mean_length),)
         return only_one([path for path in inside if sample.mean_words(path) >= WORDS_IN_PROSE])
@@ -114,13 +123,13 @@ class LastResortSearch(ValueSearch):
     def answer_after_thinking(self) -> Paths:
         """For a response that is only thinking: the answer in its object, or the prediction."""
         parent = self.response_path[:-1]
-        if parent and name_words.may_be_a_response(parent[-1]):
+        if parent and response_names.may_be_a_response(parent[-1]):
             return self.answer_inside(parent)
         siblings = [path for path in self.unassigned() if path[:-1] == parent]
-        paths = [path for path in siblings if name_words.names_a_predicted_answer(path[-1])]
+        paths = [path for path in siblings if response_names.names_a_predicted_answer(path[-1])]
         if not paths and (golds := self._clear_golds()):
             paths = [
-                p for p in siblings if name_words.names_a_final_answer(p[-1]) and p not in golds
+                p for p in siblings if response_names.names_a_final_answer(p[-1]) and p not in golds
             ]
         return tuple(paths[:1])
 
@@ -132,7 +141,7 @@ class LastResortSearch(ValueSearch):
         objects = [
             (name,)
             for name in sample.top_fields
-            if name_words.may_be_a_response(name) or (has_gold and name.lower() == "answer")
+            if response_names.may_be_a_response(name) or (has_gold and name.lower() == "answer")
             if any(isinstance(value, dict) for value in sample.values((name,)))
         ]
         return self.answer_inside(objects[0]) if len(objects) == 1 else ()
@@ -150,9 +159,9 @@ class LastResortSearch(ValueSearch):
             for path in self.unassigned()
             if not is_in_other_source(path) and not isinstance(sample.leaves(path)[0], dict | bool)
         ]
-        paths = [path for path in values if name_words.names_a_predicted_answer(path[-1])]
+        paths = [path for path in values if response_names.names_a_predicted_answer(path[-1])]
         if not paths and golds:
-            answers = (path for path in values if name_words.names_a_final_answer(path[-1]))
+            answers = (path for path in values if response_names.names_a_final_answer(path[-1]))
             paths = [p for p in answers if p not in golds and self._is_sometimes_equal(p, golds[0])]
         has_question = sample.has_usual_name("prompt", "question")
         # A classifier's or a forecaster's table has only numbers.
@@ -168,8 +177,8 @@ class LastResortSearch(ValueSearch):
         paths: list[Path] = [
             (name,)
             for name in self.sample.top_fields
-            if name_words.names_a_model(name) and name_words.names_model_output(name)
-            if not name_words.may_be_a_verdict(name) and not name_words.describes_a_value(name)
+            if run_names.names_a_model(name) and response_names.names_model_output(name)
+            if not verdict_names.may_be_a_verdict(name) and not role_names.describes_a_value(name)
         ]
         return self.choose_response(paths) if len(paths) > 1 and self._clear_golds() else ()
 
@@ -178,8 +187,8 @@ class LastResortSearch(ValueSearch):
         paths = [
             path
             for path in self.texts(WORDS_IN_A_RESPONSE)
-            if not any(map(name_words.describes_a_problem, path))
-            if not name_words.names_other_source(path[-1])
+            if not any(map(problem_names.describes_a_problem, path))
+            if not role_names.names_other_source(path[-1])
         ]
         return only_one(paths) if self._has_outcome() else ()
 
@@ -200,8 +209,9 @@ class LastResortSearch(ValueSearch):
         paths: list[Path] = [
             path
             for path in self.texts(WORDS_IN_A_RESPONSE)
-            if len(path) == 1 and not name_words.describes_a_problem(path[0])
-            if not name_words.names_other_source(path[0]) and not name_words.names_thinking(path[0])
+            if len(path) == 1 and not problem_names.describes_a_problem(path[0])
+            if not role_names.names_other_source(path[0])
+            and not response_names.names_thinking(path[0])
         ]
         return only_one(paths)
 
@@ -217,7 +227,7 @@ class LastResortSearch(ValueSearch):
         flags = [
             path
             for path in self.unassigned_flags()
-            if name_words.names_a_verdict(path[-1]) and self.follows_the_gold(path)
+            if verdict_names.names_a_verdict(path[-1]) and self.follows_the_gold(path)
         ]
         self.assume(AssumptionKind.OTHER_VERDICT, tuple(flags[1:]))
         return tuple(flags[:1])
@@ -242,7 +252,7 @@ class LastResortSearch(ValueSearch):
             for path in self.unassigned_scores()
             if sample.numbers(path) == {0, 1} and not self._marks_failed_requests(path)
         ]
-        checks = [path for path in flags if name_words.names_a_check_of_the_answer(path[-1])]
+        checks = [path for path in flags if verdict_names.names_a_check_of_the_answer(path[-1])]
         if checks or (gold and self._has_final_answers(gold)):
             return only_one(checks)
-        return only_one([path for path in flags if name_words.names_a_pass(path[-1])])
+        return only_one([path for path in flags if verdict_names.names_a_pass(path[-1])])

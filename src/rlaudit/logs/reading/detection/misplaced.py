@@ -8,8 +8,8 @@ from rlaudit.data import fields
 from rlaudit.data.chat import text_of
 from rlaudit.data.fields import EACH, Path, simple_name
 from rlaudit.data.gold_columns import MAX_ANSWER_CHARS
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.extracted_answers import ALWAYS, ends_with
+from rlaudit.logs.reading.detection.names import problem_names
 from rlaudit.logs.reading.detection.sample import MIN_ROWS_FOR_A_PATTERN, RowSample
 
 _MIN_GAP = (
@@ -62,7 +62,7 @@ def holds_a_mean(sample: RowSample, score: Path) -> bool:
 
 def judge_prompts(sample: RowSample, response: Path) -> list[Path]:
     """The prompts that quote both another prompt and the response to it."""
-    prompts = [p for p in sample.paths if name_words.names_a_prompt(p[-1]) and sample.is_text(p)]
+    prompts = [p for p in sample.paths if problem_names.names_a_prompt(p[-1]) and sample.is_text(p)]
     if len(prompts) < 2 or sample.mean_length(response) < MAX_ANSWER_CHARS:
         return []
     return [

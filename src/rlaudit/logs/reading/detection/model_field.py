@@ -13,7 +13,7 @@ from rlaudit.data.fields import EACH, Path
 from rlaudit.data.records import read_blocks, record_of
 from rlaudit.data.sources import Source
 from rlaudit.data.text_formats import BadRecord
-from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.names import verdict_names
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import FieldMapping
 
@@ -40,7 +40,7 @@ def _candidates(mapping: FieldMapping, sample: list[dict[str, Any]], min_values:
     used = {path for paths in mapping.paths.values() for path in paths}
     candidates = []
     for path in fields.paths_in(sample, _MAX_DEPTH):
-        if path in used or EACH in path or any(map(name_words.names_a_judge, path)):
+        if path in used or EACH in path or any(map(verdict_names.names_a_judge, path)):
             continue
         values = [fields.get(record, path) for record in sample]
         are_numbers = all(isinstance(value, int | float) for value in values)

@@ -9,7 +9,13 @@ from typing import Any
 from rlaudit.core.errors import InputError
 from rlaudit.data import fields
 from rlaudit.data.sources import Source, open_source
-from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    role_names,
+    verdict_names,
+    vocabulary,
+)
 from rlaudit.logs.reading.detection.sample import (
     MIN_ROWS_TO_VARY,
     WORDS_IN_A_RESPONSE,
@@ -48,15 +54,15 @@ def _has_responses_by_id(record: dict[str, Any]) -> bool:
     return any(
         sum(map(is_prose, table.values())) >= MIN_ROWS_TO_VARY
         for name, table in record.items()
-        if isinstance(table, dict) and name_words.names_a_response(name)
+        if isinstance(table, dict) and response_names.names_a_response(name)
     )
 
 
 def holds_only_verdicts(records: list[dict[str, Any]]) -> bool:
     """Whether each row has an id and a verdict, as where a script grades into a second file."""
     sample = RowSample(records)
-    has_id = any(name_words.words(name) & {"id", "idx", "qid"} for name in sample.top_fields)
-    verdicts = (p for p in sample.paths if name_words.names_an_outcome(p[-1]))
+    has_id = any(vocabulary.words(name) & {"id", "idx", "qid"} for name in sample.top_fields)
+    verdicts = (p for p in sample.paths if verdict_names.names_an_outcome(p[-1]))
     return has_id and len(records) > 1 and any(sample.numbers(p) == {0, 1} for p in verdicts)
 
 
@@ -70,19 +76,21 @@ def may_hold_rollouts(records: list[dict[str, Any]]) -> bool:
         paths = [
             p for p in paths if fields.EACH in p or isinstance(records[0].get(p[0]), str | list)
         ]
-    lengths = {p: sample.mean_words(p) for p in paths if not name_words.names_a_comment(p[-1])}
+    lengths = {p: sample.mean_words(p) for p in paths if not role_names.names_a_comment(p[-1])}
     texts = [path for path, length in lengths.items() if length >= WORDS_IN_PROSE]
-    prompts = [path for path in texts if name_words.names_a_prompt(path[-1])]
+    prompts = [path for path in texts if problem_names.names_a_prompt(path[-1])]
     if len(records) == 1:  # its keys may be anything, such as the names of theorems
         prompts = [
             p for p in prompts if fields.EACH in p or sample.has_usual_name("prompt", "question")
         ]
-    unexplained = [path for path in texts if not any(map(name_words.describes_a_problem, path))]
-    golds = fields.best_named_golds(paths) or [p for p in paths if name_words.names_a_gold(p[-1])]
-    is_scored = any(name_words.names_an_outcome(p[-1]) and sample.numbers(p) for p in paths)
+    unexplained = [path for path in texts if not any(map(problem_names.describes_a_problem, path))]
+    golds = fields.best_named_golds(paths) or [
+        p for p in paths if problem_names.names_a_gold(p[-1])
+    ]
+    is_scored = any(verdict_names.names_an_outcome(p[-1]) and sample.numbers(p) for p in paths)
     is_long = any(lengths[path] >= WORDS_IN_A_RESPONSE for path in unexplained)
     if prompts or golds:
         # A `solution` that has been marked right or wrong may be the model's.
-        attempts = [path for path in texts if name_words.names_an_attempt(path[-1])]
+        attempts = [path for path in texts if response_names.names_an_attempt(path[-1])]
         return is_long or bool(is_scored and (unexplained or attempts))
     return is_long and len(records) > 1 and (is_scored or len(unexplained) > 1)

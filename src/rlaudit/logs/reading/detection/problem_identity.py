@@ -13,8 +13,13 @@ from rlaudit.data import fields
 from rlaudit.data.fields import EACH, Path
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.grading.gold import parse_gold
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import enclosing_list, starts_with
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    run_names,
+    vocabulary,
+)
 from rlaudit.logs.reading.detection.sample import MIN_ROWS_FOR_A_PATTERN
 from rlaudit.logs.reading.layouts import HOME_MADE
 from rlaudit.logs.reading.mapping import Assumption, AssumptionKind, FieldMapping, ProblemKey
@@ -92,8 +97,8 @@ class _IdentitySearch:
             (rank, path)
             for path in fields.paths_in(rows)
             if path not in used and starts_with(response, enclosing_list(path))
-            if not any(map(name_words.names_a_response, path[:-1])) or EACH in path
-            if (rank := name_words.problem_id_rank(path[-1])) is not None
+            if not any(map(response_names.names_a_response, path[:-1])) or EACH in path
+            if (rank := problem_names.problem_id_rank(path[-1])) is not None
         ]
         return [path for _, path in sorted(ranked, key=lambda item: item[0])[:_MAX_TRIED]]
 
@@ -109,7 +114,7 @@ class _IdentitySearch:
             guess = replace(mapping, paths=mapping.paths | {"problem": (path,)}).assuming(assumed)
             values = [rollout.problem for rollout in _rollouts(guess, self.records)]
             ids = [str(value) for value in values if value is not None]
-            may_count_samples = "sample" in name_words.words(path[-1])
+            may_count_samples = "sample" in vocabulary.words(path[-1])
             min_distinct = max(2, len(ids) // 2) if may_count_samples else 2
             if len(ids) == len(self.rollouts) and len(set(ids)) >= min_distinct:
                 yield guess, ids
@@ -127,7 +132,7 @@ class _IdentitySearch:
         if "task" not in self.mapping.paths or len(self.rollouts) != len(self.records):
             return False
         tasks = [rollout.task for rollout in self.rollouts]
-        for name in filter(name_words.names_an_attempt_number, self.records[0]):
+        for name in filter(run_names.names_an_attempt_number, self.records[0]):
             numbers = [str(record.get(name)) for record in self.records]
             is_unique = len(set(zip(tasks, numbers, strict=True))) == len(tasks)
             if is_unique and len(set(numbers)) < len(numbers) and _determines(tasks, self.golds):
@@ -195,7 +200,7 @@ class _IdentitySearch:
                 continue
             # An id that is new in every row may count rollouts, so it needs other evidence.
             name = with_id.paths["problem"][0][-1]
-            is_named = name_words.names_a_problem_id(name)
+            is_named = problem_names.names_a_problem_id(name)
             is_named |= name == mapping.layout.roles.get("problem")
             is_clear = len(set(ids)) < len(ids) or is_named
             is_one_to_one = _determines(self.questions, ids) and "step" not in mapping.paths
@@ -203,7 +208,7 @@ class _IdentitySearch:
                 return replace(with_id, problem_key=ProblemKey.QUESTION_AND_ID)
             if is_one_to_one:  # it only parts the few questions that are clipped alike
                 return replace(mapping, paths=with_id.paths, problem_key=ProblemKey.QUESTION_AND_ID)
-            if is_clear and name_words.names_a_problem_id(name):
+            if is_clear and problem_names.names_a_problem_id(name):
                 return replace(with_id, problem_key=ProblemKey.QUESTION_AND_ID)
         prompts = [rollout.prompt for rollout in self.rollouts]
         if is_ambiguous and _determines(prompts, self.golds):

@@ -8,7 +8,9 @@ from rlaudit.data.cell_values import decode_cell
 from rlaudit.data.chat import is_reply, role_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import is_among
-from rlaudit.logs.reading.detection.name_words import names_a_prompt, names_a_reward, names_thinking
+from rlaudit.logs.reading.detection.names.problem_names import names_a_prompt
+from rlaudit.logs.reading.detection.names.response_names import names_thinking
+from rlaudit.logs.reading.detection.names.verdict_names import names_a_reward
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.rows.values import as_number, as_split, as_step, is_blank
 

@@ -9,7 +9,7 @@ from rlaudit.data.cell_values import decode_cell, with_cells_decoded
 from rlaudit.data.chat import is_reply, role_of, text_of
 from rlaudit.data.fields import Path, simple_name
 from rlaudit.data.usual_names import GOLD_NAMES, USUAL_NAMES, is_among
-from rlaudit.logs.reading.detection.name_words import names_only_a_response
+from rlaudit.logs.reading.detection.names.response_names import names_only_a_response
 from rlaudit.logs.reading.rows.values import as_number
 
 WORDS_IN_PROSE = 4  # fewer are a name, a path or a date

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from rlaudit.data import fields
-from rlaudit.logs.reading.detection import name_words
+from rlaudit.logs.reading.detection.names import verdict_names, vocabulary
 from rlaudit.logs.reading.detection.sample import RowSample
 from rlaudit.logs.reading.mapping import QUESTION_ROLES, FieldMapping
 
@@ -37,7 +37,7 @@ def _is_tally(record: dict[str, Any]) -> bool:
     """A row of numbers that counts the right answers."""
     if not all(type(value) in (int, float) for value in record.values()):
         return False
-    counted = {word for name in record for word in name_words.words(name)}
+    counted = {word for name in record for word in vocabulary.words(name)}
     return "total" in counted and not counted.isdisjoint(("correct", "passed", "accuracy"))
 
 
@@ -48,6 +48,6 @@ def lists_only_failures(records: list[dict[str, Any]]) -> bool:
     rows = [record for record in records if not _is_tally(record)]
     failed = [{name for name, value in row.items() if value is False} for row in rows]
     return bool(rows) and any(
-        name_words.names_a_pass(name) or name_words.names_an_outcome(name)
+        verdict_names.names_a_pass(name) or verdict_names.names_an_outcome(name)
         for name in set.intersection(*failed)
     )

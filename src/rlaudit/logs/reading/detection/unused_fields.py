@@ -4,9 +4,15 @@ from collections.abc import Iterator
 
 from rlaudit.data import fields
 from rlaudit.data.fields import EACH, Path
-from rlaudit.logs.reading.detection import name_words
 from rlaudit.logs.reading.detection.by_name import starts_with
 from rlaudit.logs.reading.detection.by_values import ValueSearch
+from rlaudit.logs.reading.detection.names import (
+    problem_names,
+    response_names,
+    role_names,
+    run_names,
+    verdict_names,
+)
 from rlaudit.logs.reading.detection.sample import WORDS_IN_A_RESPONSE
 from rlaudit.logs.reading.detection.scores import is_shaping
 from rlaudit.logs.reading.layouts import HOME_MADE
@@ -26,12 +32,14 @@ def _responses(search: ValueSearch) -> Iterator[Path]:
     for path in sample.paths:
         if path[-1] == EACH or any(starts_with(path, prefix) for prefix in used):
             continue
-        if any(map(name_words.names_other_source, path)):
+        if any(map(role_names.names_other_source, path)):
             continue
-        is_named = name_words.may_be_a_response(path[-1])
-        if not is_named and any(map(name_words.describes_a_problem, path)):
+        is_named = response_names.may_be_a_response(path[-1])
+        if not is_named and any(map(problem_names.describes_a_problem, path)):
             continue
-        if sample.mean_words(path) < WORDS_IN_A_RESPONSE or name_words.names_an_excerpt(path[-1]):
+        if sample.mean_words(path) < WORDS_IN_A_RESPONSE or response_names.names_an_excerpt(
+            path[-1]
+        ):
             continue
         if sample.contains(response, path) or (reasoning and sample.contains(reasoning, path)):
             continue
@@ -45,9 +53,13 @@ def _verdicts_in_unknown_words(search: ValueSearch) -> Iterator[Path]:
         return
     for path in search.unassigned():
         name, leaves = path[-1], search.sample.leaves(path)
-        if name_words.names_an_outcome(name) or name_words.names_a_result(name):
+        if verdict_names.names_an_outcome(name) or verdict_names.names_a_result(name):
             has_few_values = 1 < len(set(map(str, leaves))) <= _MAX_VERDICT_WORDS < len(leaves)
-            if has_few_values and search.sample.is_text(path) and not name_words.names_a_gold(name):
+            if (
+                has_few_values
+                and search.sample.is_text(path)
+                and not problem_names.names_a_gold(name)
+            ):
                 yield path
 
 
@@ -56,7 +68,7 @@ def _golds(search: ValueSearch) -> Iterator[Path]:
         return
     for path in search.unassigned():
         leaves = search.sample.leaves(path)
-        if name_words.may_be_a_gold(path[-1]) and not isinstance(leaves[0], bool | dict):
+        if problem_names.may_be_a_gold(path[-1]) and not isinstance(leaves[0], bool | dict):
             if path not in search.unassigned_flags() and len(set(map(str, leaves))) > 1:
                 yield path
 
@@ -67,7 +79,9 @@ def _verdicts(search: ValueSearch) -> Iterator[Path]:
     if not reward or len(search.sample.numbers(reward)) <= 2:
         return
     for path in search.unassigned_flags():
-        is_named = name_words.names_an_outcome(path[-1]) or name_words.names_a_success(path[-1])
+        is_named = verdict_names.names_an_outcome(path[-1]) or verdict_names.names_a_success(
+            path[-1]
+        )
         if is_named and not any(map(is_shaping, path)):
             yield path
 
@@ -75,10 +89,10 @@ def _verdicts(search: ValueSearch) -> Iterator[Path]:
 def _steps(search: ValueSearch) -> Iterator[Path]:
     if search.layout is not HOME_MADE:
         return
-    is_training = any(name_words.names_a_reward(p[-1]) for p in search.paths.get("reward", ()))
+    is_training = any(verdict_names.names_a_reward(p[-1]) for p in search.paths.get("reward", ()))
     for path in search.unassigned():
-        is_batch = is_training and name_words.names_a_batch(path[-1])
-        if is_batch or name_words.may_be_a_step(path[-1]):
+        is_batch = is_training and run_names.names_a_batch(path[-1])
+        if is_batch or run_names.may_be_a_step(path[-1]):
             steps = set(map(as_step, search.sample.leaves(path)))
             if len(steps) > 1 and None not in steps:
                 yield path

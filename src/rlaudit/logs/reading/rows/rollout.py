@@ -13,7 +13,7 @@ from rlaudit.data.csv_format import TOTAL_LABEL
 from rlaudit.data.fields import EACH, simple_name
 from rlaudit.data.text_formats import BadRecord
 from rlaudit.data.tool_calls import nested_calls_text
-from rlaudit.logs.reading.detection.name_words import may_be_a_response
+from rlaudit.logs.reading.detection.names.response_names import may_be_a_response
 from rlaudit.logs.reading.layouts import ROLES, Layout
 from rlaudit.logs.reading.mapping import SCORE_ROLES, FieldMapping
 from rlaudit.logs.reading.questions.transcripts import split_transcript
